@@ -1,0 +1,59 @@
+/* Macros and integer helpers that C, C++ and device code share. */
+#ifndef OLACONV_INTERNAL_BASICS_H
+#define OLACONV_INTERNAL_BASICS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __CUDACC__
+#define HOST_DEVICE __host__ __device__
+#else
+#define HOST_DEVICE
+#endif
+
+#ifdef __cplusplus
+#define BEGIN_C_LINKAGE extern "C" {
+#define END_C_LINKAGE }
+#else
+#define BEGIN_C_LINKAGE
+#define END_C_LINKAGE
+#endif
+
+#define LENGTH_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
+
+static inline HOST_DEVICE int64_t smaller(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+static inline HOST_DEVICE int64_t larger(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
+static inline HOST_DEVICE int64_t magnitude(int64_t a) {
+    return a < 0 ? -a : a;
+}
+
+/* For count >= 0 and size > 0. */
+static inline HOST_DEVICE int64_t divide_up(int64_t count, int64_t size) {
+    return count / size + (count % size != 0);
+}
+
+static inline HOST_DEVICE int64_t round_up(int64_t count, int64_t multiple) {
+    return divide_up(count, multiple) * multiple;
+}
+
+/* The smallest part that cuts `count` into as few parts as `limit` does. */
+static inline int64_t even_part(int64_t count, int64_t limit) {
+    return divide_up(count, divide_up(count, limit));
+}
+
+/* Beyond any real size, yet a few of them can still be added. */
+#define SATURATED (INT64_C(1) << 60)
+
+/* The product of two sizes, or SATURATED if that is less. */
+static inline int64_t saturating_product(int64_t a, int64_t b) {
+    return b != 0 && a > SATURATED / b ? SATURATED : a * b;
+}
+
+#endif

@@ -1,0 +1,120 @@
+/* A validated problem as the engines see it: a correlation over exactly three spatial axes. */
+#ifndef OLACONV_INTERNAL_GEOMETRY_H
+#define OLACONV_INTERNAL_GEOMETRY_H
+
+#include "internal/basics.h"
+#include "olaconv/olaconv.h"
+
+/* Unit axes come first; of the others, X has the smallest strides. */
+enum { Z, Y, X, AXES };
+
+/* Output i reads the input at i * step + j * dilation - pad for each tap j. Every length is at
+ * least 1, and no such coordinate or element offset comes near overflow. */
+typedef struct Axis {
+    int64_t input, taps, output;
+    int64_t step, dilation, pad;
+    int64_t input_stride, output_stride;
+} Axis;
+
+typedef struct Geometry {
+    olaconv_dtype dtype;
+    olaconv_dtype filter_dtype; /* dtype, or its real type */
+    olaconv_boundary boundary;
+    double fill[2]; /* real and imaginary */
+    int64_t batch, groups;
+    int64_t input_channels, output_channels; /* in each group */
+    int64_t input_batch_stride, input_channel_stride;
+    int64_t output_batch_stride, output_channel_stride;
+    Axis axis[AXES];
+} Geometry;
+
+/* Where the caller's weights are. A convolution's reversal is in the offset and the strides' signs,
+ * so engines only ever correlate. */
+typedef struct FilterView {
+    int64_t offset;
+    int64_t output_channel_stride, input_channel_stride;
+    int64_t tap_stride[AXES];
+    bool conjugate;
+} FilterView;
+
+/* `output_channel` counts through all groups, `input_channel` within one. */
+static inline HOST_DEVICE int64_t tap_offset(const FilterView *view, int64_t output_channel,
+                                             int64_t input_channel, int64_t z, int64_t y,
+                                             int64_t x) {
+    return view->offset + output_channel * view->output_channel_stride +
+           input_channel * view->input_channel_stride + z * view->tap_stride[Z] +
+           y * view->tap_stride[Y] + x * view->tap_stride[X];
+}
+
+/* The sample that stands at `coordinate` of an extended axis, or -1 for the fill value. */
+static inline HOST_DEVICE int64_t extended_index(int64_t coordinate, int64_t length,
+                                                 olaconv_boundary boundary) {
+    if (coordinate >= 0 && coordinate < length)
+        return coordinate;
+    if (boundary == OLACONV_BOUNDARY_CONSTANT)
+        return -1;
+    if (boundary == OLACONV_BOUNDARY_NEAREST || length == 1)
+        return coordinate < 0 ? 0 : length - 1;
+
+    const int64_t repeated_edge = boundary == OLACONV_BOUNDARY_SYMMETRIC;
+    const int64_t period =
+        boundary == OLACONV_BOUNDARY_WRAP ? length : 2 * (length - 1 + repeated_edge);
+    if (coordinate < -period || coordinate >= period) /* rare, and a division is slow */
+        coordinate %= period;
+    if (coordinate < 0)
+        coordinate += period;
+    return coordinate < length ? coordinate : period - repeated_edge - coordinate;
+}
+
+static inline HOST_DEVICE bool is_complex(olaconv_dtype dtype) {
+    return dtype == OLACONV_C64 || dtype == OLACONV_C128;
+}
+
+static inline HOST_DEVICE bool is_double(olaconv_dtype dtype) {
+    return dtype == OLACONV_F64 || dtype == OLACONV_C128;
+}
+
+static inline HOST_DEVICE int64_t real_bytes(olaconv_dtype dtype) {
+    return is_double(dtype) ? 8 : 4;
+}
+
+static inline HOST_DEVICE int64_t element_bytes(olaconv_dtype dtype) {
+    return real_bytes(dtype) * (is_complex(dtype) ? 2 : 1);
+}
+
+/* The samples that the dilated filter spans. */
+static inline HOST_DEVICE int64_t filter_extent(const Axis *axis) {
+    return (axis->taps - 1) * axis->dilation + 1;
+}
+
+static inline bool has_zeros_outside(const Geometry *geometry) {
+    return geometry->boundary == OLACONV_BOUNDARY_CONSTANT && geometry->fill[0] == 0 &&
+           geometry->fill[1] == 0;
+}
+
+/* The taps that join one input channel to one output channel. */
+static inline HOST_DEVICE int64_t tap_count(const Geometry *geometry) {
+    return geometry->axis[Z].taps * geometry->axis[Y].taps * geometry->axis[X].taps;
+}
+
+/* The pairs of an input and an output channel that are joined. */
+static inline HOST_DEVICE int64_t channel_pair_count(const Geometry *geometry) {
+    return geometry->groups * geometry->output_channels * geometry->input_channels;
+}
+
+static inline HOST_DEVICE int64_t input_count(const Geometry *geometry) {
+    return geometry->batch * geometry->groups * geometry->input_channels * geometry->axis[Z].input *
+           geometry->axis[Y].input * geometry->axis[X].input;
+}
+
+static inline HOST_DEVICE int64_t output_count(const Geometry *geometry) {
+    return geometry->batch * geometry->groups * geometry->output_channels *
+           geometry->axis[Z].output * geometry->axis[Y].output * geometry->axis[X].output;
+}
+
+/* The real multiply-adds in one product of a sample and a tap. */
+static inline int operations_per_product(const Geometry *geometry) {
+    return (is_complex(geometry->dtype) ? 2 : 1) * (is_complex(geometry->filter_dtype) ? 2 : 1);
+}
+
+#endif

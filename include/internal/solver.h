@@ -1,0 +1,112 @@
+/* The contract between the planner and the engines. docs/architecture.md walks through it. */
+#ifndef OLACONV_INTERNAL_SOLVER_H
+#define OLACONV_INTERNAL_SOLVER_H
+
+#include "internal/error.h"
+#include "internal/geometry.h"
+
+BEGIN_C_LINKAGE
+
+/* A direct solver adds at most this many products into one running sum before it moves that sum to
+ * a total. The error bounds in docs/accuracy.md rest on it. */
+enum { SUM_BLOCK = 256 };
+
+/* Of workspaces and prepared filters, in bytes. */
+enum { BUFFER_ALIGNMENT = 256 };
+
+/* All that a cost model may know of a device. Plain values, so that tests can record a card. */
+typedef struct DeviceFacts {
+    olaconv_backend backend;
+    char name[64];
+    int64_t memory_bytes;
+    int64_t cache_bytes; /* the last level */
+    double bytes_per_second;
+    double cycles_per_second;
+    int processors; /* multiprocessors, or the CPU threads in use */
+    /* GPUs only */
+    int compute_capability; /* 90 for sm_90 */
+    int double_slowdown;    /* float32 rate over float64 rate */
+    int threads_per_processor;
+    int shared_bytes_per_processor;
+    int shared_bytes_per_block;
+} DeviceFacts;
+
+/* Where a solver's tiles meet along one axis, so that verification can look there: at the positions
+ * k * chunk + first + j * period, where output i is at position i * step. A zero `chunk` or
+ * `period` means that the axis is not cut in that way. */
+typedef struct Seams {
+    int64_t chunk, first, period;
+} Seams;
+
+/* One way in which a solver could run a problem. */
+typedef struct Candidate {
+    char variant[40]; /* unique among the solver's candidates for this problem; may be empty */
+    double seconds;
+    int64_t workspace_bytes;
+    int64_t filter_bytes;
+    /* Whatever shapes the prepared filter, besides the filter's shape, type and dilation. */
+    int64_t filter_layout[4];
+    Seams seams[AXES];
+    int64_t parameters[24]; /* the solver's own struct, copied in and out with memcpy */
+} Candidate;
+
+/* What the planner asks of a solver. */
+typedef struct Request {
+    const Geometry *geometry;
+    const DeviceFacts *facts;
+    int64_t workspace_limit;
+    /* Takes a copy of a candidate. The planner drops those over the workspace limit, and says so:
+     * a solver that cannot meet the limit offers the least that it could do with. */
+    void (*offer)(const struct Request *request, const Candidate *candidate);
+    void *planner;
+} Request;
+
+/* One preparation of a filter. Pointers are in the memory of the solver's backend. */
+typedef struct FilterJob {
+    const Geometry *geometry;
+    const Candidate *candidate;
+    void *state; /* from create_filter */
+    const FilterView *view;
+    const void *values;
+    void *prepared; /* candidate->filter_bytes */
+    struct CUstream_st *stream;
+} FilterJob;
+
+/* One execution. Pointers are in the memory of the solver's backend. */
+typedef struct Job {
+    const Geometry *geometry;
+    const Candidate *candidate;
+    void *state; /* from create */
+    const void *filter;
+    const void *input;
+    void *output;
+    void *workspace; /* candidate->workspace_bytes, holding anything */
+    struct CUstream_st *stream;
+} Job;
+
+typedef struct Solver {
+    const char *name;
+    const char *summary;
+    olaconv_backend backend;
+    olaconv_algorithm algorithm;
+
+    /* Offers candidates and returns NULL, or returns a constant reason to decline. Touches no
+     * device. */
+    const char *(*propose)(const Request *request);
+
+    /* Optional: state for a plan. May correct candidate->workspace_bytes. */
+    olaconv_status (*create)(const Geometry *geometry, Candidate *candidate, void **state);
+    /* Optional: state for a filter, which can outlive its plan. */
+    olaconv_status (*create_filter)(const Geometry *geometry, const Candidate *candidate,
+                                    void **state);
+    /* Frees either kind of state. */
+    void (*destroy)(void *state);
+
+    /* Neither allocates or synchronises. Several threads may be in `run` with one state. */
+    olaconv_status (*prepare_filter)(const FilterJob *job);
+    olaconv_status (*run)(const Job *job);
+} Solver;
+
+END_C_LINKAGE
+
+#endif

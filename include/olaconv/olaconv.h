@@ -1,0 +1,272 @@
+/* olaconv: convolution in one to three dimensions, on a GPU or a CPU.
+ *
+ * Along each spatial axis, summed over a group's input channels:
+ *
+ *     y[i] = sum over j of  extended(x)[i * step + j * dilation - pad_before] * w[j]
+ *
+ * Structs that start with `struct_size` must be initialised with their OLACONV_*_INIT macro. They
+ * grow only at the end, and zero in any field means its default. No function prints, exits or
+ * aborts, and a call that refuses its arguments has written nothing. */
+#ifndef OLACONV_OLACONV_H
+#define OLACONV_OLACONV_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define OLACONV_VERSION_MAJOR 0
+#define OLACONV_VERSION_MINOR 1
+#define OLACONV_VERSION_PATCH 0
+
+#if defined(__GNUC__)
+#define OLACONV_API __attribute__((visibility("default")))
+#else
+#define OLACONV_API
+#endif
+
+/* Sets struct_size and zeroes the rest, without a missing-initialiser warning in C or C++. */
+#ifdef __cplusplus
+template <class Struct>
+inline Struct olaconv_sized() {
+    Struct value = Struct();
+    value.struct_size = sizeof value;
+    return value;
+}
+#define OLACONV_SIZED(type) olaconv_sized<type>()
+extern "C" {
+#else
+#define OLACONV_SIZED(type) {.struct_size = sizeof(type)}
+#endif
+
+/* ---- Status ---- */
+
+typedef enum olaconv_status {
+    OLACONV_OK = 0,
+    OLACONV_ERROR_INVALID = 1,       /* an argument breaks a rule */
+    OLACONV_ERROR_UNSUPPORTED = 2,   /* valid, but no permitted solver takes it */
+    OLACONV_ERROR_UNAVAILABLE = 3,   /* needs a GPU, a driver or cuFFT, and there is none */
+    OLACONV_ERROR_OUT_OF_MEMORY = 4, /* on the host or the device */
+    OLACONV_ERROR_DEVICE = 5,        /* CUDA or cuFFT reported a failure */
+    OLACONV_ERROR_MISMATCH = 6,      /* olaconv_verify found the output wrong */
+} olaconv_status;
+
+/* The cause of this thread's latest failure; never NULL. The next call may overwrite the text. */
+OLACONV_API const char *olaconv_last_error(void);
+
+/* The loaded library's version, as "major.minor.patch". */
+OLACONV_API const char *olaconv_version(void);
+
+/* ---- Tensors ---- */
+
+/* A complex element is two reals, the real part first. */
+typedef enum olaconv_dtype {
+    OLACONV_F32 = 1,
+    OLACONV_F64 = 2,
+    OLACONV_C64 = 3,
+    OLACONV_C128 = 4,
+} olaconv_dtype;
+
+#define OLACONV_MAX_RANK 5
+#define OLACONV_MAX_AXES 3 /* spatial axes */
+
+/* Data is [batch, channel, 1 to 3 spatial axes] and a filter is [out_channel, in_channel / groups,
+ * taps...]. Strides count elements and may be negative or, except in an output, zero. The pointer
+ * that goes with a tensor is that of element [0, 0, ...]. */
+typedef struct olaconv_tensor {
+    int32_t dtype; /* olaconv_dtype */
+    int32_t rank;  /* 3 to 5 */
+    int64_t shape[OLACONV_MAX_RANK];
+    int64_t stride[OLACONV_MAX_RANK];
+} olaconv_tensor;
+
+/* A tensor without gaps, its last axis fastest. A bad rank or shape is reported where it is used.
+ */
+OLACONV_API olaconv_tensor olaconv_packed(olaconv_dtype dtype, int rank, const int64_t *shape);
+
+/* The bytes from a tensor's lowest element to the end of its highest; 0 if empty or invalid. */
+OLACONV_API size_t olaconv_tensor_bytes(const olaconv_tensor *tensor);
+
+/* ---- Problems ---- */
+
+typedef enum olaconv_operation {
+    OLACONV_CONVOLVE = 1,  /* reverses the filter, as in signal processing */
+    OLACONV_CORRELATE = 2, /* does not, as in neural networks */
+} olaconv_operation;
+
+/* How the input "abcd" is extended. */
+typedef enum olaconv_boundary {
+    OLACONV_BOUNDARY_CONSTANT = 0,  /* 00 abcd 00, or problem.fill */
+    OLACONV_BOUNDARY_NEAREST = 1,   /* aa abcd dd */
+    OLACONV_BOUNDARY_SYMMETRIC = 2, /* ba abcd dc */
+    OLACONV_BOUNDARY_MIRROR = 3,    /* cb abcd cb */
+    OLACONV_BOUNDARY_WRAP = 4,      /* cd abcd ab */
+} olaconv_boundary;
+
+/* Where the input, the weights and the output all are. */
+typedef enum olaconv_memory {
+    OLACONV_MEMORY_HOST = 0,
+    OLACONV_MEMORY_DEVICE = 1,
+} olaconv_memory;
+
+/* The per-axis arrays are indexed by spatial axis: [0] goes with shape[2]. */
+typedef struct olaconv_problem {
+    uint32_t struct_size;
+    int32_t operation; /* olaconv_operation; there is no default */
+    olaconv_tensor input;
+    olaconv_tensor filter;                /* the input's type, or its real type */
+    olaconv_tensor output;                /* the input's type */
+    int64_t groups;                       /* 0 means 1 */
+    int64_t step[OLACONV_MAX_AXES];       /* 0 means 1 */
+    int64_t dilation[OLACONV_MAX_AXES];   /* 0 means 1 */
+    int64_t pad_before[OLACONV_MAX_AXES]; /* a negative pad crops */
+    int64_t pad_after[OLACONV_MAX_AXES];
+    double fill;           /* the value outside the input, for OLACONV_BOUNDARY_CONSTANT */
+    double fill_imaginary; /* complex data only */
+    int32_t boundary;      /* olaconv_boundary */
+    int32_t conjugate;     /* 1 conjugates the filter */
+    int64_t memory;        /* olaconv_memory */
+} olaconv_problem;
+#define OLACONV_PROBLEM_INIT OLACONV_SIZED(olaconv_problem)
+
+/* The pads for a filter that spans E = dilation * (taps - 1) + 1 samples. */
+typedef enum olaconv_mode {
+    OLACONV_FULL = 1,   /* E - 1 before and after */
+    OLACONV_VALID = 2,  /* none; the filter must fit inside the input */
+    OLACONV_SAME = 3,   /* E / 2 before and (E - 1) / 2 after, as scipy.signal */
+    OLACONV_CAUSAL = 4, /* E - 1 before */
+} olaconv_mode;
+
+/* Fills the pads and a packed problem->output. Set groups, step and dilation first. */
+OLACONV_API olaconv_status olaconv_set_mode(olaconv_problem *problem, olaconv_mode mode);
+
+/* Fills a packed problem->output for the pads that the problem already has. */
+OLACONV_API olaconv_status olaconv_set_output(olaconv_problem *problem);
+
+typedef struct olaconv_weights {
+    uint64_t struct_size;
+    const void *values; /* laid out as problem.filter says, in problem.memory */
+} olaconv_weights;
+#define OLACONV_WEIGHTS_INIT OLACONV_SIZED(olaconv_weights)
+
+/* ---- Options ---- */
+
+typedef enum olaconv_backend {
+    OLACONV_BACKEND_AUTO = 0,
+    OLACONV_BACKEND_CPU = 1,
+    OLACONV_BACKEND_CUDA = 2,
+} olaconv_backend;
+
+typedef enum olaconv_algorithm {
+    OLACONV_ALGORITHM_AUTO = 0,
+    OLACONV_ALGORITHM_DIRECT = 1,
+    OLACONV_ALGORITHM_FFT = 2,
+} olaconv_algorithm;
+
+/* For options.device: the GPU with this CUDA ordinal. */
+#define OLACONV_DEVICE(ordinal) ((ordinal) + 1)
+
+/* For options.workspace_limit: no workspace at all. */
+#define OLACONV_WORKSPACE_NONE (-1)
+
+/* A forced backend, algorithm or solver runs or fails; it never falls back. */
+typedef struct olaconv_options {
+    uint32_t struct_size;
+    int32_t backend;         /* olaconv_backend */
+    int32_t algorithm;       /* olaconv_algorithm */
+    int32_t device;          /* 0 for the thread's current GPU, or OLACONV_DEVICE(ordinal) */
+    int64_t workspace_limit; /* in bytes; 0 for a quarter of the device's memory */
+    const char *solver;      /* NULL, a solver's name, or a candidate's name */
+} olaconv_options;
+#define OLACONV_OPTIONS_INIT OLACONV_SIZED(olaconv_options)
+
+/* ---- One call ---- */
+
+/* Plans, prepares the filter, executes and cleans up; returns when the output is complete. With
+ * device memory it uses the default stream. `options` may be NULL, here and everywhere. */
+OLACONV_API olaconv_status olaconv_convolve(const olaconv_problem *problem,
+                                            const olaconv_options *options, const void *input,
+                                            const olaconv_weights *weights, void *output);
+
+/* ---- Repeated work ---- */
+
+typedef struct olaconv_plan olaconv_plan;
+typedef struct olaconv_filter olaconv_filter;
+struct CUstream_st; /* cudaStream_t points to this; NULL is the default stream */
+
+/* Chooses a solver. The plan keeps no pointer to its arguments. On failure *plan is NULL. */
+OLACONV_API olaconv_status olaconv_plan_create(olaconv_plan **plan, const olaconv_problem *problem,
+                                               const olaconv_options *options);
+
+/* Accepts NULL. Work that uses the plan must have finished. */
+OLACONV_API void olaconv_plan_destroy(olaconv_plan *plan);
+
+/* The device memory that olaconv_execute needs from its caller; 0 with host memory. */
+OLACONV_API size_t olaconv_plan_workspace_size(const olaconv_plan *plan);
+
+/* Says what was chosen and why not the others. As snprintf does, it writes at most `capacity`
+ * bytes, ends them with a zero, and returns the whole text's length. */
+OLACONV_API size_t olaconv_plan_describe(const olaconv_plan *plan, char *text, size_t capacity);
+
+/* Puts the weights in the form that the plan's solver reads: a spectrum, or packed taps. The filter
+ * may outlive the plan, and serves any plan with the same filter layout. With device memory the
+ * weights are read in `stream`'s order. On failure *filter is NULL. */
+OLACONV_API olaconv_status olaconv_filter_create(olaconv_filter **filter, const olaconv_plan *plan,
+                                                 const olaconv_weights *weights,
+                                                 struct CUstream_st *stream);
+
+/* Replaces the values, without allocating. No other thread may be using the filter. */
+OLACONV_API olaconv_status olaconv_filter_update(olaconv_filter *filter,
+                                                 const olaconv_weights *weights,
+                                                 struct CUstream_st *stream);
+
+/* Accepts NULL. Work that uses the filter must have finished. */
+OLACONV_API void olaconv_filter_destroy(olaconv_filter *filter);
+
+/* With device memory: enqueues the work on `stream`, never allocates or synchronises, and can be
+ * captured in a CUDA graph. With host memory: returns when the output is complete, and ignores the
+ * workspace. Threads may share a plan and a filter, given their own outputs and workspaces. */
+OLACONV_API olaconv_status olaconv_execute(const olaconv_plan *plan, const olaconv_filter *filter,
+                                           const void *input, void *output, void *workspace,
+                                           size_t workspace_size, struct CUstream_st *stream);
+
+/* ---- Looking inside ---- */
+
+/* A solver with its tile or block sizes. The strings live as long as the plan. */
+typedef struct olaconv_candidate {
+    uint64_t struct_size;
+    const char *solver;       /* the solver's name */
+    const char *name;         /* "solver:variant"; variants differ between releases and devices */
+    int32_t backend;          /* olaconv_backend */
+    int32_t algorithm;        /* olaconv_algorithm */
+    double estimated_seconds; /* the cost model's figure for one execution, without transfers */
+    uint64_t workspace_size;  /* bytes, whether the caller or the plan holds them */
+    uint64_t filter_size;     /* bytes in a prepared filter */
+} olaconv_candidate;
+#define OLACONV_CANDIDATE_INIT OLACONV_SIZED(olaconv_candidate)
+
+/* The candidates that a plan was chosen from, cheapest first: index 0 is the one that runs. */
+OLACONV_API int olaconv_plan_candidate_count(const olaconv_plan *plan);
+OLACONV_API olaconv_status olaconv_plan_candidate(const olaconv_plan *plan, int index,
+                                                  olaconv_candidate *candidate);
+
+/* The strings are constants. */
+typedef struct olaconv_solver_info {
+    uint64_t struct_size;
+    const char *name;
+    const char *summary;
+    int32_t backend;   /* olaconv_backend */
+    int32_t algorithm; /* olaconv_algorithm */
+} olaconv_solver_info;
+#define OLACONV_SOLVER_INFO_INIT OLACONV_SIZED(olaconv_solver_info)
+
+/* The solvers in this build, whether or not this machine can run them. */
+OLACONV_API int olaconv_solver_count(void);
+OLACONV_API olaconv_status olaconv_solver_at(int index, olaconv_solver_info *info);
+
+/* OLACONV_OK if the backend can run here; otherwise olaconv_last_error says why not. */
+OLACONV_API olaconv_status olaconv_backend_check(olaconv_backend backend);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,53 @@
+project(
+  'olaconv',
+  'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=1.0.0',
+  default_options: [
+    'buildtype=release',
+    'c_std=c11',
+    'cpp_std=c++17',
+    'cuda_std=c++17',
+    'warning_level=2',
+  ],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_POSIX_C_SOURCE=200809L',
+  cc.get_supported_arguments('-Wshadow', '-Wmissing-prototypes', '-Wstrict-prototypes', '-Wvla'),
+  language: 'c',
+)
+
+public_includes = include_directories('include')
+internal_includes = include_directories('.', 'include')
+system_deps = [
+  cc.find_library('m', required: false),
+  cc.find_library('dl', required: false),
+  dependency('threads'),
+]
+
+have_cuda = add_languages('cuda', required: get_option('cuda'), native: false)
+if have_cuda
+  subdir('tools/cuda') # sets cudart_dep and kernel_args
+endif
+
+# Each directory adds to these. The tests build all three again, against the CPU shim.
+common_sources = [] # C for every build
+gpu_sources = []    # C for a build with CUDA
+kernel_sources = [] # CUDA C++
+subdir('include')
+subdir('direct')
+subdir('fft')
+subdir('src') # sets libolaconv and olaconv_dep
+
+if get_option('bench')
+  subdir('bench')
+endif
+if get_option('examples')
+  subdir('examples')
+endif
+subdir('tests')
+
+summary({'CUDA backend': have_cuda}, bool_yn: true)

@@ -1,0 +1,36 @@
+/* Takes the public structs from callers built against any release. */
+#ifndef OLACONV_SRC_ARGUMENTS_H
+#define OLACONV_SRC_ARGUMENTS_H
+
+#include "internal/error.h"
+
+#define END_OF_FIELD(type, field) (offsetof(type, field) + sizeof(((type *)0)->field))
+
+/* Describes a struct that starts with struct_size. */
+typedef struct StructKind {
+    const char *name;  /* of the argument */
+    const char *init;  /* the macro that initialises it */
+    size_t first_size; /* in the first release */
+    size_t size;       /* in this one */
+} StructKind;
+
+/* Copies a caller's struct; fields that an older caller lacks become zero. A newer caller's extra
+ * fields must be zero. */
+olaconv_status read_struct(const StructKind *kind, void *ours, const void *theirs);
+
+/* Checks a struct that the library is to fill. */
+olaconv_status check_struct(const StructKind *kind, const void *theirs);
+
+/* Fills as much of a checked struct as the caller has, and leaves its struct_size. */
+void write_struct(const StructKind *kind, void *theirs, const void *ours);
+
+/* These also check each field. NULL options are the defaults. */
+olaconv_status read_options(olaconv_options *ours, const olaconv_options *theirs);
+olaconv_status read_weights(olaconv_weights *ours, const olaconv_weights *theirs);
+
+/* Checks the data pointer that goes with a tensor: not NULL, aligned, and in the memory claimed.
+ * `device` is a CUDA ordinal, or NO_DEVICE where CUDA must not be called. */
+olaconv_status check_data(const void *data, const olaconv_tensor *tensor, const char *name,
+                          olaconv_memory memory, int device);
+
+#endif

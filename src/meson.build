@@ -1,0 +1,53 @@
+common_sources += files(
+  'arguments.c',
+  'convolve.c',
+  'describe.c',
+  'device.c',
+  'error.c',
+  'execute.c',
+  'filter.c',
+  'plan.c',
+  'planner.c',
+  'problem.c',
+  'reduce.c',
+  'solvers.c',
+  'staging.c',
+  'tensor.c',
+)
+gpu_sources += files('gpu.c')
+subdir('verify')
+
+if have_cuda
+  library_sources = common_sources + gpu_sources + kernel_sources
+  library_args = {'c_args': '-DOLACONV_WITH_CUDA', 'cuda_args': kernel_args}
+  library_deps = [cudart_dep]
+else
+  library_sources = common_sources + files('gpu_absent.c')
+  library_args = {}
+  library_deps = system_deps
+endif
+
+version_script = meson.current_source_dir() / 'olaconv.map'
+libolaconv = shared_library(
+  'olaconv',
+  library_sources,
+  include_directories: internal_includes,
+  implicit_include_directories: false,
+  dependencies: library_deps,
+  gnu_symbol_visibility: 'hidden',
+  link_language: 'c',
+  link_args: '-Wl,--version-script=' + version_script,
+  link_depends: version_script,
+  version: meson.project_version(),
+  soversion: 0,
+  install: true,
+  kwargs: library_args,
+)
+
+olaconv_dep = declare_dependency(link_with: libolaconv, include_directories: public_includes)
+meson.override_dependency('olaconv', olaconv_dep)
+
+import('pkgconfig').generate(
+  libolaconv,
+  description: 'Direct and FFT convolution on a GPU or a CPU',
+)

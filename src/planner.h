@@ -1,0 +1,33 @@
+/* Ranks the ways to run a geometry by estimated cost. Touches no device. */
+#ifndef OLACONV_SRC_PLANNER_H
+#define OLACONV_SRC_PLANNER_H
+
+#include "src/solvers.h"
+
+enum { CANDIDATES_PER_SOLVER = 24, REASON_BYTES = 200 };
+
+typedef struct Ranked {
+    const Solver *solver;
+    char name[80]; /* "solver:variant" */
+    Candidate candidate;
+} Ranked;
+
+typedef struct Ranking {
+    Ranked *entries; /* cheapest first */
+    int count;
+    int64_t workspace_limit;
+    /* By solver index: why a solver of this backend has no entry. Empty for the others. */
+    char reason[MAX_SOLVERS][REASON_BYTES];
+} Ranking;
+
+/* Fails if nothing that the options permit takes the geometry. Either way, call ranking_free. */
+olaconv_status rank_candidates(Ranking *ranking, const Geometry *geometry, const DeviceFacts *facts,
+                               const olaconv_options *options);
+
+/* Removes the first entry, which could not be set up, or with `whole_solver` all of its solver's.
+ */
+void ranking_drop_first(Ranking *ranking, bool whole_solver, const char *reason);
+
+void ranking_free(Ranking *ranking);
+
+#endif

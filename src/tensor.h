@@ -1,0 +1,32 @@
+/* Checks and measures of a single tensor. */
+#ifndef OLACONV_SRC_TENSOR_H
+#define OLACONV_SRC_TENSOR_H
+
+#include "internal/error.h"
+
+/* No length, element count, pad or span may pass this, so sums and byte sizes cannot overflow. */
+#define MAX_SIZE (INT64_C(1) << 56)
+
+/* The bytes that a tensor touches, counted from its element [0, 0, ...]. */
+typedef struct Span {
+    int64_t start; /* zero or negative */
+    int64_t bytes;
+} Span;
+
+const char *dtype_name(int32_t dtype);
+
+/* `name` is the field, for the message. */
+olaconv_status tensor_check(const olaconv_tensor *tensor, const char *name);
+
+/* The rest take checked tensors. */
+int64_t tensor_count(const olaconv_tensor *tensor);
+Span tensor_span(const olaconv_tensor *tensor);
+
+/* True if each axis steps over all the axes with smaller strides, so that no elements coincide. */
+bool tensor_is_nested(const olaconv_tensor *tensor);
+
+/* Copies host memory between two layouts of one shape and type. */
+void tensor_copy(const olaconv_tensor *to, void *destination, const olaconv_tensor *from,
+                 const void *source);
+
+#endif
