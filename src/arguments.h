@@ -28,8 +28,11 @@ void write_struct(const StructKind *kind, void *theirs, const void *ours);
 olaconv_status read_options(olaconv_options *ours, const olaconv_options *theirs);
 olaconv_status read_weights(olaconv_weights *ours, const olaconv_weights *theirs);
 
-/* Checks the data pointer that goes with a tensor: not NULL, aligned, and in the memory claimed.
- * `device` is a CUDA ordinal, or NO_DEVICE where CUDA must not be called. */
+/* Checks that a pointer is in the memory claimed. `device` is a CUDA ordinal, or NO_DEVICE where
+ * CUDA must not be called. */
+olaconv_status check_owner(const void *data, const char *name, olaconv_memory memory, int device);
+
+/* Checks the pointer that goes with a tensor: not NULL, aligned, and as check_owner does. */
 olaconv_status check_data(const void *data, const olaconv_tensor *tensor, const char *name,
                           olaconv_memory memory, int device);
 

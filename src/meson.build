@@ -13,6 +13,7 @@ common_sources += files(
   'solvers.c',
   'staging.c',
   'tensor.c',
+  'version.c',
 )
 gpu_sources += files('gpu.c')
 subdir('verify')

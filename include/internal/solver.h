@@ -11,8 +11,8 @@ BEGIN_C_LINKAGE
  * a total. The error bounds in docs/accuracy.md rest on it. */
 enum { SUM_BLOCK = 256 };
 
-/* Of workspaces and prepared filters, in bytes. */
-enum { BUFFER_ALIGNMENT = 256 };
+/* In bytes: of what the library allocates, and the least for a caller's workspace. */
+enum { BUFFER_ALIGNMENT = 256, WORKSPACE_ALIGNMENT = 16 };
 
 /* All that a cost model may know of a device. Plain values, so that tests can record a card. */
 typedef struct DeviceFacts {

@@ -199,7 +199,7 @@ OLACONV_API olaconv_status olaconv_plan_create(olaconv_plan **plan, const olacon
 /* Accepts NULL. Work that uses the plan must have finished. */
 OLACONV_API void olaconv_plan_destroy(olaconv_plan *plan);
 
-/* The device memory that olaconv_execute needs from its caller; 0 with host memory. */
+/* The device memory, aligned to 16 bytes, that olaconv_execute needs; 0 with host memory. */
 OLACONV_API size_t olaconv_plan_workspace_size(const olaconv_plan *plan);
 
 /* Says what was chosen and why not the others. As snprintf does, it writes at most `capacity`

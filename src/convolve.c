@@ -1,0 +1,34 @@
+/* The one-call form: a plan, a filter and a workspace that last for one execution. */
+#include "src/gpu.h"
+#include "src/plan.h"
+
+static olaconv_status execute_and_wait(const olaconv_plan *plan, const olaconv_filter *filter,
+                                       const void *input, void *output) {
+    const int ordinal = plan->device.ordinal;
+    const size_t workspace_size = olaconv_plan_workspace_size(plan);
+    void *workspace;
+    int previous;
+    TRY(device_enter(ordinal, &previous));
+    olaconv_status status =
+        device_allocate(ordinal, &workspace, (int64_t)workspace_size, "the workspace");
+    if (status == OLACONV_OK)
+        status = olaconv_execute(plan, filter, input, output, workspace, workspace_size, NULL);
+    if (status == OLACONV_OK && plan->problem.memory == OLACONV_MEMORY_DEVICE)
+        status = gpu_wait(NULL);
+    device_release(ordinal, workspace);
+    device_leave(ordinal, previous);
+    return status;
+}
+
+olaconv_status olaconv_convolve(const olaconv_problem *problem, const olaconv_options *options,
+                                const void *input, const olaconv_weights *weights, void *output) {
+    olaconv_plan *plan;
+    olaconv_filter *filter;
+    TRY(olaconv_plan_create(&plan, problem, options));
+    olaconv_status status = olaconv_filter_create(&filter, plan, weights, NULL);
+    if (status == OLACONV_OK)
+        status = execute_and_wait(plan, filter, input, output);
+    olaconv_filter_destroy(filter);
+    olaconv_plan_destroy(plan);
+    return status;
+}

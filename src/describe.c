@@ -1,0 +1,104 @@
+/* Shows a plan's ranking, as text and as structs. */
+#include "src/arguments.h"
+#include "src/plan.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+typedef struct Text {
+    char *buffer;
+    size_t capacity;
+    size_t length; /* of the whole text, however much of it fits */
+} Text;
+
+__attribute__((format(printf, 2, 3))) static void append(Text *text, const char *format, ...) {
+    const size_t room = text->length < text->capacity ? text->capacity - text->length : 0;
+    va_list arguments;
+    va_start(arguments, format);
+    const int length =
+        vsnprintf(room ? text->buffer + text->length : NULL, room, format, arguments);
+    va_end(arguments);
+    text->length += (size_t)larger(length, 0);
+}
+
+static void append_tensor(Text *text, const olaconv_tensor *tensor) {
+    append(text, "%s", dtype_name(tensor->dtype));
+    for (int axis = 0; axis < tensor->rank; axis++)
+        append(text, "%c%" PRId64, axis ? 'x' : ' ', tensor->shape[axis]);
+}
+
+static void append_problem(Text *text, const olaconv_plan *plan) {
+    append(text, plan->problem.operation == OLACONV_CONVOLVE ? "convolve " : "correlate ");
+    append_tensor(text, &plan->problem.input);
+    append(text, " with ");
+    append_tensor(text, &plan->problem.filter);
+    append(text, " on %s\n", plan->device.facts.name);
+}
+
+static void append_rival(Text *text, const olaconv_plan *plan, int index) {
+    const Ranking *ranking = &plan->ranking;
+    const Solver *solver = solver_at(index);
+    if (ranking->reason[index][0]) {
+        append(text, "not %s: %s\n", solver->name, ranking->reason[index]);
+        return;
+    }
+    for (int i = 0; i < ranking->count; i++) {
+        const Ranked *entry = &ranking->entries[i];
+        if (entry->solver != solver)
+            continue;
+        append(text, "not %s: estimated %.3g ms, %.2f times as long\n", entry->name,
+               1e3 * entry->candidate.seconds,
+               entry->candidate.seconds / plan_choice(plan)->candidate.seconds);
+        return;
+    }
+}
+
+size_t olaconv_plan_describe(const olaconv_plan *plan, char *buffer, size_t capacity) {
+    Text text = {buffer, buffer ? capacity : 0, 0};
+    if (!plan) {
+        append(&text, "no plan\n");
+        return text.length;
+    }
+    const Ranked *choice = plan_choice(plan);
+    append_problem(&text, plan);
+    append(&text,
+           "chose %s (%s): estimated %.3g ms, workspace %" PRId64 " bytes, filter %" PRId64
+           " bytes\n",
+           choice->name, choice->solver->algorithm == OLACONV_ALGORITHM_FFT ? "FFT" : "direct",
+           1e3 * choice->candidate.seconds, choice->candidate.workspace_bytes,
+           choice->candidate.filter_bytes);
+    for (int index = 0; index < olaconv_solver_count(); index++)
+        if (solver_at(index) != choice->solver)
+            append_rival(&text, plan, index);
+    return text.length;
+}
+
+int olaconv_plan_candidate_count(const olaconv_plan *plan) {
+    return plan ? plan->ranking.count : 0;
+}
+
+olaconv_status olaconv_plan_candidate(const olaconv_plan *plan, int index,
+                                      olaconv_candidate *candidate) {
+    static const StructKind kind = {"candidate", "OLACONV_CANDIDATE_INIT",
+                                    END_OF_FIELD(olaconv_candidate, filter_size),
+                                    sizeof *candidate};
+    if (!plan)
+        return FAIL(OLACONV_ERROR_INVALID, "plan is NULL");
+    TRY(check_struct(&kind, candidate));
+    if (index < 0 || index >= plan->ranking.count)
+        return FAIL(OLACONV_ERROR_INVALID, "index is %d; the plan has %d candidates", index,
+                    plan->ranking.count);
+    const Ranked *entry = &plan->ranking.entries[index];
+    const olaconv_candidate ours = {
+        .solver = entry->solver->name,
+        .name = entry->name,
+        .backend = entry->solver->backend,
+        .algorithm = entry->solver->algorithm,
+        .estimated_seconds = entry->candidate.seconds,
+        .workspace_size = (uint64_t)entry->candidate.workspace_bytes,
+        .filter_size = (uint64_t)entry->candidate.filter_bytes,
+    };
+    write_struct(&kind, candidate, &ours);
+    return OLACONV_OK;
+}

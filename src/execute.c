@@ -1,0 +1,100 @@
+/* Checks one execution's arguments and hands it to the solver. */
+#include "src/arguments.h"
+#include "src/filter.h"
+
+#include <inttypes.h>
+
+static bool overlap(const void *first, Span first_span, const void *second, Span second_span) {
+    const uintptr_t first_start = (uintptr_t)first + (uintptr_t)first_span.start;
+    const uintptr_t second_start = (uintptr_t)second + (uintptr_t)second_span.start;
+    return first_start < second_start + (uintptr_t)second_span.bytes &&
+           second_start < first_start + (uintptr_t)first_span.bytes;
+}
+
+static olaconv_status check_workspace(const olaconv_plan *plan, const Job *job, size_t size) {
+    const Span span = {0, job->candidate->workspace_bytes};
+    if (span.bytes == 0)
+        return OLACONV_OK;
+    if (!job->workspace)
+        return FAIL(OLACONV_ERROR_INVALID, "workspace is NULL; the plan needs %" PRId64 " bytes",
+                    span.bytes);
+    if (size < (size_t)span.bytes)
+        return FAIL(OLACONV_ERROR_INVALID,
+                    "workspace_size is %zu; the plan needs %" PRId64 " bytes", size, span.bytes);
+    TRY(check_owner(job->workspace, "workspace", OLACONV_MEMORY_DEVICE, plan->device.ordinal));
+    if ((uintptr_t)job->workspace % WORKSPACE_ALIGNMENT != 0)
+        return FAIL(OLACONV_ERROR_INVALID, "workspace (%p) must be aligned to %d bytes",
+                    job->workspace, WORKSPACE_ALIGNMENT);
+    if (overlap(job->workspace, span, job->input, tensor_span(&plan->problem.input)) ||
+        overlap(job->workspace, span, job->output, tensor_span(&plan->problem.output)))
+        return FAIL(OLACONV_ERROR_INVALID, "workspace overlaps the input or the output");
+    return OLACONV_OK;
+}
+
+static olaconv_status check_tensors(const olaconv_plan *plan, const Job *job) {
+    const olaconv_problem *problem = &plan->problem;
+    const olaconv_memory memory = (olaconv_memory)problem->memory;
+    TRY(check_data(job->input, &problem->input, "input", memory, plan->device.ordinal));
+    TRY(check_data(job->output, &problem->output, "output", memory, plan->device.ordinal));
+    if (overlap(job->input, tensor_span(&problem->input), job->output,
+                tensor_span(&problem->output)))
+        return FAIL(OLACONV_ERROR_INVALID,
+                    "output overlaps input; their address ranges must be apart");
+    return OLACONV_OK;
+}
+
+static olaconv_status run_staged(const olaconv_plan *plan, Job job) {
+    const HostBuffers *host = plan->host;
+    void *output = job.output;
+    TRY(staging_upload(&host->input, job.input, job.stream));
+    job.input = staging_data(&host->input);
+    job.output = staging_data(&host->output);
+    TRY(plan_choice(plan)->solver->run(&job));
+    return staging_download(&host->output, output, job.stream);
+}
+
+static olaconv_status run_from_host(const olaconv_plan *plan, Job job) {
+    const Solver *solver = plan_choice(plan)->solver;
+    job.workspace = plan->host->workspace;
+    if (!job.workspace && !plan_is_staged(plan)) /* nothing is shared, so threads need not queue */
+        return solver->run(&job);
+    pthread_mutex_lock(&plan->host->lock);
+    const olaconv_status status = plan_is_staged(plan) ? run_staged(plan, job) : solver->run(&job);
+    pthread_mutex_unlock(&plan->host->lock);
+    return status;
+}
+
+static olaconv_status check_and_run(const olaconv_plan *plan, const Job *job,
+                                    size_t workspace_size) {
+    TRY(check_tensors(plan, job));
+    if (plan->host)
+        return run_from_host(plan, *job);
+    TRY(check_workspace(plan, job, workspace_size));
+    return plan_choice(plan)->solver->run(job);
+}
+
+olaconv_status olaconv_execute(const olaconv_plan *plan, const olaconv_filter *filter,
+                               const void *input, void *output, void *workspace,
+                               size_t workspace_size, struct CUstream_st *stream) {
+    if (!plan || !filter)
+        return FAIL(OLACONV_ERROR_INVALID, "%s is NULL", plan ? "filter" : "plan");
+    TRY(filter_check_layout(filter, plan));
+    if (tensor_count(&plan->problem.output) == 0)
+        return OLACONV_OK;
+
+    const Job job = {
+        .geometry = &plan->reduction.geometry,
+        .candidate = &plan_choice(plan)->candidate,
+        .state = plan->state,
+        .filter = filter->prepared,
+        .input = input,
+        .output = output,
+        .workspace = workspace,
+        .stream = stream,
+    };
+    int previous;
+    TRY(device_enter(plan->device.ordinal, &previous));
+    const olaconv_status status = check_and_run(plan, &job, workspace_size);
+    device_leave(plan->device.ordinal, previous);
+    return status;
+}

@@ -1,0 +1,141 @@
+#include "src/filter.h"
+
+#include "src/arguments.h"
+#include "src/gpu.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static olaconv_status allocate(olaconv_filter *filter, bool staged) {
+    const Ranked *choice = &filter->choice;
+    TRY(device_allocate(filter->ordinal, &filter->prepared, choice->candidate.filter_bytes,
+                        "a prepared filter"));
+    if (staged)
+        TRY(staging_create(&filter->values, filter->ordinal, &filter->problem.filter,
+                           "a copy of the weights"));
+    if (!choice->solver->create_filter)
+        return OLACONV_OK;
+    return choice->solver->create_filter(&filter->reduction.geometry, &choice->candidate,
+                                         &filter->state);
+}
+
+static olaconv_status prepare(olaconv_filter *filter, const olaconv_weights *their_weights,
+                              struct CUstream_st *stream) {
+    olaconv_weights weights;
+    TRY(read_weights(&weights, their_weights));
+    TRY(check_data(weights.values, &filter->problem.filter, "weights.values",
+                   (olaconv_memory)filter->problem.memory, filter->ordinal));
+
+    const bool staged = filter->values.memory != NULL;
+    const FilterJob job = {
+        .geometry = &filter->reduction.geometry,
+        .candidate = &filter->choice.candidate,
+        .state = filter->state,
+        .view = &filter->reduction.filter,
+        .values = staged ? staging_data(&filter->values) : weights.values,
+        .prepared = filter->prepared,
+        .stream = stream,
+    };
+    if (staged)
+        TRY(staging_upload(&filter->values, weights.values, stream));
+    TRY(filter->choice.solver->prepare_filter(&job));
+    return staged ? gpu_wait(stream) : OLACONV_OK;
+}
+
+olaconv_status olaconv_filter_create(olaconv_filter **filter, const olaconv_plan *plan,
+                                     const olaconv_weights *weights, struct CUstream_st *stream) {
+    if (!filter)
+        return FAIL(OLACONV_ERROR_INVALID,
+                    "filter is NULL; it must point to a place for the filter");
+    *filter = NULL;
+    if (!plan)
+        return FAIL(OLACONV_ERROR_INVALID, "plan is NULL");
+    olaconv_filter *made = malloc(sizeof *made);
+    if (!made)
+        return FAIL(OLACONV_ERROR_OUT_OF_MEMORY, "out of host memory for a filter");
+    *made = (olaconv_filter){.problem = plan->problem,
+                             .reduction = plan->reduction,
+                             .choice = *plan_choice(plan),
+                             .ordinal = plan->device.ordinal};
+
+    int previous;
+    olaconv_status status = device_enter(made->ordinal, &previous);
+    if (status == OLACONV_OK)
+        status = allocate(made, plan_is_staged(plan));
+    if (status == OLACONV_OK)
+        status = prepare(made, weights, stream);
+    device_leave(made->ordinal, previous);
+
+    if (status == OLACONV_OK)
+        *filter = made;
+    else
+        olaconv_filter_destroy(made);
+    return status;
+}
+
+olaconv_status olaconv_filter_update(olaconv_filter *filter, const olaconv_weights *weights,
+                                     struct CUstream_st *stream) {
+    if (!filter)
+        return FAIL(OLACONV_ERROR_INVALID, "filter is NULL");
+    int previous;
+    TRY(device_enter(filter->ordinal, &previous));
+    const olaconv_status status = prepare(filter, weights, stream);
+    device_leave(filter->ordinal, previous);
+    return status;
+}
+
+void olaconv_filter_destroy(olaconv_filter *filter) {
+    if (!filter)
+        return;
+    int previous;
+    (void)device_enter(filter->ordinal, &previous); /* host memory is freed in any case */
+    if (filter->state)
+        filter->choice.solver->destroy(filter->state);
+    staging_destroy(&filter->values, filter->ordinal);
+    device_release(filter->ordinal, filter->prepared);
+    device_leave(filter->ordinal, previous);
+    free(filter);
+}
+
+/* Names the first thing in which a filter differs from what a plan would have prepared. */
+static const char *layout_difference(const olaconv_filter *filter, const olaconv_plan *plan) {
+    const Reduction *ours = &filter->reduction, *theirs = &plan->reduction;
+    const Geometry *made_for = &ours->geometry, *used_for = &theirs->geometry;
+    if (filter->ordinal != plan->device.ordinal)
+        return "device";
+    if (made_for->dtype != used_for->dtype || made_for->filter_dtype != used_for->filter_dtype)
+        return "type";
+    if (filter->problem.operation != plan->problem.operation)
+        return "operation";
+    if (ours->filter.conjugate != theirs->filter.conjugate)
+        return "conjugation";
+    if (made_for->groups != used_for->groups ||
+        made_for->input_channels != used_for->input_channels ||
+        made_for->output_channels != used_for->output_channels)
+        return "shape";
+    for (int axis = 0; axis < AXES; axis++) {
+        if (made_for->axis[axis].taps != used_for->axis[axis].taps)
+            return "shape";
+        if (made_for->axis[axis].dilation != used_for->axis[axis].dilation)
+            return "dilation";
+        if (made_for->axis[axis].taps > 1 && ours->caller_axis[axis] != theirs->caller_axis[axis])
+            return "order of axes";
+    }
+    const Ranked *choice = plan_choice(plan);
+    if (filter->choice.solver != choice->solver)
+        return "solver";
+    if (memcmp(filter->choice.candidate.filter_layout, choice->candidate.filter_layout,
+               sizeof choice->candidate.filter_layout) != 0)
+        return "tile";
+    return NULL;
+}
+
+olaconv_status filter_check_layout(const olaconv_filter *filter, const olaconv_plan *plan) {
+    const char *difference = layout_difference(filter, plan);
+    if (!difference)
+        return OLACONV_OK;
+    return FAIL(OLACONV_ERROR_INVALID,
+                "filter has another layout than the plan needs: the %s differs (it was prepared "
+                "for %s, and the plan runs %s)",
+                difference, filter->choice.name, plan_choice(plan)->name);
+}

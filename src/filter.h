@@ -1,0 +1,21 @@
+/* Weights in the form that one solver reads. */
+#ifndef OLACONV_SRC_FILTER_H
+#define OLACONV_SRC_FILTER_H
+
+#include "src/plan.h"
+
+/* Holds its own copy of all that it needs from its plan, which it may outlive. */
+struct olaconv_filter {
+    olaconv_problem problem;
+    Reduction reduction;
+    Ranked choice;
+    int ordinal;
+    void *state; /* the solver's */
+    void *prepared;
+    Staging values; /* for host weights on the CUDA backend */
+};
+
+/* Refuses a filter whose layout is not the one that the plan's solver reads. */
+olaconv_status filter_check_layout(const olaconv_filter *filter, const olaconv_plan *plan);
+
+#endif

@@ -1,0 +1,94 @@
+#include "src/gpu.h"
+
+#include "internal/cuda/status.h"
+
+#include <stdio.h>
+
+/* A missing driver, an old one and a missing card have different codes; all mean "no GPU". */
+static olaconv_status count_gpus(int *count) {
+    const cudaError_t error = cudaGetDeviceCount(count);
+    if (error == cudaSuccess && *count > 0)
+        return OLACONV_OK;
+    (void)cudaGetLastError();
+    return FAIL(OLACONV_ERROR_UNAVAILABLE, "no CUDA device is available: %s",
+                error == cudaSuccess ? "the driver lists none" : cudaGetErrorString(error));
+}
+
+olaconv_status gpu_current(int *ordinal) {
+    int count;
+    TRY(count_gpus(&count));
+    return cuda_status(cudaGetDevice(ordinal), "name the current device");
+}
+
+olaconv_status gpu_facts(int ordinal, DeviceFacts *facts) {
+    int count;
+    TRY(count_gpus(&count));
+    if (ordinal >= count)
+        return FAIL(OLACONV_ERROR_UNAVAILABLE,
+                    "options.device names CUDA device %d, but there are only %d", ordinal, count);
+
+    struct cudaDeviceProp properties;
+    int kilohertz, memory_kilohertz, double_slowdown;
+    const char *const action = "describe the device";
+    TRY(cuda_status(cudaGetDeviceProperties(&properties, ordinal), action));
+    TRY(cuda_status(cudaDeviceGetAttribute(&kilohertz, cudaDevAttrClockRate, ordinal), action));
+    TRY(cuda_status(cudaDeviceGetAttribute(&memory_kilohertz, cudaDevAttrMemoryClockRate, ordinal),
+                    action));
+    TRY(cuda_status(cudaDeviceGetAttribute(&double_slowdown,
+                                           cudaDevAttrSingleToDoublePrecisionPerfRatio, ordinal),
+                    action));
+    /* Memory moves a bus's width twice a cycle. Some integrated GPUs report no memory clock. */
+    const double bytes_per_second = 2e3 * memory_kilohertz * properties.memoryBusWidth / 8;
+    *facts = (DeviceFacts){
+        .backend = OLACONV_BACKEND_CUDA,
+        .memory_bytes = (int64_t)properties.totalGlobalMem,
+        .cache_bytes = properties.l2CacheSize,
+        .bytes_per_second = bytes_per_second > 0 ? bytes_per_second : 1e11,
+        .cycles_per_second = kilohertz > 0 ? 1e3 * kilohertz : 1e9,
+        .processors = properties.multiProcessorCount,
+        .compute_capability = 10 * properties.major + properties.minor,
+        .double_slowdown = double_slowdown,
+        .threads_per_processor = properties.maxThreadsPerMultiProcessor,
+        .shared_bytes_per_processor = (int)properties.sharedMemPerMultiprocessor,
+        .shared_bytes_per_block = (int)properties.sharedMemPerBlockOptin,
+    };
+    snprintf(facts->name, sizeof facts->name, "%.63s", properties.name);
+    return OLACONV_OK;
+}
+
+olaconv_status gpu_make_current(int ordinal) {
+    return cuda_status(cudaSetDevice(ordinal), "switch devices");
+}
+
+olaconv_status gpu_owner_of(const void *pointer, int *owner) {
+    struct cudaPointerAttributes attributes;
+    TRY(cuda_status(cudaPointerGetAttributes(&attributes, pointer), "look up a pointer"));
+    *owner = attributes.type == cudaMemoryTypeDevice    ? attributes.device
+             : attributes.type == cudaMemoryTypeManaged ? OWNER_MANAGED
+                                                        : OWNER_HOST;
+    return OLACONV_OK;
+}
+
+olaconv_status gpu_allocate(void **memory, int64_t bytes) {
+    return cuda_status(cudaMalloc(memory, (size_t)bytes), "provide device memory");
+}
+
+void gpu_release(void *memory) {
+    if (cudaFree(memory) != cudaSuccess) /* the context is gone, and the memory with it */
+        (void)cudaGetLastError();
+}
+
+olaconv_status gpu_copy(void *destination, const void *source, int64_t bytes,
+                        struct CUstream_st *stream) {
+    return cuda_status(
+        cudaMemcpyAsync(destination, source, (size_t)bytes, cudaMemcpyDefault, stream),
+        "copy between host and device");
+}
+
+olaconv_status gpu_wait(struct CUstream_st *stream) {
+    return cuda_status(cudaStreamSynchronize(stream), "finish the stream's work");
+}
+
+olaconv_status gpu_wait_for_all(void) {
+    return cuda_status(cudaDeviceSynchronize(), "finish the device's work");
+}

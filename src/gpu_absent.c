@@ -1,0 +1,52 @@
+/* gpu.h for a build without CUDA. No plan gets past the first two functions. */
+#include "src/gpu.h"
+
+static olaconv_status absent(void) {
+    return FAIL(OLACONV_ERROR_UNAVAILABLE,
+                "no CUDA device is available: this olaconv was built without CUDA");
+}
+
+olaconv_status gpu_current(int *ordinal) {
+    *ordinal = 0;
+    return absent();
+}
+
+olaconv_status gpu_facts(int ordinal, DeviceFacts *facts) {
+    (void)ordinal, (void)facts;
+    return absent();
+}
+
+olaconv_status gpu_make_current(int ordinal) {
+    (void)ordinal;
+    return absent();
+}
+
+olaconv_status gpu_owner_of(const void *pointer, int *owner) {
+    (void)pointer;
+    *owner = OWNER_HOST;
+    return absent();
+}
+
+olaconv_status gpu_allocate(void **memory, int64_t bytes) {
+    (void)memory, (void)bytes;
+    return absent();
+}
+
+void gpu_release(void *memory) {
+    (void)memory;
+}
+
+olaconv_status gpu_copy(void *destination, const void *source, int64_t bytes,
+                        struct CUstream_st *stream) {
+    (void)destination, (void)source, (void)bytes, (void)stream;
+    return absent();
+}
+
+olaconv_status gpu_wait(struct CUstream_st *stream) {
+    (void)stream;
+    return absent();
+}
+
+olaconv_status gpu_wait_for_all(void) {
+    return absent();
+}

@@ -1,0 +1,36 @@
+/* A problem with the solver chosen for it. Constant once made, but for its host buffers. */
+#ifndef OLACONV_SRC_PLAN_H
+#define OLACONV_SRC_PLAN_H
+
+#include "src/device.h"
+#include "src/planner.h"
+#include "src/reduce.h"
+#include "src/staging.h"
+
+#include <pthread.h>
+
+/* What a plan for host memory owns, so that its caller needs no CUDA call and no workspace. */
+typedef struct HostBuffers {
+    pthread_mutex_t lock;
+    void *workspace;
+    Staging input, output; /* on the CUDA backend */
+} HostBuffers;
+
+struct olaconv_plan {
+    olaconv_problem problem; /* as the caller has it */
+    Reduction reduction;     /* as the solver has it: after staging, if there is any */
+    Device device;
+    Ranking ranking; /* its first entry runs */
+    void *state;     /* that solver's */
+    HostBuffers *host;
+};
+
+static inline const Ranked *plan_choice(const olaconv_plan *plan) {
+    return &plan->ranking.entries[0];
+}
+
+static inline bool plan_is_staged(const olaconv_plan *plan) {
+    return plan->problem.memory == OLACONV_MEMORY_HOST && plan->device.ordinal != NO_DEVICE;
+}
+
+#endif

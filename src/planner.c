@@ -1,0 +1,141 @@
+#include "src/planner.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* What one solver has offered so far. */
+typedef struct Offers {
+    const Solver *solver;
+    const char *forced_variant; /* or NULL */
+    Ranked *best;               /* cheapest first, with room for CANDIDATES_PER_SOLVER */
+    int count;
+    int64_t least_workspace; /* among those over the limit; 0 if none was */
+    bool filter_too_large;
+} Offers;
+
+/* Inserts after any equal cost, so that the order of offers settles a tie. */
+static void insert_by_cost(Ranked *entries, int count, int capacity, const Ranked *entry) {
+    int place = count;
+    for (; place > 0 && entries[place - 1].candidate.seconds > entry->candidate.seconds; place--)
+        if (place < capacity)
+            entries[place] = entries[place - 1];
+    if (place < capacity)
+        entries[place] = *entry;
+}
+
+static void take_offer(const Request *request, const Candidate *candidate) {
+    Offers *offers = request->planner;
+    if (offers->forced_variant && strcmp(offers->forced_variant, candidate->variant) != 0)
+        return;
+    if (candidate->filter_bytes > request->facts->memory_bytes) {
+        offers->filter_too_large = true;
+    } else if (candidate->workspace_bytes > request->workspace_limit) {
+        if (!offers->least_workspace || candidate->workspace_bytes < offers->least_workspace)
+            offers->least_workspace = candidate->workspace_bytes;
+    } else {
+        const Ranked entry = {.solver = offers->solver, .candidate = *candidate};
+        insert_by_cost(offers->best, offers->count, CANDIDATES_PER_SOLVER, &entry);
+        offers->count += offers->count < CANDIDATES_PER_SOLVER;
+    }
+}
+
+static const char *exclusion(const Solver *solver, const olaconv_options *options) {
+    if (options->solver && solver_named(options->solver) != solver)
+        return "options.solver names another";
+    if (options->algorithm && options->algorithm != (int32_t)solver->algorithm)
+        return "options.algorithm rules it out";
+    return NULL;
+}
+
+static void explain_no_offer(char reason[REASON_BYTES], const Offers *offers, int64_t limit) {
+    if (offers->least_workspace)
+        snprintf(reason, REASON_BYTES,
+                 "it needs a workspace of %" PRId64
+                 " bytes, and options.workspace_limit allows %" PRId64,
+                 offers->least_workspace, limit);
+    else if (offers->filter_too_large)
+        snprintf(reason, REASON_BYTES, "its prepared filter would not fit in memory");
+    else if (offers->forced_variant)
+        snprintf(reason, REASON_BYTES, "it has no variant \"%.60s\" for this problem",
+                 offers->forced_variant);
+    else
+        snprintf(reason, REASON_BYTES, "none of its variants fits this problem");
+}
+
+/* Adds one solver's best candidates to the ranking, or its reason for having none. */
+static void consult(Ranking *ranking, int index, Request request, const olaconv_options *options) {
+    const Solver *solver = solver_at(index);
+    const char *colon = options->solver ? strchr(options->solver, ':') : NULL;
+    Offers offers = {.solver = solver,
+                     .forced_variant = colon ? colon + 1 : NULL,
+                     .best = ranking->entries + ranking->count};
+    request.planner = &offers;
+
+    const char *declined = exclusion(solver, options);
+    if (!declined)
+        declined = solver->propose(&request);
+    if (declined) {
+        snprintf(ranking->reason[index], REASON_BYTES, "%s", declined);
+        return;
+    }
+    if (offers.count == 0)
+        explain_no_offer(ranking->reason[index], &offers, request.workspace_limit);
+
+    for (int i = 0; i < offers.count; i++, ranking->count++) {
+        Ranked entry = offers.best[i];
+        snprintf(entry.name, sizeof entry.name, "%s%s%s", solver->name,
+                 entry.candidate.variant[0] ? ":" : "", entry.candidate.variant);
+        insert_by_cost(ranking->entries, ranking->count, ranking->count + 1, &entry);
+    }
+}
+
+static olaconv_status fail_with_reasons(const Ranking *ranking, const olaconv_options *options) {
+    set_error_message("no permitted solver takes this problem");
+    for (int index = 0; index < olaconv_solver_count(); index++)
+        if (ranking->reason[index][0] && !exclusion(solver_at(index), options))
+            set_error_message("%s; %s: %s", olaconv_last_error(), solver_at(index)->name,
+                              ranking->reason[index]);
+    return OLACONV_ERROR_UNSUPPORTED;
+}
+
+olaconv_status rank_candidates(Ranking *ranking, const Geometry *geometry, const DeviceFacts *facts,
+                               const olaconv_options *options) {
+    const int64_t limit = options->workspace_limit;
+    *ranking = (Ranking){
+        .entries = malloc((size_t)olaconv_solver_count() * CANDIDATES_PER_SOLVER * sizeof(Ranked)),
+        .workspace_limit = limit ? larger(limit, 0) : facts->memory_bytes / 4,
+    };
+    if (!ranking->entries)
+        return FAIL(OLACONV_ERROR_OUT_OF_MEMORY, "out of host memory for the planner");
+
+    const Request request = {geometry, facts, ranking->workspace_limit, take_offer, NULL};
+    for (int index = 0; index < olaconv_solver_count(); index++)
+        if (solver_at(index)->backend == facts->backend)
+            consult(ranking, index, request, options);
+    return ranking->count > 0 ? OLACONV_OK : fail_with_reasons(ranking, options);
+}
+
+void ranking_drop_first(Ranking *ranking, bool whole_solver, const char *reason) {
+    const Solver *solver = ranking->entries[0].solver;
+    bool solver_remains = false;
+    int kept = 0;
+    for (int i = 1; i < ranking->count; i++) {
+        const bool same = ranking->entries[i].solver == solver;
+        if (same && whole_solver)
+            continue;
+        solver_remains |= same;
+        ranking->entries[kept++] = ranking->entries[i];
+    }
+    ranking->count = kept;
+    for (int index = 0; index < olaconv_solver_count(); index++)
+        if (solver_at(index) == solver && !solver_remains)
+            snprintf(ranking->reason[index], REASON_BYTES, "%s", reason);
+}
+
+void ranking_free(Ranking *ranking) {
+    free(ranking->entries);
+    ranking->entries = NULL;
+    ranking->count = 0;
+}

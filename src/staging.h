@@ -1,0 +1,31 @@
+/* A host tensor's stand-in on the GPU. */
+#ifndef OLACONV_SRC_STAGING_H
+#define OLACONV_SRC_STAGING_H
+
+#include "src/tensor.h"
+
+typedef struct Staging {
+    olaconv_tensor host, device;
+    void *memory; /* on the device */
+    void *packed; /* on the host, if the tensor has gaps */
+} Staging;
+
+/* A tensor without gaps keeps its layout and travels in one copy. One with gaps is packed, since
+ * the gaps are not ours to read or write. */
+olaconv_tensor staged_layout(const olaconv_tensor *host);
+
+/* Whether or not this succeeds, call staging_destroy, which also takes a zeroed Staging. */
+olaconv_status staging_create(Staging *staging, int ordinal, const olaconv_tensor *host,
+                              const char *purpose);
+void staging_destroy(Staging *staging, int ordinal);
+
+/* The device pointer that goes with staging->device. */
+void *staging_data(const Staging *staging);
+
+/* Only enqueues: the host data must stay until the stream has been waited for. */
+olaconv_status staging_upload(const Staging *staging, const void *data, struct CUstream_st *stream);
+
+/* Returns when the data is there. */
+olaconv_status staging_download(const Staging *staging, void *data, struct CUstream_st *stream);
+
+#endif
