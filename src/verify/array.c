@@ -1,0 +1,85 @@
+#include "src/verify/array.h"
+
+#include <math.h>
+
+enum { LAST = DIMENSIONS - 1 };
+
+Array array_of(const olaconv_tensor *tensor, const void *data) {
+    Array array = {
+        .data = data,
+        .parts = tensor->dtype == OLACONV_C64 || tensor->dtype == OLACONV_C128 ? 2 : 1,
+        .is_double = tensor->dtype == OLACONV_F64 || tensor->dtype == OLACONV_C128,
+        .shape = {1, 1, 1, 1, 1},
+    };
+    for (int d = 0; d < tensor->rank; d++) {
+        const int dimension = array_dimension(tensor, d);
+        array.shape[dimension] = tensor->shape[d];
+        /* The stride of a unit axis is never checked, so it may be too large to multiply. */
+        array.stride[dimension] = tensor->shape[d] > 1 ? tensor->stride[d] * array.parts : 0;
+    }
+    return array;
+}
+
+int64_t array_offset(const Array *array, const Index *index) {
+    int64_t offset = 0;
+    for (int d = 0; d < DIMENSIONS; d++)
+        offset += index->at[d] * array->stride[d];
+    return offset;
+}
+
+int64_t array_place_count(const Array *array) {
+    int64_t count = array->shape[ITEM];
+    for (int d = SPACE; d < DIMENSIONS; d++)
+        count *= array->shape[d];
+    return count;
+}
+
+int64_t array_place(const Array *array, const Index *index) {
+    int64_t place = index->at[ITEM];
+    for (int d = SPACE; d < DIMENSIONS; d++)
+        place = place * array->shape[d] + index->at[d];
+    return place;
+}
+
+Index array_index(const Array *array, int64_t channel, int64_t place) {
+    Index index;
+    for (int d = LAST; d >= SPACE; d--) {
+        index.at[d] = place % array->shape[d];
+        place /= array->shape[d];
+    }
+    index.at[ITEM] = place;
+    index.at[CHANNEL] = channel;
+    return index;
+}
+
+double array_largest(const Array *array, int64_t channel) {
+    const int64_t places = array_place_count(array);
+    double largest = 0;
+    for (int64_t place = 0; place < places; place += array->shape[LAST]) {
+        const Index index = array_index(array, channel, place);
+        const int64_t row = array_offset(array, &index);
+        for (int part = 0; part < array->parts; part++) {
+            for (int64_t i = 0; i < array->shape[LAST]; i++) {
+                const double size = fabs(array_real(array, row + i * array->stride[LAST] + part));
+                if (size > largest && isfinite(size))
+                    largest = size;
+            }
+        }
+    }
+    return largest;
+}
+
+int64_t array_find_non_finite(const Array *array, int64_t channel, int64_t start) {
+    const int64_t places = array_place_count(array);
+    for (int64_t place = start; place < places;) {
+        const Index index = array_index(array, channel, place);
+        int64_t offset = array_offset(array, &index);
+        for (int64_t i = index.at[LAST]; i < array->shape[LAST]; i++, place++) {
+            if (!isfinite(array_real(array, offset)) ||
+                (array->parts == 2 && !isfinite(array_real(array, offset + 1))))
+                return place;
+            offset += array->stride[LAST];
+        }
+    }
+    return -1;
+}

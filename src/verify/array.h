@@ -1,0 +1,48 @@
+/* A caller's tensor in host memory, read as doubles. */
+#ifndef OLACONV_SRC_VERIFY_ARRAY_H
+#define OLACONV_SRC_VERIFY_ARRAY_H
+
+#include "internal/basics.h"
+#include "olaconv/olaconv.h"
+
+/* Every array has all five dimensions; the spatial axes that its tensor lacks come first. */
+enum { ITEM, CHANNEL, SPACE, DIMENSIONS = OLACONV_MAX_RANK };
+
+typedef struct Index {
+    int64_t at[DIMENSIONS];
+} Index;
+
+typedef struct Array {
+    const void *data;
+    int parts; /* reals in an element */
+    bool is_double;
+    int64_t shape[DIMENSIONS];
+    int64_t stride[DIMENSIONS]; /* in reals */
+} Array;
+
+/* The array's dimension for one of a tensor's. */
+static inline int array_dimension(const olaconv_tensor *tensor, int dimension) {
+    return dimension < SPACE ? dimension : dimension + DIMENSIONS - tensor->rank;
+}
+
+Array array_of(const olaconv_tensor *tensor, const void *data);
+
+static inline double array_real(const Array *array, int64_t offset) {
+    return array->is_double ? ((const double *)array->data)[offset]
+                            : ((const float *)array->data)[offset];
+}
+
+int64_t array_offset(const Array *array, const Index *index);
+
+/* A place is an element's number within its channel: by item, then along each spatial axis. */
+int64_t array_place_count(const Array *array);
+int64_t array_place(const Array *array, const Index *index);
+Index array_index(const Array *array, int64_t channel, int64_t place);
+
+/* The largest magnitude of any finite real in a channel. */
+double array_largest(const Array *array, int64_t channel);
+
+/* The first place at or after `start` that holds a NaN or an infinity, or -1. */
+int64_t array_find_non_finite(const Array *array, int64_t channel, int64_t start);
+
+#endif

@@ -1,0 +1,183 @@
+#include "src/verify/bounds.h"
+
+#include "internal/solver.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+/* Multiples of the error models below, set to leave a margin of about two on the hardest data. */
+#define DIRECT_ELEMENT_FACTOR 4.0
+#define DIRECT_TYPICAL_FACTOR 1.5
+#define FFT_ELEMENT_FACTOR 48.0
+#define FFT_TYPICAL_FACTOR 12.0
+
+static double unit_roundoff(const Reference *reference) {
+    return (reference->input->is_double ? DBL_EPSILON : FLT_EPSILON) / 2;
+}
+
+/* Below the smallest normal number there is no relative accuracy to demand. */
+static double underflow(const Reference *reference) {
+    return reference->input->is_double ? DBL_MIN : FLT_MIN;
+}
+
+/* Unlike fmax, this compiles to one instruction. A NaN in `b` is ignored. */
+static inline double greater(double a, double b) {
+    return b > a ? b : a;
+}
+
+/* Never 0, so that values can be divided by it to keep their squares in range. */
+static double largest_magnitude(const double *values, int64_t count) {
+    double largest = DBL_MIN;
+    for (int64_t k = 0; k < count; k++)
+        largest = greater(largest, fabs(values[k]));
+    return largest;
+}
+
+/* Relative to the largest term, the spacing of the numbers that a full block's sum moves among. */
+static double block_spacing(const Reference *reference) {
+    return 2 * SUM_BLOCK * unit_roundoff(reference);
+}
+
+/* The share of nonzero taps that repeat an earlier one's magnitude or lie in line with the two
+ * before them. Boxes, derivatives, windows and symmetric filters are full of both. */
+static double predictable_share(const Reference *reference, double largest) {
+    enum { MOST_SLOT_BITS = 12 };
+    const double *taps = reference->taps;
+    const int64_t count = reference_term_count(reference);
+    const double flat = 2 * block_spacing(reference) * largest;
+
+    int slot_bits = 4;
+    while (slot_bits < MOST_SLOT_BITS && count >> slot_bits)
+        slot_bits++;
+    uint64_t seen[1 << MOST_SLOT_BITS];
+    memset(seen, 0, sizeof seen[0] << slot_bits);
+
+    int64_t nonzero = 0, predictable = 0;
+    for (int64_t k = 0; k < count; k++) {
+        const double size = fabs(taps[k]);
+        if (size == 0)
+            continue;
+        uint64_t bits;
+        memcpy(&bits, &size, sizeof bits);
+        uint64_t *slot = &seen[bits * UINT64_C(0x9e3779b97f4a7c15) >> (64 - slot_bits)];
+        nonzero++;
+        predictable +=
+            *slot == bits || (k >= 2 && fabs(taps[k] - 2 * taps[k - 1] + taps[k - 2]) < flat);
+        *slot = bits;
+    }
+    return (double)predictable / (double)larger(nonzero, 1);
+}
+
+TapProfile profile_taps(const Reference *reference) {
+    const int64_t count = reference_term_count(reference);
+    const double largest = largest_magnitude(reference->taps, count);
+    double magnitudes = 0, squares = 0;
+    for (int64_t k = 0; k < count; k++) {
+        const double size = fabs(reference->taps[k]) / largest;
+        magnitudes += size;
+        squares += size * size;
+    }
+    return (TapProfile){
+        .l1_norm = magnitudes * largest,
+        .l2_norm = sqrt(squares) * largest,
+        .regularity = fmin(1, 4 * predictable_share(reference, largest)),
+    };
+}
+
+/* The products that sum to one part of an output, in units of the largest of them. */
+typedef struct Terms {
+    double unit;
+    double magnitudes, squares; /* their sums */
+    double partial;             /* the largest running sum, in the reference's order */
+    double one_sided;           /* the same for flat data, if the positive taps came first */
+    double nonzero;             /* a count */
+    double swamped;             /* those of them that a block's sum could absorb without a trace */
+} Terms;
+
+static Terms measure_terms(const Reference *reference, const TapProfile *taps, int part) {
+    const int64_t count = reference_term_count(reference);
+    const double *products = reference->products + part * count;
+    const double unit = largest_magnitude(products, count);
+    const double scale = 1 / unit, spacing = block_spacing(reference);
+
+    double sum = 0, magnitudes = 0, squares = 0, partial = 0, sample_sum = 0;
+    int64_t zeros = 0, small = 0;
+    for (int64_t k = 0; k < count; k++) {
+        const double term = products[k] * scale;
+        sum += term;
+        magnitudes += fabs(term);
+        squares += term * term;
+        partial = greater(partial, fabs(sum));
+        zeros += term == 0;
+        small += fabs(term) < spacing;
+    }
+    for (int64_t k = 0; k < reference->length; k++)
+        sample_sum += reference->samples[part * reference->length + k];
+
+    const double mean_sample = fabs(sample_sum) / (double)reference->length;
+    return (Terms){
+        .unit = unit,
+        .magnitudes = magnitudes,
+        .squares = squares,
+        .partial = partial,
+        .one_sided = fmin(magnitudes, mean_sample * taps->l1_norm * scale) / 2,
+        .nonzero = (double)(count - zeros),
+        .swamped = (double)(small - zeros),
+    };
+}
+
+Bound direct_bound(const Reference *reference, const TapProfile *taps) {
+    double noise = 0, drift = 0;
+    for (int part = 0; part < reference->input->parts; part++) {
+        const Terms terms = measure_terms(reference, taps, part);
+        if (terms.squares == 0)
+            continue;
+
+        /* Roundings within a block, and among the blocks if they are at least half full. */
+        const double within = fmin(terms.nonzero, SUM_BLOCK);
+        const double among =
+            fmin(terms.nonzero, 2 * (double)reference_term_count(reference) / SUM_BLOCK);
+
+        /* Independent roundings add as squares. A block holds only its share of the partial sum. */
+        const double sharing_blocks =
+            fmax(1, terms.magnitudes * terms.magnitudes / terms.squares / SUM_BLOCK);
+        const double partial = fmax(terms.partial, terms.one_sided / 16);
+        noise += terms.unit * sqrt((within + among) * terms.squares +
+                                   (1 + within / sharing_blocks + among) * partial * partial);
+
+        /* Like or swamped products round the same way each time, and add up linearly. */
+        const double coherence = fmin(1, taps->regularity + 4 * terms.swamped / terms.nonzero);
+        const double trend =
+            fmax(0, fmax(terms.partial, terms.one_sided) - 2 * sqrt(terms.squares));
+        drift += terms.unit * coherence * ((within + among) * (1 + 0.4 * trend) + terms.magnitudes);
+    }
+
+    const double roundoff = unit_roundoff(reference);
+    return (Bound){
+        .element = roundoff * (DIRECT_ELEMENT_FACTOR * noise + drift) + underflow(reference),
+        .typical = roundoff * (DIRECT_TYPICAL_FACTOR * noise + drift) + underflow(reference),
+    };
+}
+
+double fft_peak(const Reference *reference, const TapProfile *taps) {
+    /* A block that ends within the filter's footprint holds a partial sum. The other two terms
+     * stand for the sums at positions that a step or a crop leaves out. */
+    double peak = 0;
+    for (int part = 0; part < reference->input->parts; part++) {
+        const Terms terms = measure_terms(reference, taps, part);
+        const double unseen = fmax(terms.one_sided, terms.magnitudes / 8);
+        const double share = fmax(taps->regularity, 1.0 / 16);
+        peak = greater(peak, terms.unit * fmax(terms.partial, share * unseen));
+    }
+    return peak;
+}
+
+Bound fft_bound(const Reference *reference, const TapProfile *taps, double largest_sample,
+                double largest_peak) {
+    const double scale = unit_roundoff(reference) * (taps->l2_norm * largest_sample + largest_peak);
+    return (Bound){
+        .element = FFT_ELEMENT_FACTOR * scale + underflow(reference),
+        .typical = FFT_TYPICAL_FACTOR * scale + underflow(reference),
+    };
+}

@@ -1,0 +1,54 @@
+#include "src/verify/operands.h"
+
+#include "src/arguments.h"
+#include "src/device.h"
+#include "src/gpu.h"
+#include "src/tensor.h"
+
+static olaconv_status download(void *destination, const void *source, int64_t bytes) {
+    TRY(gpu_wait_for_all()); /* the data may still be being written, on any stream */
+    TRY(gpu_copy(destination, source, bytes, NULL));
+    return gpu_wait(NULL);
+}
+
+static olaconv_status fetch(Array *array, void **copy, const olaconv_tensor *tensor,
+                            const void *data, const char *name, olaconv_memory memory, int device) {
+    TRY(check_data(data, tensor, name, memory, device));
+    *array = array_of(tensor, data);
+    if (memory == OLACONV_MEMORY_HOST || tensor_count(tensor) == 0)
+        return OLACONV_OK;
+
+    const Span span = tensor_span(tensor);
+    TRY(device_allocate(NO_DEVICE, copy, span.bytes, "a host copy to verify"));
+    array->data = (const char *)*copy - span.start;
+
+    int previous = NO_DEVICE;
+    TRY(device_enter(device, &previous));
+    const olaconv_status status = download(*copy, (const char *)data + span.start, span.bytes);
+    device_leave(device, previous);
+    return status;
+}
+
+olaconv_status operands_fetch_sources(Operands *operands, const olaconv_problem *problem,
+                                      int device, const void *input,
+                                      const olaconv_weights *weights) {
+    const olaconv_memory memory = (olaconv_memory)problem->memory;
+    olaconv_weights ours;
+    TRY(read_weights(&ours, weights));
+    TRY(fetch(&operands->input, &operands->input_copy, &problem->input, input, "input", memory,
+              device));
+    return fetch(&operands->filter, &operands->filter_copy, &problem->filter, ours.values,
+                 "weights.values", memory, device);
+}
+
+olaconv_status operands_fetch_output(Operands *operands, const olaconv_problem *problem, int device,
+                                     const void *output) {
+    return fetch(&operands->output, &operands->output_copy, &problem->output, output, "output",
+                 (olaconv_memory)problem->memory, device);
+}
+
+void operands_release(Operands *operands) {
+    device_release(NO_DEVICE, operands->input_copy);
+    device_release(NO_DEVICE, operands->filter_copy);
+    device_release(NO_DEVICE, operands->output_copy);
+}

@@ -1,0 +1,184 @@
+#include "src/verify/reference.h"
+
+#include "src/device.h"
+
+#include <math.h>
+
+enum { OUTSIDE = -1 };
+
+olaconv_status reference_create(Reference *reference, const olaconv_problem *problem,
+                                const Operands *operands) {
+    int64_t length = 1;
+    for (int d = CHANNEL; d < DIMENSIONS; d++)
+        length *= operands->filter.shape[d];
+
+    const int64_t taps = length * operands->filter.parts;
+    const int64_t samples = length * operands->input.parts;
+    const int64_t products = taps * operands->input.parts;
+    void *memory = NULL;
+    TRY(device_allocate(NO_DEVICE, &memory, (taps + samples + products) * (int64_t)sizeof(double),
+                        "the reference's terms"));
+    *reference = (Reference){
+        .problem = problem,
+        .input = &operands->input,
+        .filter = &operands->filter,
+        .length = length,
+        .taps = memory,
+        .samples = (double *)memory + taps,
+        .products = (double *)memory + taps + samples,
+    };
+    return OLACONV_OK;
+}
+
+void reference_destroy(Reference *reference) {
+    device_release(NO_DEVICE, reference->taps);
+}
+
+int64_t reference_first_source(const Reference *reference, int64_t output_channel) {
+    const int64_t outputs_per_group = reference->filter->shape[0] / reference->problem->groups;
+    return output_channel / outputs_per_group * reference->filter->shape[CHANNEL];
+}
+
+void reference_select_channel(Reference *reference, int64_t output_channel) {
+    const Array *filter = reference->filter;
+    const bool reversed = reference->problem->operation == OLACONV_CONVOLVE;
+    const double imaginary_sign = reference->problem->conjugate ? -1 : 1;
+    const int64_t area = reference->length / filter->shape[CHANNEL];
+
+    for (int64_t k = 0; k < reference->length; k++) {
+        /* Counting a channel's taps backwards reverses every spatial axis at once. */
+        const int64_t tap = reversed ? area - 1 - k % area : k % area;
+        const Index index = array_index(filter, k / area, output_channel * area + tap);
+        const int64_t offset = array_offset(filter, &index);
+        reference->taps[k] = array_real(filter, offset);
+        if (filter->parts == 2)
+            reference->taps[reference->length + k] =
+                imaginary_sign * array_real(filter, offset + 1);
+    }
+}
+
+/* The input along one axis, as one output's taps see it. */
+typedef struct Line {
+    int64_t start, dilation, length;
+    olaconv_boundary boundary;
+} Line;
+
+static Line line_of(const Reference *reference, const Index *output, int dimension) {
+    const olaconv_problem *problem = reference->problem;
+    Line line = {0, 1, reference->input->shape[dimension], (olaconv_boundary)problem->boundary};
+    const int axis = dimension - array_dimension(&problem->input, SPACE);
+    if (axis >= 0) {
+        line.start = output->at[dimension] * problem->step[axis] - problem->pad_before[axis];
+        line.dilation = problem->dilation[axis];
+    }
+    return line;
+}
+
+static int64_t sample_beyond_edge(const Line *line, int64_t position) {
+    const int64_t last = line->length - 1;
+    switch (line->boundary) {
+    case OLACONV_BOUNDARY_NEAREST:
+        return position < 0 ? 0 : last;
+    case OLACONV_BOUNDARY_WRAP:
+        return position < 0 ? last - (-position - 1) % line->length : position % line->length;
+    case OLACONV_BOUNDARY_SYMMETRIC: { /* even about -1/2; every other copy runs backwards */
+        const int64_t distance = position < 0 ? -position - 1 : position;
+        const int64_t within = distance % line->length;
+        return distance / line->length % 2 ? last - within : within;
+    }
+    case OLACONV_BOUNDARY_MIRROR: { /* even about 0; the copies share their end samples */
+        if (last == 0)
+            return 0;
+        const int64_t distance = position < 0 ? -position : position;
+        return distance / last % 2 ? last - distance % last : distance % last;
+    }
+    default:
+        return OUTSIDE;
+    }
+}
+
+static inline int64_t sample_under(const Line *line, int64_t tap) {
+    const int64_t position = line->start + tap * line->dilation;
+    return position >= 0 && position < line->length ? position : sample_beyond_edge(line, position);
+}
+
+/* Fills the samples under one row of taps. `row` is NULL if the whole row is outside the input. */
+static void gather_row(const Reference *reference, const Line *line, const int64_t *row,
+                       double *samples) {
+    const Array *input = reference->input;
+    const double fill[2] = {reference->problem->fill, reference->problem->fill_imaginary};
+    const int64_t taps = reference->filter->shape[SPACE + 2];
+    for (int part = 0; part < (input->parts == 2 ? 2 : 1); part++) {
+        double *into = samples + part * reference->length;
+        for (int64_t tap = 0; tap < taps; tap++) {
+            const int64_t x = row ? sample_under(line, tap) : OUTSIDE;
+            into[tap] = x == OUTSIDE
+                            ? fill[part]
+                            : array_real(input, *row + x * input->stride[SPACE + 2] + part);
+        }
+    }
+}
+
+static void gather(Reference *reference, const Index *output) {
+    const int64_t *taps = reference->filter->shape;
+    const int64_t *stride = reference->input->stride;
+    const Line depth = line_of(reference, output, SPACE);
+    const Line height = line_of(reference, output, SPACE + 1);
+    const Line width = line_of(reference, output, SPACE + 2);
+    const int64_t first_channel = reference_first_source(reference, output->at[CHANNEL]);
+
+    double *samples = reference->samples;
+    for (int64_t channel = first_channel; channel < first_channel + taps[CHANNEL]; channel++) {
+        const int64_t volume = output->at[ITEM] * stride[ITEM] + channel * stride[CHANNEL];
+        for (int64_t i = 0; i < taps[SPACE]; i++) {
+            const int64_t z = sample_under(&depth, i);
+            for (int64_t j = 0; j < taps[SPACE + 1]; j++) {
+                const int64_t y = sample_under(&height, j);
+                const int64_t row = volume + z * stride[SPACE] + y * stride[SPACE + 1];
+                gather_row(reference, &width, z == OUTSIDE || y == OUTSIDE ? NULL : &row, samples);
+                samples += taps[SPACE + 2];
+            }
+        }
+    }
+}
+
+/* A sum, and all that rounding has taken from it so far. */
+typedef struct Sum {
+    double rounded, lost;
+} Sum;
+
+/* Adds sign * samples[k] * taps[k] for every k, and keeps each product in `products`. */
+static Sum add_products(const Reference *reference, Sum sum, double sign, const double *samples,
+                        const double *taps, double *products) {
+    const bool inexact = reference->input->is_double; /* two floats' product fits a double */
+    for (int64_t k = 0; k < reference->length; k++) {
+        const double sample = sign * samples[k];
+        const double product = sample * taps[k];
+        const double next = sum.rounded + product;
+        const double added = next - sum.rounded; /* Knuth's two-sum */
+        double lost = (sum.rounded - (next - added)) + (product - added);
+        if (inexact)
+            lost += fma(sample, taps[k], -product);
+        sum = (Sum){next, sum.lost + lost};
+        products[k] = product;
+    }
+    return sum;
+}
+
+void reference_evaluate(Reference *reference, const Index *output, double *value) {
+    gather(reference, output);
+
+    /* (a + bi)(c + di) = (ac - bd) + (bc + ad)i */
+    const int64_t length = reference->length;
+    for (int part = 0; part < reference->input->parts; part++) {
+        double *products = reference->products + part * reference_term_count(reference);
+        Sum sum = add_products(reference, (Sum){0, 0}, 1, reference->samples + part * length,
+                               reference->taps, products);
+        if (reference->filter->parts == 2)
+            sum = add_products(reference, sum, part == 0 ? -1 : 1,
+                               reference->samples + (1 - part) * length, reference->taps + length,
+                               products + length);
+        /* Once the sum is infinite, the correction is a NaN. */
+        value[part] = isfinite(sum.rounded) ? sum.rounded + sum.lost : sum.rounded;
+    }
+}

@@ -1,0 +1,35 @@
+/* The definition of the operation, one output at a time. It reads only the public problem and
+ * shares no index code with any solver, so that no mistake can be made on both sides. */
+#ifndef OLACONV_SRC_VERIFY_REFERENCE_H
+#define OLACONV_SRC_VERIFY_REFERENCE_H
+
+#include "src/verify/operands.h"
+
+/* The arrays hold real parts first, then any imaginary parts. */
+typedef struct Reference {
+    const olaconv_problem *problem;
+    const Array *input, *filter;
+    int64_t length;   /* the taps that make one output, over all of a group's input channels */
+    double *taps;     /* of the selected channel, reversed and conjugated as the problem says */
+    double *samples;  /* under those taps, for the latest output */
+    double *products; /* those that sum to the output's real part, then to its imaginary part */
+} Reference;
+
+/* The real taps, and equally the real products in one part of an output. */
+static inline int64_t reference_term_count(const Reference *reference) {
+    return reference->length * reference->filter->parts;
+}
+
+olaconv_status reference_create(Reference *reference, const olaconv_problem *problem,
+                                const Operands *operands);
+void reference_destroy(Reference *reference);
+
+void reference_select_channel(Reference *reference, int64_t output_channel);
+
+/* For an output of the selected channel. Writes one real for each part of the data's type. */
+void reference_evaluate(Reference *reference, const Index *output, double *value);
+
+/* The first of the input channels that an output channel reads. */
+int64_t reference_first_source(const Reference *reference, int64_t output_channel);
+
+#endif

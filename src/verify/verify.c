@@ -1,0 +1,169 @@
+/* The two public entry points of verification. */
+#include "olaconv/verify.h"
+
+#include "src/arguments.h"
+#include "src/device.h"
+#include "src/planner.h"
+#include "src/problem.h"
+#include "src/reduce.h"
+#include "src/tensor.h"
+#include "src/verify/compare.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static const StructKind REPORT_KIND = {
+    .name = "report",
+    .init = "OLACONV_REPORT_INIT",
+    .first_size = END_OF_FIELD(olaconv_report, algorithm),
+    .size = sizeof(olaconv_report),
+};
+
+/* Asks the planner what these options would have run: its algorithm, and where its tiles meet. */
+static olaconv_status recall_choice(const olaconv_problem *problem, const olaconv_options *options,
+                                    const Device *device, int64_t *algorithm, Cuts *cuts) {
+    const Reduction reduction = reduce_problem(problem);
+    Ranking ranking;
+    const olaconv_status status =
+        rank_candidates(&ranking, &reduction.geometry, &device->facts, options);
+    if (status == OLACONV_OK) {
+        *algorithm = ranking.entries[0].solver->algorithm;
+        for (int axis = 0; axis < AXES; axis++) {
+            const int caller_axis = reduction.caller_axis[axis];
+            if (caller_axis >= 0)
+                cuts[array_dimension(&problem->output, SPACE + caller_axis)] = (Cuts){
+                    ranking.entries[0].candidate.seams[axis], reduction.geometry.axis[axis].step};
+        }
+    }
+    ranking_free(&ranking);
+    return status;
+}
+
+static olaconv_status make_report(const olaconv_problem *problem, const olaconv_options *options,
+                                  const Device *device, const Operands *operands,
+                                  olaconv_report *report) {
+    Reference reference;
+    TRY(reference_create(&reference, problem, operands));
+    Sample sample =
+        sample_plan(&operands->output, reference_term_count(&reference) * operands->input.parts);
+    olaconv_status status =
+        recall_choice(problem, options, device, &report->algorithm, sample.cuts);
+    if (status == OLACONV_OK && tensor_count(&problem->output) > 0)
+        status = compare_outputs(&reference, &sample, report);
+    reference_destroy(&reference);
+    return status;
+}
+
+typedef struct Text {
+    char characters[128];
+} Text;
+
+static Text value_text(double real, double imaginary, olaconv_dtype dtype) {
+    const int digits = is_double(dtype) ? 17 : 9;
+    Text text;
+    if (is_complex(dtype))
+        snprintf(text.characters, sizeof text, "%.*g%+.*gi", digits, real, digits, imaginary);
+    else
+        snprintf(text.characters, sizeof text, "%.*g", digits, real);
+    return text;
+}
+
+static Text index_text(const int64_t *index, int rank) {
+    Text text = {""};
+    size_t length = 0;
+    for (int d = 0; d < rank; d++)
+        length += (size_t)snprintf(text.characters + length, sizeof text - length, "%s%" PRId64,
+                                   d ? ", " : "", index[d]);
+    return text;
+}
+
+static olaconv_status give_verdict(const olaconv_report *report, const olaconv_tensor *output) {
+    const char *algorithm = report->algorithm == OLACONV_ALGORITHM_FFT ? "FFT" : "direct";
+    const olaconv_dtype dtype = (olaconv_dtype)output->dtype;
+    const Text where = index_text(report->worst_index, output->rank);
+    const Text actual = value_text(report->actual, report->actual_imaginary, dtype);
+    const Text expected = value_text(report->expected, report->expected_imaginary, dtype);
+
+    if (report->mismatched > 0)
+        return FAIL(OLACONV_ERROR_MISMATCH,
+                    "output[%s] is %s but should be %s: the error is %.3g and the %s bound is "
+                    "%.3g; %" PRId64 " of %" PRId64 " checked outputs are beyond their bounds",
+                    where.characters, actual.characters, expected.characters, report->worst_error,
+                    algorithm, report->worst_bound, report->mismatched, report->checked);
+    if (report->relative_l2_error > report->relative_l2_bound)
+        return FAIL(OLACONV_ERROR_MISMATCH,
+                    "the relative L2 error is %.3g and the %s bound is %.3g; the worst element, "
+                    "output[%s], is %s but should be %s",
+                    report->relative_l2_error, algorithm, report->relative_l2_bound,
+                    where.characters, actual.characters, expected.characters);
+    return OLACONV_OK;
+}
+
+olaconv_status olaconv_verify(const olaconv_problem *problem, const olaconv_options *options,
+                              const void *input, const olaconv_weights *weights, const void *output,
+                              olaconv_report *report) {
+    olaconv_problem our_problem;
+    olaconv_options our_options;
+    Device device;
+    TRY(read_problem(&our_problem, problem));
+    TRY(read_options(&our_options, options));
+    if (report)
+        TRY(check_struct(&REPORT_KIND, report));
+    TRY(device_select(&device, &our_problem, &our_options));
+
+    Operands operands = {0};
+    olaconv_report our_report = OLACONV_REPORT_INIT;
+    olaconv_status status =
+        operands_fetch_sources(&operands, &our_problem, device.ordinal, input, weights);
+    if (status == OLACONV_OK)
+        status = operands_fetch_output(&operands, &our_problem, device.ordinal, output);
+    if (status == OLACONV_OK)
+        status = make_report(&our_problem, &our_options, &device, &operands, &our_report);
+    operands_release(&operands);
+    TRY(status);
+
+    if (report)
+        write_struct(&REPORT_KIND, report, &our_report);
+    return give_verdict(&our_report, &our_problem.output);
+}
+
+static olaconv_status evaluate_all(const olaconv_problem *problem, const Operands *operands,
+                                   const olaconv_tensor *packed, double *output) {
+    const Array layout = array_of(packed, output);
+    const int64_t places = array_place_count(&layout);
+    Reference reference;
+    TRY(reference_create(&reference, problem, operands));
+    for (int64_t channel = 0; channel < layout.shape[CHANNEL]; channel++) {
+        reference_select_channel(&reference, channel);
+        for (int64_t place = 0; place < places; place++) {
+            const Index index = array_index(&layout, channel, place);
+            reference_evaluate(&reference, &index, output + array_offset(&layout, &index));
+        }
+    }
+    reference_destroy(&reference);
+    return OLACONV_OK;
+}
+
+olaconv_status olaconv_reference(const olaconv_problem *problem, const void *input,
+                                 const olaconv_weights *weights, double *output) {
+    olaconv_problem ours;
+    TRY(read_problem(&ours, problem));
+    const olaconv_dtype dtype =
+        is_complex((olaconv_dtype)ours.input.dtype) ? OLACONV_C128 : OLACONV_F64;
+    const olaconv_tensor packed = olaconv_packed(dtype, ours.output.rank, ours.output.shape);
+
+    Device device = {.ordinal = NO_DEVICE};
+    if (ours.memory == OLACONV_MEMORY_DEVICE) {
+        const olaconv_options defaults = OLACONV_OPTIONS_INIT;
+        TRY(device_select(&device, &ours, &defaults));
+    }
+    TRY(check_data(output, &packed, "output", OLACONV_MEMORY_HOST, device.ordinal));
+
+    Operands operands = {0};
+    olaconv_status status =
+        operands_fetch_sources(&operands, &ours, device.ordinal, input, weights);
+    if (status == OLACONV_OK)
+        status = evaluate_all(&ours, &operands, &packed, output);
+    operands_release(&operands);
+    return status;
+}
