@@ -1,0 +1,114 @@
+/* The CPU's solver of last resort: one output at a time, straight from the caller's input. It takes
+ * every problem and needs no workspace. It computes in double, so one body serves all types. */
+#include "direct/cpu/taps.h"
+#include "internal/cpu/costs.h"
+
+static const double CYCLES_PER_TERM = 5;
+static const double CYCLES_PER_ROW = 8;
+static const double CYCLES_PER_SUM = 30;
+
+typedef struct Sum {
+    double total, block;
+    int block_terms;
+    int64_t next_tap;
+} Sum;
+
+static void add_product(Sum *sum, double product) {
+    sum->block += product;
+    if (++sum->block_terms == SUM_BLOCK) {
+        sum->total += sum->block;
+        sum->block = 0;
+        sum->block_terms = 0;
+    }
+}
+
+/* The sample under one tap of one output, or -1 for the fill value. */
+static int64_t sample_index(const Geometry *geometry, int along, int64_t output, int64_t tap) {
+    const Axis *axis = &geometry->axis[along];
+    return extended_index(output * axis->step + tap * axis->dilation - axis->pad, axis->input,
+                          geometry->boundary);
+}
+
+/* Adds the terms of one part of the input channel that starts at element `origin`. */
+static void add_plane(Sum *sum, const Job *job, int64_t origin, int64_t part,
+                      const int64_t position[AXES]) {
+    const Geometry *geometry = job->geometry;
+    const Axis *axis = geometry->axis;
+    const olaconv_dtype dtype = geometry->dtype;
+    const double fill = is_double(dtype) ? geometry->fill[part] : (float)geometry->fill[part];
+
+    for (int64_t tap_z = 0; tap_z < axis[Z].taps; tap_z++) {
+        const int64_t z = sample_index(geometry, Z, position[Z], tap_z);
+        for (int64_t tap_y = 0; tap_y < axis[Y].taps; tap_y++) {
+            const int64_t y = sample_index(geometry, Y, position[Y], tap_y);
+            const int64_t row = origin + z * axis[Z].input_stride + y * axis[Y].input_stride;
+            for (int64_t tap_x = 0; tap_x < axis[X].taps; tap_x++) {
+                const int64_t x = sample_index(geometry, X, position[X], tap_x);
+                const int64_t index = (row + x * axis[X].input_stride) * part_count(dtype) + part;
+                const double sample =
+                    z < 0 || y < 0 || x < 0 ? fill : read_real(job->input, dtype, index);
+                add_product(sum, sample * read_real(job->filter, dtype, sum->next_tap++));
+            }
+        }
+    }
+}
+
+static void compute_output(const Job *job, int64_t item, int64_t channel,
+                           const int64_t position[AXES]) {
+    const Geometry *geometry = job->geometry;
+    const int64_t first_input = channel / geometry->output_channels * geometry->input_channels;
+    const int64_t parts = part_count(geometry->dtype);
+    int64_t offset =
+        item * geometry->output_batch_stride + channel * geometry->output_channel_stride;
+    for (int along = 0; along < AXES; along++)
+        offset += position[along] * geometry->axis[along].output_stride;
+
+    for (int64_t part = 0; part < parts; part++) {
+        Sum sum = {.next_tap = first_tap(geometry, channel, part)};
+        for (int64_t pass = 0; pass < part_count(geometry->filter_dtype); pass++) {
+            for (int64_t input = 0; input < geometry->input_channels; input++) {
+                const int64_t origin = item * geometry->input_batch_stride +
+                                       (first_input + input) * geometry->input_channel_stride;
+                add_plane(&sum, job, origin, first_input_part(geometry, part) + pass, position);
+            }
+        }
+        write_real(job->output, geometry->dtype, offset * parts + part, sum.total + sum.block);
+    }
+}
+
+static olaconv_status run(const Job *job) {
+    const Geometry *geometry = job->geometry;
+    const Axis *axis = geometry->axis;
+    for (int64_t item = 0; item < geometry->batch; item++)
+        for (int64_t channel = 0; channel < geometry->groups * geometry->output_channels; channel++)
+            for (int64_t z = 0; z < axis[Z].output; z++)
+                for (int64_t y = 0; y < axis[Y].output; y++)
+                    for (int64_t x = 0; x < axis[X].output; x++)
+                        compute_output(job, item, channel, (const int64_t[AXES]){z, y, x});
+    return OLACONV_OK;
+}
+
+static const char *propose(const Request *request) {
+    const Geometry *geometry = request->geometry;
+    const double sums = (double)(output_count(geometry) * part_count(geometry->dtype));
+    const double terms = (double)term_count(geometry);
+    const double rows = terms / (double)geometry->axis[X].taps;
+    const double cycles = sums * (CYCLES_PER_SUM + rows * CYCLES_PER_ROW + terms * CYCLES_PER_TERM);
+    const Candidate candidate = {
+        .seconds = cycles / request->facts->cycles_per_second +
+                   streaming_seconds(geometry, request->facts),
+        .filter_bytes = real_taps_bytes(geometry),
+    };
+    request->offer(request, &candidate);
+    return NULL;
+}
+
+const Solver cpu_generic_solver = {
+    .name = "cpu-generic",
+    .summary = "one output at a time; takes every problem and needs no workspace",
+    .backend = OLACONV_BACKEND_CPU,
+    .algorithm = OLACONV_ALGORITHM_DIRECT,
+    .propose = propose,
+    .prepare_filter = prepare_real_taps,
+    .run = run,
+};

@@ -1,0 +1,36 @@
+/* The prepared filter of the CPU's direct solvers: real taps, whatever the problem's type.
+ *
+ * Each part of an output is one real sum of *terms*, a tap times a sample each. The terms go in the
+ * order [input part][input channel][z][y][x]. With a real filter a sum reads only its own part of
+ * the input, and both parts use the same taps. With a complex filter a + ib it reads both:
+ *
+ *     real part      = sum of a * real(x) + sum of -b * imaginary(x)
+ *     imaginary part = sum of b * real(x) + sum of  a * imaginary(x)
+ *
+ * The prepared filter is [output channel][filter part][term]. */
+#ifndef OLACONV_DIRECT_CPU_TAPS_H
+#define OLACONV_DIRECT_CPU_TAPS_H
+
+#include "internal/cpu/reals.h"
+#include "internal/solver.h"
+
+static inline int64_t term_count(const Geometry *geometry) {
+    return part_count(geometry->filter_dtype) * geometry->input_channels * tap_count(geometry);
+}
+
+/* The index of a sum's first tap. `output_channel` counts through all groups. */
+static inline int64_t first_tap(const Geometry *geometry, int64_t output_channel, int64_t part) {
+    const int64_t sum =
+        is_complex(geometry->filter_dtype) ? 2 * output_channel + part : output_channel;
+    return sum * term_count(geometry);
+}
+
+/* The input part that a sum's first term reads. */
+static inline int64_t first_input_part(const Geometry *geometry, int64_t part) {
+    return is_complex(geometry->filter_dtype) ? 0 : part;
+}
+
+int64_t real_taps_bytes(const Geometry *geometry);
+olaconv_status prepare_real_taps(const FilterJob *job);
+
+#endif

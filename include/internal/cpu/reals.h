@@ -1,0 +1,44 @@
+/* The CPU engines treat all data as reals: a complex element is two *parts*, and each part of a
+ * channel is a *plane*. These helpers serve the code that is not compiled for one precision. */
+#ifndef OLACONV_INTERNAL_CPU_REALS_H
+#define OLACONV_INTERNAL_CPU_REALS_H
+
+#include "internal/geometry.h"
+
+/* The width that every x86-64 and AArch64 processor has. */
+enum { VECTOR_BYTES = 16 };
+
+static inline int64_t lane_count(olaconv_dtype dtype) {
+    return VECTOR_BYTES / real_bytes(dtype);
+}
+
+static inline int64_t part_count(olaconv_dtype dtype) {
+    return is_complex(dtype) ? 2 : 1;
+}
+
+/* `index` counts reals, not elements. */
+static inline double read_real(const void *data, olaconv_dtype dtype, int64_t index) {
+    return is_double(dtype) ? ((const double *)data)[index] : ((const float *)data)[index];
+}
+
+static inline void write_real(void *data, olaconv_dtype dtype, int64_t index, double value) {
+    if (is_double(dtype))
+        ((double *)data)[index] = value;
+    else
+        ((float *)data)[index] = (float)value;
+}
+
+typedef struct Weight {
+    double real, imaginary;
+} Weight;
+
+/* The caller's weight at a tap_offset, conjugated if the view asks for it. */
+static inline Weight read_weight(const void *values, olaconv_dtype dtype, const FilterView *view,
+                                 int64_t offset) {
+    if (!is_complex(dtype))
+        return (Weight){read_real(values, dtype, offset), 0};
+    const double imaginary = read_real(values, dtype, 2 * offset + 1);
+    return (Weight){read_real(values, dtype, 2 * offset), view->conjugate ? -imaginary : imaginary};
+}
+
+#endif
