@@ -1,0 +1,25 @@
+/* The commands, and what the command line tells them. */
+#ifndef OLACONV_BENCH_COMMANDS_H
+#define OLACONV_BENCH_COMMANDS_H
+
+#include "measure.h"
+
+typedef struct Settings {
+    Machine machine;
+    olaconv_options options;
+    Method method;
+    const char *file; /* NULL for the built-in workloads */
+    const char *tsv_path;
+    const char *svg_path;
+    char *const *names;
+    int name_count;
+    int variants; /* the most candidates to time for each solver */
+    bool neighbours;
+} Settings;
+
+/* Each gives false if any result was wrong or failed to run. */
+bool run_crossover(const Settings *settings);
+bool run_suite(const Settings *settings);
+bool run_solvers(const Settings *settings);
+
+#endif

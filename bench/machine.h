@@ -1,0 +1,31 @@
+/* The memory and the clock of the processor being measured. */
+#ifndef OLACONV_BENCH_MACHINE_H
+#define OLACONV_BENCH_MACHINE_H
+
+#include <olaconv/olaconv.h>
+
+enum { MACHINE_MARKS = 16 };
+
+typedef struct Machine {
+    char name[256];
+    olaconv_backend backend;
+    olaconv_memory memory;
+    size_t cache_bytes;    /* rotating buffers must outgrow this; 0 for no rotation */
+    double timing_seconds; /* how long a measurement must run to be steady */
+
+    void *(*allocate)(size_t bytes); /* NULL if there is no room */
+    void (*release)(void *buffer);
+    void (*copy)(void *to, const void *from, size_t bytes); /* `from` may be host memory */
+    void (*poison)(void *buffer, size_t bytes);             /* with NaN, in every type */
+
+    /* A mark records when all earlier work ends. Only seconds_between waits. */
+    void (*mark)(int index);
+    double (*seconds_between)(int first, int second);
+} Machine;
+
+Machine machine_cpu(void);
+
+/* Only in a build with CUDA, and only after olaconv_backend_check has passed. */
+Machine machine_cuda(void);
+
+#endif

@@ -1,0 +1,234 @@
+/* olaconv-bench: reads the command line, finds the machine, and runs a command. */
+#include "commands.h"
+#include "report.h"
+
+#include <getopt.h>
+#include <limits.h>
+#include <math.h>
+#include <string.h>
+
+static const char usage[] =
+    "usage: olaconv-bench crossover             where an FFT overtakes direct convolution\n"
+    "       olaconv-bench suite FILE [NAME...]  the planner's pick on rows of a workloads file\n"
+    "       olaconv-bench solvers NAME...       every solver on the named rows\n"
+    "\n"
+    "  --backend cpu|cuda      default: cuda if there is a GPU\n"
+    "  --workspace-limit SIZE  bytes, with an optional K, M or G; or none\n"
+    "  --time-limit SECONDS    skip what is estimated to take longer for one run (default 2)\n"
+    "  --no-verify             time without checking, for tuning and profiling\n"
+    "  --tsv FILE              also write the results as tab-separated values\n"
+    "crossover:\n"
+    "  --svg FILE              also draw them\n"
+    "suite and solvers:\n"
+    "  --algorithm direct|fft  only this algorithm\n"
+    "  --solver NAME           only this solver, or this solver:variant\n"
+    "suite:\n"
+    "  --neighbours            also time size + 1, taps + 1 and the mirror boundary\n"
+    "solvers:\n"
+    "  --variants [N]          time each solver's best N candidates (default all), not only one\n"
+    "  --file FILE             the workloads file (default: a built-in copy of workloads.tsv)\n";
+
+/* Each command lists the codes of the options that it takes. */
+static const struct option long_options[] = {
+    {"algorithm", required_argument, NULL, 'a'},
+    {"backend", required_argument, NULL, 'b'},
+    {"file", required_argument, NULL, 'f'},
+    {"neighbours", no_argument, NULL, 'n'},
+    {"no-verify", no_argument, NULL, 'N'},
+    {"solver", required_argument, NULL, 's'},
+    {"svg", required_argument, NULL, 'g'},
+    {"time-limit", required_argument, NULL, 'l'},
+    {"tsv", required_argument, NULL, 't'},
+    {"variants", optional_argument, NULL, 'v'},
+    {"workspace-limit", required_argument, NULL, 'w'},
+    {NULL, 0, NULL, 0},
+};
+
+typedef struct Command {
+    const char *name;
+    const char *option_codes;
+    bool (*run)(const Settings *settings);
+} Command;
+
+static const Command commands[] = {
+    {"crossover", "bwlNtg", run_crossover},
+    {"suite", "bwlNtasn", run_suite},
+    {"solvers", "bwlNtasvf", run_solvers},
+};
+
+static const Command *find_command(const char *name) {
+    for (size_t index = 0; index < sizeof commands / sizeof *commands; index++)
+        if (strcmp(commands[index].name, name) == 0)
+            return &commands[index];
+    die(EXIT_USAGE, "\"%s\" is not a command; use crossover, suite or solvers", name);
+}
+
+/* Gives 0, 1 or 2 for "auto" and the two words, which is how the library numbers its choices. */
+static int parse_choice(const char *option, const char *text, const char *first,
+                        const char *second) {
+    const char *words[] = {"auto", first, second};
+    for (int index = 0; index < 3; index++)
+        if (strcmp(text, words[index]) == 0)
+            return index;
+    die(EXIT_USAGE, "--%s is \"%s\"; it must be auto, %s or %s", option, text, first, second);
+}
+
+static double parse_positive(const char *option, const char *text) {
+    char *end = NULL;
+    double value = strtod(text, &end);
+    if (*end != '\0' || !(value > 0))
+        die(EXIT_USAGE, "--%s is \"%s\"; it must be a positive number", option, text);
+    return value;
+}
+
+static int64_t parse_workspace_limit(const char *text) {
+    static const char units[] = "KMG";
+    char *end = NULL;
+    double bytes = strtod(text, &end);
+    const char *unit = *end && end != text ? strchr(units, *end) : NULL;
+    if (unit) {
+        bytes = ldexp(bytes, 10 * (int)(unit - units + 1));
+        end++;
+    }
+    if (strcmp(text, "none") != 0 && (end == text || *end || !(bytes >= 0 && bytes < 0x1p63)))
+        die(EXIT_USAGE, "--workspace-limit is \"%s\"; it must be a size such as 64M, or none",
+            text);
+    return bytes < 1 ? OLACONV_WORKSPACE_NONE : (int64_t)bytes;
+}
+
+static void apply_option(Settings *settings, const struct option *option, const char *value) {
+    olaconv_options *options = &settings->options;
+    switch (option->val) {
+    case 'a':
+        options->algorithm = parse_choice(option->name, value, "direct", "fft");
+        break;
+    case 'b':
+        options->backend = parse_choice(option->name, value, "cpu", "cuda");
+        break;
+    case 'f':
+        settings->file = value;
+        break;
+    case 'g':
+        settings->svg_path = value;
+        break;
+    case 'l':
+        settings->method.time_limit = parse_positive(option->name, value);
+        break;
+    case 'n':
+        settings->neighbours = true;
+        break;
+    case 'N':
+        settings->method.verify = false;
+        break;
+    case 's':
+        options->solver = value;
+        break;
+    case 't':
+        settings->tsv_path = value;
+        break;
+    case 'v':
+        settings->variants =
+            value ? (int)fmin(ceil(parse_positive(option->name, value)), INT_MAX) : INT_MAX;
+        break;
+    default:
+        options->workspace_limit = parse_workspace_limit(value);
+        break;
+    }
+}
+
+static bool is_number(const char *text) {
+    return text[0] != '\0' && text[strspn(text, "0123456789")] == '\0';
+}
+
+static void parse_options(Settings *settings, const Command *command, int count, char **words) {
+    optind = 2;
+    for (int code = 0, found = 0;
+         (code = getopt_long(count, words, "", long_options, &found)) != -1;) {
+        if (code == '?')
+            die(EXIT_USAGE, "--help lists the options");
+        if (!strchr(command->option_codes, code))
+            die(EXIT_USAGE, "%s does not take --%s", command->name, long_options[found].name);
+        /* getopt finds an optional value only after an equals sign. */
+        if (code == 'v' && !optarg && optind < count && is_number(words[optind]))
+            optarg = words[optind++];
+        apply_option(settings, &long_options[found], optarg);
+    }
+    settings->names = words + optind;
+    settings->name_count = count - optind;
+
+    if (command->run == run_crossover && settings->name_count > 0)
+        die(EXIT_USAGE, "crossover takes only options, not \"%s\"", settings->names[0]);
+    if (command->run == run_solvers && settings->name_count == 0)
+        die(EXIT_USAGE, "solvers needs the name of a row, such as image-k7");
+    if (command->run == run_suite) {
+        if (settings->name_count == 0)
+            die(EXIT_USAGE, "suite needs a workloads file, such as bench/workloads.tsv");
+        settings->file = *settings->names++;
+        settings->name_count--;
+    }
+}
+
+/* `name` is a solver's or a candidate's. */
+static int32_t backend_of_solver(const char *name) {
+    size_t length = strcspn(name, ":");
+    char known[1024] = "";
+    for (int index = 0; index < olaconv_solver_count(); index++) {
+        olaconv_solver_info solver = OLACONV_SOLVER_INFO_INIT;
+        if (olaconv_solver_at(index, &solver) != OLACONV_OK)
+            continue;
+        if (strlen(solver.name) == length && strncmp(solver.name, name, length) == 0)
+            return solver.backend;
+        size_t used = strlen(known);
+        snprintf(known + used, sizeof known - used, " %s", solver.name);
+    }
+    die(EXIT_USAGE, "there is no solver \"%s\"; this build has%s", name, known);
+}
+
+static Machine find_machine(const olaconv_options *options) {
+    int32_t backend = options->solver ? backend_of_solver(options->solver) : options->backend;
+    if (options->backend != OLACONV_BACKEND_AUTO && options->backend != backend)
+        die(EXIT_USAGE, "--solver %s is not of the backend that --backend names", options->solver);
+    if (backend == OLACONV_BACKEND_CPU)
+        return machine_cpu();
+    if (olaconv_backend_check(OLACONV_BACKEND_CUDA) == OLACONV_OK) {
+#ifdef OLACONV_WITH_CUDA
+        return machine_cuda();
+#else
+        die(EXIT_FAILURE, "the library has CUDA but this program was built without it");
+#endif
+    }
+    if (backend == OLACONV_BACKEND_CUDA)
+        die(EXIT_FAILURE, "cannot use a GPU: %s", olaconv_last_error());
+    printf("Using the CPU: %s\n", olaconv_last_error());
+    return machine_cpu();
+}
+
+int main(int count, char **words) {
+    for (int index = 1; index < count; index++) {
+        if (strcmp(words[index], "--help") == 0 || strcmp(words[index], "-h") == 0) {
+            fputs(usage, stdout);
+            return EXIT_SUCCESS;
+        }
+    }
+    if (count < 2) {
+        fputs(usage, stderr);
+        return EXIT_USAGE;
+    }
+    setvbuf(stdout, NULL, _IOLBF, 0); /* progress shows through a pipe too */
+
+    const Command *command = find_command(words[1]);
+    Settings settings = {
+        .options = OLACONV_OPTIONS_INIT,
+        .method = {.verify = true, .time_limit = 2},
+        .variants = 1,
+    };
+    parse_options(&settings, command, count, words);
+    settings.machine = find_machine(&settings.options);
+    settings.options.backend = settings.machine.backend;
+    printf("olaconv %s on %s%s\n\n", olaconv_version(), settings.machine.name,
+           settings.method.verify ? "" : "; results are NOT verified");
+
+    if (!command->run(&settings))
+        die(EXIT_FAILURE, "at least one result was wrong or failed to run");
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,36 @@
+/* What every command's output has in common. */
+#ifndef OLACONV_BENCH_REPORT_H
+#define OLACONV_BENCH_REPORT_H
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* A mistake in the command line or a file, as opposed to EXIT_FAILURE for a bad result. */
+enum { EXIT_USAGE = 2 };
+
+_Noreturn void die(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Names what is running, or NULL for nothing, so that `die` can say whose fault it may be. */
+void set_activity(const char *name);
+
+/* As realloc for `count` items, but dies if there is no room. */
+void *resize(void *items, int count, size_t item_bytes);
+
+/* Gives NULL for a NULL path. Open files before measuring, so that a bad path wastes no time. */
+FILE *output_open(const char *path);
+
+/* Accepts NULL. Dies if any write failed. */
+void output_close(FILE *file, const char *path);
+
+/* Short text that is returned by value, for use as a printf argument. */
+typedef struct Text {
+    char text[32];
+} Text;
+
+/* Three significant figures or more, with no exponent. */
+Text format_milliseconds(double seconds);
+
+/* "-" for NaN, which stands for a figure that was not measured. */
+Text format_figure(const char *format, double value);
+
+#endif

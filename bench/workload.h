@@ -1,0 +1,36 @@
+/* A benchmark problem, as a row of a workloads file describes it. */
+#ifndef OLACONV_BENCH_WORKLOAD_H
+#define OLACONV_BENCH_WORKLOAD_H
+
+#include <olaconv/olaconv.h>
+#include <stdbool.h>
+
+enum { NAME_BYTES = 96 };
+
+typedef struct Workload {
+    char name[NAME_BYTES];
+    olaconv_dtype dtype; /* 0 for a type that the file format has and the library lacks */
+    int64_t batch, in_channels, out_channels, groups;
+    int axes;
+    int64_t size[OLACONV_MAX_AXES];
+    int64_t taps[OLACONV_MAX_AXES];
+    int64_t step[OLACONV_MAX_AXES];
+    int64_t dilation[OLACONV_MAX_AXES];
+    olaconv_mode mode;
+    olaconv_boundary boundary;
+    bool channels_last;
+} Workload;
+
+/* Fills a cross-correlation in host memory, or fails as olaconv_set_mode does. */
+olaconv_status workload_problem(const Workload *workload, olaconv_problem *problem);
+
+typedef struct WorkloadList {
+    Workload *rows; /* to be freed */
+    int count;
+} WorkloadList;
+
+/* Reads the rows with these names, or all if there are no names, in the file's order. A NULL path
+ * means the built-in copy of workloads.tsv. Dies, naming the line, if the file is bad. */
+WorkloadList workloads_read(const char *path, char *const *names, int name_count);
+
+#endif
