@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-static Reduction reduce_for_solver(const olaconv_plan *plan) {
+Reduction reduce_for_solver(const olaconv_plan *plan) {
     olaconv_problem problem = plan->problem;
     if (plan_is_staged(plan)) {
         problem.input = staged_layout(&problem.input);

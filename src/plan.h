@@ -33,4 +33,7 @@ static inline bool plan_is_staged(const olaconv_plan *plan) {
     return plan->problem.memory == OLACONV_MEMORY_HOST && plan->device.ordinal != NO_DEVICE;
 }
 
+/* Needs only the plan's problem and device. */
+Reduction reduce_for_solver(const olaconv_plan *plan);
+
 #endif

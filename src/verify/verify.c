@@ -2,17 +2,15 @@
 #include "olaconv/verify.h"
 
 #include "src/arguments.h"
-#include "src/device.h"
-#include "src/planner.h"
+#include "src/plan.h"
 #include "src/problem.h"
-#include "src/reduce.h"
 #include "src/tensor.h"
 #include "src/verify/compare.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-static const StructKind REPORT_KIND = {
+static const StructKind report_kind = {
     .name = "report",
     .init = "OLACONV_REPORT_INIT",
     .first_size = END_OF_FIELD(olaconv_report, algorithm),
@@ -22,7 +20,8 @@ static const StructKind REPORT_KIND = {
 /* Asks the planner what these options would have run: its algorithm, and where its tiles meet. */
 static olaconv_status recall_choice(const olaconv_problem *problem, const olaconv_options *options,
                                     const Device *device, int64_t *algorithm, Cuts *cuts) {
-    const Reduction reduction = reduce_problem(problem);
+    const Reduction reduction =
+        reduce_for_solver(&(olaconv_plan){.problem = *problem, .device = *device});
     Ranking ranking;
     const olaconv_status status =
         rank_candidates(&ranking, &reduction.geometry, &device->facts, options);
@@ -108,7 +107,7 @@ olaconv_status olaconv_verify(const olaconv_problem *problem, const olaconv_opti
     TRY(read_problem(&our_problem, problem));
     TRY(read_options(&our_options, options));
     if (report)
-        TRY(check_struct(&REPORT_KIND, report));
+        TRY(check_struct(&report_kind, report));
     TRY(device_select(&device, &our_problem, &our_options));
 
     Operands operands = {0};
@@ -123,7 +122,7 @@ olaconv_status olaconv_verify(const olaconv_problem *problem, const olaconv_opti
     TRY(status);
 
     if (report)
-        write_struct(&REPORT_KIND, report, &our_report);
+        write_struct(&report_kind, report, &our_report);
     return give_verdict(&our_report, &our_problem.output);
 }
 
