@@ -1,0 +1,183 @@
+/* Runs the threads of one block.
+ *
+ * A thread runs until it returns or has to wait, and a warp until all its threads have returned or
+ * reached the block's barrier. No schedule lets threads drift further apart, so a missing barrier
+ * shows as a read of NaN or of stale data. A thread keeps a fiber only while it waits: a kernel
+ * without barriers needs one fiber, and one switch for each warp. */
+#include "tests/shim/fiber.h"
+#include "tests/shim/shim.h"
+
+#include <string.h>
+
+typedef enum ThreadState { UNSTARTED, READY, AT_EXCHANGE, AT_BARRIER, RETURNED } ThreadState;
+
+typedef struct Thread {
+    ThreadState state;
+    uint3 index;
+    Fiber *fiber;
+    const char *barrier_file;
+    int barrier_line;
+    unsigned mask, source_lane;
+    uint64_t given, taken;
+} Thread;
+
+static const ShimLaunch *launch;
+static Thread threads[MAX_BLOCK_THREADS];
+static Thread *running;
+static Thread *last_in_warp; /* in the order of running */
+static int direction;        /* 1 or -1 */
+
+static Fiber *idle_fibers[MAX_BLOCK_THREADS];
+static int idle_count;
+
+/* ---- On a fiber ---- */
+
+static void run_threads(void) {
+    for (;;) {
+        threadIdx = running->index;
+        launch->run_thread(launch->closure);
+        running->state = RETURNED;
+        if (running != last_in_warp && running[direction].state == UNSTARTED) {
+            running[direction].fiber = running->fiber;
+            running += direction;
+        } else {
+            idle_fibers[idle_count++] = running->fiber;
+            fiber_yield();
+        }
+    }
+}
+
+unsigned shim_running_thread(void) {
+    return (unsigned)(running - threads);
+}
+
+unsigned shim_lane(void) {
+    return shim_running_thread() % WARP_THREADS;
+}
+
+void shim_block_barrier(const char *file, int line) {
+    running->state = AT_BARRIER;
+    running->barrier_file = file;
+    running->barrier_line = line;
+    fiber_yield();
+}
+
+uint64_t shim_warp_exchange(unsigned mask, uint64_t value, unsigned source_lane) {
+    if (!(mask >> shim_lane() & 1))
+        shim_fault("the mask %#x leaves out the lane that passed it", mask);
+    running->state = AT_EXCHANGE;
+    running->mask = mask;
+    running->source_lane = source_lane % WARP_THREADS;
+    running->given = value;
+    fiber_yield();
+    return running->taken;
+}
+
+/* ---- On the host thread's stack ---- */
+
+static void resume(Thread *thread) {
+    if (thread->state == UNSTARTED)
+        thread->fiber = idle_count > 0 ? idle_fibers[--idle_count] : fiber_create(run_threads);
+    running = thread;
+    threadIdx = thread->index;
+    fiber_resume(thread->fiber);
+}
+
+/* Completes the exchange over `mask` if all of its lanes that have not returned are there. */
+static bool try_exchange(Thread *warp, int lanes, unsigned mask) {
+    unsigned present = 0;
+    for (int lane = 0; lane < lanes; lane++) {
+        if (!(mask >> lane & 1) || warp[lane].state == RETURNED)
+            continue;
+        if (warp[lane].state != AT_EXCHANGE || warp[lane].mask != mask)
+            return false;
+        present |= 1U << lane;
+    }
+    for (int lane = 0; lane < lanes; lane++) {
+        if (present >> lane & 1) {
+            const unsigned source = warp[lane].source_lane;
+            warp[lane].taken = present >> source & 1 ? warp[source].given : UINT64_MAX; /* NaN */
+            warp[lane].state = READY;
+        }
+    }
+    return true;
+}
+
+/* False if no lane is at an exchange. */
+static bool complete_exchanges(Thread *warp, int lanes) {
+    const Thread *stuck = NULL;
+    bool completed = false;
+    for (Thread *thread = warp; thread < warp + lanes; thread++) {
+        if (thread->state != AT_EXCHANGE)
+            continue;
+        if (try_exchange(warp, lanes, thread->mask))
+            completed = true;
+        else
+            stuck = thread;
+    }
+    if (stuck && !completed) {
+        threadIdx = stuck->index;
+        shim_fault("some lanes of the mask %#x never reach a shuffle or __syncwarp", stuck->mask);
+    }
+    return completed;
+}
+
+/* The index that comes at `turn` in the order of running. */
+static int in_order(int turn, int count) {
+    return direction > 0 ? turn : count - 1 - turn;
+}
+
+static void run_warp(Thread *warp, int lanes) {
+    last_in_warp = &warp[in_order(lanes - 1, lanes)];
+    do {
+        for (int turn = 0; turn < lanes; turn++) {
+            Thread *thread = &warp[in_order(turn, lanes)];
+            if (thread->state == UNSTARTED || thread->state == READY)
+                resume(thread);
+        }
+    } while (complete_exchanges(warp, lanes));
+}
+
+/* False if every thread has returned. As on a GPU, a barrier does not wait for those that have. */
+static bool open_barrier(int count) {
+    const Thread *first = NULL;
+    for (Thread *thread = threads; thread < threads + count; thread++) {
+        if (thread->state != AT_BARRIER)
+            continue;
+        if (!first)
+            first = thread;
+        if (thread->barrier_line != first->barrier_line ||
+            (thread->barrier_file != first->barrier_file &&
+             strcmp(thread->barrier_file, first->barrier_file) != 0)) {
+            threadIdx = thread->index;
+            shim_fault("waits at %s:%d, and never reaches the barrier at %s:%d",
+                       thread->barrier_file, thread->barrier_line, first->barrier_file,
+                       first->barrier_line);
+        }
+        thread->state = READY;
+    }
+    return first != NULL;
+}
+
+void shim_run_block(const ShimLaunch *block_launch, bool backwards) {
+    launch = block_launch;
+    direction = backwards ? -1 : 1;
+    int count = 0;
+    for (unsigned z = 0; z < blockDim.z; z++) {
+        for (unsigned y = 0; y < blockDim.y; y++) {
+            for (unsigned x = 0; x < blockDim.x; x++, count++) {
+                threads[count].state = UNSTARTED;
+                threads[count].index = (uint3){x, y, z};
+            }
+        }
+    }
+    shared_memory_start_block();
+
+    const int warps = (int)divide_up(count, WARP_THREADS);
+    do {
+        for (int turn = 0; turn < warps; turn++) {
+            const int first = in_order(turn, warps) * WARP_THREADS;
+            run_warp(&threads[first], (int)smaller(WARP_THREADS, count - first));
+        }
+    } while (open_barrier(count));
+}

@@ -1,0 +1,139 @@
+// The part of CUDA C++ that the kernels use, for an ordinary C++ compiler. There is no __shared__
+// and no __constant__, so a kernel that leaves that part fails to compile here.
+#ifndef OLACONV_SHIM_CUDA_RUNTIME_H
+#define OLACONV_SHIM_CUDA_RUNTIME_H
+
+#include <cuda_runtime_api.h>
+
+#ifdef __cplusplus
+
+#include "shim/kernel.h"
+
+#include <math.h>
+#include <string.h>
+
+// NOLINTBEGIN(bugprone-reserved-identifier): these names are CUDA's.
+
+#define __global__
+#define __device__
+#define __host__
+#define __grid_constant__
+#define __launch_bounds__(...)
+#define __align__(bytes) __attribute__((aligned(bytes)))
+// Not forced here: inlining unrolled kernels under the sanitizers takes minutes to compile.
+#define __forceinline__ inline
+#define __noinline__
+
+// ---- Launching ----
+
+struct dim3 : uint3 {
+    constexpr dim3(unsigned width = 1, unsigned height = 1, unsigned depth = 1)
+        : uint3{width, height, depth} {}
+};
+
+struct cudaLaunchConfig_t {
+    dim3 gridDim, blockDim;
+    size_t dynamicSmemBytes;
+    cudaStream_t stream;
+};
+
+enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize = 8 };
+
+template <class... Parameters>
+cudaError_t cudaFuncSetAttribute(void (*kernel)(Parameters...), cudaFuncAttribute, int value) {
+    return shim_allow_shared_bytes(reinterpret_cast<KernelAddress>(kernel), value);
+}
+
+template <class... Parameters, class... Arguments>
+cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t *config, void (*kernel)(Parameters...),
+                               Arguments &&...arguments) {
+    static_assert((sizeof(Parameters) + ... + 0) <= 4096, "more parameters than every GPU takes");
+    const auto call = [&] { kernel(arguments...); };
+    using Call = decltype(call);
+    const ShimLaunch launch = {reinterpret_cast<KernelAddress>(kernel),
+                               config->gridDim,
+                               config->blockDim,
+                               config->dynamicSmemBytes,
+                               [](const void *closure) { (*static_cast<Call *>(closure))(); },
+                               &call};
+    return shim_launch(&launch);
+}
+
+// ---- Synchronisation ----
+
+constexpr int warpSize = WARP_THREADS;
+
+inline void __syncthreads(const char *file = __builtin_FILE(), int line = __builtin_LINE()) {
+    shim_block_barrier(file, line);
+}
+
+inline void __syncwarp(unsigned mask = ~0U) {
+    shim_warp_exchange(mask, 0, shim_lane());
+}
+
+template <class Value>
+Value shim_shuffle(unsigned mask, Value value, unsigned source_lane) {
+    static_assert(sizeof value <= sizeof(uint64_t), "a shuffle moves at most 8 bytes");
+    uint64_t bits = 0;
+    memcpy(&bits, &value, sizeof value);
+    bits = shim_warp_exchange(mask, bits, source_lane);
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+// `width` cuts the warp into segments, and `source` counts within the caller's.
+template <class Value>
+Value __shfl_sync(unsigned mask, Value value, int source, int width = warpSize) {
+    return shim_shuffle(mask, value, (shim_lane() & ~(width - 1)) | (source & (width - 1)));
+}
+
+// A lane whose partner is in a later segment keeps its own value.
+template <class Value>
+Value __shfl_xor_sync(unsigned mask, Value value, int flipped_bits, int width = warpSize) {
+    const unsigned lane = shim_lane(), partner = lane ^ flipped_bits;
+    return shim_shuffle(mask, value, partner > (lane | (width - 1)) ? lane : partner);
+}
+
+// ---- Arithmetic ----
+
+template <class Value>
+Value __ldg(const Value *address) {
+    return *address;
+}
+
+inline unsigned __umulhi(unsigned a, unsigned b) {
+    return static_cast<unsigned>(uint64_t{a} * b >> 32);
+}
+
+// NOLINTEND(bugprone-reserved-identifier)
+
+// As in CUDA, a mixed pair is compared in its common type.
+template <class A, class B, class Common = decltype(A() + B())>
+constexpr Common min(A a, B b) {
+    return Common(b) < Common(a) ? Common(b) : Common(a);
+}
+
+template <class A, class B, class Common = decltype(A() + B())>
+constexpr Common max(A a, B b) {
+    return Common(a) < Common(b) ? Common(b) : Common(a);
+}
+
+// Takes off whole quarter turns first, which is exact, so results on the axes are exact too.
+inline void sincospi(double half_turns, double *sine, double *cosine) {
+    int quarters = 0;
+    const double angle = remquo(half_turns, 0.5, &quarters) * 3.14159265358979323846;
+    const double cycle[4] = {sin(angle), cos(angle), -sin(angle), -cos(angle)};
+    *sine = cycle[quarters & 3];
+    *cosine = cycle[(quarters + 1) & 3];
+}
+
+inline void sincospif(float half_turns, float *sine, float *cosine) {
+    double wide_sine, wide_cosine;
+    sincospi(half_turns, &wide_sine, &wide_cosine);
+    *sine = static_cast<float>(wide_sine);
+    *cosine = static_cast<float>(wide_cosine);
+}
+
+#endif
+
+#endif

@@ -1,0 +1,21 @@
+// The CPU shim's twin of include/internal/cuda/intrinsics.cuh, which documents these functions.
+#ifndef OLACONV_INTERNAL_CUDA_INTRINSICS_CUH
+#define OLACONV_INTERNAL_CUDA_INTRINSICS_CUH
+
+#include <cuda_runtime.h>
+
+static inline char *dynamic_shared() {
+    return shim_shared_memory();
+}
+
+template <int BYTES>
+static inline void copy_async(void *shared, const void *global) {
+    static_assert(BYTES == 4 || BYTES == 8 || BYTES == 16, "cp.async has no other size");
+    memcpy(shim_start_copy(shared, global, BYTES), global, BYTES);
+}
+
+static inline void wait_for_copies() {
+    shim_finish_copies();
+}
+
+#endif

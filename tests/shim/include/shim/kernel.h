@@ -1,0 +1,51 @@
+/* What kernels and launchers call in the CPU shim. They reach it through cuda_runtime.h and the
+ * twin of intrinsics.cuh, never directly. */
+#ifndef OLACONV_SHIM_KERNEL_H
+#define OLACONV_SHIM_KERNEL_H
+
+#include "internal/basics.h"
+
+#include <cuda_runtime_api.h>
+
+BEGIN_C_LINKAGE
+
+enum { WARP_THREADS = 32 };
+
+typedef struct uint3 {
+    unsigned x, y, z;
+} uint3;
+
+/* Plain globals, which the scheduler sets before it resumes a thread. One kernel runs at a time. */
+extern uint3 threadIdx, blockIdx, blockDim, gridDim;
+
+typedef void (*KernelAddress)(void);
+
+typedef struct ShimLaunch {
+    KernelAddress kernel; /* only to look up its attributes */
+    uint3 grid, block;
+    size_t shared_bytes;
+    void (*run_thread)(const void *closure);
+    const void *closure;
+} ShimLaunch;
+
+cudaError_t shim_launch(const ShimLaunch *launch);
+cudaError_t shim_allow_shared_bytes(KernelAddress kernel, int bytes);
+
+/* The rest are for a kernel's threads. */
+
+char *shim_shared_memory(void);
+
+/* Every thread of the block that has not returned must call it from the same place. */
+void shim_block_barrier(const char *file, int line);
+
+/* Waits for the lanes in `mask`, and returns the `value` that `source_lane` gave. */
+uint64_t shim_warp_exchange(unsigned mask, uint64_t value, unsigned source_lane);
+unsigned shim_lane(void);
+
+/* Queues a copy and returns its buffer. The caller fills that, where the sanitizers can see it. */
+void *shim_start_copy(void *shared, const void *global, size_t bytes);
+void shim_finish_copies(void);
+
+END_C_LINKAGE
+
+#endif

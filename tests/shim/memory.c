@@ -1,0 +1,125 @@
+/* Device memory: heap blocks of the exact size, full of NaN, and a list to tell them from host
+ * memory. */
+#include "tests/shim/shim.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { DEVICE_ALIGNMENT = 256 };
+
+/* Poisoning touches every page, so the shim cannot lend all that the device claims to have. */
+static const size_t CAPACITY = (size_t)4 << 30;
+
+typedef struct Allocation {
+    struct Allocation *next;
+    uintptr_t inverted_address; /* so that LeakSanitizer does not take the list for an owner */
+    size_t bytes;
+} Allocation;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static Allocation *allocations;
+static size_t bytes_in_use;
+
+/* The link to the allocation that holds `pointer`, or the NULL that ends the list. Needs the lock.
+ */
+static Allocation **find(const void *pointer) {
+    Allocation **link = &allocations;
+    while (*link && (uintptr_t)pointer - ~(*link)->inverted_address >= (*link)->bytes)
+        link = &(*link)->next;
+    return link;
+}
+
+static bool is_on_device(const void *pointer) {
+    pthread_mutex_lock(&lock);
+    const bool found = *find(pointer) != NULL;
+    pthread_mutex_unlock(&lock);
+    return found;
+}
+
+static bool allocate(void **memory, size_t bytes) {
+    Allocation *allocation = bytes <= CAPACITY - bytes_in_use ? malloc(sizeof *allocation) : NULL;
+    if (!allocation || posix_memalign(memory, DEVICE_ALIGNMENT, bytes) != 0) {
+        free(allocation);
+        return false;
+    }
+    memset(*memory, POISON, bytes);
+    *allocation = (Allocation){allocations, ~(uintptr_t)*memory, bytes};
+    allocations = allocation;
+    bytes_in_use += bytes;
+    return true;
+}
+
+cudaError_t cudaMalloc(void **memory, size_t bytes) {
+    *memory = NULL;
+    pthread_mutex_lock(&lock);
+    const bool succeeded = bytes == 0 || allocate(memory, bytes);
+    pthread_mutex_unlock(&lock);
+    return succeeded ? cudaSuccess : shim_refuse(cudaErrorMemoryAllocation);
+}
+
+cudaError_t cudaFree(void *memory) {
+    if (!memory)
+        return cudaSuccess;
+    pthread_mutex_lock(&lock);
+    Allocation **link = find(memory), *allocation = *link;
+    const bool is_start = allocation && ~allocation->inverted_address == (uintptr_t)memory;
+    if (is_start) {
+        *link = allocation->next;
+        bytes_in_use -= allocation->bytes;
+        free(allocation);
+        free(memory);
+    }
+    pthread_mutex_unlock(&lock);
+    return is_start ? cudaSuccess : shim_refuse(cudaErrorInvalidValue);
+}
+
+cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes) {
+    pthread_mutex_lock(&lock);
+    *free_bytes = CAPACITY - bytes_in_use;
+    pthread_mutex_unlock(&lock);
+    *total_bytes = shim_device.totalGlobalMem;
+    return cudaSuccess;
+}
+
+cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes,
+                                     const void *pointer) {
+    const int no_device = -2;
+    *attributes = is_on_device(pointer)
+                      ? (struct cudaPointerAttributes){cudaMemoryTypeDevice, 0}
+                      : (struct cudaPointerAttributes){cudaMemoryTypeUnregistered, no_device};
+    return cudaSuccess;
+}
+
+cudaError_t cudaMemcpy(void *destination, const void *source, size_t bytes,
+                       enum cudaMemcpyKind kind) {
+    if (bytes == 0)
+        return cudaSuccess;
+    const bool to_device = kind == cudaMemcpyHostToDevice || kind == cudaMemcpyDeviceToDevice;
+    const bool from_device = kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice;
+    if (kind != cudaMemcpyDefault &&
+        (is_on_device(destination) != to_device || is_on_device(source) != from_device))
+        return shim_refuse(cudaErrorInvalidValue);
+    memcpy(destination, source, bytes);
+    return cudaSuccess;
+}
+
+cudaError_t cudaMemcpyAsync(void *destination, const void *source, size_t bytes,
+                            enum cudaMemcpyKind kind, cudaStream_t stream) {
+    (void)stream;
+    return cudaMemcpy(destination, source, bytes, kind);
+}
+
+cudaError_t cudaMemset(void *memory, int value, size_t bytes) {
+    if (bytes == 0)
+        return cudaSuccess;
+    if (!is_on_device(memory))
+        return shim_refuse(cudaErrorInvalidValue);
+    memset(memory, value, bytes);
+    return cudaSuccess;
+}
+
+cudaError_t cudaMemsetAsync(void *memory, int value, size_t bytes, cudaStream_t stream) {
+    (void)stream;
+    return cudaMemset(memory, value, bytes);
+}
