@@ -1,0 +1,105 @@
+"""Sets olaconv's results beside the peers', as text and as tab-separated values."""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from .measure import PeerResult
+from .tables import Target, figure
+
+HEADER = (
+    f"{'name':<20}{'olaconv ms':>11}{'error':>9}  {'best peer':<22}{'peer ms':>9}"
+    f"{'speed-up':>10}{'target':>8}  candidate"
+)
+
+
+def show(value: float | None, pattern: str, suffix: str = "") -> str:
+    return "-" if value is None else format(value, pattern) + suffix
+
+
+def label(result: PeerResult) -> str:
+    return ":".join(filter(None, (result.peer.name, result.peer.variant)))
+
+
+@dataclass(frozen=True)
+class Score:
+    ours: dict[str, str]  # a row of `olaconv-bench suite --tsv`
+    target: Target
+    results: Sequence[PeerResult]
+
+    def best(self, tf32: bool = False) -> tuple[str, float | None, float | None]:
+        """The fastest accurate peer's name, milliseconds and error."""
+        timed = [
+            (result.milliseconds, result.peer.name, result.error)
+            for result in self.results
+            if result.milliseconds is not None and result.peer.is_tf32 == tf32
+        ]
+        milliseconds, name, error = min(timed, default=(None, "-", None))
+        return name, milliseconds, error
+
+    @property
+    def speedup(self) -> float | None:
+        ours, (_, theirs, _) = figure(self.ours["ms"]), self.best()
+        return None if ours is None or theirs is None else theirs / ours
+
+    def lines(self, verbose: bool, on_h200: bool) -> list[str]:
+        ours = self.ours
+        if ours["status"] != "ok":
+            return [f"{ours['name']:<20}{ours['status']:>11}  {ours['note']}"]
+        peer, milliseconds, _ = self.best()
+        notes = []
+        for result in self.results:
+            if result.failure:
+                notes.append(f"{label(result)} does not count: {result.failure}")
+            elif verbose or result.peer.is_tf32:
+                notes.append(
+                    f"{label(result):<28}{show(result.milliseconds, '.4f'):>10} ms, "
+                    f"error {show(result.error, '.1e')}"
+                )
+        if on_h200 and self.target.specialist_h200_ms:
+            notes.append(
+                f"{self.target.specialist} took {self.target.specialist_h200_ms} ms, as recorded"
+            )
+        summary = (
+            f"{ours['name']:<20}{float(ours['ms']):>11.4f}{show(figure(ours['error']), '.1e'):>9}  "
+            f"{peer:<22}{show(milliseconds, '.4f'):>9}{show(self.speedup, '.2f', 'x'):>10}"
+            f"{show(self.target.speedup, 'g', 'x'):>8}  {ours['candidate']}"
+        )
+        return [summary, *("    " + note for note in notes)]
+
+    def cells(self) -> dict[str, str]:
+        peer, milliseconds, error = self.best()
+        return {
+            "name": self.ours["name"],
+            "group": self.target.group,
+            **{key: self.ours[key] for key in ("status", "candidate", "ms", "error")},
+            "best_peer": peer,
+            "peer_ms": show(milliseconds, ".5g"),
+            "peer_error": show(error, ".2e"),
+            "speedup": show(self.speedup, ".3f"),
+            "target": show(self.target.speedup, "g"),
+            "tf32_peer_ms": show(self.best(tf32=True)[1], ".5g"),
+            "every_peer_ms": " ".join(
+                f"{label(result)}={show(result.milliseconds, '.5g')}" for result in self.results
+            ),
+        }
+
+
+def geometric_mean_line(title: str, scores: Sequence[Score]) -> str:
+    speedups = [score.speedup for score in scores if score.speedup]
+    targets = [score.target.speedup for score in scores if score.speedup and score.target.speedup]
+    mean = statistics.geometric_mean(speedups) if speedups else None
+    line = f"  {title:<8}{show(mean, '.2f', 'x'):>8} over {len(speedups)} of {len(scores)} rows"
+    if speedups and len(targets) == len(speedups):
+        line += f"; their targets' is {statistics.geometric_mean(targets):.2f}x"
+    return line
+
+
+def closing_lines(scores: Sequence[Score]) -> list[str]:
+    groups = sorted({score.target.group for score in scores})
+    lines = ["", "Geometric mean of the speed-ups"]
+    if len(groups) > 1:
+        for group in groups:
+            members = [score for score in scores if score.target.group == group]
+            lines.append(geometric_mean_line(group, members))
+    return [*lines, geometric_mean_line("all", scores)]

@@ -1,0 +1,127 @@
+"""Reads the workloads file and the targets file."""
+
+import csv
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+
+def read_rows(path: Path) -> list[dict[str, str]]:
+    lines = [line for line in path.read_text().splitlines() if not line.startswith("#")]
+    return list(csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE))
+
+
+def figure(cell: str) -> float | None:
+    return None if cell == "-" else float(cell)
+
+
+@dataclass(frozen=True)
+class Axis:
+    size: int
+    taps: int
+    step: int
+    dilation: int
+    mode: str
+
+    @property
+    def span(self) -> int:
+        return self.dilation * (self.taps - 1) + 1
+
+    @property
+    def before(self) -> int:
+        return {"valid": 0, "same": self.span // 2}.get(self.mode, self.span - 1)
+
+    @property
+    def after(self) -> int:
+        return {"full": self.span - 1, "same": (self.span - 1) // 2}.get(self.mode, 0)
+
+    @property
+    def positions(self) -> int:
+        """The outputs that there would be with a step of 1."""
+        return self.before + self.size + self.after - self.span + 1
+
+    @property
+    def outputs(self) -> int:
+        return (self.positions - 1) // self.step + 1
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    dtype: str
+    batch: int
+    in_channels: int
+    out_channels: int
+    groups: int
+    axes: tuple[Axis, ...]
+    boundary: str
+
+    @property
+    def taps(self) -> int:
+        return math.prod(axis.taps for axis in self.axes)
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        return (self.batch, self.in_channels, *(axis.size for axis in self.axes))
+
+    @property
+    def filter_shape(self) -> tuple[int, ...]:
+        sources = self.in_channels // self.groups
+        return (self.out_channels, sources, *(axis.taps for axis in self.axes))
+
+    @property
+    def output_shape(self) -> tuple[int, ...]:
+        return (self.batch, self.out_channels, *(axis.outputs for axis in self.axes))
+
+    @property
+    def is_plain_filtering(self) -> bool:
+        """One channel in, one of the same size out: what image libraries offer."""
+        return self.in_channels == self.out_channels == 1 and all(
+            axis.mode == "same" and axis.step == axis.dilation == 1 for axis in self.axes
+        )
+
+
+def parse_workload(row: dict[str, str]) -> Workload:
+    """Takes a row that olaconv-bench has accepted, and so checks nothing again."""
+    sizes = [int(size) for size in row["size"].split("x")]
+
+    def per_axis(cell: str) -> list[int]:
+        values = [int(value) for value in cell.split("x")]
+        return values * len(sizes) if len(values) == 1 else values
+
+    cells = (row["filter"], row["stride"], row.get("dilation", "1"))
+    return Workload(
+        name=row["name"],
+        dtype=row["dtype"],
+        batch=int(row["batch"]),
+        in_channels=int(row["in_channels"]),
+        out_channels=int(row["out_channels"]),
+        groups=int(row["groups"]),
+        axes=tuple(
+            Axis(size, taps, step, dilation, row["padding"])
+            for size, taps, step, dilation in zip(sizes, *map(per_axis, cells), strict=True)
+        ),
+        boundary=row.get("boundary", "constant"),
+    )
+
+
+@dataclass(frozen=True)
+class Target:
+    group: str = "-"
+    speedup: float | None = None
+    best_peer: str | None = None
+    specialist: str = "-"
+    specialist_h200_ms: float | None = None
+
+
+def read_targets(path: Path) -> dict[str, Target]:
+    return {
+        row["name"]: Target(
+            group=row["group"],
+            speedup=figure(row["target"]),
+            best_peer=row["best_peer"],
+            specialist=row["specialist"],
+            specialist_h200_ms=figure(row["specialist_h200_ms"]),
+        )
+        for row in read_rows(path)
+    }
