@@ -3,9 +3,9 @@
 #include "direct/cpu/taps.h"
 #include "internal/cpu/costs.h"
 
-static const double CYCLES_PER_TERM = 5;
-static const double CYCLES_PER_ROW = 8;
-static const double CYCLES_PER_SUM = 30;
+static const double CYCLES_PER_TERM = 8;
+static const double CYCLES_PER_ROW = 12;
+static const double CYCLES_PER_SUM = 40;
 
 typedef struct Sum {
     double total, block;

@@ -99,9 +99,12 @@ static inline void stage_tile(const Tile *tile) {
     }
 }
 
-/* The inner kernel: one register tile over `terms` terms. */
-static inline void sum_strips(Real *sums, const Real *staged, const int32_t *strip_offsets,
-                              const int32_t *term_offsets, const Real *taps, int64_t terms) {
+/* The inner kernel: one register tile over `terms` terms. Inlined, it would lose the general
+ * registers that its strips need to its callers' loops. */
+__attribute__((noinline)) static void sum_strips(Real *sums, const Real *staged,
+                                                 const int32_t *strip_offsets,
+                                                 const int32_t *term_offsets, const Real *taps,
+                                                 int64_t terms) {
     const Real *strips[STRIPS_AT_ONCE];
     Vector running[STRIPS_AT_ONCE];
 #pragma GCC unroll 8

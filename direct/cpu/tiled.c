@@ -16,9 +16,9 @@ enum { MAX_TILE_OUTPUTS = 4096 };
 
 enum { CACHE_LINE_BYTES = 64 };
 
-static const double CYCLES_PER_TILE = 100;
-static const double CYCLES_PER_STRIP = 2.5; /* for each block of terms */
-static const double CYCLES_PER_STRIP_TERM = 0.7;
+static const double CYCLES_PER_TILE = 70;
+static const double CYCLES_PER_STRIP = 3; /* for each block of terms */
+static const double CYCLES_PER_STRIP_TERM = 0.8;
 static const double CYCLES_PER_UNCACHED_BYTE = 0.05;
 
 static int64_t greatest_common_divisor(int64_t a, int64_t b) {

@@ -13,9 +13,9 @@ enum { USEFUL_CHUNK_BYTES = 4 << 20 };
 
 static const double CYCLES_PER_CHUNK = 500;
 static const double CYCLES_PER_PLANE = 60;
-static const double CYCLES_PER_PLANE_VECTOR = 1.5; /* to clear it, or to add it to the output */
+static const double CYCLES_PER_PLANE_VECTOR = 2; /* to clear it, or to add it to the output */
 static const double CYCLES_PER_GATHERED_ROW = 20;
-static const double CYCLES_PER_PRODUCT_VECTOR = 4;
+static const double CYCLES_PER_PRODUCT_VECTOR = 5.5;
 static const double CYCLES_PER_PRODUCT = 20; /* of one transform by one filter */
 
 static TransformShape shape_of(const Geometry *geometry, const Blocking *blocking) {

@@ -9,11 +9,11 @@
 enum { SHORTEST_FOLDED = 64 };
 
 /* For one point of a bundle. */
-static const double CYCLES_PER_PASS[MAX_RADIX + 1] = {[2] = 2.2, [3] = 3.0, [4] = 3.2, [5] = 4.4};
-static const double CYCLES_PER_COPY = 1.5;
-static const double CYCLES_PER_TRANSPOSING_COPY = 3.0;
+static const double CYCLES_PER_PASS[MAX_RADIX + 1] = {[2] = 2.8, [3] = 4.0, [4] = 4.0, [5] = 5.8};
+static const double CYCLES_PER_COPY = 2;
+static const double CYCLES_PER_TRANSPOSING_COPY = 4;
 static const double CYCLES_PER_PARTIAL_COPY = 10;
-static const double CYCLES_PER_FOLD_FACTOR = 2;
+static const double CYCLES_PER_FOLD_FACTOR = 3;
 static const double CYCLES_PER_UNCACHED_POINT = 4;
 
 static const double CYCLES_PER_BUNDLE = 40;

@@ -10,7 +10,7 @@ enum { PRIVATE_CACHE_BYTES = 256 * 1024 };
 
 /* Loading or storing a run of `count` reals, from elements that are adjacent or not. */
 static inline double run_cycles(const Geometry *geometry, int64_t count, bool is_adjacent) {
-    const double per_run = 35, per_packed_byte = 0.06, per_strided_real = 1.2;
+    const double per_run = 35, per_packed_byte = 0.08, per_strided_real = 1.2;
     const bool is_packed = is_adjacent && !is_complex(geometry->dtype);
     return per_run + (double)count * (is_packed
                                           ? per_packed_byte * (double)real_bytes(geometry->dtype)
