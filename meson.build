@@ -7,8 +7,8 @@ project(
   default_options: [
     'buildtype=release',
     'c_std=c11',
-    'cpp_std=c++17',
-    'cuda_std=c++17',
+    'cpp_std=c++20',
+    'cuda_std=c++20',
     'warning_level=2',
   ],
 )

@@ -112,6 +112,21 @@ static inline HOST_DEVICE int64_t output_count(const Geometry *geometry) {
            geometry->axis[Z].output * geometry->axis[Y].output * geometry->axis[X].output;
 }
 
+/* True if rows are contiguous and all start a multiple of `length` elements apart. */
+static inline bool input_rows_align(const Geometry *geometry, int64_t length) {
+    return geometry->axis[X].input_stride == 1 && geometry->axis[Y].input_stride % length == 0 &&
+           geometry->axis[Z].input_stride % length == 0 &&
+           geometry->input_channel_stride % length == 0 &&
+           geometry->input_batch_stride % length == 0;
+}
+
+static inline bool output_rows_align(const Geometry *geometry, int64_t length) {
+    return geometry->axis[X].output_stride == 1 && geometry->axis[Y].output_stride % length == 0 &&
+           geometry->axis[Z].output_stride % length == 0 &&
+           geometry->output_channel_stride % length == 0 &&
+           geometry->output_batch_stride % length == 0;
+}
+
 /* The real multiply-adds in one product of a sample and a tap. */
 static inline int operations_per_product(const Geometry *geometry) {
     return (is_complex(geometry->dtype) ? 2 : 1) * (is_complex(geometry->filter_dtype) ? 2 : 1);

@@ -1,0 +1,162 @@
+/* Finds the tiles worth pricing, for each kernel that suits the problem. */
+#include "direct/cuda/tiling.h"
+
+#include "internal/gpu_cost.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    MAX_TAPS = 1 << 16,   /* more than any card's shared memory holds */
+    MAX_PERIOD = 1 << 20, /* of steps and dilations, so that phases can be counted in an int */
+    MAX_TRIED = 256,
+    SECTOR_BYTES = 32, /* the least that memory moves */
+};
+
+/* Upper limits on a block's threads, in all and along each dimension. */
+typedef struct Limits {
+    int threads, across, depth, sets;
+} Limits;
+
+typedef struct Search {
+    const Request *request;
+    int shape;
+    TileChoice tried[MAX_TRIED]; /* many limits lead to one tile */
+    int tried_count;
+} Search;
+
+/* Gives a dimension as many of the remaining threads as it can use, up to a limit. */
+static int allot(int *remaining, int64_t wanted, int limit) {
+    const int count = (int)even_part(wanted, smaller(limit, *remaining));
+    *remaining /= count;
+    return count;
+}
+
+/* Does not look at the batch size, so that a variant exists for every batch or for none. */
+static TileChoice fill_block(const Geometry *geometry, int shape_index, Limits limits) {
+    const ThreadShape shape = thread_shape(shape_index);
+    const int64_t bytes = element_bytes(geometry->dtype);
+    int64_t wanted[AXES];
+    for (int axis = 0; axis < AXES; axis++)
+        wanted[axis] = divide_up(geometry->axis[axis].output,
+                                 axis_phases(&geometry->axis[axis]).output_period);
+    wanted[X] = divide_up(wanted[X] * bytes, 16);
+
+    TileChoice choice = {.shape = shape_index};
+    int remaining = limits.threads;
+    choice.items = allot(&remaining, interleaved_items(geometry),
+                         (int)divide_up(SECTOR_BYTES, bytes * geometry->input_channels));
+    choice.sets =
+        allot(&remaining, divide_up(geometry->output_channels, shape.channels), limits.sets);
+    if (is_folded(geometry)) {
+        choice.threads[X] = allot(&remaining, divide_up(wanted[X], shape.rows), limits.across);
+        wanted[Y] = divide_up(wanted[X], choice.threads[X]);
+    } else {
+        choice.threads[X] = allot(&remaining, wanted[X], limits.across);
+    }
+    choice.threads[Z] = allot(&remaining, wanted[Z], limits.depth);
+    choice.threads[Y] = allot(&remaining, divide_up(wanted[Y], shape.rows), remaining);
+    if (choice.threads[Y] * shape.rows >= wanted[Y] && choice.items == 1)
+        choice.items = remaining;
+    return choice;
+}
+
+static bool is_new(Search *search, const TileChoice *choice) {
+    for (int i = 0; i < search->tried_count; i++)
+        if (memcmp(&search->tried[i], choice, sizeof *choice) == 0)
+            return false;
+    if (search->tried_count == MAX_TRIED)
+        return false;
+    search->tried[search->tried_count++] = *choice;
+    return true;
+}
+
+/* Stages as many input channels at once as fit without costing the multiprocessor a block. */
+static bool fit_channels(Tiling *tiling, const Request *request, TileChoice choice) {
+    const Geometry *geometry = request->geometry;
+    const DeviceFacts *facts = request->facts;
+    choice.stage_channels = 1;
+    if (!derive_tiling(tiling, geometry, &choice) ||
+        tiling->shared_bytes > facts->shared_bytes_per_block)
+        return false;
+
+    const int blocks = resident_blocks(facts, tiling->threads, tiling->shape.resident_threads,
+                                       tiling->shared_bytes);
+    const int64_t budget =
+        smaller(facts->shared_bytes_per_block,
+                facts->shared_bytes_per_processor / blocks - RESERVED_SHARED_BYTES);
+    for (int limit = 2; limit / 2 < geometry->input_channels && limit <= 256; limit *= 2) {
+        Tiling deeper;
+        choice.stage_channels = (int)even_part(geometry->input_channels, limit);
+        if (!derive_tiling(&deeper, geometry, &choice) || deeper.shared_bytes > budget)
+            break;
+        *tiling = deeper;
+    }
+    return true;
+}
+
+static void offer_tile(Search *search, Limits limits) {
+    const Request *request = search->request;
+    const Geometry *geometry = request->geometry;
+    const TileChoice named = fill_block(geometry, search->shape, limits);
+    if (!is_new(search, &named))
+        return;
+
+    TileChoice choice = named;
+    int64_t items = geometry->batch * geometry->groups;
+    for (int axis = 0; axis < AXES; axis++)
+        items *= axis_phases(&geometry->axis[axis]).output_phases;
+    choice.items = (int)smaller(choice.items, items);
+    Tiling tiling;
+    if (!fit_channels(&tiling, request, choice))
+        return;
+
+    const ThreadShape *shape = &tiling.shape;
+    Candidate candidate = {
+        .seconds = tiling_seconds(request, &tiling),
+        .filter_bytes =
+            saturating_product(geometry->groups * tiling.sets * geometry->input_channels,
+                               tiling.channel_taps * element_bytes(shape->filter_dtype)),
+        .filter_layout = {shape->channels, tiling.lead, tiling.axis[X].tap_period},
+    };
+    snprintf(candidate.variant, sizeof candidate.variant, "r%dc%d-%dx%dx%d-s%d-i%d", shape->rows,
+             shape->channels, tiling.axis[Z].outputs, tiling.axis[Y].outputs,
+             tiling.axis[X].outputs, named.sets, named.items);
+    for (int index = 0; index < AXES; index++) {
+        const TileAxis *axis = &tiling.axis[index];
+        candidate.seams[index].period =
+            axis->outputs * (int64_t)axis->output_period * geometry->axis[index].step;
+    }
+    memcpy(candidate.parameters, &tiling.choice, sizeof tiling.choice);
+    request->offer(request, &candidate);
+}
+
+static void search_shape(const Request *request, int shape_index) {
+    const Geometry *geometry = request->geometry;
+    const ThreadShape shape = thread_shape(shape_index);
+    if (shape.dtype != geometry->dtype || shape.filter_dtype != geometry->filter_dtype ||
+        shape.channels > 2 * geometry->output_channels)
+        return;
+    static const int thread_limits[] = {32, 64, 128, 192, 256, 384};
+    const int64_t sets = divide_up(geometry->output_channels, shape.channels);
+    const int deepest = geometry->axis[Z].output > 1 ? 16 : 1;
+
+    Search search = {.request = request, .shape = shape_index};
+    for (int i = 0; i < LENGTH_OF(thread_limits); i++)
+        for (int across = 8; across <= 32; across *= 2)
+            for (int depth = 1; depth <= deepest; depth *= 2)
+                for (int set_limit = 1; set_limit <= 8 && set_limit / 2 < sets; set_limit *= 2)
+                    offer_tile(&search, (Limits){thread_limits[i], across, depth, set_limit});
+}
+
+const char *propose_tilings(const Request *request) {
+    const Geometry *geometry = request->geometry;
+    if (tap_count(geometry) > MAX_TAPS)
+        return "one channel of the filter does not fit in shared memory";
+    for (int axis = 0; axis < AXES; axis++)
+        if (geometry->axis[axis].step > MAX_PERIOD || geometry->axis[axis].dilation > MAX_PERIOD)
+            return "a step or dilation is above 2^20";
+    for (int shape = 0; shape < thread_shape_count(); shape++)
+        search_shape(request, shape);
+    return NULL;
+}

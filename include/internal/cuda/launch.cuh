@@ -1,0 +1,56 @@
+// The one way in which kernels are launched.
+#ifndef OLACONV_INTERNAL_CUDA_LAUNCH_CUH
+#define OLACONV_INTERNAL_CUDA_LAUNCH_CUH
+
+#include "internal/cuda/status.h"
+
+#include <cuda_runtime.h>
+
+// Grids are one-dimensional, since only that dimension goes beyond 65,535.
+struct Grid {
+    int64_t blocks;
+    int threads;
+    int shared_bytes = 0;
+};
+
+// For a kernel that strides over `count` elements.
+static inline Grid strided_grid(int64_t count) {
+    constexpr int THREADS = 256, MAX_BLOCKS = 1 << 20;
+    return {smaller(divide_up(count, THREADS), MAX_BLOCKS), THREADS};
+}
+
+static __device__ __forceinline__ int64_t first_in_grid() {
+    return int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
+}
+
+static __device__ __forceinline__ int64_t grid_stride() {
+    return int64_t{gridDim.x} * blockDim.x;
+}
+
+// The limit belongs to the kernel, which other threads launch too, so all set the same: the most.
+template <class Kernel>
+static olaconv_status allow_all_shared_memory(Kernel kernel) {
+    const char *const action = "grant a kernel its shared memory";
+    int device = 0, bytes = 0;
+    TRY(cuda_status(cudaGetDevice(&device), action));
+    TRY(cuda_status(cudaDeviceGetAttribute(&bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device),
+                    action));
+    return cuda_status(
+        cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes), action);
+}
+
+template <class... Parameters, class... Arguments>
+static olaconv_status launch(void (*kernel)(Parameters...), Grid grid, cudaStream_t stream,
+                             const Arguments &...arguments) {
+    constexpr int DEFAULT_SHARED_BYTES = 48 * 1024;
+    if (grid.shared_bytes > DEFAULT_SHARED_BYTES)
+        TRY(allow_all_shared_memory(kernel));
+    cudaLaunchConfig_t config = {};
+    config.gridDim = dim3(static_cast<unsigned>(grid.blocks));
+    config.blockDim = dim3(static_cast<unsigned>(grid.threads));
+    config.dynamicSmemBytes = static_cast<size_t>(grid.shared_bytes);
+    config.stream = stream;
+    return cuda_status(cudaLaunchKernelEx(&config, kernel, arguments...), "launch a kernel");
+}
+
+#endif

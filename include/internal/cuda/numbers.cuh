@@ -1,0 +1,129 @@
+// The element types of kernels.
+#ifndef OLACONV_INTERNAL_CUDA_NUMBERS_CUH
+#define OLACONV_INTERNAL_CUDA_NUMBERS_CUH
+
+#include "internal/error.h"
+#include "internal/geometry.h"
+
+#include <cuda_runtime.h>
+
+template <class Real>
+struct alignas(2 * sizeof(Real)) Complex {
+    Real re, im;
+};
+
+template <class T>
+struct Traits {
+    using Real = T;
+    static constexpr bool COMPLEX = false;
+    static T from_parts(const double (&parts)[2]) { return static_cast<T>(parts[0]); }
+};
+
+template <class Part>
+struct Traits<Complex<Part>> {
+    using Real = Part;
+    static constexpr bool COMPLEX = true;
+    static Complex<Real> from_parts(const double (&parts)[2]) {
+        return {static_cast<Real>(parts[0]), static_cast<Real>(parts[1])};
+    }
+};
+
+template <class T>
+using RealOf = typename Traits<T>::Real;
+
+template <class Real>
+static __device__ __forceinline__ Complex<Real> operator+(Complex<Real> a, Complex<Real> b) {
+    return {a.re + b.re, a.im + b.im};
+}
+
+template <class Real>
+static __device__ __forceinline__ Complex<Real> operator-(Complex<Real> a, Complex<Real> b) {
+    return {a.re - b.re, a.im - b.im};
+}
+
+template <class Real>
+static __device__ __forceinline__ Complex<Real> operator*(Complex<Real> a, Complex<Real> b) {
+    return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
+}
+
+template <class Real>
+static __device__ __forceinline__ Complex<Real> operator*(Complex<Real> a, Real b) {
+    return {a.re * b, a.im * b};
+}
+
+template <class T>
+static __device__ __forceinline__ T conjugate(T value) {
+    if constexpr (Traits<T>::COMPLEX)
+        value.im = -value.im;
+    return value;
+}
+
+template <class T>
+static __device__ __forceinline__ Complex<RealOf<T>> as_complex(T value) {
+    if constexpr (Traits<T>::COMPLEX)
+        return value;
+    else
+        return {value, 0};
+}
+
+// sum += sample * tap, in as few fused multiply-adds as the types allow.
+template <class T, class Tap>
+static __device__ __forceinline__ void add_product(T &sum, T sample, Tap tap) {
+    if constexpr (Traits<Tap>::COMPLEX) {
+        add_product(sum, sample, tap.re);
+        add_product(sum, T{-sample.im, sample.re}, tap.im);
+    } else if constexpr (Traits<T>::COMPLEX) {
+        sum.re += sample.re * tap;
+        sum.im += sample.im * tap;
+    } else {
+        sum += sample * tap;
+    }
+}
+
+// Neighbouring elements that move in one instruction.
+template <class T, int COUNT>
+struct alignas(COUNT * sizeof(T)) Pack {
+    T at[COUNT];
+};
+
+// The widest access that a thread can make.
+constexpr int VECTOR_BYTES = 16;
+
+template <class T>
+constexpr int VECTOR_LENGTH = VECTOR_BYTES / sizeof(T);
+
+template <class T>
+using Vector = Pack<T, VECTOR_LENGTH<T>>;
+
+// Copies whole vectors from aligned memory into an array that is meant to stay in registers.
+template <class T, int COUNT>
+static __device__ __forceinline__ void load_vectors(T (&values)[COUNT], const T *memory) {
+    constexpr int LENGTH = VECTOR_LENGTH<T>;
+    static_assert(COUNT % LENGTH == 0);
+#pragma unroll
+    for (int first = 0; first < COUNT; first += LENGTH) {
+        const Vector<T> vector = *reinterpret_cast<const Vector<T> *>(memory + first);
+#pragma unroll
+        for (int i = 0; i < LENGTH; i++)
+            values[first + i] = vector.at[i];
+    }
+}
+
+// Calls `action` with a value of the type that `dtype` names.
+template <class Action>
+static olaconv_status with_type(olaconv_dtype dtype, Action action) {
+    if (is_complex(dtype))
+        return is_double(dtype) ? action(Complex<double>{}) : action(Complex<float>{});
+    return is_double(dtype) ? action(double{}) : action(float{});
+}
+
+// Calls `action` with values of the data's type and the filter's.
+template <class Action>
+static olaconv_status with_types(const Geometry &geometry, Action action) {
+    return with_type(geometry.dtype, [&](auto sample) {
+        return is_complex(geometry.filter_dtype) ? action(sample, sample)
+                                                 : action(sample, RealOf<decltype(sample)>{});
+    });
+}
+
+#endif

@@ -1,0 +1,95 @@
+// How every kernel reads the input and the weights and writes the output. Strides, boundaries and
+// conjugation are handled here and nowhere else.
+#ifndef OLACONV_INTERNAL_CUDA_TENSORS_CUH
+#define OLACONV_INTERNAL_CUDA_TENSORS_CUH
+
+#include "internal/cuda/numbers.cuh"
+#include "internal/solver.h"
+
+// The extended input. A pointer starts at a map and moves along each axis in turn, so that a loop
+// pays only for its own axis. It becomes null where the fill value stands, and stays null.
+template <class T>
+struct Source {
+    const T *data;
+    int64_t batch_stride, channel_stride;
+    int64_t length[AXES], stride[AXES];
+    T fill;
+    olaconv_boundary boundary;
+
+    explicit Source(const Job &job)
+        : data(static_cast<const T *>(job.input)), batch_stride(job.geometry->input_batch_stride),
+          channel_stride(job.geometry->input_channel_stride), length(), stride(),
+          fill(Traits<T>::from_parts(job.geometry->fill)), boundary(job.geometry->boundary) {
+        for (int axis = 0; axis < AXES; axis++) {
+            length[axis] = job.geometry->axis[axis].input;
+            stride[axis] = job.geometry->axis[axis].input_stride;
+        }
+    }
+
+    __device__ __forceinline__ const T *map(int64_t item, int64_t channel) const {
+        return data + (item * batch_stride + channel * channel_stride);
+    }
+
+    __device__ __forceinline__ const T *along(const T *from, int axis, int64_t coordinate) const {
+        const int64_t index = extended_index(coordinate, length[axis], boundary);
+        return from && index >= 0 ? from + index * stride[axis] : nullptr;
+    }
+
+    __device__ __forceinline__ T read(const T *sample) const { return sample ? *sample : fill; }
+
+    // True if coordinates first to last need no boundary.
+    __device__ __forceinline__ bool holds(int axis, int64_t first, int64_t last) const {
+        return first >= 0 && last < length[axis];
+    }
+};
+
+template <class T>
+struct Sink {
+    T *data;
+    int64_t batch_stride, channel_stride;
+    int64_t length[AXES], stride[AXES];
+
+    explicit Sink(const Job &job)
+        : data(static_cast<T *>(job.output)), batch_stride(job.geometry->output_batch_stride),
+          channel_stride(job.geometry->output_channel_stride), length(), stride() {
+        for (int axis = 0; axis < AXES; axis++) {
+            length[axis] = job.geometry->axis[axis].output;
+            stride[axis] = job.geometry->axis[axis].output_stride;
+        }
+    }
+
+    __device__ __forceinline__ T *at(int64_t item, int64_t channel, int64_t z, int64_t y,
+                                     int64_t x) const {
+        return data + (item * batch_stride + channel * channel_stride + z * stride[Z] +
+                       y * stride[Y] + x * stride[X]);
+    }
+};
+
+// The caller's weights, as the taps of a correlation.
+template <class Tap>
+struct Weights {
+    const Tap *values;
+    FilterView view;
+
+    explicit Weights(const FilterJob &job)
+        : values(static_cast<const Tap *>(job.values)), view(*job.view) {}
+
+    __device__ __forceinline__ Tap at(int64_t output_channel, int64_t input_channel, int64_t z,
+                                      int64_t y, int64_t x) const {
+        const Tap tap = values[tap_offset(&view, output_channel, input_channel, z, y, x)];
+        return view.conjugate ? conjugate(tap) : tap;
+    }
+};
+
+static inline bool is_vector_aligned(const void *data) {
+    return reinterpret_cast<uintptr_t>(data) % VECTOR_BYTES == 0;
+}
+
+// Takes the lowest digit off a 64-bit mixed-radix index. Slow: see Divisor for inner loops.
+static __device__ __forceinline__ int64_t take_digit(int64_t &index, int64_t radix) {
+    const int64_t digit = index % radix;
+    index /= radix;
+    return digit;
+}
+
+#endif

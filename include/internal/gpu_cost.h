@@ -1,0 +1,53 @@
+/* What the cost models of GPU solvers share. */
+#ifndef OLACONV_INTERNAL_GPU_COST_H
+#define OLACONV_INTERNAL_GPU_COST_H
+
+#include "internal/solver.h"
+
+#include <math.h>
+
+enum {
+    WARP = 32,
+    SCHEDULERS = 4,              /* in a multiprocessor; each issues one warp instruction a cycle */
+    RESERVED_SHARED_BYTES = 1024 /* the system's part of each resident block */
+};
+
+/* Between the end of one kernel and the next at full speed. */
+static const double LAUNCH_SECONDS = 2.5e-6;
+
+/* A plain copy reaches about this share of the rated bandwidth. */
+static inline double memory_seconds(const DeviceFacts *facts, double bytes) {
+    return bytes / (0.88 * facts->bytes_per_second);
+}
+
+/* With every scheduler busy. */
+static inline double issue_seconds(const DeviceFacts *facts, double thread_instructions) {
+    return thread_instructions / (WARP * SCHEDULERS * facts->processors * facts->cycles_per_second);
+}
+
+/* Issue slots that one real multiply-add takes. */
+static inline double arithmetic_slots(const DeviceFacts *facts, olaconv_dtype dtype) {
+    return is_double(dtype) ? facts->double_slowdown : 1;
+}
+
+/* The blocks that a multiprocessor holds, if its registers suffice for `register_threads`. */
+static inline int resident_blocks(const DeviceFacts *facts, int threads, int register_threads,
+                                  int shared_bytes) {
+    const int64_t by_threads = smaller(register_threads, facts->threads_per_processor) / threads;
+    const int64_t by_shared =
+        facts->shared_bytes_per_processor / (shared_bytes + RESERVED_SHARED_BYTES);
+    return (int)larger(1, smaller(smaller(by_threads, by_shared), 32));
+}
+
+/* Two demands that mostly overlap: near the larger, and a quarter over it when they are equal. */
+static inline double overlapped(double first, double second) {
+    return cbrt(first * first * first + second * second * second);
+}
+
+/* Each input read once and each output written once. */
+static inline double least_bytes(const Geometry *geometry) {
+    return (double)element_bytes(geometry->dtype) *
+           (double)(input_count(geometry) + output_count(geometry));
+}
+
+#endif
