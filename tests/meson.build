@@ -1,0 +1,79 @@
+# README.md here describes the suites and their settings.
+criterion_dep = dependency('criterion', required: get_option('tests'))
+if not criterion_dep.found()
+  subdir_done()
+endif
+
+subdir('headers')
+subdir('shim') # sets have_shim and shim_dep
+
+test_sources = files(
+  'api/interface.c',
+  'api/planner.c',
+  'api/refusals.c',
+  'solvers/answers.c',
+  'solvers/edges.c',
+  'solvers/plans.c',
+  'solvers/properties.c',
+  'solvers/random.c',
+  'support/buffer.c',
+  'support/generator.c',
+  'support/harness.c',
+  'support/pattern.c',
+  'support/shape.c',
+  'support/trial.c',
+  'verifier/bounds.c',
+  'verifier/reports.c',
+)
+test_args = ['-DOLACONV_REQUIRE_GPU=@0@'.format(get_option('require_gpu').to_int())]
+
+# The library's own objects, since the tests reach functions that it does not export.
+native_tests = executable(
+  'olaconv-tests',
+  test_sources + (have_cuda ? files('solvers/gpu.c') : []),
+  objects: libolaconv.extract_all_objects(recursive: false),
+  include_directories: internal_includes,
+  implicit_include_directories: false,
+  c_args: test_args + (have_cuda ? ['-DOLACONV_WITH_CUDA'] : []),
+  dependencies: [criterion_dep, have_cuda ? cudart_dep : system_deps],
+  link_language: 'c',
+)
+
+host_suites = '@(interface|planner|refusals|reports)'
+foreach name, pattern : {'api': host_suites, 'bounds': 'bounds', 'solvers': 'cpu_*'}
+  test(name, native_tests, args: ['--filter', pattern + '/*'], suite: 'cpu', timeout: 600)
+endforeach
+
+# Each of these exits as skipped without a GPU. The second measures the card's free memory.
+test('solvers', native_tests, args: ['--filter', 'cuda_!(memory)/*'], suite: 'gpu', timeout: 600)
+test(
+  'memory',
+  native_tests,
+  args: ['--filter', 'cuda_memory/*', '--jobs', '1'],
+  suite: 'gpu',
+  is_parallel: false,
+  timeout: 600,
+)
+
+if have_shim
+  shim_tests = executable(
+    'olaconv-shim-tests',
+    test_sources,
+    implicit_include_directories: false,
+    c_args: test_args,
+    dependencies: [criterion_dep, shim_dep],
+    override_options: 'optimization=1',
+  )
+  # Without these, a leak or undefined behaviour is printed and the test still passes.
+  sanitizer_options = 'abort_on_error=1:halt_on_error=1'
+  foreach name, pattern : {'api': host_suites, 'cpu-solvers': 'cpu_*', 'cuda-solvers': 'cuda_*'}
+    test(
+      name,
+      shim_tests,
+      args: ['--filter', pattern + '/*'],
+      env: {'ASAN_OPTIONS': sanitizer_options, 'UBSAN_OPTIONS': sanitizer_options},
+      suite: 'shim',
+      timeout: 900,
+    )
+  endforeach
+endif

@@ -1,0 +1,184 @@
+/* The planner's choices on recorded devices. No GPU is needed: a proposal touches no device. */
+#include "src/planner.h"
+#include "src/problem.h"
+#include "src/reduce.h"
+#include "tests/support/harness.h"
+#include "tests/support/shape.h"
+
+#include <math.h>
+
+#define HOPPER(card, memory, cache, bandwidth)                                                     \
+    {.backend = OLACONV_BACKEND_CUDA,                                                              \
+     .name = card,                                                                                 \
+     .memory_bytes = (int64_t)(memory),                                                            \
+     .cache_bytes = (cache) << 20,                                                                 \
+     .bytes_per_second = (bandwidth),                                                              \
+     .cycles_per_second = 1.98e9,                                                                  \
+     .processors = 132,                                                                            \
+     .compute_capability = 90,                                                                     \
+     .double_slowdown = 2,                                                                         \
+     .threads_per_processor = 2048,                                                                \
+     .shared_bytes_per_processor = 233472,                                                         \
+     .shared_bytes_per_block = 232448}
+
+static const DeviceFacts devices[] = {
+    {.backend = OLACONV_BACKEND_CPU,
+     .name = "one CPU core",
+     .memory_bytes = (int64_t)32e9,
+     .cache_bytes = 16 << 20,
+     .bytes_per_second = 1e10,
+     .cycles_per_second = 3e9,
+     .processors = 1},
+#ifdef OLACONV_WITH_CUDA
+    HOPPER("H200", 141e9, 60, 4.8e12),
+    HOPPER("H100", 80e9, 50, 3.35e12),
+    {.backend = OLACONV_BACKEND_CUDA,
+     .name = "T4",
+     .memory_bytes = (int64_t)16e9,
+     .cache_bytes = 4 << 20,
+     .bytes_per_second = 3.2e11,
+     .cycles_per_second = 1.59e9,
+     .processors = 40,
+     .compute_capability = 75,
+     .double_slowdown = 32,
+     .threads_per_processor = 1024,
+     .shared_bytes_per_processor = 65536,
+     .shared_bytes_per_block = 65536},
+#endif
+};
+
+static Ranked choose(const DeviceFacts *facts, Shape shape, olaconv_options options) {
+    const olaconv_problem given = problem_of(shape);
+    olaconv_problem problem;
+    ASSERT_OK(read_problem(&problem, &given));
+    const Reduction reduction = reduce_problem(&problem);
+    Ranking ranking;
+    cr_assert(rank_candidates(&ranking, &reduction.geometry, facts, &options) == OLACONV_OK,
+              "%s: %s\n%s", facts->name, olaconv_last_error(), problem_text(&given));
+    for (int i = 0; i < ranking.count; i++) {
+        const Candidate *candidate = &ranking.entries[i].candidate;
+        cr_assert(isfinite(candidate->seconds) && candidate->seconds > 0 &&
+                      candidate->workspace_bytes <= ranking.workspace_limit,
+                  "%s on %s", ranking.entries[i].name, facts->name);
+    }
+    const Ranked first = ranking.entries[0];
+    ranking_free(&ranking);
+    return first;
+}
+
+static Ranked choose_freely(const DeviceFacts *facts, Shape shape) {
+    return choose(facts, shape, (olaconv_options)OLACONV_OPTIONS_INIT);
+}
+
+static void expect_algorithm(const DeviceFacts *facts, Shape shape, olaconv_algorithm algorithm) {
+    const Ranked choice = choose_freely(facts, shape);
+    const olaconv_problem problem = problem_of(shape);
+    cr_expect(choice.solver->algorithm == algorithm && !strstr(choice.name, "generic"),
+              "%s gets %s for %s", facts->name, choice.name, problem_text(&problem));
+}
+
+static Shape image(int64_t width) {
+    return (Shape){.size = {4096, 4096}, .taps = {width, width}};
+}
+
+Test(planner, small_image_filters_are_direct) {
+    for (int i = 0; i < LENGTH_OF(devices); i++)
+        for (int64_t width = 3; width <= 7; width += 2)
+            expect_algorithm(&devices[i], image(width), OLACONV_ALGORITHM_DIRECT);
+}
+
+Test(planner, both_lenet_layers_are_direct_on_a_gpu) {
+    static const Shape layers[] = {
+        {.batch = 10000, .outputs = 4, .size = {86, 86}, .taps = {7, 7}, .mode = OLACONV_VALID},
+        {.batch = 10000,
+         .inputs = 4,
+         .outputs = 16,
+         .size = {40, 40},
+         .taps = {7, 7},
+         .mode = OLACONV_VALID},
+    };
+    if (LENGTH_OF(devices) == 1)
+        cr_skip_test("this build has no CUDA solvers");
+    for (int i = 1; i < LENGTH_OF(devices); i++)
+        for (int k = 0; k < LENGTH_OF(layers); k++)
+            expect_algorithm(&devices[i], layers[k], OLACONV_ALGORITHM_DIRECT);
+}
+
+Test(planner, large_filters_use_the_fft) {
+    const Shape shapes[] = {
+        image(63),
+        image(255),
+        {.size = {1 << 26}, .taps = {4097}},
+        {.size = {2880000}, .taps = {96000}, .groups = 16, .mode = OLACONV_FULL},
+        {.size = {256, 512, 512}, .taps = {63, 63, 63}},
+        {.size = {128, 128}, .taps = {31, 31}, .batch = 32, .inputs = 64, .outputs = 64},
+    };
+    for (int i = 0; i < LENGTH_OF(devices); i++)
+        for (int k = 0; k < LENGTH_OF(shapes); k++)
+            expect_algorithm(&devices[i], shapes[k], OLACONV_ALGORITHM_FFT);
+}
+
+Test(planner, there_is_one_crossover) {
+    for (int i = 0; i < LENGTH_OF(devices); i++) {
+        bool crossed = false;
+        for (int64_t width = 3; width <= 63; width += 4) {
+            const Ranked choice = choose_freely(&devices[i], image(width));
+            const bool fft = choice.solver->algorithm == OLACONV_ALGORITHM_FFT;
+            cr_expect(fft || !crossed, "%s returns to %s at width %d", devices[i].name, choice.name,
+                      (int)width);
+            crossed |= fft;
+        }
+    }
+}
+
+/* The filter that goes to the FFT above stays direct when few of its outputs are wanted. */
+Test(planner, the_whole_problem_counts_and_not_only_the_filter) {
+    Shape decimated = image(63);
+    decimated.step[0] = decimated.step[1] = 32;
+    for (int i = 0; i < LENGTH_OF(devices); i++) {
+        const Ranked choice = choose_freely(&devices[i], decimated);
+        cr_expect(choice.solver->algorithm == OLACONV_ALGORITHM_DIRECT, "%s gets %s",
+                  devices[i].name, choice.name);
+    }
+}
+
+/* Shapes between the tuned ones must not drop to the generic kernel. */
+Test(planner, awkward_small_filters_stay_on_a_tiled_kernel) {
+    static const Shape shapes[] = {
+        {.size = {4096, 4096}, .taps = {1, 17}},
+        {.size = {4096, 4096}, .taps = {6, 6}},
+        {.size = {4095, 4093}, .taps = {5, 5}},
+        {.size = {4096, 4096}, .taps = {7, 7}, .step = {3, 3}},
+        {.size = {4096, 4096}, .taps = {5, 5}, .dilation = {2, 2}},
+    };
+    for (int i = 0; i < LENGTH_OF(devices); i++)
+        for (int k = 0; k < LENGTH_OF(shapes); k++)
+            expect_algorithm(&devices[i], shapes[k], OLACONV_ALGORITHM_DIRECT);
+}
+
+Test(planner, a_workspace_limit_is_kept_and_never_leaves_it_without_a_plan) {
+    olaconv_options options = OLACONV_OPTIONS_INIT;
+    for (int i = 0; i < LENGTH_OF(devices); i++) {
+        options.workspace_limit = 16 << 20;
+        const Ranked limited = choose(&devices[i], image(127), options);
+        cr_expect(limited.solver->algorithm == OLACONV_ALGORITHM_FFT, "%s", limited.name);
+        options.workspace_limit = OLACONV_WORKSPACE_NONE;
+        cr_expect(choose(&devices[i], image(127), options).candidate.workspace_bytes == 0);
+    }
+}
+
+Test(planner, unit_axes_change_nothing) {
+    static const Shape shapes[] = {
+        {.size = {100000}, .taps = {2000}},
+        {.size = {100000, 1}, .taps = {2000, 1}},
+        {.size = {1, 100000, 1}, .taps = {1, 2000, 1}},
+    };
+    for (int i = 0; i < LENGTH_OF(devices); i++) {
+        const Ranked line = choose_freely(&devices[i], shapes[0]);
+        for (int k = 1; k < LENGTH_OF(shapes); k++) {
+            const Ranked choice = choose_freely(&devices[i], shapes[k]);
+            cr_expect_str_eq(choice.name, line.name);
+            cr_expect(choice.candidate.workspace_bytes == line.candidate.workspace_bytes);
+        }
+    }
+}

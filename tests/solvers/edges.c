@@ -1,0 +1,200 @@
+/* Sizes below, at and above the tiles of every variant, and around the steps in filter width and
+ * channel count at which a solver may change kernels. */
+#include "tests/support/trial.h"
+
+#include <stdlib.h>
+
+typedef struct Case {
+    Shape shape;
+    Candidate variant;
+} Case;
+
+typedef struct Cases {
+    Case *entry;
+    int64_t count;
+} Cases;
+
+static const Candidate *find_variant(const Variants *variants, const char *name) {
+    for (int i = 0; i < variants->count; i++)
+        if (strcmp(variants->entry[i].variant, name) == 0)
+            return &variants->entry[i];
+    return NULL;
+}
+
+/* Keeps the case if it is affordable and the variant exists at that size. */
+static void add_case(Cases *cases, const Solver *solver, Shape shape, const Candidate *variant) {
+    static Variants offered;
+    const Trial trial = trial_of(solver, problem_of(shape));
+    if (problem_work(&trial.problem) > 2 * work_limit())
+        return;
+    trial_list_variants(&trial, &offered);
+    if (!find_variant(&offered, variant->variant))
+        return;
+
+    Case *grown = realloc(cases->entry, (size_t)(cases->count + 1) * sizeof(Case));
+    if (!grown)
+        abort();
+    grown[cases->count++] = (Case){shape, *variant};
+    cases->entry = grown;
+}
+
+/* Gives an axis the input length for this many outputs. */
+static void set_outputs(Shape *shape, int axis, int64_t outputs) {
+    const int64_t halo = (shape->taps[axis] - 1) * larger(shape->dilation[axis], 1);
+    shape->size[axis] = (larger(outputs, 1) - 1) * larger(shape->step[axis], 1) + 1 +
+                        (shape->mode == OLACONV_VALID ? halo : 0);
+}
+
+/* The outputs before a variant's seam of this number. An axis without tiles is tried around 16. */
+static int64_t outputs_before_seam(const Shape *shape, const Candidate *variant, int axis,
+                                   int64_t number) {
+    const Seams *seams = &variant->seams[AXES - shape_axes(shape) + axis];
+    const int64_t period = seams->period ? seams->period : 16;
+    const int64_t first = seams->first > 0 ? seams->first : period;
+    return divide_up(first + (number - 1) * period, larger(shape->step[axis], 1));
+}
+
+static void add_edges(Cases *cases, const Solver *solver, Shape base, const Candidate *variant) {
+    static const struct {
+        int64_t seam, beyond;
+    } edges[] = {{1, -1}, {1, 0}, {1, 1}, {2, 0}, {2, 1}, {3, -1}};
+    const int axes = shape_axes(&base);
+
+    /* One axis at an edge. A variant may exist only if the others fill a tile too. */
+    for (int edge = 0; edge < LENGTH_OF(edges); edge++) {
+        for (int axis = 0; axis < axes; axis++) {
+            const int64_t before = cases->count;
+            for (int full = 0; full < (axes > 1 ? 2 : 1) && cases->count == before; full++) {
+                Shape shape = base;
+                for (int other = 0; other < axes; other++)
+                    set_outputs(&shape, other,
+                                full ? outputs_before_seam(&base, variant, other, 1) + 1 : 4);
+                set_outputs(&shape, axis,
+                            outputs_before_seam(&base, variant, axis, edges[edge].seam) +
+                                edges[edge].beyond);
+                add_case(cases, solver, shape, variant);
+            }
+        }
+    }
+
+    /* A tile that touches no border. */
+    for (int axis = 0; axis < axes; axis++)
+        set_outputs(&base, axis, round_up(outputs_before_seam(&base, variant, axis, 2), 4) + 8);
+    add_case(cases, solver, base, variant);
+}
+
+/* Runs up to `limit` of one variant's cases, at even distances from a random start. */
+static int64_t run_cases(const Solver *solver, const Cases *cases, int64_t limit, Random *random) {
+    const int64_t chosen = smaller(cases->count, limit);
+    const int64_t start = random_between(random, 0, cases->count);
+    for (int64_t k = 0; k < chosen; k++) {
+        const Case *next = &cases->entry[(start + k * cases->count / chosen) % cases->count];
+        Trial trial = trial_of(solver, problem_of(next->shape));
+        trial.seed = (uint64_t)k;
+        trial_force_variant(&trial, &next->variant);
+        TRIAL_ASSERT(&trial, trial_check(&trial), "an offer was refused: %s", olaconv_last_error());
+    }
+    return chosen;
+}
+
+/* Each base shape is large enough to bring out the solver's variants. They share its quota of
+ * problems, so a solver with few variants meets every edge and one with many meets some on each. */
+static void check_tile_edges(const Solver *solver, const Shape *bases, int count) {
+    static Variants variants;
+    const int64_t quota = divide_up(problem_limit(240), count);
+    Random random = {(uint64_t)setting("OLACONV_TEST_SEED", 1)};
+    int64_t offered = 0, checked = 0;
+
+    for (int base = 0; base < count; base++) {
+        const Trial probe = trial_of(solver, problem_of(bases[base]));
+        trial_list_variants(&probe, &variants);
+        const int64_t chosen = smaller(variants.count, quota);
+        for (int64_t k = 0; k < chosen; k++) {
+            Cases cases = {0};
+            add_edges(&cases, solver, bases[base], &variants.entry[k * variants.count / chosen]);
+            checked += run_cases(solver, &cases, quota / chosen, &random);
+            free(cases.entry);
+        }
+        offered += chosen;
+    }
+    cr_assert(checked > 0 || offered == 0, "no edge of %s is within the work limit", solver->name);
+}
+
+SOLVER_TEST(edges, signals_and_volumes) {
+    static const Shape bases[] = {
+        {.size = {40000}, .taps = {15}},
+        {.size = {40000}, .taps = {66}, .mode = OLACONV_CAUSAL, .dtype = OLACONV_F64},
+        {.size = {40000}, .taps = {9}, .step = {3}, .dtype = OLACONV_C64, .outputs = 2},
+        {.size = {40, 40, 256}, .taps = {3, 3, 3}},
+        {.size = {40, 40, 256}, .taps = {2, 1, 4}, .boundary = OLACONV_BOUNDARY_WRAP},
+    };
+    check_tile_edges(solver, bases, LENGTH_OF(bases));
+}
+
+SOLVER_TEST(edges, images) {
+    static const Shape bases[] = {
+        {.size = {512, 512}, .taps = {3, 3}},
+        {.size = {512, 512}, .taps = {5, 5}},
+        {.size = {512, 512}, .taps = {7, 7}, .boundary = OLACONV_BOUNDARY_MIRROR},
+        {.size = {512, 512}, .taps = {2, 12}, .mode = OLACONV_VALID, .dtype = OLACONV_F64},
+        {.size = {512, 512}, .taps = {3, 2}, .dilation = {2, 3}, .dtype = OLACONV_C64},
+        {.size = {512, 512}, .taps = {3, 3}, .dtype = OLACONV_C128, .real_filter = true},
+    };
+    check_tile_edges(solver, bases, LENGTH_OF(bases));
+}
+
+SOLVER_TEST(edges, layers) {
+    static const Shape bases[] = {
+        {.size = {200, 200}, .taps = {7, 7}, .batch = 2, .outputs = 4, .mode = OLACONV_VALID},
+        {.size = {200, 200}, .taps = {3, 3}, .inputs = 2, .outputs = 16},
+        {.size = {200, 200}, .taps = {5, 5}, .step = {2, 2}, .inputs = 3, .outputs = 8},
+        {.size = {200, 200}, .taps = {5, 5}, .batch = 2, .groups = 3},
+        {.size = {200, 200}, .taps = {3, 3}, .inputs = 3, .outputs = 5, .channels_last = true},
+    };
+    check_tile_edges(solver, bases, LENGTH_OF(bases));
+}
+
+/* Runs a shape on a random variant, unless the solver declines it or has had its share. */
+static void sample_shape(const Solver *solver, Shape shape, Random *random, int64_t *checked) {
+    Trial trial = trial_of(solver, problem_of(shape));
+    trial.seed = (uint64_t)*checked;
+    if (*checked < problem_limit(INT64_MAX) && trial_pick_variant(&trial, random))
+        *checked += trial_check(&trial);
+}
+
+SOLVER_TEST(edges, filter_widths_and_channel_counts) {
+    static const int64_t counts[] = {2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 33};
+    static const int64_t long_sums[] = {SUM_BLOCK - 1, SUM_BLOCK, SUM_BLOCK + 1, 4 * SUM_BLOCK + 3};
+    Random random = {(uint64_t)setting("OLACONV_TEST_SEED", 1)};
+    int64_t checked = 0;
+
+    for (int64_t width = 1; width <= 33; width += width < 18 ? 1 : 5) {
+        const int64_t height = width % 2 && width <= 15 ? width : 2;
+        sample_shape(solver, (Shape){.size = {20, 72}, .taps = {height, width}}, &random, &checked);
+        sample_shape(
+            solver,
+            (Shape){.size = {5, 67}, .taps = {3, width}, .outputs = 4, .mode = OLACONV_VALID},
+            &random, &checked);
+        sample_shape(solver, (Shape){.size = {2100}, .taps = {width}}, &random, &checked);
+    }
+    for (int i = 0; i < LENGTH_OF(counts); i++) {
+        const Shape shapes[] = {
+            {.size = {9, 12}, .taps = {3, 3}, .inputs = 2, .outputs = counts[i]},
+            {.size = {9, 12}, .taps = {5, 5}, .inputs = counts[i], .outputs = 4},
+            {.size = {8, 8}, .taps = {7, 7}, .groups = counts[i], .batch = 2},
+            {.size = {10, 10}, .taps = {7, 7}, .batch = counts[i], .mode = OLACONV_VALID},
+        };
+        for (int k = 0; k < LENGTH_OF(shapes); k++)
+            sample_shape(solver, shapes[k], &random, &checked);
+    }
+    for (int i = 0; i < LENGTH_OF(long_sums); i++) {
+        const Shape shapes[] = {
+            {.size = {300}, .taps = {long_sums[i]}},
+            {.size = {20, 8}, .taps = {long_sums[i], 1}, .boundary = OLACONV_BOUNDARY_SYMMETRIC},
+            {.size = {3, 8}, .taps = {1, 1}, .inputs = long_sums[i], .outputs = 4},
+        };
+        for (int k = 0; k < LENGTH_OF(shapes); k++)
+            sample_shape(solver, shapes[k], &random, &checked);
+    }
+    cr_assert(checked > 0, "%s declined every shape", solver->name);
+}

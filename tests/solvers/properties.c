@@ -1,0 +1,172 @@
+/* What any convolution obeys, whatever the reference says; and data that is hard on rounding. */
+#include "tests/support/trial.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdio.h>
+
+/* Wrapped, so that a shift of the input is exactly a shift of the output. */
+static const Shape shapes[] = {
+    {.size = {1500}, .taps = {31}, .boundary = OLACONV_BOUNDARY_WRAP},
+    {.size = {40, 68}, .taps = {7, 7}, .boundary = OLACONV_BOUNDARY_WRAP},
+    {.size = {21, 35}, .taps = {4, 9}, .boundary = OLACONV_BOUNDARY_WRAP, .dtype = OLACONV_F64},
+    {.size = {9, 10, 11}, .taps = {3, 2, 5}, .boundary = OLACONV_BOUNDARY_WRAP},
+};
+
+/* Runs the trial and hands over a copy of its output. */
+static Buffer take_output(Trial *trial) {
+    trial_run(trial);
+    Buffer copy = buffer_create(&trial->problem.output, NO_DEVICE, (Margins){0, 0});
+    for (int64_t i = 0; i < buffer_reals(&copy); i++)
+        buffer_set(&copy, i, buffer_get(&trial->output, i));
+    return copy;
+}
+
+/* For inputs and taps within 1, whose outputs are of the order of the root of the tap count. */
+static void assert_near(const Trial *trial, int64_t i, double expected, const char *property) {
+    const double epsilon = is_double(trial->problem.input.dtype) ? DBL_EPSILON : FLT_EPSILON;
+    const double tolerance = 16 * epsilon * sqrt((double)buffer_reals(&trial->weights));
+    const double actual = buffer_get(&trial->output, i);
+    TRIAL_ASSERT(trial, fabs(actual - expected) <= tolerance, "%s: output %d is %.9g, not %.9g",
+                 property, (int)i, actual, expected);
+}
+
+/* The element that lies `distance` further along each axis, wrapping round. */
+static int64_t moved(const olaconv_tensor *tensor, int64_t element, const int64_t *distance) {
+    int64_t result = 0;
+    for (int d = 2; d < tensor->rank; d++) {
+        const int64_t length = tensor->shape[d];
+        const int64_t position = element / tensor->stride[d] % length;
+        result += (position + distance[d - 2] + length) % length * tensor->stride[d];
+    }
+    return result;
+}
+
+/* Correlating an impulse at the origin leaves tap j at output pad_before - j. */
+static void check_impulse(Trial *trial) {
+    const olaconv_problem *problem = &trial->problem;
+    pattern_fill(&trial->input, ZEROS, 1, 0);
+    buffer_set(&trial->input, 0, 1);
+    trial_run(trial);
+
+    Buffer expected = buffer_create(&problem->output, NO_DEVICE, (Margins){0, 0});
+    pattern_fill(&expected, ZEROS, 1, 0);
+    for (int64_t tap = 0; tap < buffer_reals(&trial->weights); tap++) {
+        int64_t distance[OLACONV_MAX_AXES] = {0};
+        for (int d = 2; d < problem->filter.rank; d++)
+            distance[d - 2] = problem->pad_before[d - 2] -
+                              tap / problem->filter.stride[d] % problem->filter.shape[d];
+        buffer_set(&expected, moved(&problem->output, 0, distance),
+                   buffer_get(&trial->weights, tap));
+    }
+    for (int64_t i = 0; i < buffer_reals(&expected); i++)
+        assert_near(trial, i, buffer_get(&expected, i), "impulse");
+    buffer_destroy(&expected);
+}
+
+/* In `operand`, which is the input or the weights. */
+static void check_linearity(Trial *trial, Buffer *operand) {
+    Buffer first_operand = buffer_create(&operand->tensor, NO_DEVICE, (Margins){0, 0});
+    pattern_fill(&first_operand, NOISE, 1, 11);
+    pattern_fill(operand, NOISE, 1, 11);
+    Buffer first = take_output(trial);
+    pattern_fill(operand, NOISE, 1, 12);
+    Buffer second = take_output(trial);
+
+    for (int64_t i = 0; i < buffer_reals(operand); i++)
+        buffer_set(operand, i,
+                   0.75 * buffer_get(&first_operand, i) - 0.25 * buffer_get(operand, i));
+    trial_run(trial);
+    for (int64_t i = 0; i < buffer_reals(&first); i++)
+        assert_near(trial, i, 0.75 * buffer_get(&first, i) - 0.25 * buffer_get(&second, i),
+                    "linearity");
+    buffer_destroy(&first_operand);
+    buffer_destroy(&first);
+    buffer_destroy(&second);
+}
+
+static void check_shift(Trial *trial) {
+    static const int64_t distance[OLACONV_MAX_AXES] = {5, -3, 1};
+    const olaconv_tensor *tensor = &trial->problem.input;
+    Buffer input = buffer_create(tensor, NO_DEVICE, (Margins){0, 0});
+    pattern_fill(&input, NOISE, 1, 13);
+    pattern_fill(&trial->input, NOISE, 1, 13);
+    Buffer output = take_output(trial);
+
+    for (int64_t i = 0; i < buffer_reals(&input); i++)
+        buffer_set(&trial->input, moved(tensor, i, distance), buffer_get(&input, i));
+    trial_run(trial);
+    for (int64_t i = 0; i < buffer_reals(&output); i++)
+        assert_near(trial, moved(tensor, i, distance), buffer_get(&output, i), "shift");
+    buffer_destroy(&input);
+    buffer_destroy(&output);
+}
+
+SOLVER_TEST(properties, impulse_linearity_and_shift) {
+    int checked = 0;
+    for (int i = 0; i < LENGTH_OF(shapes); i++) {
+        Trial trial = trial_of(solver, problem_of(shapes[i]));
+        if (!trial_open(&trial))
+            continue;
+        check_linearity(&trial, &trial.input);
+        check_linearity(&trial, &trial.weights);
+        check_shift(&trial);
+        check_impulse(&trial);
+        trial_close(&trial);
+        checked++;
+    }
+    cr_assert(checked > 0, "%s declined every shape", solver->name);
+}
+
+static void check_patterns(Trial *trial, Pattern input, Pattern taps, double scale) {
+    snprintf(trial->note, sizeof trial->note, "(%s input times %g, %s taps)", pattern_name(input),
+             scale, pattern_name(taps));
+    trial->seed++;
+    pattern_fill(&trial->input, input, scale, 2 * trial->seed);
+    pattern_fill(&trial->weights, taps, 1, 2 * trial->seed + 1);
+    trial_run(trial);
+    trial_verify(trial);
+}
+
+/* The verifier wants a NaN or an infinity exactly where the reference has one. */
+static void check_footprint(Trial *trial, double value) {
+    snprintf(trial->note, sizeof trial->note, "(an input of %g)", value);
+    pattern_fill(&trial->input, NOISE, 1, 1);
+    pattern_fill(&trial->weights, NOISE, 1, 2);
+    buffer_set(&trial->input, buffer_reals(&trial->input) / 2 + 1, value);
+    trial_run(trial);
+    trial_verify(trial);
+}
+
+SOLVER_TEST(properties, hard_data_stays_within_the_bounds) {
+    static const Shape hard_shapes[] = {
+        {.size = {24, 36}, .taps = {5, 5}, .batch = 2},
+        {.size = {12, 20}, .taps = {22, 26}, .boundary = OLACONV_BOUNDARY_SYMMETRIC},
+        {.size = {3060}, .taps = {3000}, .step = {2}, .mode = OLACONV_VALID},
+        {.size = {100}, .taps = {70}, .inputs = 2, .dtype = OLACONV_C64},
+        {.size = {8, 9, 10}, .taps = {8, 9, 10}, .mode = OLACONV_VALID, .dtype = OLACONV_F64},
+    };
+    /* Each shape meets every input and every filter, and between them every pair is met. */
+    enum { SHAPES = LENGTH_OF(hard_shapes) };
+    const int64_t turns = setting("OLACONV_TEST_ALL_PATTERNS", 0) ? 1 : SHAPES;
+    int checked = 0;
+    for (int i = 0; i < SHAPES; i++) {
+        Trial trial = trial_of(solver, problem_of(hard_shapes[i]));
+        trial.seed = (uint64_t)setting("OLACONV_TEST_SEED", 1);
+        if (!trial_open(&trial))
+            continue;
+        for (int pair = 0; pair < PATTERN_COUNT * PATTERN_COUNT; pair++)
+            if ((pair + i) % turns == 0)
+                check_patterns(&trial, (Pattern)(pair / PATTERN_COUNT),
+                               (Pattern)(pair % PATTERN_COUNT), 1);
+        check_patterns(&trial, NOISE, NOISE, 1e-20);
+        check_patterns(&trial, NOISE, NOISE, 1e20);
+        if (solver->algorithm == OLACONV_ALGORITHM_DIRECT) {
+            check_footprint(&trial, NAN);
+            check_footprint(&trial, INFINITY);
+        }
+        trial_close(&trial);
+        checked++;
+    }
+    cr_assert(checked > 0, "%s declined every shape", solver->name);
+}

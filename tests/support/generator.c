@@ -1,0 +1,138 @@
+/* Features are drawn one by one and each is often absent, so that a solver which takes only a
+ * corner of the space still meets that corner, with everything else varying, every few problems. */
+#include "tests/support/generator.h"
+
+#include <math.h>
+
+/* Small values are as likely as large ones of the same ratio. */
+static int64_t random_scale(Random *random, int64_t highest) {
+    return (int64_t)exp(random_fraction(random) * log((double)highest + 1));
+}
+
+static void draw_channels(Shape *shape, Random *random) {
+    shape->batch = one_in(random, 2) ? 1 : random_scale(random, 40);
+    shape->groups = one_in(random, 3) ? random_scale(random, 20) : 1;
+    shape->inputs = one_in(random, 2) ? random_scale(random, 20) : 1;
+    shape->outputs = one_in(random, 2) ? random_scale(random, 36) : 1;
+}
+
+static void draw_axes(Shape *shape, Random *random, bool plain) {
+    static const int64_t longest_input[] = {20000, 300, 48}, longest_filter[] = {700, 33, 9};
+    const int axes = one_in(random, 5) ? 3 : one_in(random, 3) ? 1 : 2;
+    const bool stepped = one_in(random, plain ? 6 : 3), dilated = !plain && one_in(random, 3);
+    const int64_t common_width = 2 * random_between(random, 1, axes == 3 ? 2 : 7) + 1;
+    const bool square = one_in(random, plain ? 2 : 6);
+
+    for (int axis = 0; axis < axes; axis++) {
+        const int64_t longest = longest_input[axes - 1];
+        shape->size[axis] =
+            one_in(random, 2) ? random_between(random, 1, longest) : random_scale(random, longest);
+        shape->taps[axis] = square ? common_width : random_scale(random, longest_filter[axes - 1]);
+        shape->step[axis] = stepped ? random_scale(random, one_in(random, 8) ? 12 : 3) : 1;
+        shape->dilation[axis] = dilated ? random_scale(random, one_in(random, 8) ? 9 : 3) : 1;
+    }
+}
+
+/* Halves one dimension, and keeps the rest of the problem's character. */
+static void shrink(Shape *shape, Random *random) {
+    const int64_t axis = random_between(random, 0, shape_axes(shape) - 1);
+    int64_t *const choices[] = {&shape->batch,      &shape->groups,     &shape->inputs,
+                                &shape->outputs,    &shape->size[axis], &shape->size[axis],
+                                &shape->size[axis], &shape->taps[axis]};
+    int64_t *length = choices[random_between(random, 0, LENGTH_OF(choices) - 1)];
+    *length = divide_up(*length, 2);
+}
+
+static olaconv_problem fitted_problem(Shape shape, bool whole_vectors) {
+    const int axes = shape_axes(&shape);
+    for (int axis = 0; axis < axes && shape.mode == OLACONV_VALID; axis++)
+        shape.size[axis] += (shape.taps[axis] - 1) * shape.dilation[axis];
+    if (whole_vectors)
+        shape.size[axes - 1] = round_up(shape.size[axes - 1], 4);
+    return problem_of(shape);
+}
+
+/* Crops, and pads of up to several times the input's length. */
+static void draw_pads(olaconv_problem *problem, Random *random) {
+    for (int axis = 0; axis < problem->input.rank - 2; axis++) {
+        const int64_t length = problem->input.shape[2 + axis];
+        const int64_t extent = (problem->filter.shape[2 + axis] - 1) * problem->dilation[axis] + 1;
+        const int64_t reach = extent + 6;
+        problem->pad_before[axis] = random_between(random, -smaller(reach, length + 2), reach);
+        problem->pad_after[axis] = larger(random_between(random, -reach, reach),
+                                          extent - length - problem->pad_before[axis]);
+    }
+    ASSERT_OK(olaconv_set_output(problem));
+}
+
+static olaconv_problem random_problem(Random *random, bool plain) {
+    Shape shape = {.dtype = OLACONV_F32, .mode = OLACONV_SAME};
+    if (one_in(random, 2))
+        shape.dtype = (olaconv_dtype)random_between(random, OLACONV_F64, OLACONV_C128);
+    if (!plain || one_in(random, 3))
+        shape.mode = (olaconv_mode)random_between(random, OLACONV_FULL, OLACONV_CAUSAL);
+    if (!plain || one_in(random, 4))
+        shape.boundary = (olaconv_boundary)random_between(random, 0, OLACONV_BOUNDARY_WRAP);
+    shape.operation = one_in(random, 2) ? OLACONV_CONVOLVE : OLACONV_CORRELATE;
+    shape.real_filter = one_in(random, 3);
+    shape.channels_last = one_in(random, 8);
+    draw_channels(&shape, random);
+    draw_axes(&shape, random, plain);
+
+    const bool whole_vectors = plain && !one_in(random, 4);
+    const bool own_pads = !plain && one_in(random, 3);
+    for (;; shrink(&shape, random)) {
+        olaconv_problem problem = fitted_problem(shape, whole_vectors);
+        if (own_pads)
+            draw_pads(&problem, random);
+        if (problem_work(&problem) <= work_limit())
+            return problem;
+    }
+}
+
+void scramble_layout(olaconv_tensor *tensor, Random *random, bool broadcast) {
+    int order[OLACONV_MAX_RANK] = {0, 1, 2, 3, 4};
+    const bool shuffled = one_in(random, 2);
+    for (int d = 1; d < tensor->rank && shuffled; d++) {
+        const int64_t other = random_between(random, 0, d);
+        order[d] = order[other];
+        order[other] = d;
+    }
+
+    int64_t stride = one_in(random, 5) ? random_between(random, 2, 3) : 1;
+    for (int place = tensor->rank - 1; place >= 0; place--) {
+        const int d = order[place];
+        if (broadcast && one_in(random, 12)) {
+            tensor->stride[d] = 0;
+            continue;
+        }
+        tensor->stride[d] = one_in(random, 6) ? -stride : stride;
+        stride = stride * tensor->shape[d] + (one_in(random, 3) ? random_between(random, 1, 5) : 0);
+    }
+}
+
+bool random_trial(Trial *trial, const Solver *solver, uint64_t seed) {
+    Random random = {seed};
+    const bool plain = random_between(&random, 1, 5) <= 2;
+    *trial = trial_of(solver, random_problem(&random, plain));
+    trial->seed = seed;
+
+    olaconv_problem *problem = &trial->problem;
+    problem->conjugate = one_in(&random, 2);
+    if (one_in(&random, 8))
+        problem->memory = OLACONV_MEMORY_HOST;
+    if (!plain) {
+        if (problem->boundary == OLACONV_BOUNDARY_CONSTANT && one_in(&random, 2)) {
+            problem->fill = 0.7;
+            problem->fill_imaginary = is_complex(problem->input.dtype) ? -1.25 : 0;
+        }
+        if (one_in(&random, 2))
+            scramble_layout(&problem->input, &random, true);
+        if (one_in(&random, 2))
+            scramble_layout(&problem->filter, &random, true);
+        if (one_in(&random, 2))
+            scramble_layout(&problem->output, &random, false);
+        trial->misalignment = random_between(&random, 0, 3);
+    }
+    return trial_pick_variant(trial, &random);
+}

@@ -1,0 +1,13 @@
+/* Random problems, from plain packed ones to every feature at once. */
+#ifndef OLACONV_TESTS_GENERATOR_H
+#define OLACONV_TESTS_GENERATOR_H
+
+#include "tests/support/trial.h"
+
+/* The seed settles the problem, its memory and its data. False if the solver offers nothing. */
+bool random_trial(Trial *trial, const Solver *solver, uint64_t seed);
+
+/* Shuffles the axes, and opens gaps and reverses some. Only an input may be `broadcast`. */
+void scramble_layout(olaconv_tensor *tensor, Random *random, bool broadcast);
+
+#endif

@@ -1,0 +1,82 @@
+#include "tests/support/harness.h"
+
+#include <criterion/hooks.h>
+#include <criterion/stats.h>
+#include <stdlib.h>
+
+enum { NO_SOLVER = -1, EXIT_SKIPPED = 77 };
+
+static size_t tests_passed;
+
+ReportHook(POST_ALL)(struct criterion_global_stats *stats) {
+    tests_passed = stats->tests_passed;
+}
+
+/* Criterion's own main reports a run that skipped everything as a success. */
+int main(int argc, char *argv[]) {
+    struct criterion_test_set *tests = criterion_initialize();
+    int status = EXIT_SUCCESS;
+    if (criterion_handle_args(argc, argv, true)) {
+        if (!criterion_run_all_tests(tests))
+            status = EXIT_FAILURE;
+        else if (tests_passed == 0)
+            status = OLACONV_REQUIRE_GPU ? EXIT_FAILURE : EXIT_SKIPPED;
+    }
+    criterion_finalize(tests);
+    return status;
+}
+
+void need_backend(olaconv_backend backend) {
+    if (olaconv_backend_check(backend) == OLACONV_OK)
+        return;
+    cr_assert(!OLACONV_REQUIRE_GPU, "a GPU is required: %s", olaconv_last_error());
+    cr_skip_test("%s", olaconv_last_error());
+}
+
+int64_t setting(const char *name, int64_t fallback) {
+    const char *text = getenv(name);
+    if (!text)
+        return fallback;
+    char *end;
+    const int64_t value = strtoll(text, &end, 10);
+    cr_assert(end != text && !*end && value >= 0, "%s is \"%s\", not a whole number", name, text);
+    return value;
+}
+
+int64_t work_limit(void) {
+#ifdef OLACONV_SHIM
+    return setting("OLACONV_TEST_WORK", 400000);
+#else
+    return setting("OLACONV_TEST_WORK", 4000000);
+#endif
+}
+
+struct criterion_test_params solvers_of(olaconv_backend backend) {
+    static int indices[MAX_SOLVERS];
+    const char *only = getenv("OLACONV_TEST_SOLVER");
+    size_t count = 0;
+    for (int index = 0; index < olaconv_solver_count(); index++) {
+        olaconv_solver_info info = OLACONV_SOLVER_INFO_INIT;
+        if (olaconv_solver_at(index, &info) == OLACONV_OK && info.backend == (int32_t)backend &&
+            (!only || strcmp(only, info.name) == 0))
+            indices[count++] = index;
+    }
+    if (count == 0) /* so that the test is still there to be skipped */
+        indices[count++] = NO_SOLVER;
+    return cr_make_param_array(int, indices, count);
+}
+
+const Solver *solver_under_test(int index, olaconv_backend backend) {
+    need_backend(backend);
+    if (index == NO_SOLVER)
+        cr_skip_test("OLACONV_TEST_SOLVER names no solver of this backend");
+    return solver_at(index);
+}
+
+void expect_refusal(olaconv_status actual, olaconv_status expected, const char *cause,
+                    const char *call, const char *file, int line) {
+    const char *message = actual == OLACONV_OK ? "" : olaconv_last_error();
+    cr_expect(actual == expected && strstr(message, cause),
+              "%s:%d: %s gave status %d and \"%s\"; expected status %d and \"%s\"", file, line,
+              call, (int)actual, message, (int)expected, cause);
+}

@@ -1,0 +1,58 @@
+/* Runs a test once for each listed solver, and skips what needs a GPU when there is none. */
+#ifndef OLACONV_TESTS_HARNESS_H
+#define OLACONV_TESTS_HARNESS_H
+
+#include "src/solvers.h"
+
+#include <criterion/criterion.h>
+#include <criterion/parameterized.h>
+#include <string.h>
+
+/* Ends the test as skipped, or as failed under -Drequire_gpu=true, unless the backend can run. */
+void need_backend(olaconv_backend backend);
+
+/* A whole number from the environment. */
+int64_t setting(const char *name, int64_t fallback);
+
+/* How many of a test's problems to run: OLACONV_TEST_PROBLEMS if that is set. */
+static inline int64_t problem_limit(int64_t fallback) {
+    return setting("OLACONV_TEST_PROBLEMS", fallback);
+}
+
+/* The products in one problem that a solver and the reference get through in a moment. */
+int64_t work_limit(void);
+
+struct criterion_test_params solvers_of(olaconv_backend backend);
+const Solver *solver_under_test(int index, olaconv_backend backend);
+
+#define SOLVER_TEST_ON(backend, suite, name, body)                                                 \
+    ParameterizedTestParameters(suite, name) {                                                     \
+        return solvers_of(backend);                                                                \
+    }                                                                                              \
+    ParameterizedTest(const int *index, suite, name) {                                             \
+        body(solver_under_test(*index, backend));                                                  \
+    }
+
+/* Defines cuda_SUITE/NAME, whose body sees each of that backend's solvers as `solver`. */
+#define CUDA_SOLVER_TEST(suite, name)                                                              \
+    static void suite##_##name(const Solver *solver);                                              \
+    SOLVER_TEST_ON(OLACONV_BACKEND_CUDA, cuda_##suite, name, suite##_##name)                       \
+    static void suite##_##name(const Solver *solver)
+
+/* Defines cpu_SUITE/NAME as well. Each solver has a process of its own, and CUDA is slow to start,
+ * so one test should loop over many problems. */
+#define SOLVER_TEST(suite, name)                                                                   \
+    static void suite##_##name(const Solver *solver);                                              \
+    SOLVER_TEST_ON(OLACONV_BACKEND_CPU, cpu_##suite, name, suite##_##name)                         \
+    SOLVER_TEST_ON(OLACONV_BACKEND_CUDA, cuda_##suite, name, suite##_##name)                       \
+    static void suite##_##name(const Solver *solver)
+
+#define ASSERT_OK(call) cr_assert((call) == OLACONV_OK, "%s: %s", #call, olaconv_last_error())
+
+/* The call must fail with this status, and its message must contain `cause`. */
+#define EXPECT_REFUSAL(call, status, cause)                                                        \
+    expect_refusal((call), (status), (cause), #call, __FILE__, __LINE__)
+void expect_refusal(olaconv_status actual, olaconv_status expected, const char *cause,
+                    const char *call, const char *file, int line);
+
+#endif

@@ -1,0 +1,91 @@
+#include "tests/support/shape.h"
+
+#include "src/tensor.h"
+#include "tests/support/harness.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+int shape_axes(const Shape *shape) {
+    int axes = 0;
+    while (axes < OLACONV_MAX_AXES && shape->size[axes] != 0)
+        axes++;
+    return axes;
+}
+
+static void put_channels_last(olaconv_tensor *tensor) {
+    for (int d = 2; d < tensor->rank; d++)
+        tensor->stride[d] *= tensor->shape[1];
+    tensor->stride[1] = 1;
+}
+
+olaconv_problem problem_of(Shape shape) {
+    const olaconv_dtype dtype = shape.dtype ? shape.dtype : OLACONV_F32;
+    const olaconv_dtype real_dtype = is_double(dtype) ? OLACONV_F64 : OLACONV_F32;
+    const int64_t groups = larger(shape.groups, 1), inputs = larger(shape.inputs, 1);
+    const int axes = shape_axes(&shape);
+
+    olaconv_problem problem = OLACONV_PROBLEM_INIT;
+    problem.operation = (int32_t)(shape.operation ? shape.operation : OLACONV_CORRELATE);
+    problem.boundary = (int32_t)shape.boundary;
+    problem.groups = groups;
+    int64_t input[OLACONV_MAX_RANK] = {larger(shape.batch, 1), groups * inputs};
+    int64_t filter[OLACONV_MAX_RANK] = {groups * larger(shape.outputs, 1), inputs};
+    for (int axis = 0; axis < axes; axis++) {
+        input[2 + axis] = shape.size[axis];
+        filter[2 + axis] = larger(shape.taps[axis], 1);
+        problem.step[axis] = larger(shape.step[axis], 1);
+        problem.dilation[axis] = larger(shape.dilation[axis], 1);
+    }
+    problem.input = olaconv_packed(dtype, 2 + axes, input);
+    problem.filter = olaconv_packed(shape.real_filter ? real_dtype : dtype, 2 + axes, filter);
+    ASSERT_OK(olaconv_set_mode(&problem, shape.mode ? shape.mode : OLACONV_SAME));
+    if (shape.channels_last) {
+        put_channels_last(&problem.input);
+        put_channels_last(&problem.output);
+    }
+    return problem;
+}
+
+int64_t problem_work(const olaconv_problem *problem) {
+    const int64_t products = tensor_count(&problem->filter) / problem->filter.shape[0] *
+                             (is_complex(problem->input.dtype) ? 2 : 1) *
+                             (is_complex(problem->filter.dtype) ? 2 : 1);
+    return tensor_count(&problem->output) * (products + 16) + tensor_count(&problem->input) * 4;
+}
+
+static void print_list(FILE *text, const char *name, const int64_t *values, int count) {
+    fprintf(text, " %s", name);
+    for (int i = 0; i < count; i++)
+        fprintf(text, "%c%" PRId64, i ? ',' : ' ', values[i]);
+}
+
+static void print_tensor(FILE *text, const char *name, const olaconv_tensor *tensor) {
+    fprintf(text, "\n  %s %s", name, dtype_name(tensor->dtype));
+    print_list(text, "shape", tensor->shape, tensor->rank);
+    print_list(text, "stride", tensor->stride, tensor->rank);
+}
+
+const char *problem_text(const olaconv_problem *problem) {
+    static const char *const boundaries[] = {"constant", "nearest", "symmetric", "mirror", "wrap"};
+    static char characters[1024];
+    FILE *text = fmemopen(characters, sizeof characters - 1, "w");
+    if (!text)
+        return "(no memory to print the problem)";
+
+    const int axes = problem->input.rank - 2;
+    fprintf(text, "%s%s, %s memory, groups %" PRId64 ", boundary %s, fill %g%+gi,",
+            problem->operation == OLACONV_CONVOLVE ? "convolve" : "correlate",
+            problem->conjugate ? " conjugated" : "",
+            problem->memory == OLACONV_MEMORY_HOST ? "host" : "device", problem->groups,
+            boundaries[problem->boundary], problem->fill, problem->fill_imaginary);
+    print_list(text, "step", problem->step, axes);
+    print_list(text, "dilation", problem->dilation, axes);
+    print_list(text, "pad_before", problem->pad_before, axes);
+    print_list(text, "pad_after", problem->pad_after, axes);
+    print_tensor(text, "input", &problem->input);
+    print_tensor(text, "filter", &problem->filter);
+    print_tensor(text, "output", &problem->output);
+    fclose(text);
+    return characters;
+}

@@ -1,0 +1,33 @@
+/* A short way to write a problem, and a long way to print one. */
+#ifndef OLACONV_TESTS_SHAPE_H
+#define OLACONV_TESTS_SHAPE_H
+
+#include "internal/basics.h"
+#include "olaconv/olaconv.h"
+
+/* Zero means f32, one of each count, OLACONV_SAME and OLACONV_CORRELATE. The problem has as many
+ * spatial axes as `size` has entries. */
+typedef struct Shape {
+    olaconv_dtype dtype;
+    olaconv_mode mode;
+    olaconv_boundary boundary;
+    olaconv_operation operation;
+    int64_t batch, groups;
+    int64_t inputs, outputs; /* channels in each group */
+    int64_t size[OLACONV_MAX_AXES], taps[OLACONV_MAX_AXES];
+    int64_t step[OLACONV_MAX_AXES], dilation[OLACONV_MAX_AXES];
+    bool real_filter, channels_last;
+} Shape;
+
+int shape_axes(const Shape *shape);
+
+/* Packed, in host memory. */
+olaconv_problem problem_of(Shape shape);
+
+/* The real products that the definition takes, plus an allowance for each input and output. */
+int64_t problem_work(const olaconv_problem *problem);
+
+/* Valid until the next call. */
+const char *problem_text(const olaconv_problem *problem);
+
+#endif

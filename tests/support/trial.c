@@ -1,0 +1,218 @@
+#include "tests/support/trial.h"
+
+#include "src/gpu.h"
+#include "src/plan.h"
+#include "src/problem.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+Trial trial_of(const Solver *solver, olaconv_problem problem) {
+    Trial trial = {.solver = solver, .problem = problem};
+    if (solver->backend == OLACONV_BACKEND_CUDA)
+        trial.problem.memory = OLACONV_MEMORY_DEVICE;
+    snprintf(trial.name, sizeof trial.name, "%s", solver->name);
+    return trial;
+}
+
+olaconv_options trial_options(const Trial *trial) {
+    olaconv_options options = OLACONV_OPTIONS_INIT;
+    options.backend = (int32_t)trial->solver->backend;
+    options.solver = trial->name;
+    options.workspace_limit = trial->workspace_limit;
+    return options;
+}
+
+olaconv_weights trial_weights(const Trial *trial) {
+    olaconv_weights weights = OLACONV_WEIGHTS_INIT;
+    weights.values = buffer_data(&trial->weights);
+    return weights;
+}
+
+const char *trial_text(const Trial *trial) {
+    static char text[1400];
+    snprintf(text, sizeof text,
+             "  %s, seed %" PRIu64 ", workspace_limit %" PRId64 ", misalignment %" PRId64
+             " %s\n  %s",
+             trial->name, trial->seed, trial->workspace_limit, trial->misalignment, trial->note,
+             problem_text(&trial->problem));
+    return text;
+}
+
+/* A test's process serves one solver, so the device is looked up once. */
+static const Device *device_of(const Trial *trial) {
+    static Device devices[OLACONV_BACKEND_CUDA + 1];
+    Device *device = &devices[trial->solver->backend];
+    const olaconv_options options = trial_options(trial);
+    if (device->facts.backend != trial->solver->backend)
+        TRIAL_OK(trial, device_select(device, &trial->problem, &options));
+    return device;
+}
+
+static void keep_variant(const Request *request, const Candidate *candidate) {
+    Variants *variants = request->planner;
+    if (candidate->workspace_bytes <= request->workspace_limit &&
+        variants->count < LENGTH_OF(variants->entry))
+        variants->entry[variants->count++] = *candidate;
+}
+
+void trial_list_variants(const Trial *trial, Variants *variants) {
+    olaconv_plan plan = {.device = *device_of(trial)};
+    TRIAL_OK(trial, read_problem(&plan.problem, &trial->problem));
+    const Reduction reduction = reduce_for_solver(&plan);
+    const int64_t limit = trial->workspace_limit ? larger(trial->workspace_limit, 0)
+                                                 : plan.device.facts.memory_bytes / 4;
+    const Request request = {&reduction.geometry, &plan.device.facts, limit, keep_variant,
+                             variants};
+    variants->count = 0;
+    if (trial->solver->propose(&request) != NULL)
+        variants->count = 0;
+}
+
+void trial_force_variant(Trial *trial, const Candidate *variant) {
+    snprintf(trial->name, sizeof trial->name, "%s%s%s", trial->solver->name,
+             variant->variant[0] ? ":" : "", variant->variant);
+}
+
+bool trial_pick_variant(Trial *trial, Random *random) {
+    static Variants variants;
+    trial_list_variants(trial, &variants);
+    if (variants.count == 0)
+        return false;
+
+    /* A variant that suits the problem very badly, such as a block of one sample, costs the time of
+     * many others. The edge tests cover those at sizes that suit them. */
+    double cheapest = variants.entry[0].seconds;
+    for (int i = 1; i < variants.count; i++)
+        cheapest = variants.entry[i].seconds < cheapest ? variants.entry[i].seconds : cheapest;
+    const Candidate *variant;
+    do
+        variant = &variants.entry[random_between(random, 0, variants.count - 1)];
+    while (variant->seconds > 8 * cheapest);
+    trial_force_variant(trial, variant);
+    return true;
+}
+
+static void assert_forced_solver_runs(const Trial *trial) {
+    olaconv_candidate chosen = OLACONV_CANDIDATE_INIT;
+    TRIAL_OK(trial, olaconv_plan_candidate(trial->plan, 0, &chosen));
+    const char *name = strchr(trial->name, ':') ? chosen.name : chosen.solver;
+    TRIAL_ASSERT(trial, strcmp(name, trial->name) == 0, "the plan runs %s", chosen.name);
+    TRIAL_ASSERT(trial, chosen.backend == (int32_t)trial->solver->backend,
+                 "the plan runs on backend %d", chosen.backend);
+    TRIAL_ASSERT(trial,
+                 !trial->workspace_limit ||
+                     (int64_t)chosen.workspace_size <= larger(trial->workspace_limit, 0),
+                 "the workspace has %" PRIu64 " bytes", chosen.workspace_size);
+}
+
+static void create_buffers(Trial *trial) {
+    const olaconv_problem *problem = &trial->problem;
+    const int device =
+        problem->memory == OLACONV_MEMORY_DEVICE ? device_of(trial)->ordinal : NO_DEVICE;
+    const int64_t shift = trial->misalignment * element_bytes(problem->input.dtype);
+    const Margins guarded = {GUARD_ZONES.before + shift, GUARD_ZONES.after};
+    /* Poison shows a stray read only if its value is used, and hides it from a sanitizer, so half
+     * of the trials have none around their inputs. */
+    const Margins read_only = trial->seed % 2 ? (Margins){shift, 0} : guarded;
+    const olaconv_tensor workspace = olaconv_packed(
+        OLACONV_F32, 3,
+        (int64_t[]){1, 1, divide_up((int64_t)olaconv_plan_workspace_size(trial->plan), 4)});
+
+    trial->input = buffer_create(&problem->input, device, read_only);
+    trial->weights = buffer_create(&problem->filter, device, read_only);
+    trial->output = buffer_create(&problem->output, device, guarded);
+    trial->workspace =
+        buffer_create(&workspace, tensor_count(&workspace) ? device : NO_DEVICE, GUARD_ZONES);
+}
+
+bool trial_open(Trial *trial) {
+    if (setting("OLACONV_TEST_TRACE", 0))
+        fprintf(stderr, "%s\n", trial_text(trial));
+    const olaconv_options options = trial_options(trial);
+    const olaconv_status status = olaconv_plan_create(&trial->plan, &trial->problem, &options);
+    if (status == OLACONV_ERROR_UNSUPPORTED)
+        return false;
+    TRIAL_OK(trial, status);
+    assert_forced_solver_runs(trial);
+
+    create_buffers(trial);
+    pattern_fill(&trial->input, NOISE, 1, 2 * trial->seed);
+    pattern_fill(&trial->weights, NOISE, 1, 2 * trial->seed + 1);
+    return true;
+}
+
+void trial_close(Trial *trial) {
+    olaconv_filter_destroy(trial->filter);
+    olaconv_plan_destroy(trial->plan);
+    trial->filter = NULL;
+    trial->plan = NULL;
+    buffer_destroy(&trial->input);
+    buffer_destroy(&trial->weights);
+    buffer_destroy(&trial->output);
+    buffer_destroy(&trial->workspace);
+}
+
+void trial_upload(Trial *trial) {
+    const olaconv_weights weights = trial_weights(trial);
+    buffer_upload(&trial->weights);
+    if (trial->filter)
+        TRIAL_OK(trial, olaconv_filter_update(trial->filter, &weights, NULL));
+    else
+        TRIAL_OK(trial, olaconv_filter_create(&trial->filter, trial->plan, &weights, NULL));
+
+    /* Each upload waits for the default stream, so the filter is then ready for any other. */
+    buffer_poison(&trial->output);
+    buffer_poison(&trial->workspace);
+    buffer_upload(&trial->input);
+    buffer_upload(&trial->output);
+    buffer_upload(&trial->workspace);
+}
+
+olaconv_status trial_execute(const Trial *trial, struct CUstream_st *stream) {
+    return olaconv_execute(trial->plan, trial->filter, buffer_data(&trial->input),
+                           buffer_data(&trial->output), buffer_data(&trial->workspace),
+                           olaconv_plan_workspace_size(trial->plan), stream);
+}
+
+void trial_download(Trial *trial) {
+    if (trial->output.device != NO_DEVICE) /* a kernel's fault shows here, so name the trial */
+        TRIAL_OK(trial, gpu_wait_for_all());
+    buffer_download(&trial->output);
+    buffer_download(&trial->workspace);
+    const char *damage = !buffer_gaps_are_intact(&trial->output)      ? "around the output"
+                         : !buffer_gaps_are_intact(&trial->workspace) ? "around the workspace"
+                         : !buffer_is_unchanged(&trial->input)        ? "the input"
+                         : !buffer_is_unchanged(&trial->weights)      ? "the weights"
+                                                                      : NULL;
+    TRIAL_ASSERT(trial, !damage, "the solver wrote %s", damage);
+}
+
+void trial_run(Trial *trial) {
+    trial_upload(trial);
+    TRIAL_OK(trial, trial_execute(trial, NULL));
+    trial_download(trial);
+}
+
+olaconv_report trial_verify(const Trial *trial) {
+    const olaconv_options options = trial_options(trial);
+    const olaconv_weights weights = trial_weights(trial);
+    olaconv_report report = OLACONV_REPORT_INIT;
+    TRIAL_OK(trial, olaconv_verify(&trial->problem, &options, buffer_data(&trial->input), &weights,
+                                   buffer_data(&trial->output), &report));
+    if (setting("OLACONV_TEST_TRACE", 0))
+        fprintf(stderr, "  used %.3f of the element bound and %.3f of the L2 bound %.3g: %s %s\n",
+                report.worst_error / report.worst_bound,
+                report.relative_l2_error / report.relative_l2_bound, report.relative_l2_bound,
+                trial->name, trial->note);
+    return report;
+}
+
+bool trial_check(Trial *trial) {
+    if (!trial_open(trial))
+        return false;
+    trial_run(trial);
+    trial_verify(trial);
+    trial_close(trial);
+    return true;
+}

@@ -1,0 +1,79 @@
+/* One problem on one forced solver, with guarded memory. Any failure ends the test, and prints the
+ * seed, the variant and the whole problem. */
+#ifndef OLACONV_TESTS_TRIAL_H
+#define OLACONV_TESTS_TRIAL_H
+
+#include "olaconv/verify.h"
+#include "tests/support/harness.h"
+#include "tests/support/pattern.h"
+#include "tests/support/random.h"
+#include "tests/support/shape.h"
+
+typedef struct Trial {
+    /* These may be changed until trial_open. */
+    const Solver *solver;
+    olaconv_problem problem;
+    char name[80]; /* for options.solver */
+    int64_t workspace_limit;
+    uint64_t seed;
+    int64_t misalignment; /* elements by which each tensor misses its allocation's alignment */
+    char note[80];        /* whatever else a failure should print */
+
+    olaconv_plan *plan;
+    olaconv_filter *filter;
+    Buffer input, weights, output, workspace;
+} Trial;
+
+/* The memory is the solver's own: device memory for a CUDA solver. */
+Trial trial_of(const Solver *solver, olaconv_problem problem);
+
+olaconv_options trial_options(const Trial *trial);
+olaconv_weights trial_weights(const Trial *trial);
+
+/* Valid until the next call. */
+const char *trial_text(const Trial *trial);
+
+#define TRIAL_OK(trial, call)                                                                      \
+    do {                                                                                           \
+        if ((call) != OLACONV_OK)                                                                  \
+            cr_assert_fail("%s: %s\n%s", #call, olaconv_last_error(), trial_text(trial));          \
+    } while (0)
+
+#define TRIAL_ASSERT(trial, condition, format, ...)                                                \
+    do {                                                                                           \
+        if (!(condition))                                                                          \
+            cr_assert_fail(format "\n%s", __VA_ARGS__, trial_text(trial));                         \
+    } while (0)
+
+/* All that the solver offers within the workspace limit; the planner would keep only the best. */
+typedef struct Variants {
+    Candidate entry[256];
+    int count;
+} Variants;
+
+void trial_list_variants(const Trial *trial, Variants *variants);
+void trial_force_variant(Trial *trial, const Candidate *variant);
+
+/* Forces one of them. False if there is none. */
+bool trial_pick_variant(Trial *trial, Random *random);
+
+/* Plans, asserts that the forced solver will run, and fills the input and weights with noise.
+ * False, with nothing to close, if the solver declines. */
+bool trial_open(Trial *trial);
+void trial_close(Trial *trial);
+
+/* The three steps of trial_run, for tests that execute in their own way. */
+void trial_upload(Trial *trial);
+olaconv_status trial_execute(const Trial *trial, struct CUstream_st *stream);
+void trial_download(Trial *trial);
+
+/* Sends the input and weights, executes onto a poisoned output and workspace, fetches the output,
+ * and asserts that nothing else was written. */
+void trial_run(Trial *trial);
+
+olaconv_report trial_verify(const Trial *trial);
+
+/* Opens, runs, verifies and closes. False if the solver declines. */
+bool trial_check(Trial *trial);
+
+#endif
