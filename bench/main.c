@@ -128,7 +128,7 @@ static void apply_option(Settings *settings, const struct option *option, const 
         break;
     case 'v':
         settings->variants =
-            value ? (int)fmin(ceil(parse_positive(option->name, value)), INT_MAX) : INT_MAX;
+            *value ? (int)fmin(ceil(parse_positive(option->name, value)), INT_MAX) : INT_MAX;
         break;
     default:
         options->workspace_limit = parse_workspace_limit(value);
@@ -149,9 +149,10 @@ static void parse_options(Settings *settings, const Command *command, int count,
         if (!strchr(command->option_codes, code))
             die(EXIT_USAGE, "%s does not take --%s", command->name, long_options[found].name);
         /* getopt finds an optional value only after an equals sign. */
+        const char *value = optarg ? optarg : "";
         if (code == 'v' && !optarg && optind < count && is_number(words[optind]))
-            optarg = words[optind++];
-        apply_option(settings, &long_options[found], optarg);
+            value = words[optind++];
+        apply_option(settings, &long_options[found], value);
     }
     settings->names = words + optind;
     settings->name_count = count - optind;

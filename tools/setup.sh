@@ -1,0 +1,83 @@
+# shellcheck shell=bash
+# Installs what is missing on Debian or Ubuntu. Sourced by ./run, tools/lint and .ci/run.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+environment=$root/.tools/venv
+PATH=$environment/bin:$PATH:${CUDA_HOME:-/usr/local/cuda}/bin:/usr/local/cuda/bin
+
+say() {
+    printf '== %s\n' "$*" >&2
+}
+
+die() {
+    printf 'error: %s\n' "$*" >&2
+    exit 1
+}
+
+# at_least VERSION LEAST
+at_least() {
+    [ -n "$1" ] && printf '%s\n' "$2" "$1" | sort --version-sort --check=quiet
+}
+
+apt_install() {
+    local as_root=()
+    command -v apt-get >/dev/null || { say "There is no apt-get to install: $*"; return 1; }
+    if [ "$(id -u)" -ne 0 ]; then
+        command -v sudo >/dev/null || { say "As root, run: apt-get install $*"; return 1; }
+        as_root=(sudo)
+    fi
+    say "Installing $*"
+    # One unreachable source makes the update fail, though the others may hold all that we need.
+    "${as_root[@]}" apt-get update -qq >&2 || true
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "$@" >&2
+}
+
+# Looks for the thing itself, so one installed by other means counts.
+is_present() {
+    case $1 in
+    build-essential) command -v gcc && command -v g++ ;;
+    ninja-build) command -v ninja ;;
+    python3-venv) python3 -c 'import ensurepip' ;;
+    ca-certificates) [ -s /etc/ssl/certs/ca-certificates.crt ] || ! command -v apt-get ;;
+    libcriterion-dev) pkg-config --exists criterion ;;
+    libpng-dev) pkg-config --exists libpng ;;
+    libsndfile1-dev) pkg-config --exists sndfile ;;
+    *) command -v "$1" ;;
+    esac >/dev/null 2>&1
+}
+
+# need_packages DEBIAN_PACKAGE...
+need_packages() {
+    local package missing=()
+    for package; do
+        is_present "$package" || missing+=("$package")
+    done
+    [ ${#missing[@]} -eq 0 ] || apt_install "${missing[@]}"
+}
+
+# pip_install REQUIREMENT...: into .tools/, and so without touching the system's Python.
+pip_install() {
+    if [ ! -x "$environment/bin/pip" ]; then
+        need_packages python3 python3-venv ca-certificates || return 1
+        python3 -m venv "$environment" || return 1
+    fi
+    "$environment/bin/pip" install --quiet --disable-pip-version-check "$@" >&2 && hash -r
+}
+
+# Before 1.12, Meson does not rebuild a kernel when one of its headers changes.
+need_meson() {
+    at_least "$(meson --version 2>/dev/null)" 1.12 && return
+    say "Installing Meson in $environment"
+    pip_install 'meson>=1.12' && return
+    at_least "$(meson --version 2>/dev/null)" 1.0 || die "could not install Meson"
+    say "Going on with Meson $(meson --version). Remove the build directory after editing a header."
+}
+
+cuda_version() {
+    nvcc --version 2>/dev/null | sed -n 's/.*release \([0-9.]*\).*/\1/p' || true
+}
+
+have_cuda() {
+    at_least "$(cuda_version)" 12.0
+}
