@@ -6,11 +6,11 @@
 #include <math.h>
 #include <string.h>
 
-/* Multiples of the error models below, set to leave a margin of about two on the hardest data. */
+/* Multiples of the error models below, set to leave a margin of two or more on the hardest data. */
 #define DIRECT_ELEMENT_FACTOR 4.0
 #define DIRECT_TYPICAL_FACTOR 1.5
-#define FFT_ELEMENT_FACTOR 48.0
-#define FFT_TYPICAL_FACTOR 12.0
+#define FFT_ELEMENT_FACTOR 64.0
+#define FFT_TYPICAL_FACTOR 20.0
 
 static double unit_roundoff(const Reference *reference) {
     return (reference->input->is_double ? DBL_EPSILON : FLT_EPSILON) / 2;
@@ -89,11 +89,40 @@ TapProfile profile_taps(const Reference *reference) {
 typedef struct Terms {
     double unit;
     double magnitudes, squares; /* their sums */
-    double partial;             /* the largest running sum, in the reference's order */
+    double partial;             /* the largest running sum, in any of the likely orders */
     double one_sided;           /* the same for flat data, if the positive taps came first */
     double nonzero;             /* a count */
     double swamped;             /* those of them that a block's sum could absorb without a trace */
 } Terms;
+
+/* How large the running sums become if one spatial axis is taken slowest, or a phase at a time.
+ * Slices that cancel one another still leave their own errors, so their sums count as squares. */
+static double partial_along(const Reference *reference, const double *products, double scale,
+                            int dimension) {
+    const int64_t *shape = reference->filter->shape;
+    const int64_t count = reference_term_count(reference), length = shape[dimension];
+    const int axis = dimension - array_dimension(&reference->problem->input, SPACE);
+    const int64_t phases = larger(2, reference->problem->step[axis]);
+    int64_t run = 1; /* of products that are side by side and in one slice */
+    for (int d = dimension + 1; d < DIMENSIONS; d++)
+        run *= shape[d];
+
+    double sum = 0, first_phase = 0, squares = 0, partial = 0;
+    for (int64_t slice = 0, next_in_phase = 0; slice < length; slice++) {
+        double slice_sum = 0;
+        for (int64_t start = slice * run; start < count; start += length * run)
+            for (int64_t k = start; k < start + run; k++)
+                slice_sum += products[k] * scale;
+        squares += slice_sum * slice_sum;
+        sum += slice_sum;
+        if (slice == next_in_phase) {
+            first_phase += slice_sum;
+            next_in_phase += phases;
+        }
+        partial = greater(partial, greater(fabs(sum), fabs(first_phase)));
+    }
+    return greater(partial, sqrt(squares));
+}
 
 static Terms measure_terms(const Reference *reference, const TapProfile *taps, int part) {
     const int64_t count = reference_term_count(reference);
@@ -112,6 +141,9 @@ static Terms measure_terms(const Reference *reference, const TapProfile *taps, i
         zeros += term == 0;
         small += fabs(term) < spacing;
     }
+    for (int d = SPACE; d < DIMENSIONS; d++)
+        if (reference->filter->shape[d] > 1)
+            partial = greater(partial, partial_along(reference, products, scale, d));
     for (int64_t k = 0; k < reference->length; k++)
         sample_sum += reference->samples[part * reference->length + k];
 

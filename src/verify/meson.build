@@ -1,1 +1,9 @@
-common_sources += files('array.c', 'bounds.c', 'compare.c', 'operands.c', 'reference.c', 'sample.c', 'verify.c')
+common_sources += files(
+  'array.c',
+  'bounds.c',
+  'compare.c',
+  'operands.c',
+  'reference.c',
+  'sample.c',
+  'verify.c',
+)

@@ -2,40 +2,23 @@
  * channel count at which a solver may change kernels. */
 #include "tests/support/trial.h"
 
-#include <stdlib.h>
+/* Outputs along an axis: those before the seam of this number, and so many more. */
+static const struct {
+    int64_t seam, beyond;
+} edges[] = {{1, -1}, {1, 0}, {1, 1}, {2, 0}, {2, 1}, {3, -1}};
 
-typedef struct Case {
-    Shape shape;
-    Candidate variant;
-} Case;
-
+/* The shapes around one variant's tiles. */
 typedef struct Cases {
-    Case *entry;
+    Shape entry[LENGTH_OF(edges) * OLACONV_MAX_AXES + 1];
     int64_t count;
 } Cases;
 
-static const Candidate *find_variant(const Variants *variants, const char *name) {
-    for (int i = 0; i < variants->count; i++)
-        if (strcmp(variants->entry[i].variant, name) == 0)
-            return &variants->entry[i];
-    return NULL;
-}
-
-/* Keeps the case if it is affordable and the variant exists at that size. */
-static void add_case(Cases *cases, const Solver *solver, Shape shape, const Candidate *variant) {
-    static Variants offered;
-    const Trial trial = trial_of(solver, problem_of(shape));
-    if (problem_work(&trial.problem) > 2 * work_limit())
-        return;
-    trial_list_variants(&trial, &offered);
-    if (!find_variant(&offered, variant->variant))
-        return;
-
-    Case *grown = realloc(cases->entry, (size_t)(cases->count + 1) * sizeof(Case));
-    if (!grown)
-        abort();
-    grown[cases->count++] = (Case){shape, *variant};
-    cases->entry = grown;
+static bool add_if_affordable(Cases *cases, Shape shape) {
+    const olaconv_problem problem = problem_of(shape);
+    if (problem_work(&problem) > 2 * work_limit())
+        return false;
+    cases->entry[cases->count++] = shape;
+    return true;
 }
 
 /* Gives an axis the input length for this many outputs. */
@@ -54,47 +37,70 @@ static int64_t outputs_before_seam(const Shape *shape, const Candidate *variant,
     return divide_up(first + (number - 1) * period, larger(shape->step[axis], 1));
 }
 
-static void add_edges(Cases *cases, const Solver *solver, Shape base, const Candidate *variant) {
-    static const struct {
-        int64_t seam, beyond;
-    } edges[] = {{1, -1}, {1, 0}, {1, 1}, {2, 0}, {2, 1}, {3, -1}};
-    const int axes = shape_axes(&base);
-
-    /* One axis at an edge. A variant may exist only if the others fill a tile too. */
-    for (int edge = 0; edge < LENGTH_OF(edges); edge++) {
-        for (int axis = 0; axis < axes; axis++) {
-            const int64_t before = cases->count;
-            for (int full = 0; full < (axes > 1 ? 2 : 1) && cases->count == before; full++) {
-                Shape shape = base;
-                for (int other = 0; other < axes; other++)
-                    set_outputs(&shape, other,
-                                full ? outputs_before_seam(&base, variant, other, 1) + 1 : 4);
-                set_outputs(&shape, axis,
-                            outputs_before_seam(&base, variant, axis, edges[edge].seam) +
-                                edges[edge].beyond);
-                add_case(cases, solver, shape, variant);
-            }
-        }
+/* One axis at an edge. The others fill a tile if that is affordable, or else are short. */
+static void add_edge(Cases *cases, Shape shape, const Candidate *variant, int axis, int edge) {
+    const int64_t outputs =
+        outputs_before_seam(&shape, variant, axis, edges[edge].seam) + edges[edge].beyond;
+    for (int64_t longest = 256; longest >= 4; longest /= 8) {
+        for (int other = 0; other < shape_axes(&shape); other++)
+            set_outputs(&shape, other,
+                        smaller(outputs_before_seam(&shape, variant, other, 1), longest));
+        set_outputs(&shape, axis, outputs);
+        if (add_if_affordable(cases, shape))
+            return;
     }
+}
+
+static Cases cases_around(Shape base, const Candidate *variant) {
+    Cases cases = {.count = 0};
+    for (int edge = 0; edge < LENGTH_OF(edges); edge++)
+        for (int axis = 0; axis < shape_axes(&base); axis++)
+            add_edge(&cases, base, variant, axis, edge);
 
     /* A tile that touches no border. */
-    for (int axis = 0; axis < axes; axis++)
+    for (int axis = 0; axis < shape_axes(&base); axis++)
         set_outputs(&base, axis, round_up(outputs_before_seam(&base, variant, axis, 2), 4) + 8);
-    add_case(cases, solver, base, variant);
+    add_if_affordable(&cases, base);
+    return cases;
+}
+
+/* Some solvers fit their tiles to the size, and name them so. The variant whose name starts most
+ * like the wanted one then has the same kernel. */
+static bool force_nearest_variant(Trial *trial, const char *wanted) {
+    static Variants offered;
+    trial_list_variants(trial, &offered);
+    int best = -1;
+    for (int i = 0; i < offered.count; i++) {
+        const char *name = offered.entry[i].variant;
+        int same = 0;
+        while (wanted[same] && wanted[same] == name[same])
+            same++;
+        same += wanted[same] == name[same];
+        if (same > best) {
+            best = same;
+            trial_force_variant(trial, &offered.entry[i]);
+        }
+    }
+    return offered.count > 0;
 }
 
 /* Runs up to `limit` of one variant's cases, at even distances from a random start. */
-static int64_t run_cases(const Solver *solver, const Cases *cases, int64_t limit, Random *random) {
-    const int64_t chosen = smaller(cases->count, limit);
-    const int64_t start = random_between(random, 0, cases->count);
+static int64_t check_variant(const Solver *solver, Shape base, const Candidate *variant,
+                             int64_t limit, Random *random) {
+    const Cases cases = cases_around(base, variant);
+    const int64_t chosen = smaller(cases.count, limit);
+    const int64_t start = random_between(random, 0, cases.count);
+    int64_t checked = 0;
     for (int64_t k = 0; k < chosen; k++) {
-        const Case *next = &cases->entry[(start + k * cases->count / chosen) % cases->count];
-        Trial trial = trial_of(solver, problem_of(next->shape));
-        trial.seed = (uint64_t)k;
-        trial_force_variant(&trial, &next->variant);
+        const Shape shape = cases.entry[(start + k * cases.count / chosen) % cases.count];
+        Trial trial = trial_of(solver, problem_of(shape));
+        trial.seed = random_bits(random) % 1000;
+        if (!force_nearest_variant(&trial, variant->variant))
+            continue;
         TRIAL_ASSERT(&trial, trial_check(&trial), "an offer was refused: %s", olaconv_last_error());
+        checked++;
     }
-    return chosen;
+    return checked;
 }
 
 /* Each base shape is large enough to bring out the solver's variants. They share its quota of
@@ -109,12 +115,10 @@ static void check_tile_edges(const Solver *solver, const Shape *bases, int count
         const Trial probe = trial_of(solver, problem_of(bases[base]));
         trial_list_variants(&probe, &variants);
         const int64_t chosen = smaller(variants.count, quota);
-        for (int64_t k = 0; k < chosen; k++) {
-            Cases cases = {0};
-            add_edges(&cases, solver, bases[base], &variants.entry[k * variants.count / chosen]);
-            checked += run_cases(solver, &cases, quota / chosen, &random);
-            free(cases.entry);
-        }
+        for (int64_t k = 0; k < chosen; k++)
+            checked +=
+                check_variant(solver, bases[base], &variants.entry[k * variants.count / chosen],
+                              quota / chosen, &random);
         offered += chosen;
     }
     cr_assert(checked > 0 || offered == 0, "no edge of %s is within the work limit", solver->name);
@@ -138,7 +142,9 @@ SOLVER_TEST(edges, images) {
         {.size = {512, 512}, .taps = {7, 7}, .boundary = OLACONV_BOUNDARY_MIRROR},
         {.size = {512, 512}, .taps = {2, 12}, .mode = OLACONV_VALID, .dtype = OLACONV_F64},
         {.size = {512, 512}, .taps = {3, 2}, .dilation = {2, 3}, .dtype = OLACONV_C64},
+        {.size = {512, 512}, .taps = {3, 3}, .dtype = OLACONV_C64, .real_filter = true},
         {.size = {512, 512}, .taps = {3, 3}, .dtype = OLACONV_C128, .real_filter = true},
+        {.size = {512, 512}, .taps = {2, 3}, .dtype = OLACONV_C128},
     };
     check_tile_edges(solver, bases, LENGTH_OF(bases));
 }
@@ -150,6 +156,8 @@ SOLVER_TEST(edges, layers) {
         {.size = {200, 200}, .taps = {5, 5}, .step = {2, 2}, .inputs = 3, .outputs = 8},
         {.size = {200, 200}, .taps = {5, 5}, .batch = 2, .groups = 3},
         {.size = {200, 200}, .taps = {3, 3}, .inputs = 3, .outputs = 5, .channels_last = true},
+        {.size = {200, 200}, .taps = {3, 3}, .inputs = 2, .outputs = 5, .dtype = OLACONV_F64},
+        {.size = {200, 200}, .taps = {2, 2}, .outputs = 9, .dtype = OLACONV_C64},
     };
     check_tile_edges(solver, bases, LENGTH_OF(bases));
 }
