@@ -24,26 +24,49 @@ typedef struct Thread {
 static const ShimLaunch *launch;
 static Thread threads[MAX_BLOCK_THREADS];
 static Thread *running;
-static Thread *last_in_warp; /* in the order of running */
-static int direction;        /* 1 or -1 */
+static bool runs_backwards;
+
+/* One turn for each thread of a warp that can run. */
+static struct Round {
+    Thread *warp;
+    int lanes, turn;
+} current_round;
 
 static Fiber *idle_fibers[MAX_BLOCK_THREADS];
 static int idle_count;
 
+static int in_order(int turn, int count) {
+    return runs_backwards ? count - 1 - turn : turn;
+}
+
+static void run_threads(void);
+
+/* Switches to the round's next thread, or after the last one to the host thread's stack. */
+static void pass_turn(void) {
+    struct Round *round = &current_round;
+    while (round->turn < round->lanes) {
+        Thread *thread = &round->warp[in_order(round->turn++, round->lanes)];
+        if (thread->state == UNSTARTED)
+            thread->fiber = idle_count > 0 ? idle_fibers[--idle_count] : fiber_create(run_threads);
+        else if (thread->state != READY)
+            continue;
+        running = thread;
+        threadIdx = thread->index;
+        fiber_switch(thread->fiber);
+        return;
+    }
+    fiber_switch(NULL);
+}
+
 /* ---- On a fiber ---- */
 
+/* An unstarted thread takes the fiber that was freed last, so it often needs no switch. */
 static void run_threads(void) {
     for (;;) {
-        threadIdx = running->index;
         launch->run_thread(launch->closure);
         running->state = RETURNED;
-        if (running != last_in_warp && running[direction].state == UNSTARTED) {
-            running[direction].fiber = running->fiber;
-            running += direction;
-        } else {
-            idle_fibers[idle_count++] = running->fiber;
-            fiber_yield();
-        }
+        idle_fibers[idle_count++] = running->fiber;
+        pass_turn();
     }
 }
 
@@ -59,7 +82,7 @@ void shim_block_barrier(const char *file, int line) {
     running->state = AT_BARRIER;
     running->barrier_file = file;
     running->barrier_line = line;
-    fiber_yield();
+    pass_turn();
 }
 
 uint64_t shim_warp_exchange(unsigned mask, uint64_t value, unsigned source_lane) {
@@ -69,19 +92,11 @@ uint64_t shim_warp_exchange(unsigned mask, uint64_t value, unsigned source_lane)
     running->mask = mask;
     running->source_lane = source_lane % WARP_THREADS;
     running->given = value;
-    fiber_yield();
+    pass_turn();
     return running->taken;
 }
 
 /* ---- On the host thread's stack ---- */
-
-static void resume(Thread *thread) {
-    if (thread->state == UNSTARTED)
-        thread->fiber = idle_count > 0 ? idle_fibers[--idle_count] : fiber_create(run_threads);
-    running = thread;
-    threadIdx = thread->index;
-    fiber_resume(thread->fiber);
-}
 
 /* Completes the exchange over `mask` if all of its lanes that have not returned are there. */
 static bool try_exchange(Thread *warp, int lanes, unsigned mask) {
@@ -122,19 +137,10 @@ static bool complete_exchanges(Thread *warp, int lanes) {
     return completed;
 }
 
-/* The index that comes at `turn` in the order of running. */
-static int in_order(int turn, int count) {
-    return direction > 0 ? turn : count - 1 - turn;
-}
-
 static void run_warp(Thread *warp, int lanes) {
-    last_in_warp = &warp[in_order(lanes - 1, lanes)];
     do {
-        for (int turn = 0; turn < lanes; turn++) {
-            Thread *thread = &warp[in_order(turn, lanes)];
-            if (thread->state == UNSTARTED || thread->state == READY)
-                resume(thread);
-        }
+        current_round = (struct Round){.warp = warp, .lanes = lanes};
+        pass_turn();
     } while (complete_exchanges(warp, lanes));
 }
 
@@ -161,7 +167,7 @@ static bool open_barrier(int count) {
 
 void shim_run_block(const ShimLaunch *block_launch, bool backwards) {
     launch = block_launch;
-    direction = backwards ? -1 : 1;
+    runs_backwards = backwards;
     int count = 0;
     for (unsigned z = 0; z < blockDim.z; z++) {
         for (unsigned y = 0; y < blockDim.y; y++) {

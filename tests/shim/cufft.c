@@ -97,7 +97,7 @@ cufftResult cufftMakePlanMany64(cufftHandle handle, int rank, long long *sizes,
     TransformShape shape = {type == CUFFT_C2C ? OLACONV_C64 : OLACONV_C128, {1, 1, 1}};
     plan->points = 1;
     for (int axis = 0; axis < rank; axis++) {
-        if (!is_smooth(sizes[axis]))
+        if (sizes[axis] < 1 || !is_smooth(sizes[axis]))
             return CUFFT_INVALID_SIZE;
         shape.size[AXES - rank + axis] = sizes[axis];
         plan->points = saturating_product(plan->points, sizes[axis]);
@@ -110,8 +110,11 @@ cufftResult cufftMakePlanMany64(cufftHandle handle, int rank, long long *sizes,
 
     plan->transform = transform_create(&shape);
     plan->scratch = malloc((size_t)larger(transform_scratch_bytes(&shape), 1));
-    if (plan->allocates)
-        plan->work_area = plan->own_work_area = malloc(*work_bytes);
+    if (plan->allocates) {
+        plan->own_work_area =
+            calloc((size_t)(batch * plan->points), (size_t)element_bytes(plan->dtype));
+        plan->work_area = plan->own_work_area;
+    }
     const bool complete = plan->transform && plan->scratch && (plan->work_area || !plan->allocates);
     return complete ? CUFFT_SUCCESS : CUFFT_ALLOC_FAILED;
 }

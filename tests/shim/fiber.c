@@ -1,6 +1,6 @@
 /* A kernel's barrier is a switch of stacks for every thread, so that switch sets the shim's speed.
  * swapcontext makes a system call each time; on x86-64 a few instructions do instead. */
-#define _DEFAULT_SOURCE /* NOLINT(bugprone-reserved-identifier): asks for MAP_ANONYMOUS */
+#define _DEFAULT_SOURCE /* for MAP_ANONYMOUS */
 #include "tests/shim/fiber.h"
 
 #include "tests/shim/shim.h"
@@ -67,19 +67,14 @@ struct Fiber {
 
 /* Whichever host thread holds the launch lock. The sanitizer reports its stack at each switch. */
 static Fiber host;
-static Fiber *running;
+static Fiber *running = &host, *previous;
 
-static void leave(Fiber *from, Fiber *to) {
-    __sanitizer_start_switch_fiber(&from->fake_stack, to->stack, to->stack_bytes);
-    switch_context(&from->context, &to->context);
-}
-
-static void arrive_from_host(void) {
-    __sanitizer_finish_switch_fiber(running->fake_stack, &host.stack, &host.stack_bytes);
+static void arrive(void) {
+    __sanitizer_finish_switch_fiber(running->fake_stack, &previous->stack, &previous->stack_bytes);
 }
 
 static void start(void) {
-    arrive_from_host();
+    arrive();
     running->entry();
 }
 
@@ -100,13 +95,12 @@ Fiber *fiber_create(void (*entry)(void)) {
     return fiber;
 }
 
-void fiber_resume(Fiber *fiber) {
-    running = fiber;
-    leave(&host, fiber);
-    __sanitizer_finish_switch_fiber(host.fake_stack, NULL, NULL);
-}
-
-void fiber_yield(void) {
-    leave(running, &host);
-    arrive_from_host();
+void fiber_switch(Fiber *fiber) {
+    previous = running;
+    running = fiber ? fiber : &host;
+    if (running == previous)
+        return;
+    __sanitizer_start_switch_fiber(&previous->fake_stack, running->stack, running->stack_bytes);
+    switch_context(&previous->context, &running->context);
+    arrive();
 }

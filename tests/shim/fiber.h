@@ -4,12 +4,11 @@
 
 typedef struct Fiber Fiber;
 
-/* `entry` starts at the first fiber_resume and never returns. Fibers last as long as the process.
+/* `entry` starts at the first switch to it and never returns. Fibers last as long as the process.
  */
 Fiber *fiber_create(void (*entry)(void));
 
-/* From the host thread's own stack: runs the fiber until it calls fiber_yield. */
-void fiber_resume(Fiber *fiber);
-void fiber_yield(void);
+/* Suspends the caller and continues `fiber`, or with NULL the host thread's own stack. */
+void fiber_switch(Fiber *fiber);
 
 #endif

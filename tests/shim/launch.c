@@ -38,15 +38,22 @@ static Allowance *allowance_of(KernelAddress kernel) {
     return allowance;
 }
 
+static Allowance *add_allowance(KernelAddress kernel) {
+    Allowance *allowance = malloc(sizeof *allowance);
+    if (allowance) {
+        *allowance = (Allowance){.next = allowances, .kernel = kernel};
+        allowances = allowance;
+    }
+    return allowance;
+}
+
 cudaError_t shim_allow_shared_bytes(KernelAddress kernel, int bytes) {
     if (bytes < 0 || (size_t)bytes > shim_device.sharedMemPerBlockOptin)
         return shim_refuse(cudaErrorInvalidValue);
     pthread_mutex_lock(&lock);
     Allowance *allowance = allowance_of(kernel);
-    if (!allowance && (allowance = malloc(sizeof *allowance)) != NULL) {
-        *allowance = (Allowance){.next = allowances, .kernel = kernel};
-        allowances = allowance;
-    }
+    if (!allowance)
+        allowance = add_allowance(kernel);
     if (allowance)
         allowance->bytes = (size_t)bytes;
     pthread_mutex_unlock(&lock);

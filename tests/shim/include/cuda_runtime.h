@@ -12,8 +12,6 @@
 #include <math.h>
 #include <string.h>
 
-// NOLINTBEGIN(bugprone-reserved-identifier): these names are CUDA's.
-
 #define __global__
 #define __device__
 #define __host__
@@ -104,8 +102,6 @@ Value __ldg(const Value *address) {
 inline unsigned __umulhi(unsigned a, unsigned b) {
     return static_cast<unsigned>(uint64_t{a} * b >> 32);
 }
-
-// NOLINTEND(bugprone-reserved-identifier)
 
 // As in CUDA, a mixed pair is compared in its common type.
 template <class A, class B, class Common = decltype(A() + B())>
