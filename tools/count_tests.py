@@ -1,17 +1,40 @@
-"""Prints the totals in Meson's JUnit log, which has an entry for each test in a TAP stream."""
+"""Totals the tests in Meson's testlog.json, and repeats the failures.
 
+Meson counts programs, and each program holds many Criterion tests. Criterion names the skipped
+ones only with CRITERION_VERBOSITY_LEVEL=1.
+"""
+
+import json
+import re
 import sys
 from collections import Counter
-from xml.etree import ElementTree
+from pathlib import Path
+
+TOTALS = re.compile(r"Synthesis: Tested: \d+ \| Passing: (\d+) \| Failing: (\d+)")
+SKIP = re.compile(r"^\[SKIP\] (?!.*: Test is disabled$)", re.MULTILINE)  # not those filtered out
+FAILURE = re.compile(r"^\[(?:FAIL|----)\] (?!Criterion v).*", re.MULTILINE)
 
 
-def outcome(case: ElementTree.Element) -> str:
-    tags = {child.tag for child in case}
-    if tags & {"failure", "error"}:
-        return "failed"
-    return "skipped" if "skipped" in tags else "passed"
+def count(result: str, output: str) -> Counter[str]:
+    outcome = {"OK": "passed", "SKIP": "skipped"}.get(result, "failed")
+    counts: Counter[str] = Counter()
+    if totals := TOTALS.findall(output):
+        passed, failed = map(int, totals[-1])
+        counts.update(passed=passed, failed=failed, skipped=len(SKIP.findall(output)))
+    # A program can end badly with no failed test to show for it, or not use Criterion at all.
+    counts[outcome] = max(counts[outcome], 1)
+    return counts
+
+
+def main(log: Path) -> None:
+    counts: Counter[str] = Counter()
+    for program in map(json.loads, log.read_text().splitlines()):
+        output = program.get("stdout", "") + program.get("stderr", "")
+        counts += count(program["result"], output)
+        if program["result"] not in ("OK", "SKIP"):
+            print(f"{program['name']}: {program['result']}", *FAILURE.findall(output), sep="\n")
+    print(", ".join(f"{counts[name]} {name}" for name in ("passed", "failed", "skipped")))
 
 
 if __name__ == "__main__":
-    counts = Counter(map(outcome, ElementTree.parse(sys.argv[1]).iter("testcase")))
-    print(", ".join(f"{counts[name]} {name}" for name in ("passed", "failed", "skipped")))
+    main(Path(sys.argv[1]))
