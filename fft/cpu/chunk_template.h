@@ -8,8 +8,8 @@
 /* Points or outputs that are summed together, on the stack. */
 enum { RUN = 256 };
 
-/* Channels in one running sum. The sums go to totals in double, so the error does not grow with the
- * channel count. */
+/* Channels in one running sum. The sums go to compensated totals, so the error does not grow with
+ * the channel count. */
 enum { CHANNEL_BLOCK = 32 };
 
 typedef struct Work {
@@ -85,20 +85,24 @@ static inline void sum_channels(Real sums[restrict 2][RUN], const Work *work, co
     }
 }
 
+/* Kahan's summation: `excess` is what rounding added to a total, and the next block repays it. */
 static inline void sum_channel_blocks(Real sums[2][RUN], const Work *work, const Real *spectra,
                                       const Real *filter, int64_t channels, int64_t count) {
-    double totals[2][RUN] = {{0}};
+    Real block[2][RUN], excess[2][RUN] = {{0}};
+    memset(sums, 0, sizeof block);
     for (int64_t first = 0; first < channels; first += CHANNEL_BLOCK) {
-        sum_channels(sums, work, spectra + first * channel_reals(work),
+        sum_channels(block, work, spectra + first * channel_reals(work),
                      filter + first * 2 * work->points, smaller(CHANNEL_BLOCK, channels - first),
                      count);
-        for (int part = 0; part < 2; part++)
-            for (int64_t i = 0; i < count; i++)
-                totals[part][i] += sums[part][i];
+        for (int part = 0; part < 2; part++) {
+            for (int64_t i = 0; i < count; i++) {
+                const Real addend = block[part][i] - excess[part][i];
+                const Real total = sums[part][i] + addend;
+                excess[part][i] = (total - sums[part][i]) - addend;
+                sums[part][i] = total;
+            }
+        }
     }
-    for (int part = 0; part < 2; part++)
-        for (int64_t i = 0; i < count; i++)
-            sums[part][i] = (Real)totals[part][i];
 }
 
 /* Points are outermost, so that a run of the spectra stays cached for all output channels and a run
