@@ -87,7 +87,7 @@ test(
     files('planted.cpp', 'test_cufft.c', 'test_faults.c'),
     implicit_include_directories: false,
     cpp_args: shim_cpp_args,
-    dependencies: [shim_runtime_dep, dependency('criterion')],
+    dependencies: [shim_runtime_dep, criterion_dep],
     override_options: 'optimization=1',
   ),
   env: {

@@ -43,7 +43,7 @@ uint64_t shim_warp_exchange(unsigned mask, uint64_t value, unsigned source_lane)
 unsigned shim_lane(void);
 
 /* Queues a copy and returns its buffer. The caller fills that, where the sanitizers can see it. */
-void *shim_start_copy(void *shared, const void *global, size_t bytes);
+void *shim_start_copy(void *destination, const void *source, size_t bytes);
 void shim_finish_copies(void);
 
 END_C_LINKAGE
