@@ -11,8 +11,8 @@
 extern "C" {
 #endif
 
-/* The error of a complex element is the modulus of the difference. An element that is not finite
- * where the reference is, or the other way round, has an infinite error. */
+/* The error of a complex element is the modulus of the difference. A NaN or an infinity, in the
+ * output or in the reference, is an infinite error unless the other has the same. */
 typedef struct olaconv_report {
     uint64_t struct_size;
 

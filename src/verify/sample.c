@@ -5,7 +5,7 @@
 /* Work is counted in products, not seconds, so that every machine checks the same outputs. */
 enum {
     WORK_PER_OUTPUT = 32,
-    WORK_FOR_EVERY_OUTPUT = 1 << 28,
+    WORK_FOR_EVERY_OUTPUT = 1 << 27,
     WORK_FOR_A_SAMPLE = 1 << 26,
     MOST_SAMPLES = 1 << 19,
     FEWEST_PLACES = 64, /* in a channel: room for 16 corners, and for seams and random places */

@@ -45,7 +45,7 @@ int64_t setting(const char *name, int64_t fallback) {
 
 int64_t work_limit(void) {
 #ifdef OLACONV_SHIM
-    return setting("OLACONV_TEST_WORK", 400000);
+    return setting("OLACONV_TEST_WORK", 1000000);
 #else
     return setting("OLACONV_TEST_WORK", 4000000);
 #endif
