@@ -21,9 +21,9 @@ static const Recipe gpu_recipes[SWEEP_COUNT] = {
 };
 
 static const Recipe cpu_recipes[SWEEP_COUNT] = {
-    {"signal", 1, 1, 1, 1 << 17, {3, 7, 15, 31, 63, 127, 255, 511, 1023}},
-    {"image", 2, 1, 1, 384, {3, 5, 7, 9, 11, 15, 21, 31, 63}},
-    {"layer", 2, 4, 4, 64, {3, 5, 7, 9, 11, 15, 21, 31}},
+    {"signal", 1, 1, 1, 1 << 16, {3, 7, 15, 31, 63, 127, 255, 511, 1023}},
+    {"image", 2, 1, 1, 256, {3, 5, 7, 9, 11, 15, 21, 31}},
+    {"layer", 2, 2, 4, 64, {3, 5, 7, 9, 11, 15, 21, 31}},
 };
 
 /* Points are measured a few at a time, to give verification several jobs to share out. */
