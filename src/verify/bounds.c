@@ -72,15 +72,17 @@ static double predictable_share(const Reference *reference, double largest) {
 TapProfile profile_taps(const Reference *reference) {
     const int64_t count = reference_term_count(reference);
     const double largest = largest_magnitude(reference->taps, count);
-    double magnitudes = 0, squares = 0;
+    double sum = 0, magnitudes = 0, squares = 0;
     for (int64_t k = 0; k < count; k++) {
-        const double size = fabs(reference->taps[k]) / largest;
-        magnitudes += size;
-        squares += size * size;
+        const double tap = reference->taps[k] / largest;
+        sum += tap;
+        magnitudes += fabs(tap);
+        squares += tap * tap;
     }
     return (TapProfile){
         .l1_norm = magnitudes * largest,
         .l2_norm = sqrt(squares) * largest,
+        .cancellation = 1 - fabs(sum) / fmax(magnitudes, 1),
         .regularity = fmin(1, 4 * predictable_share(reference, largest)),
     };
 }
@@ -194,11 +196,12 @@ Bound direct_bound(const Reference *reference, const TapProfile *taps) {
 
 double fft_peak(const Reference *reference, const TapProfile *taps) {
     /* A block that ends within the filter's footprint holds a partial sum. The other two terms
-     * stand for the sums at positions that a step or a crop leaves out. */
+     * stand for the sums at positions that a step or a crop leaves out, such as the crests
+     * of a tone whose zero crossings are all that is kept. */
     double peak = 0;
     for (int part = 0; part < reference->input->parts; part++) {
         const Terms terms = measure_terms(reference, taps, part);
-        const double unseen = fmax(terms.one_sided, terms.magnitudes / 8);
+        const double unseen = fmax(terms.one_sided, taps->cancellation * terms.magnitudes / 8);
         const double share = fmax(taps->regularity, 1.0 / 16);
         peak = greater(peak, terms.unit * fmax(terms.partial, share * unseen));
     }

@@ -13,7 +13,8 @@ typedef struct Bound {
 /* What the bounds need to know of one output channel's taps. */
 typedef struct TapProfile {
     double l1_norm, l2_norm;
-    double regularity; /* from 0 for noise to 1 for taps whose products may all round one way */
+    double cancellation; /* from 0 for taps of one sign to 1 for taps that sum to 0 */
+    double regularity;   /* from 0 for noise to 1 for taps whose products may all round one way */
 } TapProfile;
 
 /* For the reference's selected channel. */

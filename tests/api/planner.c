@@ -9,7 +9,7 @@
 
 #define HOPPER(card, memory, cache, bandwidth)                                                     \
     {.backend = OLACONV_BACKEND_CUDA,                                                              \
-     .name = card,                                                                                 \
+     .name = #card,                                                                                \
      .memory_bytes = (int64_t)(memory),                                                            \
      .cache_bytes = (cache) << 20,                                                                 \
      .bytes_per_second = (bandwidth),                                                              \
@@ -30,8 +30,8 @@ static const DeviceFacts devices[] = {
      .cycles_per_second = 3e9,
      .processors = 1},
 #ifdef OLACONV_WITH_CUDA
-    HOPPER("H200", 141e9, 60, 4.8e12),
-    HOPPER("H100", 80e9, 50, 3.35e12),
+    HOPPER(H200, 141e9, 60, 4.8e12),
+    HOPPER(H100, 80e9, 50, 3.35e12),
     {.backend = OLACONV_BACKEND_CUDA,
      .name = "T4",
      .memory_bytes = (int64_t)16e9,

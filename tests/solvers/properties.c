@@ -34,7 +34,7 @@ static void assert_near(const Trial *trial, int64_t i, double expected, const ch
 /* The element that lies `distance` further along each axis, wrapping round. */
 static int64_t moved(const olaconv_tensor *tensor, int64_t element, const int64_t *distance) {
     int64_t result = 0;
-    for (int d = 2; d < tensor->rank; d++) {
+    for (int d = 2; d < tensor->rank && d < OLACONV_MAX_RANK; d++) {
         const int64_t length = tensor->shape[d];
         const int64_t position = element / tensor->stride[d] % length;
         result += (position + distance[d - 2] + length) % length * tensor->stride[d];

@@ -91,16 +91,17 @@ static olaconv_problem random_problem(Random *random, bool plain) {
 }
 
 void scramble_layout(olaconv_tensor *tensor, Random *random, bool broadcast) {
+    const int rank = (int)smaller(tensor->rank, OLACONV_MAX_RANK);
     int order[OLACONV_MAX_RANK] = {0, 1, 2, 3, 4};
     const bool shuffled = one_in(random, 2);
-    for (int d = 1; d < tensor->rank && shuffled; d++) {
+    for (int d = 1; d < rank && shuffled; d++) {
         const int64_t other = random_between(random, 0, d);
         order[d] = order[other];
         order[other] = d;
     }
 
     int64_t stride = one_in(random, 5) ? random_between(random, 2, 3) : 1;
-    for (int place = tensor->rank - 1; place >= 0; place--) {
+    for (int place = rank - 1; place >= 0; place--) {
         const int d = order[place];
         if (broadcast && one_in(random, 12)) {
             tensor->stride[d] = 0;

@@ -47,7 +47,7 @@ const char *trial_text(const Trial *trial);
 
 /* All that the solver offers within the workspace limit; the planner would keep only the best. */
 typedef struct Variants {
-    Candidate entry[256];
+    Candidate entry[2048];
     int count;
 } Variants;
 
