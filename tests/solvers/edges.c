@@ -115,10 +115,12 @@ static void check_tile_edges(const Solver *solver, const Shape *bases, int count
         const Trial probe = trial_of(solver, problem_of(bases[base]));
         trial_list_variants(&probe, &variants);
         const int64_t chosen = smaller(variants.count, quota);
-        for (int64_t k = 0; k < chosen; k++)
-            checked +=
-                check_variant(solver, bases[base], &variants.entry[k * variants.count / chosen],
-                              quota / chosen, &random);
+        for (int64_t k = 0; k < chosen; k++) {
+            const Candidate *variant = chosen == variants.count
+                                           ? &variants.entry[k]
+                                           : variant_at(&variants, (double)k / (double)chosen);
+            checked += check_variant(solver, bases[base], variant, quota / chosen, &random);
+        }
         offered += chosen;
     }
     cr_assert(checked > 0 || offered == 0, "no edge of %s is within the work limit", solver->name);
@@ -153,6 +155,7 @@ SOLVER_TEST(edges, layers) {
     static const Shape bases[] = {
         {.size = {200, 200}, .taps = {7, 7}, .batch = 2, .outputs = 4, .mode = OLACONV_VALID},
         {.size = {200, 200}, .taps = {3, 3}, .inputs = 2, .outputs = 16},
+        {.size = {34, 34}, .taps = {2, 3}, .inputs = 4, .outputs = 16, .batch = 2},
         {.size = {200, 200}, .taps = {5, 5}, .step = {2, 2}, .inputs = 3, .outputs = 8},
         {.size = {200, 200}, .taps = {5, 5}, .batch = 2, .groups = 3},
         {.size = {200, 200}, .taps = {3, 3}, .inputs = 3, .outputs = 5, .channels_last = true},

@@ -6,6 +6,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 Trial trial_of(const Solver *solver, olaconv_problem problem) {
     Trial trial = {.solver = solver, .problem = problem};
@@ -56,6 +57,12 @@ static void keep_variant(const Request *request, const Candidate *candidate) {
         variants->entry[variants->count++] = *candidate;
 }
 
+static int by_cost(const void *left, const void *right) {
+    const Candidate *a = left, *b = right;
+    const int order = (a->seconds > b->seconds) - (a->seconds < b->seconds);
+    return order ? order : strcmp(a->variant, b->variant);
+}
+
 void trial_list_variants(const Trial *trial, Variants *variants) {
     olaconv_plan plan = {.device = *device_of(trial)};
     TRIAL_OK(trial, read_problem(&plan.problem, &trial->problem));
@@ -67,6 +74,7 @@ void trial_list_variants(const Trial *trial, Variants *variants) {
     variants->count = 0;
     if (trial->solver->propose(&request) != NULL)
         variants->count = 0;
+    qsort(variants->entry, (size_t)variants->count, sizeof variants->entry[0], by_cost);
 }
 
 void trial_force_variant(Trial *trial, const Candidate *variant) {
@@ -82,14 +90,9 @@ bool trial_pick_variant(Trial *trial, Random *random) {
 
     /* A variant that suits the problem very badly, such as a block of one sample, costs the time of
      * many others. The edge tests cover those at sizes that suit them. */
-    double cheapest = variants.entry[0].seconds;
-    for (int i = 1; i < variants.count; i++)
-        cheapest = variants.entry[i].seconds < cheapest ? variants.entry[i].seconds : cheapest;
-    const Candidate *variant;
-    do
-        variant = &variants.entry[random_between(random, 0, variants.count - 1)];
-    while (variant->seconds > 8 * cheapest);
-    trial_force_variant(trial, variant);
+    while (variants.entry[variants.count - 1].seconds > 8 * variants.entry[0].seconds)
+        variants.count--;
+    trial_force_variant(trial, variant_at(&variants, random_fraction(random)));
     return true;
 }
 

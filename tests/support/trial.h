@@ -45,11 +45,16 @@ const char *trial_text(const Trial *trial);
             cr_assert_fail(format "\n%s", __VA_ARGS__, trial_text(trial));                         \
     } while (0)
 
-/* All that the solver offers within the workspace limit; the planner would keep only the best. */
+/* All that the solver offers within the workspace limit, cheapest first. */
 typedef struct Variants {
     Candidate entry[2048];
     int count;
 } Variants;
+
+/* For a fraction from 0 up to 1. Squaring it favours the variants that the planner would run. */
+static inline const Candidate *variant_at(const Variants *variants, double fraction) {
+    return &variants->entry[(int)(fraction * fraction * variants->count)];
+}
 
 void trial_list_variants(const Trial *trial, Variants *variants);
 void trial_force_variant(Trial *trial, const Candidate *variant);
