@@ -115,12 +115,9 @@ static void check_tile_edges(const Solver *solver, const Shape *bases, int count
         const Trial probe = trial_of(solver, problem_of(bases[base]));
         trial_list_variants(&probe, &variants);
         const int64_t chosen = smaller(variants.count, quota);
-        for (int64_t k = 0; k < chosen; k++) {
-            const Candidate *variant = chosen == variants.count
-                                           ? &variants.entry[k]
-                                           : variant_at(&variants, (double)k / (double)chosen);
-            checked += check_variant(solver, bases[base], variant, quota / chosen, &random);
-        }
+        for (int64_t k = 0; k < chosen; k++)
+            checked +=
+                check_variant(solver, bases[base], &variants.entry[k], quota / chosen, &random);
         offered += chosen;
     }
     cr_assert(checked > 0 || offered == 0, "no edge of %s is within the work limit", solver->name);

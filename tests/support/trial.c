@@ -63,6 +63,28 @@ static int by_cost(const void *left, const void *right) {
     return order ? order : strcmp(a->variant, b->variant);
 }
 
+static bool same_family(const Candidate *a, const Candidate *b) {
+    return strncmp(a->variant, b->variant, strcspn(a->variant, "-") + 1) == 0;
+}
+
+/* Deals the variants out in rounds: each round takes the cheapest that is left of every family. */
+static void interleave_families(Variants *variants) {
+    Candidate *entry = variants->entry;
+    for (int dealt = 0; dealt < variants->count;) {
+        const int round_start = dealt;
+        for (int i = dealt; i < variants->count; i++) {
+            int kin = round_start;
+            while (kin < dealt && !same_family(&entry[kin], &entry[i]))
+                kin++;
+            if (kin < dealt)
+                continue;
+            const Candidate next = entry[i];
+            memmove(&entry[dealt + 1], &entry[dealt], (size_t)(i - dealt) * sizeof next);
+            entry[dealt++] = next;
+        }
+    }
+}
+
 void trial_list_variants(const Trial *trial, Variants *variants) {
     olaconv_plan plan = {.device = *device_of(trial)};
     TRIAL_OK(trial, read_problem(&plan.problem, &trial->problem));
@@ -75,6 +97,7 @@ void trial_list_variants(const Trial *trial, Variants *variants) {
     if (trial->solver->propose(&request) != NULL)
         variants->count = 0;
     qsort(variants->entry, (size_t)variants->count, sizeof variants->entry[0], by_cost);
+    interleave_families(variants);
 }
 
 void trial_force_variant(Trial *trial, const Candidate *variant) {
@@ -90,9 +113,11 @@ bool trial_pick_variant(Trial *trial, Random *random) {
 
     /* A variant that suits the problem very badly, such as a block of one sample, costs the time of
      * many others. The edge tests cover those at sizes that suit them. */
-    while (variants.entry[variants.count - 1].seconds > 8 * variants.entry[0].seconds)
-        variants.count--;
-    trial_force_variant(trial, variant_at(&variants, random_fraction(random)));
+    const Candidate *variant;
+    do
+        variant = variant_at(&variants, random_fraction(random));
+    while (variant->seconds > 8 * variants.entry[0].seconds);
+    trial_force_variant(trial, variant);
     return true;
 }
 

@@ -45,7 +45,9 @@ const char *trial_text(const Trial *trial);
             cr_assert_fail(format "\n%s", __VA_ARGS__, trial_text(trial));                         \
     } while (0)
 
-/* All that the solver offers within the workspace limit, cheapest first. */
+/* All that the solver offers within the workspace limit. Names that agree up to their first '-' are
+ * a family, such as the tiles of one kernel. The cheapest of each family come first, then the
+ * second cheapest, and so on, so that any sample meets every family. */
 typedef struct Variants {
     Candidate entry[2048];
     int count;
