@@ -63,7 +63,7 @@ int64_t chunk_count(const Geometry *geometry, const Blocking *blocking);
 Chunk chunk_at(const Geometry *geometry, const Blocking *blocking, int64_t index);
 
 /* One axis of the chunk that has these outputs. */
-ChunkAxis chunk_axis(const Geometry *geometry, int axis, int64_t first_output, int64_t outputs);
+ChunkAxis chunk_axis(const Geometry *geometry, int index, int64_t first_output, int64_t outputs);
 
 /* What differs between backends when block sizes are chosen. */
 typedef struct BlockingModel {

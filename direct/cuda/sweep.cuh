@@ -65,19 +65,23 @@ static __device__ __forceinline__ void sweep(Vector<T> (&sums)[ROWS][CHANNELS],
     }
 }
 
+static constexpr HOST_DEVICE int sweep_kind(int lead, int width) {
+    return lead * SWEEP_WIDTH + width;
+}
+
 template <class T, class Tap, int ROWS, int CHANNELS>
 static __device__ __forceinline__ void sweep_any(Vector<T> (&sums)[ROWS][CHANNELS],
-                                                 const Strip<T, Tap> &strip, int lead, int width) {
+                                                 const Strip<T, Tap> &strip, int kind) {
 #define PLAIN_SWEEP(WIDTH)                                                                         \
-    case (WIDTH):                                                                                  \
+    case sweep_kind(0, WIDTH):                                                                     \
         return sweep<0, (WIDTH), T>(sums, strip);
 #define LEADING_SWEEP(LEAD, WIDTH)                                                                 \
-    case (LEAD) * SWEEP_WIDTH + (WIDTH):                                                           \
+    case sweep_kind(LEAD, WIDTH):                                                                  \
         if constexpr (CHANNELS == 1 && (LEAD) < VECTOR_LENGTH<T>)                                  \
             sweep<(LEAD), (WIDTH), T>(sums, strip);                                                \
         return;
 
-    switch (lead * SWEEP_WIDTH + width) {
+    switch (kind) {
         // clang-format off
         PLAIN_SWEEP(1) PLAIN_SWEEP(2) PLAIN_SWEEP(3) PLAIN_SWEEP(4)
         PLAIN_SWEEP(5) PLAIN_SWEEP(6) PLAIN_SWEEP(7) PLAIN_SWEEP(8)

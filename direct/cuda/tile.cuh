@@ -1,144 +1,167 @@
-// What the parts of the tiled kernel share: its parameters, and where a block and a thread stand.
+// The tiled kernel's arguments, and its records of the tiles that a block takes.
 #ifndef OLACONV_DIRECT_CUDA_TILE_CUH
 #define OLACONV_DIRECT_CUDA_TILE_CUH
 
-#include "direct/cuda/tiling.h"
-#include "internal/cuda/divisor.cuh"
+#include "direct/cuda/tile_index.cuh"
 #include "internal/cuda/intrinsics.cuh"
 #include "internal/cuda/tensors.cuh"
+#include "internal/gpu_cost.h"
 
-// A WalkShape, ready for the device.
+// Shares out the cells of a table's rows and columns. A unit of work is `run` batches of rows in
+// one column, and neighbouring threads take neighbouring columns.
 struct Walk {
-    Divisor inner_planes, columns, runs;
-    int rows, run, units;
+    Divisor columns;
+    int batches, run = 1, units = 0;
 
-    struct Unit {
-        int plane, column, first_row, end_row;
-    };
-
-    explicit Walk(const WalkShape &shape)
-        : inner_planes(shape.inner_planes), columns(shape.columns),
-          runs(divide_up(shape.rows, shape.run)), rows(shape.rows), run(shape.run),
-          units(shape.planes * shape.columns * runs.value) {}
-
-    __device__ __forceinline__ Unit unit(int index) const {
-        const int inner = inner_planes.take(index), column = columns.take(index);
-        const int first_row = runs.take(index) * run;
-        return {index * inner_planes.value + inner, column, first_row, min(first_row + run, rows)};
-    }
-};
-
-// The radices of every index that the kernel takes apart.
-struct Radices {
-    Divisor set_blocks, inner_item_blocks, tiles[AXES]; // a block's index
-    Divisor threads[AXES], sets;                        // a thread's
-    Divisor output_phases[AXES], groups;                // an item's
-    Divisor tap_phases[AXES], stage_channels, items;    // a staged plane's
-    Divisor block_channels;                             // an output plane's, with `items`
-    Divisor bank_vectors;                               // a staged tap's, with `sets`
-    Divisor depth_taps, output_period[AXES], tap_period[AXES];
-
-    Radices(const Geometry &geometry, const Tiling &tiling)
-        : set_blocks(divide_up(tiling.sets, tiling.choice.sets)),
-          // Items that share cache lines run side by side.
-          inner_item_blocks(
-              interleaved_items(&geometry) > 1 ? divide_up(tiling.items, tiling.choice.items) : 1),
-          sets(tiling.choice.sets), groups(geometry.groups),
-          stage_channels(tiling.choice.stage_channels), items(tiling.choice.items),
-          block_channels(int64_t{tiling.choice.sets} * tiling.shape.channels),
-          bank_vectors(element_bytes(geometry.filter_dtype) * tiling.choice.stage_channels *
-                       tiling.channel_taps / VECTOR_BYTES),
-          depth_taps(geometry.axis[Z].taps) {
-        for (int axis = 0; axis < AXES; axis++) {
-            tiles[axis] = Divisor(tiling.axis[axis].tiles);
-            threads[axis] = Divisor(tiling.choice.threads[axis]);
-            output_phases[axis] = Divisor(tiling.axis[axis].output_phases);
-            tap_phases[axis] = Divisor(tiling.axis[axis].tap_phases);
-            output_period[axis] = Divisor(tiling.axis[axis].output_period);
-            tap_period[axis] = Divisor(tiling.axis[axis].tap_period);
+    Walk(int rows, int column_count, int threads)
+        : columns(column_count), batches(static_cast<int>(divide_up(rows, ROW_BATCH))) {
+        // Long runs save arithmetic and short ones spread the work. A unit costs half a batch.
+        int64_t least = INT64_MAX;
+        for (int length = 1; length <= smaller(batches, 16); length++) {
+            const int64_t count = column_count * divide_up(batches, length);
+            const int64_t cost = divide_up(count, threads) * (2 * length + 1);
+            if (cost < least) {
+                least = cost;
+                run = length;
+                units = static_cast<int>(count);
+            }
         }
     }
 };
 
 template <class T, class Tap>
 struct TileArguments {
-    Geometry geometry;
     Tiling tiling;
-    Radices radices;
     Source<T> source;
-    Sink<T> sink;
+    T *output;
     const Tap *taps;
+    int64_t stage_stride; // in the input
+    int filter_taps[AXES];
+    bool fills_zeros; // or nothing at all
     bool loads_vectors, stores_vectors;
-    Walk input, output;
-    int row_axis;        // along which the tile's rows follow each other
-    int64_t row_spacing; // from one staged row to the next, in input coordinates
+    Digits tiles, threads;
+    TileView input_tile, output_tile;
+    Walk input_walk, output_walk;
+    Divisor bank_vectors, sets, input_rows, round_rows;
+    Divisor phases, groups, threads_along[AXES];
+    int64_t tile_base; // where the first tile starts in the input
 
     TileArguments(const Job &job, const Tiling &chosen)
-        : geometry(*job.geometry), tiling(chosen), radices(geometry, tiling), source(job),
-          sink(job), taps(static_cast<const Tap *>(job.filter)),
+        : tiling(chosen), source(job), output(static_cast<T *>(job.output)),
+          taps(static_cast<const Tap *>(job.filter)),
+          stage_stride(tiling.choice.stage_channels * job.geometry->input_channel_stride),
+          filter_taps(), fills_zeros(job.geometry->fill[0] == 0 && job.geometry->fill[1] == 0),
           loads_vectors(tiling.loads_vectors && is_vector_aligned(job.input)),
           stores_vectors(tiling.stores_vectors && is_vector_aligned(job.output)),
-          input(input_walk(&tiling, loads_vectors)), output(output_walk(&tiling)),
-          row_axis(tiling.folded ? X : Y),
-          row_spacing(tiling.axis[row_axis].spacing *
-                      (tiling.folded ? tiling.axis[X].outputs : 1)) {}
-};
-
-struct BlockPlace {
-    int first_set, first_item;
-    int tile[AXES];
-
-    __device__ __forceinline__ explicit BlockPlace(const Radices &radices) {
-        int index = static_cast<int>(blockIdx.x);
-        first_set = radices.set_blocks.take(index) * radices.sets.value;
-        const int inner_item_block = radices.inner_item_blocks.take(index);
-#pragma unroll
-        for (int axis = X; axis >= Z; axis--)
-            tile[axis] = radices.tiles[axis].take(index);
-        first_item = (inner_item_block + index) * radices.items.value; // one of the two is 0
-    }
-};
-
-// Within the block. A thread that only rounds the block up to whole warps has an item past the end.
-struct ThreadPlace {
-    int at[AXES];
-    int set, item;
-
-    __device__ __forceinline__ explicit ThreadPlace(const Radices &radices)
-        : item(static_cast<int>(threadIdx.x)) {
-#pragma unroll
-        for (int axis = X; axis >= Z; axis--)
-            at[axis] = radices.threads[axis].take(item);
-        set = radices.sets.take(item);
-    }
-};
-
-// One of the block's items. Those past the problem's last are not `present`.
-struct ItemPlace {
-    bool present;
-    int batch_item, group;
-    int64_t first_output[AXES];
-
-    __device__ __forceinline__ ItemPlace(const Tiling &tiling, const Radices &radices,
-                                         const BlockPlace &block, int item)
-        : present(block.first_item + item < tiling.items),
-          batch_item(present ? block.first_item + item : 0) {
-        int phase[AXES];
-        phase[X] = radices.output_phases[X].take(batch_item);
-        group = radices.groups.take(batch_item);
-        phase[Y] = radices.output_phases[Y].take(batch_item);
-        phase[Z] = radices.output_phases[Z].take(batch_item);
-#pragma unroll
-        for (int axis = 0; axis < AXES; axis++)
-            first_output[axis] =
-                block.tile[axis] * tiling.axis[axis].reach * tiling.axis[axis].output_period +
-                phase[axis];
+          tiles(tile_digits(*job.geometry, tiling)), threads(thread_digits(*job.geometry, tiling)),
+          input_tile(input_view(*job.geometry, tiling)),
+          output_tile(output_view(*job.geometry, tiling)),
+          input_walk(tiling.input.rows, tiling.input.columns / (loads_vectors ? tiling.vector : 1),
+                     tiling.threads),
+          output_walk(tiling.output.rows, tiling.output.columns, tiling.threads),
+          bank_vectors(tiling.taps_bytes / VECTOR_BYTES /
+                       (tiling.choice.groups * tiling.choice.sets)),
+          sets(tiling.choice.sets), input_rows(round_up(tiling.input.rows, ROW_BATCH)),
+          round_rows(round_up(tiling.output.rows, ROW_BATCH)), phases(tiling.choice.phases),
+          groups(tiling.choice.groups), tile_base(0) {
+        for (int axis = 0; axis < AXES; axis++) {
+            filter_taps[axis] = static_cast<int>(job.geometry->axis[axis].taps);
+            threads_along[axis] = Divisor(tiling.choice.threads[axis]);
+            tile_base -= input_tile.extent[axis].pad * input_tile.extent[axis].stride;
+        }
     }
 };
 
 template <class T>
 static __device__ __forceinline__ T *shared_at(int byte_offset) {
     return reinterpret_cast<T *>(dynamic_shared() + byte_offset);
+}
+
+static __device__ __forceinline__ int thread_index() {
+    return static_cast<int>(threadIdx.x);
+}
+
+// What the steady loop needs of a tile is in the first two vectors.
+struct alignas(16) TileRecord {
+    int64_t input_offset;         // of the tile's first sample, which may lie outside the input
+    short first_whole, end_whole; // staged columns that no boundary cuts through or reorders
+    bool new_input_tables;        // the previous tile's do not serve
+    bool ragged_input;            // folded, and over an end of the signal
+    bool is_last;
+    alignas(16) int64_t output_offset;
+    bool new_output_tables;
+    bool ragged_output;
+    bool stores_vectors;
+    alignas(16) int64_t origin[DIMENSIONS];
+    int64_t first_bank; // of taps, as [group][set]
+};
+static_assert(sizeof(TileRecord) == TILE_RECORD_BYTES);
+
+static __device__ __forceinline__ TileRecord *tile_records() {
+    return shared_at<TileRecord>(0);
+}
+
+// Tables hold offsets from a tile's origin, so they last until a tile meets an edge differently.
+static __device__ __forceinline__ bool edges_differ(const Extent &extent, int64_t origin,
+                                                    int64_t previous) {
+    return origin != previous && !(extent.holds_tile(origin) && extent.holds_tile(previous));
+}
+
+template <class T, class Tap>
+static __device__ __forceinline__ void find_whole_columns(TileRecord &record,
+                                                          const TileArguments<T, Tap> &tile) {
+    constexpr int LENGTH = VECTOR_LENGTH<T>;
+    const Extent &x = tile.input_tile.extent[X];
+    const int64_t start = x.start(record.origin[X]), columns = tile.tiling.input.columns;
+    const bool fills = tile.source.boundary == OLACONV_BOUNDARY_CONSTANT,
+               folded = tile.tiling.folded;
+    const int64_t first = folded || fills ? 0 : smaller(larger(-start, 0), columns);
+    const int64_t end = folded || (fills && x.length % LENGTH == 0)
+                            ? columns
+                            : smaller(larger(x.length - start, first), columns);
+    record.first_whole = static_cast<short>(first);
+    record.end_whole = static_cast<short>(end / LENGTH * LENGTH);
+}
+
+// The block's first warp describes all of its tiles at once, a lane for each.
+template <class T, class Tap>
+static __device__ __forceinline__ void describe_tiles(const TileArguments<T, Tap> &tile) {
+    static_assert(MAX_BLOCK_TILES == int{WARP});
+    const Tiling &tiling = tile.tiling;
+    const int lane = thread_index(), blocks = tiling.choice.blocks;
+    const int64_t index = blockIdx.x + int64_t{lane} * blocks;
+    TileRecord &record = tile_records()[lane];
+#pragma unroll
+    for (int64_t &origin : record.origin)
+        origin = 0;
+
+    int64_t input_offset = tile.tile_base, output_offset = 0;
+    bool new_input = lane == 0, new_output = lane == 0;
+    tile.tiles.template decode<int64_t>(
+        static_cast<int>(smaller(index, tiling.tiles - 1)), [&](int dimension, int64_t origin) {
+            const Extent &input = tile.input_tile.extent[dimension];
+            const Extent &output = tile.output_tile.extent[dimension];
+            const int64_t previous = __shfl_sync(~0U, origin, max(lane - 1, 0));
+            record.origin[dimension] = origin;
+            input_offset += origin * input.step * input.stride;
+            output_offset += origin * output.stride;
+            new_input |= edges_differ(input, origin, previous);
+            new_output |= edges_differ(output, origin, previous);
+        });
+
+    const Extent &x = tile.output_tile.extent[X];
+    const bool is_inside = x.holds_tile(record.origin[X]);
+    record.input_offset = input_offset;
+    record.output_offset = output_offset;
+    record.new_input_tables = new_input;
+    record.new_output_tables = new_output;
+    record.ragged_input = tiling.folded && !tile.input_tile.extent[X].holds_tile(record.origin[X]);
+    record.ragged_output = tiling.folded && !is_inside;
+    record.stores_vectors = tile.stores_vectors && (is_inside || x.length % VECTOR_LENGTH<T> == 0);
+    record.is_last = index + blocks >= tiling.tiles;
+    record.first_bank = record.origin[GROUP] * tiling.sets +
+                        static_cast<unsigned>(record.origin[CHANNEL]) / tiling.shape.channels;
+    find_whole_columns(record, tile);
 }
 
 #endif

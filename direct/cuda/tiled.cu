@@ -1,160 +1,69 @@
 // Register-tiled direct convolution, for images, volumes, signals and layers alike.
 //
-// A block stages its samples and taps in shared memory, a few input channels at a time, and each
-// thread sweeps them into sums that never leave its registers. tiling.h says how a problem is cut,
-// and sweep.cuh why this is fast.
-#include "direct/cuda/sweep.cuh"
+// A block takes its tiles in stages of a few input channels. While its threads sweep one stage from
+// shared memory into sums in their registers, the next is on its way into a second buffer, so
+// memory and arithmetic are busy at once. tiling.h says how a problem is cut, tile_tables.cuh why
+// any layout is cheap, and sweep.cuh why the arithmetic is fast.
 #include "direct/cuda/tile_load.cuh"
 #include "direct/cuda/tile_store.cuh"
+#include "direct/cuda/tile_sums.cuh"
 #include "internal/cuda/launch.cuh"
-
-template <class T>
-static __device__ __forceinline__ void add_vector(Vector<T> &sum, const Vector<T> &addend) {
-    Vector<T> result = sum;
-    const Vector<T> other = addend;
-#pragma unroll
-    for (int i = 0; i < VECTOR_LENGTH<T>; i++)
-        result.at[i] = result.at[i] + other.at[i];
-    sum = result;
-}
-
-// A thread's sums, with the count that keeps each run of additions within SUM_BLOCK.
-template <class T, class Tap, int ROWS, int CHANNELS>
-struct Accumulator {
-    const TileArguments<T, Tap> &tile;
-    Sums<T, ROWS, CHANNELS> sums = {};
-    int terms = 0;
-
-    template <class Action>
-    __device__ __forceinline__ void with_shared(Action action) {
-        sums.with_shared(tile.tiling, ThreadPlace(tile.radices), action);
-    }
-
-    __device__ __forceinline__ void add_strip(const Strip<T, Tap> &strip, int lead, int width) {
-        if (terms + strip.height * width > SUM_BLOCK) {
-            with_shared([](Vector<T> &sum, Vector<T> &total) {
-                add_vector<T>(total, sum);
-                sum = {};
-            });
-            terms = 0;
-        }
-        terms += strip.height * width;
-        sweep_any(sums.at, strip, lead, width);
-    }
-
-    // One tap phase of one slice of the filter, cut into strips.
-    __device__ __forceinline__ void add_plane(const T *samples, const Tap *taps, int tap_pitch,
-                                              int height, int width) {
-        constexpr int MAX_HEIGHT = SUM_BLOCK / SWEEP_WIDTH;
-        const int pitch = tile.tiling.axis[X].staged, end = tile.tiling.lead + width;
-#pragma unroll 1
-        for (int top = 0; top < height; top += MAX_HEIGHT)
-#pragma unroll 1
-            for (int left = 0; left < end; left += SWEEP_WIDTH) {
-                const int lead = left == 0 ? tile.tiling.lead : 0;
-                add_strip({samples + (top * pitch + left),
-                           taps + (top * tap_pitch + left * CHANNELS), pitch, tap_pitch,
-                           min(height - top, MAX_HEIGHT)},
-                          lead, min(end - left, int{SWEEP_WIDTH}) - lead);
-            }
-    }
-
-    __device__ __forceinline__ int taps_in_phase(int axis, int phase) const {
-        const Divisor &period = tile.radices.tap_period[axis];
-        return period.quotient(static_cast<int>(tile.geometry.axis[axis].taps) - phase +
-                               period.value - 1);
-    }
-
-    // Every staged plane that lies under the thread's outputs, in one flat loop to spare registers.
-    __device__ __forceinline__ void add_stage(const T *samples, const Tap *taps, int channels) {
-        const Tiling &tiling = tile.tiling;
-        const Radices &radices = tile.radices;
-        const int phases_x = tiling.axis[X].tap_phases, phases_y = tiling.axis[Y].tap_phases;
-        const int taps_y = static_cast<int>(tile.geometry.axis[Y].taps);
-        const int slice_planes =
-            tiling.choice.items * tiling.choice.stage_channels * tiling.tap_phases;
-        const int phase_taps = tiling.tap_slots * CHANNELS, row_taps = phases_x * phase_taps;
-        const int count = channels * radices.depth_taps.value * phases_y * phases_x;
-#pragma unroll 1
-        for (int index = 0; index < count; index++) {
-            int channel = index;
-            const int x = radices.tap_phases[X].take(channel),
-                      y = radices.tap_phases[Y].take(channel);
-            const int depth = radices.depth_taps.take(channel);
-            int slice = depth;
-            const int z = radices.tap_period[Z].take(slice);
-            const int plane = slice * slice_planes + channel * tiling.tap_phases +
-                              (z * phases_y + y) * phases_x + x;
-            add_plane(samples + plane * tiling.input_plane,
-                      taps + (channel * tiling.channel_taps + (depth * taps_y + y) * row_taps +
-                              x * phase_taps),
-                      row_taps * tiling.axis[Y].tap_period, taps_in_phase(Y, y),
-                      taps_in_phase(X, x));
-        }
-    }
-};
-
-// False for a thread whose sums would all fall outside the output.
-template <int ROWS, int CHANNELS, class T, class Tap>
-static __device__ __forceinline__ bool has_outputs(const TileArguments<T, Tap> &tile,
-                                                   const ThreadPlace &thread) {
-    if (thread.item >= tile.tiling.choice.items)
-        return false;
-    const ItemRecord<T> item = item_table<T>()[thread.item];
-    return thread.set * CHANNELS < item.channels && thread.at[Z] < item.outputs[Z] &&
-           is_output(tile.tiling, item, thread.at[Y] * ROWS, thread.at[X] * VECTOR_LENGTH<T>);
-}
 
 template <class T, class Tap, int ROWS, int CHANNELS, int RESIDENT_THREADS>
 static __global__ void __launch_bounds__(RESIDENT_THREADS, 1)
-    correlate_tile(const __grid_constant__ TileArguments<T, Tap> tile) {
+    correlate_tiles(const __grid_constant__ TileArguments<T, Tap> tile) {
     const Tiling &tiling = tile.tiling;
-    const TileChoice &choice = tiling.choice;
-    const int channels = static_cast<int>(tile.geometry.input_channels);
-    Accumulator<T, Tap, ROWS, CHANNELS> accumulator{tile};
-    bool active = false;
+    if (thread_index() < WARP)
+        describe_tiles(tile);
+    describe_strips(tile);
+    Accumulator<T, Tap, ROWS, CHANNELS> accumulator(tile);
+    Share share = {};
+    bool has_output_tables = false;
 
-    describe_items(tile);
+    // The first turn of the loop only starts the first stage.
+    int which = -1, stage = tiling.stages - 1;
 #pragma unroll 1
-    for (int first = 0; first < channels; first += choice.stage_channels) {
-        describe_planes(tile, first);
-        __syncthreads(); // the tables are written, and the last stage has been swept
-        stage_samples(tile);
-        stage_taps(tile, first, [](int item) { return item_table<T>()[item].group; });
-
-        const ThreadPlace thread(tile.radices);
-        active = has_outputs<ROWS, CHANNELS>(tile, thread);
-        if (active && tiling.long_sum && first == 0)
-            accumulator.with_shared([](Vector<T> &, Vector<T> &total) { total = {}; });
-        const int plane =
-            (thread.at[Z] * choice.items + thread.item) * choice.stage_channels * tiling.tap_phases;
-        const int sample = plane * tiling.input_plane +
-                           thread.at[Y] * ROWS * tiling.axis[X].staged +
-                           thread.at[X] * VECTOR_LENGTH<T>;
-        const int bank = (tiling.tap_items > 1 ? thread.item * choice.sets : 0) + thread.set;
+    for (int buffer = 1;; buffer ^= 1) {
         wait_for_copies();
-        __syncthreads();
-        if (active)
-            accumulator.add_stage(shared_at<T>(tiling.samples_at) + sample,
-                                  shared_at<Tap>(tiling.taps_at) +
-                                      bank * choice.stage_channels * tiling.channel_taps,
-                                  min(choice.stage_channels, channels - first));
-    }
-    if (active && tiling.long_sum)
-        accumulator.with_shared(
-            [](Vector<T> &sum, Vector<T> &total) { add_vector<T>(sum, total); });
+        __syncthreads(); // this stage has arrived, and all threads have left the other buffer
+        const bool ends_tile = stage + 1 == tiling.stages;
+        const bool ends_block = ends_tile && which >= 0 && tile_records()[which].is_last;
+        const int next_which = which + ends_tile, next_stage = ends_tile ? 0 : stage + 1;
+        if (!ends_block)
+            start_stage(tile, next_which, next_stage, buffer ^ 1);
 
-    // All of a block's items end at the same column, since vectors rule out phases along X.
-    if (tile.stores_vectors && ends_at_vector(item_table<T>()[0])) {
-        if (active)
-            store_vectors(tile, ThreadPlace(tile.radices), accumulator.sums);
-        return;
+        if (which >= 0) {
+            const TileRecord &record = tile_records()[which];
+            if (stage == 0) {
+                if (record.new_output_tables) {
+                    share = share_of<ROWS>(tile, record);
+                    has_output_tables = false;
+                }
+                accumulator.start();
+            }
+            if (share.rows > 0)
+                accumulator.add_stage(buffer);
+            if (ends_tile) {
+                accumulator.finish();
+                if (record.stores_vectors) {
+                    store_vectors(tile, tile.output + record.output_offset, share,
+                                  accumulator.sums);
+                } else {
+                    if (!has_output_tables)
+                        build_tables(tile.output_tile, record, OLACONV_BOUNDARY_CONSTANT,
+                                     CHANNELS / tiling.round_channels, tile.round_rows);
+                    has_output_tables = true;
+                    store_through_shared(tile, record,
+                                         tiling.samples_at + buffer * tiling.samples_bytes, share,
+                                         accumulator.sums);
+                }
+            }
+        }
+        if (ends_block)
+            return;
+        which = next_which;
+        stage = next_stage;
     }
-    __syncthreads(); // the outputs may take the samples' place
-    if (active)
-        accumulator.with_shared([](Vector<T> &sum, Vector<T> &place) { place = sum; });
-    __syncthreads();
-    store_from_shared(tile);
 }
 
 // Writes the layout that Tiling describes, with zeros in the slots and channels that no tap fills.
@@ -190,8 +99,8 @@ static olaconv_status prepare_filter(const FilterJob *job) {
 
 template <class T, class Tap, int ROWS, int CHANNELS, int RESIDENT_THREADS>
 static olaconv_status run_shape(const Job &job, const Tiling &tiling) {
-    return launch(correlate_tile<T, Tap, ROWS, CHANNELS, RESIDENT_THREADS>,
-                  {tiling.blocks, tiling.threads, tiling.shared_bytes}, job.stream,
+    return launch(correlate_tiles<T, Tap, ROWS, CHANNELS, RESIDENT_THREADS>,
+                  {tiling.choice.blocks, tiling.threads, tiling.shared_bytes}, job.stream,
                   TileArguments<T, Tap>(job, tiling));
 }
 

@@ -44,19 +44,18 @@ TileAxis axis_phases(const Axis *axis) {
     };
 }
 
-bool is_folded(const Geometry *geometry) {
-    return geometry->axis[Y].output == 1 && geometry->axis[Y].taps == 1;
+bool is_folded(const Geometry *geometry, const ThreadShape *shape) {
+    const Axis *y = &geometry->axis[Y];
+    return shape->rows > 1 && y->input == 1 && y->taps == 1 && y->output == 1 && y->pad == 0;
 }
 
 static bool channels_interleave(int64_t channel_stride, int64_t x_stride) {
     return channel_stride != 0 && magnitude(channel_stride) < magnitude(x_stride);
 }
 
-int64_t interleaved_items(const Geometry *geometry) {
-    const Axis *x = &geometry->axis[X];
-    const bool groups = channels_interleave(geometry->input_channel_stride, x->input_stride) ||
-                        channels_interleave(geometry->output_channel_stride, x->output_stride);
-    return axis_phases(x).output_phases * (groups ? geometry->groups : 1);
+bool has_interleaved_channels(const Geometry *geometry) {
+    return channels_interleave(geometry->input_channel_stride, geometry->axis[X].input_stride) ||
+           channels_interleave(geometry->output_channel_stride, geometry->axis[X].output_stride);
 }
 
 static bool has_leading_sweep(int lead, int taps) {
@@ -77,15 +76,13 @@ static void choose_routes(Tiling *tiling, const Geometry *geometry) {
     tiling->loads_vectors = starts_aligned && input_rows_align(geometry, tiling->vector);
     tiling->stores_vectors =
         phases->output_period == 1 && output_rows_align(geometry, tiling->vector);
-    tiling->input_interleaved =
-        phases->output_phases > 1 ||
+    tiling->input.interleaved =
         channels_interleave(geometry->input_channel_stride, x->input_stride);
-    tiling->output_interleaved =
-        phases->output_phases > 1 ||
+    tiling->output.interleaved =
         channels_interleave(geometry->output_channel_stride, x->output_stride);
 }
 
-static void size_axes(Tiling *tiling, const Geometry *geometry) {
+static void size_axes(Tiling *tiling) {
     const int per_thread[AXES] = {1, tiling->shape.rows, tiling->vector};
     for (int index = 0; index < AXES; index++) {
         TileAxis *axis = &tiling->axis[index];
@@ -100,106 +97,169 @@ static void size_axes(Tiling *tiling, const Geometry *geometry) {
         y->staged += (int)divide_up(x->staged - x->outputs, x->outputs);
         x->staged = x->outputs;
     }
+}
 
+static void count_tiles(Tiling *tiling, const Geometry *geometry) {
     const TileChoice *choice = &tiling->choice;
     tiling->sets = divide_up(geometry->output_channels, tiling->shape.channels);
-    tiling->items = geometry->batch * geometry->groups;
-    tiling->blocks = divide_up(tiling->sets, choice->sets);
-    tiling->tap_phases = 1;
+    tiling->tiles = divide_up(tiling->sets, choice->sets) *
+                    divide_up(geometry->groups, choice->groups) *
+                    divide_up(geometry->batch, choice->items);
     for (int index = 0; index < AXES; index++) {
         TileAxis *axis = &tiling->axis[index];
         axis->tiles =
             divide_up(divide_up(geometry->axis[index].output, axis->output_period), axis->reach);
-        tiling->items *= axis->output_phases;
-        tiling->blocks = saturating_product(tiling->blocks, axis->tiles);
-        tiling->tap_phases *= axis->tap_phases;
+        tiling->tiles = saturating_product(
+            tiling->tiles, axis->tiles * (axis->output_phases / (index == X ? choice->phases : 1)));
     }
-    tiling->blocks = saturating_product(tiling->blocks, divide_up(tiling->items, choice->items));
+    tiling->fixed_taps =
+        tiling->stages == 1 && geometry->groups == choice->groups && tiling->sets == choice->sets;
 }
 
-static int input_inner_planes(const Tiling *tiling) {
+/* A generous bound on the distance from a tile's origin to any of its elements. */
+static bool offsets_fit(const Tiling *tiling, const Geometry *geometry) {
     const TileChoice *choice = &tiling->choice;
-    return tiling->input_interleaved ? choice->items * choice->stage_channels * tiling->tap_phases
-                                     : tiling->axis[X].tap_phases;
-}
-
-static int output_planes_per_slice(const Tiling *tiling) {
-    return tiling->choice.items * tiling->choice.sets * tiling->shape.channels;
-}
-
-static int output_inner_planes(const Tiling *tiling) {
-    return tiling->output_interleaved ? output_planes_per_slice(tiling) : 1;
+    double input =
+        (choice->items - 1) * fabs((double)geometry->input_batch_stride) +
+        ((choice->groups - 1) * (double)geometry->input_channels + choice->stage_channels - 1) *
+            fabs((double)geometry->input_channel_stride);
+    double output = (choice->items - 1) * fabs((double)geometry->output_batch_stride) +
+                    ((choice->groups - 1) * (double)geometry->output_channels +
+                     choice->sets * tiling->shape.channels) *
+                        fabs((double)geometry->output_channel_stride);
+    for (int index = 0; index < AXES; index++) {
+        const Axis *axis = &geometry->axis[index];
+        const TileAxis *tile = &tiling->axis[index];
+        const double span = (double)(tile->reach + tile->taps + 2 * tile->outputs + SWEEP_WIDTH) *
+                            (double)tile->spacing;
+        const double overhang =
+            fabs((double)axis->pad) +
+            fabs((double)((axis->output - 1) * axis->step + filter_extent(axis) - axis->input));
+        /* A boundary takes a sample from as far inside as it lies outside, or from the far end. */
+        const double wrap = geometry->boundary == OLACONV_BOUNDARY_WRAP ? (double)axis->input : 0;
+        input += (3 * span + 4 * overhang + wrap) * fmax(1, fabs((double)axis->input_stride));
+        output += span * fmax(1, fabs((double)axis->output_stride));
+    }
+    return input < INT32_MAX && output < INT32_MAX;
 }
 
 /* Pads a plane so that a warp which walks `inner` planes at once spreads over the banks. */
-static int64_t padded_plane(const Tiling *tiling, int64_t elements, int inner) {
+static int padded_plane(const Tiling *tiling, int elements, int inner) {
     if (inner == 1)
         return elements;
-    const int64_t bank_row = BANK_ROW_BYTES / VECTOR_BYTES * (int64_t)tiling->vector;
-    const int64_t offset = round_up(divide_up(bank_row, inner), tiling->vector);
+    const int bank_row = BANK_ROW_BYTES / VECTOR_BYTES * tiling->vector;
+    const int offset = (int)round_up(divide_up(bank_row, inner), tiling->vector);
     return elements + (offset + bank_row - elements % bank_row) % bank_row;
 }
 
-static bool lay_out_shared(Tiling *tiling, const Geometry *geometry) {
+static bool shape_input(Tiling *tiling, const Geometry *geometry) {
     const TileChoice *choice = &tiling->choice;
     const TileAxis *x = &tiling->axis[X], *y = &tiling->axis[Y], *z = &tiling->axis[Z];
-    const int64_t bytes = element_bytes(geometry->dtype);
-    const int64_t tap_bytes = element_bytes(geometry->filter_dtype);
-
-    const int64_t slots = round_up(tiling->lead + x->taps,
-                                   tiling->shape.channels == 1 ? VECTOR_BYTES / tap_bytes : 1);
-    const int64_t channel_taps = geometry->axis[Z].taps * geometry->axis[Y].taps * x->tap_phases *
-                                 slots * tiling->shape.channels;
-    tiling->tap_items = geometry->groups > 1 ? choice->items : 1;
     const int64_t planes =
-        (int64_t)z->staged * choice->items * choice->stage_channels * tiling->tap_phases;
-    if (planes > MAX_SHARED_BYTES)
+        (int64_t)z->staged * tiling->maps * choice->stage_channels * tiling->tap_phases;
+    if (saturating_product(planes, (int64_t)y->staged * x->staged) > MAX_SHARED_BYTES)
         return false;
-
-    const int64_t input_plane =
-        padded_plane(tiling, (int64_t)y->staged * x->staged, input_inner_planes(tiling));
-    const int64_t output_plane =
-        padded_plane(tiling, (int64_t)y->outputs * x->outputs, output_inner_planes(tiling));
-    const int64_t taps_at =
-        (int64_t)choice->items * ITEM_RECORD_BYTES + planes * PLANE_RECORD_BYTES;
-    const int64_t samples_at = taps_at + channel_taps * tap_bytes * tiling->tap_items *
-                                             choice->sets * choice->stage_channels;
-    const int64_t samples_end = samples_at + planes * input_plane * bytes;
-    /* Outputs take the place of the samples, unless they are totals that must last alongside. */
-    const int64_t outputs_at = tiling->long_sum ? samples_end : taps_at;
-    const int64_t end = larger(samples_end, outputs_at + output_plane * bytes * z->outputs *
-                                                             output_planes_per_slice(tiling));
-    if (end > MAX_SHARED_BYTES)
-        return false;
-
-    tiling->tap_slots = (int)slots;
-    tiling->channel_taps = (int)channel_taps;
-    tiling->input_plane = (int)input_plane;
-    tiling->output_plane = (int)output_plane;
-    tiling->taps_at = (int)taps_at;
-    tiling->samples_at = (int)samples_at;
-    tiling->outputs_at = (int)outputs_at;
-    tiling->shared_bytes = (int)end;
+    const int inner = choice->phases * x->tap_phases *
+                      (tiling->input.interleaved ? choice->groups * choice->stage_channels : 1);
+    tiling->input.columns = inner * x->staged;
+    tiling->input.rows = (int)planes / inner * y->staged;
+    tiling->input_plane = padded_plane(tiling, y->staged * x->staged, inner);
+    tiling->samples_bytes = (int)(planes * tiling->input_plane * element_bytes(geometry->dtype));
     return true;
 }
 
+/* Outputs pass through the buffer just swept, as many of a thread's channels at a time as fit. */
+static void shape_output(Tiling *tiling, const Geometry *geometry) {
+    const TileChoice *choice = &tiling->choice;
+    const TileAxis *x = &tiling->axis[X], *y = &tiling->axis[Y], *z = &tiling->axis[Z];
+    int channels = tiling->shape.channels;
+    const int inner = choice->phases *
+                      (tiling->output.interleaved ? choice->groups * choice->sets * channels : 1);
+    tiling->output_plane = padded_plane(tiling, y->outputs * x->outputs, inner);
+    const int planes = z->outputs * tiling->maps * choice->sets;
+    const int channel_bytes = planes * tiling->output_plane * (int)element_bytes(geometry->dtype);
+    while (!tiling->output.interleaved && channels > 1 &&
+           channels * channel_bytes > tiling->samples_bytes)
+        channels /= 2;
+    tiling->round_channels = channels;
+    tiling->output.columns = inner * x->outputs;
+    tiling->output.rows = planes * channels / inner * y->outputs;
+    tiling->samples_bytes = (int)larger(tiling->samples_bytes, (int64_t)channels * channel_bytes);
+}
+
+static bool shape_taps(Tiling *tiling, const Geometry *geometry) {
+    const TileChoice *choice = &tiling->choice;
+    const TileAxis *x = &tiling->axis[X], *y = &tiling->axis[Y];
+    const int64_t bytes = element_bytes(geometry->filter_dtype);
+    const int64_t slots =
+        round_up(tiling->lead + x->taps, tiling->shape.channels == 1 ? VECTOR_BYTES / bytes : 1);
+    const int64_t channel_taps = geometry->axis[Z].taps * geometry->axis[Y].taps * x->tap_phases *
+                                 slots * tiling->shape.channels;
+    const int64_t stage_bytes =
+        channel_taps * bytes * choice->groups * choice->sets * choice->stage_channels;
+    if (stage_bytes > MAX_SHARED_BYTES)
+        return false;
+    tiling->tap_slots = (int)slots;
+    tiling->channel_taps = (int)channel_taps;
+    tiling->taps_bytes = (int)stage_bytes;
+    tiling->strips =
+        (int)(geometry->axis[Z].taps * choice->stage_channels * y->tap_phases * x->tap_phases *
+              divide_up(y->taps, SWEEP_HEIGHT) * divide_up(tiling->lead + x->taps, SWEEP_WIDTH));
+    return true;
+}
+
+/* Returns the place of the next `bytes` of shared memory. */
+static int reserve(Tiling *tiling, int64_t bytes) {
+    const int place = tiling->shared_bytes;
+    tiling->shared_bytes += (int)round_up(bytes, VECTOR_BYTES);
+    return place;
+}
+
+static void reserve_tables(Tiling *tiling, TableShape *tables, int rounds) {
+    tables->rows_at = reserve(tiling, round_up(tables->rows, ROW_BATCH) * rounds * PLACE_BYTES);
+    tables->columns_at = reserve(tiling, (int64_t)tables->columns * PLACE_BYTES);
+}
+
+static void lay_out_shared(Tiling *tiling) {
+    const ThreadShape *shape = &tiling->shape;
+    reserve(tiling, (int64_t)MAX_BLOCK_TILES * TILE_RECORD_BYTES);
+    reserve_tables(tiling, &tiling->input, 1);
+    reserve_tables(tiling, &tiling->output, shape->channels / tiling->round_channels);
+    tiling->strips_at = reserve(tiling, (int64_t)tiling->strips * STRIP_RECORD_BYTES);
+    tiling->totals_at = reserve(tiling, (int64_t)tiling->long_sum * tiling->threads * shape->rows *
+                                            shape->channels * VECTOR_BYTES);
+    tiling->taps_at = reserve(tiling, (int64_t)tiling->taps_bytes * (tiling->fixed_taps ? 1 : 2));
+    tiling->samples_at = reserve(tiling, (int64_t)tiling->samples_bytes * 2);
+}
+
 bool derive_tiling(Tiling *tiling, const Geometry *geometry, const TileChoice *choice) {
+    const int maps = choice->items * choice->groups * choice->phases;
     const int workers =
-        choice->threads[Z] * choice->threads[Y] * choice->threads[X] * choice->sets * choice->items;
+        choice->threads[Z] * choice->threads[Y] * choice->threads[X] * choice->sets * maps;
     *tiling = (Tiling){
         .choice = *choice,
         .shape = shapes[choice->shape],
         .vector = (int)(VECTOR_BYTES / element_bytes(geometry->dtype)),
-        .folded = is_folded(geometry),
+        .folded = is_folded(geometry, &shapes[choice->shape]),
         .long_sum = geometry->input_channels * tap_count(geometry) > SUM_BLOCK,
         .threads = (int)round_up(workers, WARP),
+        .stages = (int)(geometry->input_channels / choice->stage_channels),
+        .maps = maps,
+        .tap_phases = 1,
     };
-    for (int axis = 0; axis < AXES; axis++)
+    for (int axis = 0; axis < AXES; axis++) {
         tiling->axis[axis] = axis_phases(&geometry->axis[axis]);
+        tiling->tap_phases *= tiling->axis[axis].tap_phases;
+    }
     choose_routes(tiling, geometry);
-    size_axes(tiling, geometry);
-    return lay_out_shared(tiling, geometry) && tiling->blocks <= INT32_MAX &&
-           tiling->items <= INT32_MAX - choice->items && tiling->sets <= INT32_MAX / 32;
+    size_axes(tiling);
+    count_tiles(tiling, geometry);
+    if (tiling->tiles > INT32_MAX / 2 || !offsets_fit(tiling, geometry) ||
+        !shape_input(tiling, geometry) || !shape_taps(tiling, geometry))
+        return false;
+    shape_output(tiling, geometry);
+    lay_out_shared(tiling);
+    return true;
 }
 
 Tiling tiling_of(const Geometry *geometry, const Candidate *candidate) {
@@ -208,42 +268,4 @@ Tiling tiling_of(const Geometry *geometry, const Candidate *candidate) {
     Tiling tiling;
     (void)derive_tiling(&tiling, geometry, &choice); /* it succeeded when it was offered */
     return tiling;
-}
-
-/* Long runs save index arithmetic and short ones spread the work: takes the quickest mix. */
-static WalkShape with_best_run(WalkShape walk, int threads) {
-    enum { SLOTS_PER_UNIT = 12, MAX_RUNS = 8 }; /* measured in copies of one row */
-    int64_t least = INT64_MAX;
-    for (int runs = 1; runs <= smaller(MAX_RUNS, walk.rows); runs++) {
-        const int64_t run = divide_up(walk.rows, runs);
-        const int64_t units = (int64_t)walk.planes * walk.columns * divide_up(walk.rows, run);
-        const int64_t slots = divide_up(units, threads) * (SLOTS_PER_UNIT + run);
-        if (slots < least) {
-            least = slots;
-            walk.run = (int)run;
-        }
-    }
-    return walk;
-}
-
-WalkShape input_walk(const Tiling *tiling, bool vectors) {
-    const TileChoice *choice = &tiling->choice;
-    const WalkShape walk = {
-        .planes =
-            tiling->axis[Z].staged * choice->items * choice->stage_channels * tiling->tap_phases,
-        .inner_planes = input_inner_planes(tiling),
-        .rows = tiling->axis[Y].staged,
-        .columns = tiling->axis[X].staged / (vectors ? tiling->vector : 1),
-    };
-    return with_best_run(walk, tiling->threads);
-}
-
-WalkShape output_walk(const Tiling *tiling) {
-    const WalkShape walk = {
-        .planes = tiling->axis[Z].outputs * output_planes_per_slice(tiling),
-        .inner_planes = output_inner_planes(tiling),
-        .rows = tiling->axis[Y].outputs,
-        .columns = tiling->axis[X].outputs,
-    };
-    return with_best_run(walk, tiling->threads);
 }

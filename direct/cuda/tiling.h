@@ -10,10 +10,10 @@
  * common multiple. So for each p and q this is a plain correlation over every spacing-th sample.
  * A tap phase q acts as one more input channel, and an output phase p as one more batch item.
  *
- * An *item* is an output phase of one group of one batch item. A block takes a box of outputs from
- * some items, for some *sets* of output channels. A thread takes one vector (16 bytes) of outputs
- * in each of `rows` rows and `channels` channels. A signal has no rows, so it is *folded*: the
- * tile's rows are consecutive stretches of it. */
+ * A *tile* is a box of outputs from some batch items, groups, output phases along X and *sets* of
+ * output channels. A thread takes one vector (16 bytes) of it in each of `rows` rows and `channels`
+ * channels. A block takes several tiles in turn, each in *stages* of a few input channels. A signal
+ * has no rows, so it is *folded*: the tile's rows are consecutive stretches of it. */
 #ifndef OLACONV_DIRECT_CUDA_TILING_H
 #define OLACONV_DIRECT_CUDA_TILING_H
 
@@ -25,18 +25,17 @@ BEGIN_C_LINKAGE
  * that a multiprocessor should hold, which caps the registers of each. */
 #define THREAD_SHAPES(EACH)                                                                        \
     EACH(F32, F32, 8, 1, 384)                                                                      \
-    EACH(F32, F32, 6, 1, 512)                                                                      \
     EACH(F32, F32, 4, 1, 640)                                                                      \
-    EACH(F32, F32, 4, 4, 384)                                                                      \
+    EACH(F32, F32, 2, 1, 768)                                                                      \
     EACH(F32, F32, 2, 4, 640)                                                                      \
     EACH(F32, F32, 2, 8, 512)                                                                      \
     EACH(F32, F32, 1, 16, 512)                                                                     \
     EACH(F64, F64, 4, 1, 384)                                                                      \
-    EACH(F64, F64, 2, 4, 512)                                                                      \
+    EACH(F64, F64, 1, 8, 512)                                                                      \
     EACH(C64, C64, 2, 1, 640)                                                                      \
-    EACH(C64, C64, 1, 8, 512)                                                                      \
-    EACH(C64, F32, 4, 1, 384)                                                                      \
-    EACH(C128, C128, 2, 1, 384)                                                                    \
+    EACH(C64, C64, 1, 4, 640)                                                                      \
+    EACH(C64, F32, 2, 1, 640)                                                                      \
+    EACH(C128, C128, 2, 1, 512)                                                                    \
     EACH(C128, F64, 2, 1, 512)
 
 typedef struct ThreadShape {
@@ -45,20 +44,21 @@ typedef struct ThreadShape {
     int resident_threads;
 } ThreadShape;
 
-/* A filter's rows are swept this many taps at a time. */
-enum { SWEEP_WIDTH = 8 };
+/* A filter is swept in strips of at most this many taps across and down. */
+enum { SWEEP_WIDTH = 8, SWEEP_HEIGHT = (int)SUM_BLOCK / SWEEP_WIDTH };
 
 /* Whole vectors can be staged only if a tile starts at an aligned sample, so its first tap may be a
  * `lead` into the first vector. These first sweeps, as lead and width, exist for one-channel shapes
  * and cover centred filters of 3 taps and more. A lead of 0 goes with any width. */
 #define LEADING_SWEEPS(EACH) EACH(1, 3) EACH(1, 7) EACH(2, 5) EACH(2, 6) EACH(3, 3) EACH(3, 5)
 
-/* What the planner chooses: a block's threads are the product of the counts. */
+/* What the planner chooses. A block's threads are the product of the counts in the middle. */
 typedef struct TileChoice {
     int shape; /* index in THREAD_SHAPES */
     int threads[AXES];
-    int sets, items;
-    int stage_channels; /* input channels in shared memory at a time */
+    int sets, phases, groups, items;
+    int stage_channels; /* divides the input channels, as `phases` does the output phases */
+    int blocks;
 } TileChoice;
 
 typedef struct TileAxis {
@@ -72,19 +72,25 @@ typedef struct TileAxis {
     int staged; /* samples of one phase in shared memory */
 } TileAxis;
 
-/* How threads share out a stack of planes in shared memory, to fill or to empty it. A unit of work
- * is up to `run` rows of one column. Units are numbered by inner plane, column, run and outer
- * plane, so that neighbouring threads touch neighbouring addresses in global memory. */
-typedef struct WalkShape {
-    int planes, inner_planes;
+/* The kernel finds each element of a tile as the sum of a row's offset and a column's, from two
+ * tables. The columns are X and whatever lies closer in memory; the rows are everything else. */
+typedef struct TableShape {
     int rows, columns;
-    int run;
-} WalkShape;
+    bool interleaved; /* channels and groups are among the columns */
+    int rows_at, columns_at;
+} TableShape;
 
-/* Bytes in the kernel's tables, for an item and for a staged plane. */
-enum { ITEM_RECORD_BYTES = 32, PLANE_RECORD_BYTES = 32 };
+enum {
+    MAX_BLOCK_TILES = 32,
+    ROW_BATCH = 4, /* a row table is read, and so padded, in batches of this many */
+    /* Bytes in the entries of the kernel's tables. */
+    TILE_RECORD_BYTES = 96,
+    STRIP_RECORD_BYTES = 16,
+    PLACE_BYTES = 8,
+};
 
-/* All that follows from a choice. Sizes are in elements unless they say bytes. */
+/* All that follows from a choice. Sizes are in elements, and places (`_at`) in bytes of shared
+ * memory, which starts with the block's tile records. */
 typedef struct Tiling {
     TileChoice choice;
     ThreadShape shape;
@@ -93,21 +99,31 @@ typedef struct Tiling {
     int lead;
     bool folded;
     bool long_sum;       /* more than SUM_BLOCK products, so totals are kept in shared memory */
+    bool fixed_taps;     /* every stage of every tile has the same */
     bool loads_vectors;  /* provided that the pointer is aligned too */
     bool stores_vectors; /* likewise; otherwise outputs leave through shared memory */
-    bool input_interleaved, output_interleaved; /* planes lie closer than a plane's own samples */
     int threads;
-    int64_t sets, items, blocks; /* in the whole problem; sets are per group */
+    int stages;
+    int64_t sets;  /* in a group */
+    int64_t tiles; /* in the whole problem */
 
-    /* Staged planes are [z][item][channel][tap phase], and outputs [z][item][channel]. */
-    int tap_phases;
+    /* Staged planes are [z][item][group][phase][channel][tap phase]. Outputs leave in rounds, as
+     * planes of [z][item][group][phase][set][channel of the round]. */
+    int maps;       /* items x groups x phases */
+    int tap_phases; /* along all axes */
     int input_plane, output_plane;
-    /* Taps are [group][set][input channel][z][y][x phase][slot][channel of the set]. */
-    int tap_slots, channel_taps;
-    int tap_items; /* the block's items that have taps of their own */
+    int round_channels;
+    TableShape input, output;
 
-    /* Shared memory: the item table, the plane table, then these byte offsets. */
-    int taps_at, samples_at, outputs_at;
+    /* Prepared taps are [group][set][input channel][z][y][x phase][slot][channel of the set], and
+     * staged taps are banks of [group][set], each with the stage's channels. */
+    int tap_slots, channel_taps;
+    int strips; /* in a stage */
+
+    /* Samples have two buffers, one to sweep and one to fill, and so do taps unless fixed. */
+    int strips_at, totals_at;
+    int taps_at, taps_bytes;
+    int samples_at, samples_bytes;
     int shared_bytes;
 } Tiling;
 
@@ -117,18 +133,18 @@ ThreadShape thread_shape(int index);
 /* One axis's phases; the fields from `outputs` on are zero. */
 TileAxis axis_phases(const Axis *axis);
 
-bool is_folded(const Geometry *geometry);
+bool is_folded(const Geometry *geometry, const ThreadShape *shape);
 
-/* The items, as channels or as phases, that lie side by side in memory; 1 if there are none. */
-int64_t interleaved_items(const Geometry *geometry);
+/* True if, in the input or the output, channels lie closer together than samples along X. */
+bool has_interleaved_channels(const Geometry *geometry);
 
-/* False if the tile is too large for any card. */
+/* False if the tile is too large for any card, or for offsets of 32 bits. */
 bool derive_tiling(Tiling *tiling, const Geometry *geometry, const TileChoice *choice);
 
 Tiling tiling_of(const Geometry *geometry, const Candidate *candidate);
-WalkShape input_walk(const Tiling *tiling, bool vectors);
-WalkShape output_walk(const Tiling *tiling);
 
+/* How many blocks should share out the tiles. */
+int tiling_blocks(const Request *request, const Tiling *tiling);
 double tiling_seconds(const Request *request, const Tiling *tiling);
 const char *propose_tilings(const Request *request);
 

@@ -6,28 +6,37 @@
 
 /* Warp instructions. */
 enum {
-    SLOTS_PER_THREAD = 90, /* finding its place */
+    SLOTS_PER_TILE = 50,
     SLOTS_PER_STAGE = 60,
-    SLOTS_PER_SWEEP = 40,
+    SLOTS_PER_SWEEP = 30,
     SLOTS_PER_TAP_ROW = 5,
-    SLOTS_PER_UNIT = 55, /* of a walk */
-    SLOTS_PER_COPY = 5,
+    SLOTS_PER_COPY = 11,
+    SLOTS_PER_RAGGED_COPY = 30,
 };
 
-/* From a block's start to the arrival of its samples, when it computes nothing. */
-static const double STAGE_CYCLES = 2500;
+/* From a block's start to the arrival of its first samples. */
+static const double START_CYCLES = 5000;
 
-/* What a block asks of its multiprocessor. */
+/* What a tile asks of its multiprocessor. */
 typedef struct Demand {
     double slots;
     double shared_cycles;
 } Demand;
 
-static void add_walk(Demand *demand, WalkShape walk, double times, double cycles_per_copy) {
-    const double columns = times * walk.planes * walk.columns / WARP;
-    demand->slots += columns * ((double)divide_up(walk.rows, walk.run) * SLOTS_PER_UNIT +
-                                walk.rows * SLOTS_PER_COPY);
-    demand->shared_cycles += columns * walk.rows * cycles_per_copy;
+static void add_copies(Demand *demand, const Tiling *tiling, double elements, bool vectors) {
+    /* The first and last tiles of a folded signal are ragged. */
+    const double ragged = tiling->folded ? fmin(1, 2 / (double)tiling->axis[X].tiles) : 0;
+    const double copies = elements / WARP / (vectors ? tiling->vector : 1);
+    demand->slots += copies * SLOTS_PER_COPY + ragged * elements / WARP * SLOTS_PER_RAGGED_COPY;
+    demand->shared_cycles += copies * (vectors ? 6 : 4);
+}
+
+static double staged_samples(const Tiling *tiling) {
+    return (double)tiling->stages * tiling->input.rows * tiling->input.columns;
+}
+
+static double staged_tap_bytes(const Tiling *tiling) {
+    return tiling->fixed_taps ? 0 : (double)tiling->stages * tiling->taps_bytes;
 }
 
 static Demand sweeps_of_one_warp(const Request *request, const Tiling *tiling) {
@@ -57,49 +66,68 @@ static Demand sweeps_of_one_warp(const Request *request, const Tiling *tiling) {
     };
 }
 
-static Demand block_demand(const Request *request, const Tiling *tiling, double stages) {
+static Demand tile_demand(const Request *request, const Tiling *tiling) {
     const double warps = (double)tiling->threads / WARP;
     const double vectors = tiling->shape.rows * tiling->shape.channels;
     const Demand sweeps = sweeps_of_one_warp(request, tiling);
     Demand demand = {
-        .slots = warps * (sweeps.slots + SLOTS_PER_THREAD + stages * SLOTS_PER_STAGE + 6 * vectors),
+        .slots = warps * (sweeps.slots + SLOTS_PER_TILE + tiling->stages * SLOTS_PER_STAGE +
+                          6 * vectors) +
+                 staged_tap_bytes(tiling) / 16,
         .shared_cycles = warps * (sweeps.shared_cycles + 4 * vectors),
     };
-    add_walk(&demand, input_walk(tiling, tiling->loads_vectors), stages,
-             tiling->loads_vectors ? 4 : 3);
+    add_copies(&demand, tiling, staged_samples(tiling), tiling->loads_vectors);
     if (!tiling->stores_vectors)
-        add_walk(&demand, output_walk(tiling), 1, 3);
+        add_copies(&demand, tiling, tiling->threads * vectors * tiling->vector, false);
     return demand;
 }
 
 /* Halos and taps come from the cache, at about twice the speed of memory. */
-static double traffic_seconds(const Request *request, const Tiling *tiling, double stages) {
-    const WalkShape walk = input_walk(tiling, false);
-    const double staged = (double)tiling->blocks * stages *
-                          ((double)walk.planes * walk.rows * walk.columns *
-                               (double)element_bytes(request->geometry->dtype) +
-                           (tiling->samples_at - tiling->taps_at));
-    const double written =
-        (double)(output_count(request->geometry) * element_bytes(request->geometry->dtype));
+static double traffic_seconds(const Request *request, const Tiling *tiling) {
+    const double bytes = (double)element_bytes(request->geometry->dtype);
+    const double staged =
+        (double)tiling->tiles * (staged_samples(tiling) * bytes + staged_tap_bytes(tiling));
+    const double written = (double)output_count(request->geometry) * bytes;
     return memory_seconds(request->facts,
                           overlapped(least_bytes(request->geometry), 0.6 * (staged + written)));
 }
 
+static int blocks_per_processor(const DeviceFacts *facts, const Tiling *tiling) {
+    return resident_blocks(facts, tiling->threads, tiling->shape.resident_threads,
+                           tiling->shared_bytes);
+}
+
+/* Block b takes tiles b, b + blocks, and so on. Whole waves of blocks keep the card full. A
+ * multiple of the tiles in a row keeps each block in one column, where its tables seldom change. */
+int tiling_blocks(const Request *request, const Tiling *tiling) {
+    const int64_t wave =
+        (int64_t)request->facts->processors * blocks_per_processor(request->facts, tiling);
+    const int64_t least = divide_up(tiling->tiles, MAX_BLOCK_TILES);
+    const int64_t blocks = round_up(least + least / 8, wave);
+    if (blocks >= tiling->tiles)
+        return (int)tiling->tiles;
+    int64_t period = 1, tiles = divide_up(tiling->sets, tiling->choice.sets);
+    for (int axis = X; axis >= Z; axis--) {
+        tiles *= tiling->axis[axis].tiles *
+                 (tiling->axis[axis].output_phases / (axis == X ? tiling->choice.phases : 1));
+        if (blocks % tiles <= blocks / 16)
+            period = tiles;
+    }
+    return (int)(blocks - blocks % period);
+}
+
 double tiling_seconds(const Request *request, const Tiling *tiling) {
     const DeviceFacts *facts = request->facts;
-    const double stages =
-        (double)divide_up(request->geometry->input_channels, tiling->choice.stage_channels);
-    const Demand demand = block_demand(request, tiling, stages);
+    const Demand demand = tile_demand(request, tiling);
     const double busy_cycles = overlapped(demand.slots / SCHEDULERS, demand.shared_cycles);
 
     /* Resident blocks take turns at the schedulers, and hide each other's waits. */
-    const double blocks = (double)divide_up(tiling->blocks, facts->processors);
-    const double resident =
-        fmin(blocks, resident_blocks(facts, tiling->threads, tiling->shape.resident_threads,
-                                     tiling->shared_bytes));
-    const double warps = (double)tiling->threads / WARP;
-    const double alone_cycles = stages * STAGE_CYCLES + 1.5 * demand.slots / warps;
-    const double cycles = blocks * overlapped(busy_cycles, alone_cycles / resident);
+    const double blocks = (double)divide_up(tiling->choice.blocks, facts->processors);
+    const double resident = fmin(blocks, blocks_per_processor(facts, tiling));
+    const double tiles = (double)divide_up(tiling->tiles, tiling->choice.blocks);
+    const double alone_cycles = 2 * demand.slots * WARP / tiling->threads;
+    const double cycles =
+        blocks * tiles * overlapped(busy_cycles, alone_cycles / resident) + START_CYCLES;
     return LAUNCH_SECONDS +
-           overlapped(cycles / facts->cycles_per_second, traffic_seconds(request, tiling, stages));
+           overlapped(cycles / facts->cycles_per_second, traffic_seconds(request, tiling));
 }

@@ -32,6 +32,13 @@ static int allot(int *remaining, int64_t wanted, int limit) {
     return count;
 }
 
+static int largest_divisor(int64_t count, int64_t limit) {
+    int64_t divisor = smaller(count, limit);
+    while (count % divisor != 0)
+        divisor--;
+    return (int)divisor;
+}
+
 /* Does not look at the batch size, so that a variant exists for every batch or for none. */
 static TileChoice fill_block(const Geometry *geometry, int shape_index, Limits limits) {
     const ThreadShape shape = thread_shape(shape_index);
@@ -42,22 +49,27 @@ static TileChoice fill_block(const Geometry *geometry, int shape_index, Limits l
                                  axis_phases(&geometry->axis[axis]).output_period);
     wanted[X] = divide_up(wanted[X] * bytes, 16);
 
-    TileChoice choice = {.shape = shape_index};
-    int remaining = limits.threads;
-    choice.items = allot(&remaining, interleaved_items(geometry),
-                         (int)divide_up(SECTOR_BYTES, bytes * geometry->input_channels));
+    /* First what lies side by side in memory, until it fills a sector. */
+    TileChoice choice = {.shape = shape_index, .groups = 1, .items = 1};
+    choice.phases =
+        largest_divisor(axis_phases(&geometry->axis[X]).output_phases, SECTOR_BYTES / bytes);
+    int remaining = limits.threads / choice.phases;
+    if (has_interleaved_channels(geometry))
+        choice.groups = allot(&remaining, geometry->groups,
+                              (int)divide_up(SECTOR_BYTES, bytes * geometry->input_channels));
     choice.sets =
         allot(&remaining, divide_up(geometry->output_channels, shape.channels), limits.sets);
-    if (is_folded(geometry)) {
+    if (is_folded(geometry, &shape)) {
         choice.threads[X] = allot(&remaining, divide_up(wanted[X], shape.rows), limits.across);
         wanted[Y] = divide_up(wanted[X], choice.threads[X]);
     } else {
-        choice.threads[X] = allot(&remaining, wanted[X], limits.across);
+        choice.threads[X] = allot(&remaining, wanted[X], wanted[Y] > 1 ? limits.across : remaining);
     }
     choice.threads[Z] = allot(&remaining, wanted[Z], limits.depth);
     choice.threads[Y] = allot(&remaining, divide_up(wanted[Y], shape.rows), remaining);
-    if (choice.threads[Y] * shape.rows >= wanted[Y] && choice.items == 1)
-        choice.items = remaining;
+    if (choice.groups == 1)
+        choice.groups = allot(&remaining, geometry->groups, remaining);
+    choice.items = remaining;
     return choice;
 }
 
@@ -87,10 +99,9 @@ static bool fit_channels(Tiling *tiling, const Request *request, TileChoice choi
                 facts->shared_bytes_per_processor / blocks - RESERVED_SHARED_BYTES);
     for (int limit = 2; limit / 2 < geometry->input_channels && limit <= 256; limit *= 2) {
         Tiling deeper;
-        choice.stage_channels = (int)even_part(geometry->input_channels, limit);
-        if (!derive_tiling(&deeper, geometry, &choice) || deeper.shared_bytes > budget)
-            break;
-        *tiling = deeper;
+        choice.stage_channels = largest_divisor(geometry->input_channels, limit);
+        if (derive_tiling(&deeper, geometry, &choice) && deeper.shared_bytes <= budget)
+            *tiling = deeper;
     }
     return true;
 }
@@ -103,13 +114,11 @@ static void offer_tile(Search *search, Limits limits) {
         return;
 
     TileChoice choice = named;
-    int64_t items = geometry->batch * geometry->groups;
-    for (int axis = 0; axis < AXES; axis++)
-        items *= axis_phases(&geometry->axis[axis]).output_phases;
-    choice.items = (int)smaller(choice.items, items);
+    choice.items = (int)smaller(choice.items, geometry->batch);
     Tiling tiling;
     if (!fit_channels(&tiling, request, choice))
         return;
+    tiling.choice.blocks = tiling_blocks(request, &tiling);
 
     const ThreadShape *shape = &tiling.shape;
     Candidate candidate = {
@@ -119,9 +128,9 @@ static void offer_tile(Search *search, Limits limits) {
                                tiling.channel_taps * element_bytes(shape->filter_dtype)),
         .filter_layout = {shape->channels, tiling.lead, tiling.axis[X].tap_period},
     };
-    snprintf(candidate.variant, sizeof candidate.variant, "r%dc%d-%dx%dx%d-s%d-i%d", shape->rows,
+    snprintf(candidate.variant, sizeof candidate.variant, "r%dc%d-%dx%dx%d-s%dg%di%d", shape->rows,
              shape->channels, tiling.axis[Z].outputs, tiling.axis[Y].outputs,
-             tiling.axis[X].outputs, named.sets, named.items);
+             tiling.axis[X].outputs, named.sets, named.groups, named.items);
     for (int index = 0; index < AXES; index++) {
         const TileAxis *axis = &tiling.axis[index];
         candidate.seams[index].period =
@@ -137,7 +146,7 @@ static void search_shape(const Request *request, int shape_index) {
     if (shape.dtype != geometry->dtype || shape.filter_dtype != geometry->filter_dtype ||
         shape.channels > 2 * geometry->output_channels)
         return;
-    static const int thread_limits[] = {32, 64, 128, 192, 256, 384};
+    static const int thread_limits[] = {32, 64, 128, 160, 224, 256, 320};
     const int64_t sets = divide_up(geometry->output_channels, shape.channels);
     const int deepest = geometry->axis[Z].output > 1 ? 16 : 1;
 
@@ -153,6 +162,8 @@ const char *propose_tilings(const Request *request) {
     const Geometry *geometry = request->geometry;
     if (tap_count(geometry) > MAX_TAPS)
         return "one channel of the filter does not fit in shared memory";
+    if (geometry->input_channels > INT32_MAX)
+        return "a group has 2^31 input channels or more";
     for (int axis = 0; axis < AXES; axis++)
         if (geometry->axis[axis].step > MAX_PERIOD || geometry->axis[axis].dilation > MAX_PERIOD)
             return "a step or dilation is above 2^20";

@@ -10,6 +10,11 @@ static __device__ __forceinline__ char *dynamic_shared() {
     return shared_bytes;
 }
 
+template <int BYTES>
+struct alignas(BYTES) Word {
+    unsigned parts[BYTES / 4];
+};
+
 // Starts a copy of 4, 8 or 16 aligned bytes from global to shared memory, past the registers.
 template <int BYTES>
 static __device__ __forceinline__ void copy_async(void *shared, const void *global) {
@@ -21,11 +26,38 @@ static __device__ __forceinline__ void copy_async(void *shared, const void *glob
         asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(address), "l"(global),
                      "n"(BYTES));
 #else
-    struct alignas(BYTES) Word {
-        unsigned parts[BYTES / 4];
-    };
-    *static_cast<Word *>(shared) = *static_cast<const Word *>(global);
+    *static_cast<Word<BYTES> *>(shared) = *static_cast<const Word<BYTES> *>(global);
 #endif
+}
+
+// As copy_async, but writes zeros and leaves `global` unread unless `present`. It has no branch.
+template <int BYTES>
+static __device__ __forceinline__ void copy_or_zero_async(void *shared, const void *global,
+                                                          bool present) {
+#if __CUDA_ARCH__ >= 800
+    const auto address = static_cast<unsigned>(__cvta_generic_to_shared(shared));
+#define COPY_OR_ZERO(cache)                                                                        \
+    asm volatile("{ .reg .pred absent; setp.eq.u32 absent, %3, 0;"                                 \
+                 "cp.async." cache ".shared.global [%0], [%1], %2, absent; }" ::"r"(address),      \
+                 "l"(global), "n"(BYTES), "r"(static_cast<unsigned>(present)))
+    if constexpr (BYTES == 16)
+        COPY_OR_ZERO("cg");
+    else
+        COPY_OR_ZERO("ca");
+#undef COPY_OR_ZERO
+#else
+    *static_cast<Word<BYTES> *>(shared) =
+        present ? *static_cast<const Word<BYTES> *>(global) : Word<BYTES>{};
+#endif
+}
+
+// Hides how a pointer to global memory was computed. The compiler then adds a 32-bit index to it in
+// one instruction, where it would have rebuilt the whole sum in four.
+template <class T>
+static __device__ __forceinline__ T *settled(T *global) {
+    asm("" : "+l"(global));
+    __builtin_assume(__isGlobal(global));
+    return global;
 }
 
 // Waits for this thread's copies. Other threads see them after a barrier.

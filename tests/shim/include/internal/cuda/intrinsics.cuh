@@ -18,4 +18,15 @@ static inline void wait_for_copies() {
     shim_finish_copies();
 }
 
+template <int BYTES>
+static inline void copy_or_zero_async(void *shared, const void *global, bool present) {
+    alignas(BYTES) static const char zeros[BYTES] = {};
+    copy_async<BYTES>(shared, present ? global : zeros);
+}
+
+template <class T>
+static inline T *settled(T *global) {
+    return global;
+}
+
 #endif
