@@ -23,7 +23,8 @@ static olaconv_status create_first_solver(olaconv_plan *plan) {
     void *state = NULL;
     TRY(first->solver->create(&plan->reduction.geometry, &first->candidate, &state));
     if (first->candidate.workspace_bytes > plan->ranking.workspace_limit) {
-        first->solver->destroy(state);
+        if (state)
+            first->solver->destroy(state);
         return FAIL(OLACONV_ERROR_UNSUPPORTED,
                     "%s needs a workspace of %" PRId64
                     " bytes, and options.workspace_limit allows %" PRId64,

@@ -132,6 +132,7 @@ extern "C" const Solver cuda_generic_solver = {
     .summary = "one thread an output; takes every problem",
     .backend = OLACONV_BACKEND_CUDA,
     .algorithm = OLACONV_ALGORITHM_DIRECT,
+    .splits_products = false,
     .propose = propose,
     .create = nullptr,
     .create_filter = nullptr,

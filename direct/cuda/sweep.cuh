@@ -1,10 +1,8 @@
 // The inner loop of the tiled kernel, where its speed comes from.
 //
-// A thread keeps ROWS rows of samples in registers and slides them down the filter. For each filter
-// row it loads one new row of samples and one row of taps, both in 16-byte vectors, and does
-// ROWS x CHANNELS x WIDTH vectors of multiply-adds: some 30 to 50 for each load. The width is fixed
-// at compile time because it indexes registers. The height need not be: the loop is unrolled ROWS
-// times, after which every row is back in the registers where it started.
+// For each row of the filter, a thread loads the taps and ROWS rows of samples in 16-byte vectors,
+// and does ROWS x CHANNELS vectors of multiply-adds from registers for each tap: 15 to 25 for each
+// load. Only real taps are multiplied, never padding, so a NaN stays within the filter's footprint.
 #ifndef OLACONV_DIRECT_CUDA_SWEEP_CUH
 #define OLACONV_DIRECT_CUDA_SWEEP_CUH
 
@@ -12,11 +10,9 @@
 #include "internal/cuda/numbers.cuh"
 
 // A strip of the filter, at most SWEEP_WIDTH taps wide, and the samples under its first tap.
-template <class T, class Tap>
 struct Strip {
-    const T *samples;
-    const Tap *taps;
-    int sample_pitch, tap_pitch;
+    const char *samples, *taps;
+    int sample_pitch, tap_pitch; // in bytes
     int height;
 };
 
@@ -24,73 +20,168 @@ static constexpr HOST_DEVICE int whole_vectors(int count, int length) {
     return (count + length - 1) / length * length;
 }
 
-// Adds filter rows from turn TURN to turn ROWS - 1; false once the strip is finished. Only real
-// taps are multiplied, never padding, so a NaN stays within the filter's footprint.
-template <int TURN, int LEAD, int WIDTH, class T, class Tap, int ROWS, int CHANNELS, int SPAN>
-static __device__ __forceinline__ bool take_turns(Vector<T> (&sums)[ROWS][CHANNELS],
-                                                  T (&window)[ROWS][SPAN], Strip<T, Tap> &strip) {
-    Tap taps[whole_vectors((LEAD + WIDTH) * CHANNELS, VECTOR_LENGTH<Tap>)];
-    load_vectors(taps, strip.taps);
-    load_vectors(window[(TURN + ROWS - 1) % ROWS], strip.samples);
+// Several channels: an outer product of samples and taps for each position along the filter's row.
+//
+// The register file feeds two new operands a cycle, so the third must repeat from one instruction
+// to the next. Going back and forth over the pixels makes a sample repeat where the tap changes.
+// The test of the width after each tap also stops the compiler from mixing taps, which would undo
+// that.
+template <class T, class Tap, int ROWS, int CHANNELS>
+static __device__ __forceinline__ void sweep_channels(Vector<T> (&sums)[ROWS][CHANNELS],
+                                                      Strip strip, int width) {
+    constexpr int LENGTH = VECTOR_LENGTH<T>, PIXELS = ROWS * LENGTH;
+#pragma unroll 1
+    do {
+        Vector<T> window[ROWS][whole_vectors(SWEEP_WIDTH - 1 + LENGTH, LENGTH) / LENGTH];
 #pragma unroll
-    for (int tap = LEAD; tap < LEAD + WIDTH; tap++)
+        for (int tap = 0; tap < SWEEP_WIDTH; tap++) {
+            Tap taps[CHANNELS];
+            load_vectors(taps, reinterpret_cast<const Tap *>(strip.taps) + tap * CHANNELS);
+            if (const int last = tap + LENGTH - 1; tap == 0 || last % LENGTH == 0) {
 #pragma unroll
-        for (int channel = 0; channel < CHANNELS; channel++)
+                for (int row = 0; row < ROWS; row++)
+                    window[row][last / LENGTH] = reinterpret_cast<const Vector<T> *>(
+                        strip.samples + row * strip.sample_pitch)[last / LENGTH];
+            }
+#pragma unroll
+            for (int channel = 0; channel < CHANNELS; channel++)
+#pragma unroll
+                for (int step = 0; step < PIXELS; step++) {
+                    const int pixel = channel % 2 ? PIXELS - 1 - step : step;
+                    const int row = pixel / LENGTH, i = pixel % LENGTH;
+                    add_product(sums[row][channel].at[i],
+                                window[row][(tap + i) / LENGTH].at[(tap + i) % LENGTH],
+                                taps[channel]);
+                }
+            if (tap + 1 == width)
+                break;
+        }
+        strip.samples += strip.sample_pitch;
+        strip.taps += strip.tap_pitch;
+    } while (--strip.height > 0);
+}
+
+// One channel: loading every row anew would take too many loads, so the rows stay in registers and
+// slide down the filter. The loop is unrolled ROWS times, after which each is back where it
+// started.
+template <class T, class Tap, int ROWS, int LEAD, int WIDTH>
+class Slide {
+  public:
+    __device__ __forceinline__ Slide(Vector<T> (&sums)[ROWS][1], const Strip &strip)
+        : sums(sums), strip(strip) {
+#pragma unroll
+        for (int row = 0; row < ROWS - 1; row++)
+            load_row(row);
+    }
+
+    __device__ __forceinline__ void run() {
+#pragma unroll 1
+        while (take_turns<0, ROWS>()) {
+        }
+    }
+
+    // For a strip as high as it is wide. Straight-line code lets loads run ahead of their use.
+    __device__ __forceinline__ void run_square() {
+        strip.height = WIDTH;
+        take_turns<0, WIDTH>();
+    }
+
+  private:
+    static constexpr int LENGTH = VECTOR_LENGTH<T>;
+    Vector<T> (&sums)[ROWS][1];
+    Strip strip;
+    T window[ROWS][whole_vectors(LEAD + WIDTH - 1 + LENGTH, LENGTH)] = {};
+
+    __device__ __forceinline__ void load_row(int slot) {
+        load_vectors(window[slot], reinterpret_cast<const T *>(strip.samples));
+        strip.samples += strip.sample_pitch;
+    }
+
+    // A filter row for each turn from TURN up to END; false once the strip is finished.
+    template <int TURN, int END>
+    __device__ __forceinline__ bool take_turns() {
+        Tap taps[whole_vectors(LEAD + WIDTH, VECTOR_LENGTH<Tap>)];
+        load_vectors(taps, reinterpret_cast<const Tap *>(strip.taps));
+        strip.taps += strip.tap_pitch;
+        load_row((TURN + ROWS - 1) % ROWS);
+#pragma unroll
+        for (int tap = LEAD; tap < LEAD + WIDTH; tap++)
 #pragma unroll
             for (int row = 0; row < ROWS; row++)
 #pragma unroll
-                for (int i = 0; i < VECTOR_LENGTH<T>; i++)
-                    add_product(sums[row][channel].at[i], window[(TURN + row) % ROWS][tap + i],
-                                taps[tap * CHANNELS + channel]);
-    if (--strip.height == 0)
-        return false;
-    strip.samples += strip.sample_pitch;
-    strip.taps += strip.tap_pitch;
-    if constexpr (TURN + 1 < ROWS)
-        return take_turns<TURN + 1, LEAD, WIDTH>(sums, window, strip);
-    else
-        return true;
-}
-
-template <int LEAD, int WIDTH, class T, class Tap, int ROWS, int CHANNELS>
-static __device__ __forceinline__ void sweep(Vector<T> (&sums)[ROWS][CHANNELS],
-                                             Strip<T, Tap> strip) {
-    T window[ROWS][whole_vectors(LEAD + WIDTH - 1 + VECTOR_LENGTH<T>, VECTOR_LENGTH<T>)];
-#pragma unroll
-    for (int row = 0; row < ROWS - 1; row++)
-        load_vectors(window[row], strip.samples + row * strip.sample_pitch);
-    strip.samples += (ROWS - 1) * strip.sample_pitch;
-#pragma unroll 1
-    while (take_turns<0, LEAD, WIDTH>(sums, window, strip)) {
+                for (int i = 0; i < LENGTH; i++)
+                    add_product(sums[row][0].at[i], window[(TURN + row) % ROWS][tap + i],
+                                taps[tap]);
+        if (--strip.height == 0)
+            return false;
+        if constexpr (TURN + 1 < END)
+            return take_turns<TURN + 1, END>();
+        else
+            return true;
     }
-}
+};
 
+// Squares are numbered after all the pairs of a lead and a width. 0 is a strip with no taps.
 static constexpr HOST_DEVICE int sweep_kind(int lead, int width) {
     return lead * SWEEP_WIDTH + width;
 }
 
-template <class T, class Tap, int ROWS, int CHANNELS>
-static __device__ __forceinline__ void sweep_any(Vector<T> (&sums)[ROWS][CHANNELS],
-                                                 const Strip<T, Tap> &strip, int kind) {
-#define PLAIN_SWEEP(WIDTH)                                                                         \
-    case sweep_kind(0, WIDTH):                                                                     \
-        return sweep<0, (WIDTH), T>(sums, strip);
-#define LEADING_SWEEP(LEAD, WIDTH)                                                                 \
+static constexpr HOST_DEVICE int square_kind(int width) {
+    return sweep_kind(4, width);
+}
+
+template <class T, int CHANNELS>
+constexpr bool HAS_SQUARES = CHANNELS == 1 && sizeof(T) == sizeof(float);
+
+// The lead of a centred filter.
+template <class T>
+static constexpr HOST_DEVICE int centred_lead(int width) {
+    return (SWEEP_WIDTH - width / 2) % VECTOR_LENGTH<T>;
+}
+
+template <class T, class Tap, int ROWS>
+static __device__ __forceinline__ void sweep_one_channel(Vector<T> (&sums)[ROWS][1],
+                                                         const Strip &strip, int kind) {
+#define SWEEP(LEAD, WIDTH)                                                                         \
     case sweep_kind(LEAD, WIDTH):                                                                  \
-        if constexpr (CHANNELS == 1 && (LEAD) < VECTOR_LENGTH<T>)                                  \
-            sweep<(LEAD), (WIDTH), T>(sums, strip);                                                \
+        if constexpr ((LEAD) < VECTOR_LENGTH<T>)                                                   \
+            Slide<T, Tap, ROWS, (LEAD), (WIDTH)>(sums, strip).run();                               \
+        return;
+#define SQUARE(WIDTH)                                                                              \
+    case square_kind(WIDTH):                                                                       \
+        if constexpr (HAS_SQUARES<T, 1>)                                                           \
+            Slide<T, Tap, ROWS, centred_lead<T>(WIDTH), (WIDTH)>(sums, strip).run_square();        \
         return;
 
     switch (kind) {
         // clang-format off
-        PLAIN_SWEEP(1) PLAIN_SWEEP(2) PLAIN_SWEEP(3) PLAIN_SWEEP(4)
-        PLAIN_SWEEP(5) PLAIN_SWEEP(6) PLAIN_SWEEP(7) PLAIN_SWEEP(8)
-        LEADING_SWEEPS(LEADING_SWEEP)
+        SWEEP(0, 1) SWEEP(0, 2) SWEEP(0, 3) SWEEP(0, 4)
+        SWEEP(0, 5) SWEEP(0, 6) SWEEP(0, 7) SWEEP(0, 8)
+        LEADING_SWEEPS(SWEEP)
+        SQUARE(5) SQUARE(7)
             // clang-format on
             default : return;
     }
-#undef PLAIN_SWEEP
-#undef LEADING_SWEEP
+#undef SWEEP
+#undef SQUARE
+}
+
+template <class T, class Tap, int ROWS, int CHANNELS>
+static __device__ __forceinline__ void sweep(Vector<T> (&sums)[ROWS][CHANNELS], const Strip &strip,
+                                             int kind) {
+    if constexpr (CHANNELS == 1)
+        sweep_one_channel<T, Tap>(sums, strip, kind);
+    else if (kind != 0) // there is no lead, so the kind is the width
+        sweep_channels<T, Tap>(sums, strip, kind);
+}
+
+template <class T, int CHANNELS>
+static __device__ __forceinline__ int kind_of_strip(int lead, int width, int height) {
+    if (width <= 0 || height <= 0)
+        return 0;
+    const bool square = HAS_SQUARES<T, CHANNELS> && height == width && (width == 5 || width == 7) &&
+                        lead == centred_lead<T>(width);
+    return square ? square_kind(width) : sweep_kind(lead, width);
 }
 
 #endif

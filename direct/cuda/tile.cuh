@@ -38,12 +38,15 @@ struct TileArguments {
     int64_t stage_stride; // in the input
     int filter_taps[AXES];
     bool fills_zeros; // or nothing at all
-    bool loads_vectors, stores_vectors;
+    int load_length, store_length;
+    int sample_pitch, tap_pitch, tap_buffer_bytes; // in bytes
+    int strip_width, pass_rows;
+    int output_row_stride;
     Digits tiles, threads;
     TileView input_tile, output_tile;
     Walk input_walk, output_walk;
     Divisor bank_vectors, sets, input_rows, round_rows;
-    Divisor phases, groups, threads_along[AXES];
+    Divisor set_channels, phases, groups, threads_along[AXES];
     int64_t tile_base; // where the first tile starts in the input
 
     TileArguments(const Job &job, const Tiling &chosen)
@@ -51,19 +54,26 @@ struct TileArguments {
           taps(static_cast<const Tap *>(job.filter)),
           stage_stride(tiling.choice.stage_channels * job.geometry->input_channel_stride),
           filter_taps(), fills_zeros(job.geometry->fill[0] == 0 && job.geometry->fill[1] == 0),
-          loads_vectors(tiling.loads_vectors && is_vector_aligned(job.input)),
-          stores_vectors(tiling.stores_vectors && is_vector_aligned(job.output)),
+          load_length(aligned_length(source.data, tiling.load_length)),
+          store_length(aligned_length(output, tiling.store_length)),
+          sample_pitch(tiling.axis[X].staged * int{sizeof(T)}),
+          tap_pitch(int{sizeof(Tap)} * tiling.axis[Y].tap_period * tiling.axis[X].tap_phases *
+                    tiling.tap_slots * tiling.shape.channels),
+          tap_buffer_bytes(tiling.fixed_taps ? 0 : tiling.taps_bytes),
+          strip_width(static_cast<int>(smaller(tiling.axis[X].taps, SWEEP_WIDTH))),
+          pass_rows(tiling.choice.threads[Y] * tiling.shape.rows), output_row_stride(0),
           tiles(tile_digits(*job.geometry, tiling)), threads(thread_digits(*job.geometry, tiling)),
           input_tile(input_view(*job.geometry, tiling)),
           output_tile(output_view(*job.geometry, tiling)),
-          input_walk(tiling.input.rows, tiling.input.columns / (loads_vectors ? tiling.vector : 1),
-                     tiling.threads),
+          input_walk(tiling.input.rows, tiling.input.columns / load_length, tiling.threads),
           output_walk(tiling.output.rows, tiling.output.columns, tiling.threads),
           bank_vectors(tiling.taps_bytes / VECTOR_BYTES /
                        (tiling.choice.groups * tiling.choice.sets)),
           sets(tiling.choice.sets), input_rows(round_up(tiling.input.rows, ROW_BATCH)),
-          round_rows(round_up(tiling.output.rows, ROW_BATCH)), phases(tiling.choice.phases),
-          groups(tiling.choice.groups), tile_base(0) {
+          round_rows(round_up(tiling.output.rows, ROW_BATCH)), set_channels(tiling.shape.channels),
+          phases(tiling.choice.phases), groups(tiling.choice.groups), tile_base(0) {
+        output_row_stride =
+            static_cast<int>(output_tile.extent[Y].stride * tiling.axis[Y].output_period);
         for (int axis = 0; axis < AXES; axis++) {
             filter_taps[axis] = static_cast<int>(job.geometry->axis[axis].taps);
             threads_along[axis] = Divisor(tiling.choice.threads[axis]);
@@ -81,17 +91,59 @@ static __device__ __forceinline__ int thread_index() {
     return static_cast<int>(threadIdx.x);
 }
 
+// Divides only where it must: most radices are 1.
+static __device__ __forceinline__ int take_small_digit(int &index, int radix) {
+    if (radix == 1)
+        return 0;
+    const int digit = index % radix;
+    index /= radix;
+    return digit;
+}
+
+// Where a worker's samples and taps begin in the first buffer, in bytes of shared memory.
+struct FirstPlaces {
+    int sample, tap;
+};
+
+template <class T, class Tap>
+static __device__ __forceinline__ FirstPlaces first_places(const TileArguments<T, Tap> &tile,
+                                                           int worker) {
+    const Tiling &tiling = tile.tiling;
+    const TileChoice &choice = tiling.choice;
+    int item = worker;
+    const int x = tile.threads_along[X].take(item), phase = tile.phases.take(item);
+    const int y = tile.threads_along[Y].take(item), z = tile.threads_along[Z].take(item);
+    const int set = tile.sets.take(item), group = tile.groups.take(item);
+    const int map = z * tiling.maps + (item * choice.groups + group) * choice.phases + phase;
+    const int plane = map * choice.stage_channels * tiling.tap_phases;
+    return {tiling.samples_at + plane * tiling.input_plane * int{sizeof(T)} +
+                y * tiling.shape.rows * tile.sample_pitch + x * VECTOR_BYTES,
+            tiling.taps_at + (group * choice.sets + set) * tile.bank_vectors.value * VECTOR_BYTES};
+}
+
+// The bytes from a worker's first sample to a staged row under the filter's slice `depth`.
+template <class T>
+static __device__ __forceinline__ int staged_row_at(const Tiling &tiling, int channel, int depth,
+                                                    int phase_y, int phase_x, int row) {
+    const TileAxis(&axis)[AXES] = tiling.axis;
+    const int phase_z = take_small_digit(depth, axis[Z].tap_period);
+    const int plane =
+        (depth * tiling.maps * tiling.choice.stage_channels + channel) * tiling.tap_phases +
+        (phase_z * axis[Y].tap_phases + phase_y) * axis[X].tap_phases + phase_x;
+    return (plane * tiling.input_plane + row * axis[X].staged) * int{sizeof(T)};
+}
+
 // What the steady loop needs of a tile is in the first two vectors.
 struct alignas(16) TileRecord {
-    int64_t input_offset;         // of the tile's first sample, which may lie outside the input
-    short first_whole, end_whole; // staged columns that no boundary cuts through or reorders
-    bool new_input_tables;        // the previous tile's do not serve
-    bool ragged_input;            // folded, and over an end of the signal
+    int64_t input_offset;            // of the tile's first sample, which may lie outside the input
+    uint16_t first_whole, end_whole; // staged columns that no boundary cuts through or reorders
+    bool new_input_tables;           // the previous tile's do not serve
+    bool ragged_input;               // folded, and over an end of the signal
     bool is_last;
     alignas(16) int64_t output_offset;
     bool new_output_tables;
     bool ragged_output;
-    bool stores_vectors;
+    uint8_t store_length; // 1 where the tile ends within a pack
     alignas(16) int64_t origin[DIMENSIONS];
     int64_t first_bank; // of taps, as [group][set]
 };
@@ -110,17 +162,17 @@ static __device__ __forceinline__ bool edges_differ(const Extent &extent, int64_
 template <class T, class Tap>
 static __device__ __forceinline__ void find_whole_columns(TileRecord &record,
                                                           const TileArguments<T, Tap> &tile) {
-    constexpr int LENGTH = VECTOR_LENGTH<T>;
+    const int partial = tile.load_length - 1; // a mask
     const Extent &x = tile.input_tile.extent[X];
     const int64_t start = x.start(record.origin[X]), columns = tile.tiling.input.columns;
-    const bool fills = tile.source.boundary == OLACONV_BOUNDARY_CONSTANT,
-               folded = tile.tiling.folded;
-    const int64_t first = folded || fills ? 0 : smaller(larger(-start, 0), columns);
-    const int64_t end = folded || (fills && x.length % LENGTH == 0)
+    const bool uncut = tile.tiling.folded || partial == 0;
+    const bool fills = tile.source.boundary == OLACONV_BOUNDARY_CONSTANT;
+    const int64_t first = uncut || fills ? 0 : smaller(larger(-start, 0), columns);
+    const int64_t end = uncut || (fills && (x.length & partial) == 0)
                             ? columns
                             : smaller(larger(x.length - start, first), columns);
-    record.first_whole = static_cast<short>(first);
-    record.end_whole = static_cast<short>(end / LENGTH * LENGTH);
+    record.first_whole = static_cast<uint16_t>(first);
+    record.end_whole = static_cast<uint16_t>(end & ~partial);
 }
 
 // The block's first warp describes all of its tiles at once, a lane for each.
@@ -157,7 +209,8 @@ static __device__ __forceinline__ void describe_tiles(const TileArguments<T, Tap
     record.new_output_tables = new_output;
     record.ragged_input = tiling.folded && !tile.input_tile.extent[X].holds_tile(record.origin[X]);
     record.ragged_output = tiling.folded && !is_inside;
-    record.stores_vectors = tile.stores_vectors && (is_inside || x.length % VECTOR_LENGTH<T> == 0);
+    record.store_length = static_cast<uint8_t>(
+        is_inside || (x.length & (tile.store_length - 1)) == 0 ? tile.store_length : 1);
     record.is_last = index + blocks >= tiling.tiles;
     record.first_bank = record.origin[GROUP] * tiling.sets +
                         static_cast<unsigned>(record.origin[CHANNEL]) / tiling.shape.channels;

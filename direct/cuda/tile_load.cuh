@@ -40,19 +40,25 @@ static __device__ __forceinline__ void stage_column(const TileArguments<T, Tap> 
     }
 }
 
-template <class T, class Tap>
-static __device__ __forceinline__ void stage_vectors(const TileArguments<T, Tap> &tile,
-                                                     const TileRecord &record, const T *origin,
-                                                     int buffer_at) {
+template <int WIDTH, class T, class Tap>
+static __device__ __forceinline__ void stage_packs(const TileArguments<T, Tap> &tile,
+                                                   const TileRecord &record, const T *origin,
+                                                   int buffer_at) {
     const int first = record.first_whole, end = record.end_whole;
-    for_each_unit(tile.input_walk, [&](int vector, int first_batch, int end_batch) {
-        const int column = vector * VECTOR_LENGTH<T>;
-        if (column >= first && column < end)
-            stage_column<VECTOR_LENGTH<T>>(tile, origin, buffer_at, column, first_batch, end_batch);
+    for_each_unit(tile.input_walk, [&](int pack, int first_batch, int end_batch) {
+        const int column = pack * WIDTH;
+        if (WIDTH == 1 || (column >= first && column < end))
+            stage_column<WIDTH>(tile, origin, buffer_at, column, first_batch, end_batch);
     });
+}
 
-    // What is left at the two sides goes by elements, a few columns abreast.
+// Stages by elements the columns at the two sides that packs cannot take.
+template <class T, class Tap>
+static __device__ __forceinline__ void stage_sides(const TileArguments<T, Tap> &tile,
+                                                   const TileRecord &record, const T *origin,
+                                                   int buffer_at) {
     constexpr int LANES = 8;
+    const int first = record.first_whole, end = record.end_whole;
     const int left = first + tile.tiling.input.columns - end;
 #pragma unroll 1
     for (int i = thread_index() % LANES; i < left; i += LANES)
@@ -109,18 +115,22 @@ static __device__ __forceinline__ void start_stage(const TileArguments<T, Tap> &
     if (stage == 0 && record.new_input_tables) {
         build_tables(tile.input_tile, record, tile.source.boundary, 1, tile.input_rows);
         __syncthreads();
+        if (which == 0)
+            wait_for_previous_kernel();
     }
 
-    const T *const origin = tile.source.data + (record.input_offset + stage * tile.stage_stride);
+    const T *const origin =
+        settled(tile.source.data + (record.input_offset + stage * tile.stage_stride));
     const int buffer_at = tiling.samples_at + buffer * tiling.samples_bytes;
-    if (record.ragged_input)
+    if (record.ragged_input) {
         stage_ragged(tile, record, origin, buffer_at);
-    else if (tile.loads_vectors)
-        stage_vectors(tile, record, origin, buffer_at);
-    else
-        for_each_unit(tile.input_walk, [&](int column, int first_batch, int end_batch) {
-            stage_column<1>(tile, origin, buffer_at, column, first_batch, end_batch);
+    } else {
+        with_length<VECTOR_LENGTH<T>>(tile.load_length, [&]<int WIDTH>() {
+            stage_packs<WIDTH>(tile, record, origin, buffer_at);
         });
+        if (record.end_whole - record.first_whole < tiling.input.columns)
+            stage_sides(tile, record, origin, buffer_at);
+    }
 
     if (!tiling.fixed_taps || which == 0)
         stage_taps(tile, record, stage, tiling.taps_at + buffer * tiling.taps_bytes);

@@ -1,30 +1,28 @@
 // Takes a tile's sums from registers to the output.
 //
-// Aligned rows go straight out as vectors. Any other layout goes through shared memory, from which
-// the threads write in the order of the output's addresses.
+// Aligned rows go straight out. Narrow stores from registers would write each sector several times,
+// so other layouts can go through shared memory, from which threads write in the output's order.
 #ifndef OLACONV_DIRECT_CUDA_TILE_STORE_CUH
 #define OLACONV_DIRECT_CUDA_TILE_STORE_CUH
 
 #include "direct/cuda/tile_tables.cuh"
 
-// The part of a thread's sums that lies inside the output. Like the tables, it seldom changes.
-struct Share {
+// The part of a worker's sums that lies inside the output. Like the tables, it seldom changes.
+struct alignas(16) Share {
     int offset;         // from the tile's origin
-    int shared;         // among the outputs in shared memory, in bytes
-    int rows, channels; // no rows if the thread has nothing to do
+    int rows, channels; // from its first to the output's end; no rows if it has nothing to do
+    int room;           // along X, from its first output in its last row
 };
 
-template <int ROWS, class T, class Tap>
+template <class T, class Tap>
 static __device__ __forceinline__ Share share_of(const TileArguments<T, Tap> &tile,
-                                                 const TileRecord &record) {
+                                                 const TileRecord &record, int worker) {
     const Tiling &tiling = tile.tiling;
     const TileView &view = tile.output_tile;
-    const TileChoice &choice = tiling.choice;
-    bool present = thread_index() < choice.threads[Z] * choice.threads[Y] * choice.threads[X] *
-                                        choice.sets * tiling.maps;
-    Share share = {0, 0, 0, 1};
+    bool present = worker < tiling.workers;
+    Share share = {0, 0, 1, 0};
     int room_x = 0, room_y = 0, first_row = 0;
-    share.shared = tile.threads.decode(thread_index(), [&](int dimension, int distance) {
+    tile.threads.decode(worker, [&](int dimension, int distance) {
         const Extent &extent = view.extent[dimension];
         const auto room =
             static_cast<int>(smaller(extent.length - record.origin[dimension], INT32_MAX)) -
@@ -38,27 +36,51 @@ static __device__ __forceinline__ Share share_of(const TileArguments<T, Tap> &ti
     });
     const int room = tiling.folded ? room_x - first_row * view.fold_step : room_y;
     const int row_step = tiling.folded ? view.fold_step : tiling.axis[Y].output_period;
-#pragma unroll
-    for (int row = 0; row < ROWS; row++)
-        share.rows += present && row * row_step < room;
+    share.rows = present && room > 0 ? (room - 1) / row_step + 1 : 0;
+    share.room = tiling.folded ? room - (share.rows - 1) * row_step : room_x;
     return share;
 }
 
-template <class T, class Tap, int ROWS, int CHANNELS>
-static __device__ __forceinline__ void store_vectors(const TileArguments<T, Tap> &tile, T *origin,
-                                                     const Share &share,
-                                                     const Vector<T> (&sums)[ROWS][CHANNELS]) {
-    const Extent(&extent)[DIMENSIONS] = tile.output_tile.extent;
-    const auto row_stride = static_cast<int>(extent[Y].stride * tile.tiling.axis[Y].output_period);
-    const auto channel_stride = static_cast<int>(extent[CHANNEL].stride);
-    T *const first = settled(origin + share.offset);
+// Stores a vector in one of a worker's rows, in packs of WIDTH. Rows end at a whole pack.
+template <int WIDTH, class T, class Tap>
+static __device__ __forceinline__ void store_vector(const TileArguments<T, Tap> &tile, T *first,
+                                                    const Share &share, int row,
+                                                    const Vector<T> &sums) {
+    const int period = WIDTH == 1 ? tile.tiling.axis[X].output_period : 1;
+    const int stride =
+        WIDTH == 1 ? static_cast<int>(tile.output_tile.extent[X].stride) * period : 1;
 #pragma unroll
-    for (int channel = 0; channel < CHANNELS; channel++)
+    for (int i = 0; i < VECTOR_LENGTH<T>; i += WIDTH) {
+        Pack<T, WIDTH> pack;
+#pragma unroll
+        for (int j = 0; j < WIDTH; j++)
+            pack.at[j] = sums.at[i + j];
+        if (i == 0 || i * period < share.room || (tile.tiling.folded && row + 1 < share.rows))
+            *reinterpret_cast<Pack<T, WIDTH> *>(first + i * stride) = pack;
+    }
+}
+
+// Stores the sums of one pass.
+template <int WIDTH, class T, class Tap, int ROWS, int CHANNELS>
+static __device__ __forceinline__ void store_directly(const TileArguments<T, Tap> &tile, T *origin,
+                                                      const Share &share, int first_row,
+                                                      const Vector<T> (&sums)[ROWS][CHANNELS]) {
+    const auto channel_stride = static_cast<int>(tile.output_tile.extent[CHANNEL].stride);
+    origin = settled(origin + (share.offset + first_row * tile.output_row_stride));
+    const auto store_within = [&](int rows, int channels) {
 #pragma unroll
         for (int row = 0; row < ROWS; row++)
-            if (row < share.rows && (channel == 0 || channel < share.channels))
-                *reinterpret_cast<Vector<T> *>(
-                    first + (row * row_stride + channel * channel_stride)) = sums[row][channel];
+#pragma unroll
+            for (int channel = 0; channel < CHANNELS; channel++)
+                if (row < rows && channel < channels)
+                    store_vector<WIDTH>(
+                        tile, origin + (row * tile.output_row_stride + channel * channel_stride),
+                        share, first_row + row, sums[row][channel]);
+    };
+    if (share.rows - first_row >= ROWS && share.channels >= CHANNELS) // most, with no test left
+        store_within(ROWS, CHANNELS);
+    else
+        store_within(share.rows - first_row, share.channels);
 }
 
 template <class T, class Tap>
@@ -104,6 +126,7 @@ store_through_shared(const TileArguments<T, Tap> &tile, const TileRecord &record
     const Tiling &tiling = tile.tiling;
     const int row_bytes = tiling.axis[X].outputs * int{sizeof(T)};
     const int plane_bytes = tiling.output_plane * int{sizeof(T)};
+    const int first_at = buffer_at + tile.threads.decode(thread_index(), [](int, int) {});
     int round = 0;
 #pragma unroll 1
     for (int first = 0; first < CHANNELS; first += tiling.round_channels, round++) {
@@ -114,7 +137,7 @@ store_through_shared(const TileArguments<T, Tap> &tile, const TileRecord &record
                 continue;
 #pragma unroll
             for (int row = 0; row < ROWS; row++)
-                *shared_at<Vector<T>>(buffer_at + share.shared + (channel - first) * plane_bytes +
+                *shared_at<Vector<T>>(first_at + (channel - first) * plane_bytes +
                                       row * row_bytes) = sums[row][channel];
         }
         __syncthreads();

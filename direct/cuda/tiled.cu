@@ -1,69 +1,55 @@
 // Register-tiled direct convolution, for images, volumes, signals and layers alike.
 //
-// A block takes its tiles in stages of a few input channels. While its threads sweep one stage from
-// shared memory into sums in their registers, the next is on its way into a second buffer, so
-// memory and arithmetic are busy at once. tiling.h says how a problem is cut, tile_tables.cuh why
-// any layout is cheap, and sweep.cuh why the arithmetic is fast.
-#include "direct/cuda/tile_load.cuh"
+// Each thread is a worker that sweeps the filter over the staged samples, into sums that never
+// leave its registers. tile_loop.cuh feeds it, and sweep.cuh says why the arithmetic is fast.
+#include "direct/cuda/tile_loop.cuh"
 #include "direct/cuda/tile_store.cuh"
 #include "direct/cuda/tile_sums.cuh"
-#include "internal/cuda/launch.cuh"
+
+// Sweeps a stage that has arrived, and stores the tile if that was its last. All threads call this.
+template <class T, class Tap, int ROWS, int CHANNELS>
+static __device__ __forceinline__ void
+finish_stage(const TileArguments<T, Tap> &tile, const TileRecord &record, int stage, int buffer,
+             Share &share, Accumulator<T, Tap, ROWS, CHANNELS> &accumulator) {
+    const Tiling &tiling = tile.tiling;
+    const bool directly = tiling.choice.stores_directly, ends_tile = stage + 1 == tiling.stages;
+    if (stage == 0 && record.new_output_tables) {
+        share = share_of(tile, record, thread_index());
+        if (!directly)
+            build_tables(tile.output_tile, record, OLACONV_BOUNDARY_CONSTANT,
+                         CHANNELS / tiling.round_channels, tile.round_rows);
+    }
+
+    const int end_row = min(share.rows, tiling.axis[Y].outputs - tile.pass_rows + 1);
+#pragma unroll 1
+    for (int row = 0; row < end_row; row += tile.pass_rows) {
+        if (stage == 0)
+            accumulator.start();
+        accumulator.add_stage(buffer, row);
+        if (!ends_tile)
+            return;
+        accumulator.finish();
+        if (directly)
+            with_length<VECTOR_LENGTH<T>>(record.store_length, [&]<int WIDTH>() {
+                store_directly<WIDTH>(tile, tile.output + record.output_offset, share, row,
+                                      accumulator.sums);
+            });
+    }
+    if (ends_tile && !directly)
+        store_through_shared(tile, record, tiling.samples_at + buffer * tiling.samples_bytes, share,
+                             accumulator.sums);
+}
 
 template <class T, class Tap, int ROWS, int CHANNELS, int RESIDENT_THREADS>
 static __global__ void __launch_bounds__(RESIDENT_THREADS, 1)
     correlate_tiles(const __grid_constant__ TileArguments<T, Tap> tile) {
-    const Tiling &tiling = tile.tiling;
-    if (thread_index() < WARP)
-        describe_tiles(tile);
-    describe_strips(tile);
+    describe_strips<CHANNELS>(tile);
     Accumulator<T, Tap, ROWS, CHANNELS> accumulator(tile);
     Share share = {};
-    bool has_output_tables = false;
 
-    // The first turn of the loop only starts the first stage.
-    int which = -1, stage = tiling.stages - 1;
-#pragma unroll 1
-    for (int buffer = 1;; buffer ^= 1) {
-        wait_for_copies();
-        __syncthreads(); // this stage has arrived, and all threads have left the other buffer
-        const bool ends_tile = stage + 1 == tiling.stages;
-        const bool ends_block = ends_tile && which >= 0 && tile_records()[which].is_last;
-        const int next_which = which + ends_tile, next_stage = ends_tile ? 0 : stage + 1;
-        if (!ends_block)
-            start_stage(tile, next_which, next_stage, buffer ^ 1);
-
-        if (which >= 0) {
-            const TileRecord &record = tile_records()[which];
-            if (stage == 0) {
-                if (record.new_output_tables) {
-                    share = share_of<ROWS>(tile, record);
-                    has_output_tables = false;
-                }
-                accumulator.start();
-            }
-            if (share.rows > 0)
-                accumulator.add_stage(buffer);
-            if (ends_tile) {
-                accumulator.finish();
-                if (record.stores_vectors) {
-                    store_vectors(tile, tile.output + record.output_offset, share,
-                                  accumulator.sums);
-                } else {
-                    if (!has_output_tables)
-                        build_tables(tile.output_tile, record, OLACONV_BOUNDARY_CONSTANT,
-                                     CHANNELS / tiling.round_channels, tile.round_rows);
-                    has_output_tables = true;
-                    store_through_shared(tile, record,
-                                         tiling.samples_at + buffer * tiling.samples_bytes, share,
-                                         accumulator.sums);
-                }
-            }
-        }
-        if (ends_block)
-            return;
-        which = next_which;
-        stage = next_stage;
-    }
+    for_each_stage(tile, [&](const TileRecord &record, int stage, int buffer) {
+        finish_stage(tile, record, stage, buffer, share, accumulator);
+    });
 }
 
 // Writes the layout that Tiling describes, with zeros in the slots and channels that no tap fills.
@@ -99,9 +85,7 @@ static olaconv_status prepare_filter(const FilterJob *job) {
 
 template <class T, class Tap, int ROWS, int CHANNELS, int RESIDENT_THREADS>
 static olaconv_status run_shape(const Job &job, const Tiling &tiling) {
-    return launch(correlate_tiles<T, Tap, ROWS, CHANNELS, RESIDENT_THREADS>,
-                  {tiling.choice.blocks, tiling.threads, tiling.shared_bytes}, job.stream,
-                  TileArguments<T, Tap>(job, tiling));
+    return launch_tiles(correlate_tiles<T, Tap, ROWS, CHANNELS, RESIDENT_THREADS>, job, tiling);
 }
 
 static olaconv_status run(const Job *job) {
@@ -121,6 +105,7 @@ extern "C" const Solver cuda_tiled_solver = {
     .summary = "register tiles over shared memory",
     .backend = OLACONV_BACKEND_CUDA,
     .algorithm = OLACONV_ALGORITHM_DIRECT,
+    .splits_products = false,
     .propose = propose_tilings,
     .create = nullptr,
     .create_filter = nullptr,

@@ -8,8 +8,11 @@
 enum { VECTOR_BYTES = 16, BANK_ROW_BYTES = 128, MAX_SHARED_BYTES = 1 << 20 };
 
 #define AS_SHAPE(data, filter, rows, channels, threads)                                            \
-    {OLACONV_##data, OLACONV_##filter, rows, channels, threads},
-static const ThreadShape shapes[] = {THREAD_SHAPES(AS_SHAPE)};
+    {OLACONV_##data, OLACONV_##filter, rows, channels, threads, false},
+#define TENSOR_SHAPE(rows)                                                                         \
+    {OLACONV_F32, OLACONV_F32, rows, 16 / (rows), TENSOR_RESIDENT_THREADS, true}
+static const ThreadShape shapes[] = {THREAD_SHAPES(AS_SHAPE) TENSOR_SHAPE(1), TENSOR_SHAPE(2),
+                                     TENSOR_SHAPE(4)};
 
 int thread_shape_count(void) {
     return LENGTH_OF(shapes);
@@ -20,12 +23,12 @@ ThreadShape thread_shape(int index) {
 }
 
 static int64_t common_divisor(int64_t a, int64_t b) {
-    while (b != 0) {
+    while (a % b != 0) {
         const int64_t rest = a % b;
         a = b;
         b = rest;
     }
-    return a;
+    return b;
 }
 
 TileAxis axis_phases(const Axis *axis) {
@@ -68,14 +71,18 @@ static void choose_routes(Tiling *tiling, const Geometry *geometry) {
     const Axis *x = &geometry->axis[X];
     const TileAxis *phases = &tiling->axis[X];
     const int lead = (int)((tiling->vector - x->pad % tiling->vector) % tiling->vector);
-    const bool starts_aligned =
-        phases->spacing == 1 &&
-        (tiling->shape.channels == 1 ? has_leading_sweep(lead, phases->taps) : lead == 0);
+    const bool leads = phases->spacing == 1 && tiling->shape.channels == 1 &&
+                       has_leading_sweep(lead, phases->taps);
     /* The lead shapes the prepared filter, so it must not depend on the strides. */
-    tiling->lead = starts_aligned ? lead : 0;
-    tiling->loads_vectors = starts_aligned && input_rows_align(geometry, tiling->vector);
-    tiling->stores_vectors =
-        phases->output_period == 1 && output_rows_align(geometry, tiling->vector);
+    tiling->lead = leads ? lead : 0;
+    tiling->load_length = tiling->store_length = 1;
+    for (int length = 2; length <= tiling->vector; length *= 2) {
+        if (phases->spacing == 1 && (x->pad + tiling->lead) % length == 0 &&
+            input_rows_align(geometry, length))
+            tiling->load_length = length;
+        if (phases->output_period == 1 && output_rows_align(geometry, length))
+            tiling->store_length = length;
+    }
     tiling->input.interleaved =
         channels_interleave(geometry->input_channel_stride, x->input_stride);
     tiling->output.interleaved =
@@ -83,7 +90,7 @@ static void choose_routes(Tiling *tiling, const Geometry *geometry) {
 }
 
 static void size_axes(Tiling *tiling) {
-    const int per_thread[AXES] = {1, tiling->shape.rows, tiling->vector};
+    const int per_thread[AXES] = {1, tiling->shape.rows * tiling->choice.passes, tiling->vector};
     for (int index = 0; index < AXES; index++) {
         TileAxis *axis = &tiling->axis[index];
         axis->outputs = tiling->choice.threads[index] * per_thread[index];
@@ -184,7 +191,9 @@ static void shape_output(Tiling *tiling, const Geometry *geometry) {
     tiling->round_channels = channels;
     tiling->output.columns = inner * x->outputs;
     tiling->output.rows = planes * channels / inner * y->outputs;
-    tiling->samples_bytes = (int)larger(tiling->samples_bytes, (int64_t)channels * channel_bytes);
+    if (!choice->stores_directly)
+        tiling->samples_bytes =
+            (int)larger(tiling->samples_bytes, (int64_t)channels * channel_bytes);
 }
 
 static bool shape_taps(Tiling *tiling, const Geometry *geometry) {
@@ -208,6 +217,18 @@ static bool shape_taps(Tiling *tiling, const Geometry *geometry) {
     return true;
 }
 
+static bool shape_matrices(Tiling *tiling, const Geometry *geometry) {
+    const TileAxis *x = &tiling->axis[X], *y = &tiling->axis[Y];
+    const int64_t lines = geometry->axis[Z].taps * tiling->choice.stage_channels * y->tap_phases *
+                          x->tap_phases * (y->taps + tiling->shape.rows - 1);
+    const int64_t stage_bytes = divide_up(lines, LINE_BATCH) * x->taps * TAP_MATRIX_BYTES;
+    if (stage_bytes > MAX_SHARED_BYTES)
+        return false;
+    tiling->lines = (int)lines;
+    tiling->taps_bytes = (int)stage_bytes;
+    return true;
+}
+
 /* Returns the place of the next `bytes` of shared memory. */
 static int reserve(Tiling *tiling, int64_t bytes) {
     const int place = tiling->shared_bytes;
@@ -224,10 +245,18 @@ static void lay_out_shared(Tiling *tiling) {
     const ThreadShape *shape = &tiling->shape;
     reserve(tiling, (int64_t)MAX_BLOCK_TILES * TILE_RECORD_BYTES);
     reserve_tables(tiling, &tiling->input, 1);
-    reserve_tables(tiling, &tiling->output, shape->channels / tiling->round_channels);
-    tiling->strips_at = reserve(tiling, (int64_t)tiling->strips * STRIP_RECORD_BYTES);
-    tiling->totals_at = reserve(tiling, (int64_t)tiling->long_sum * tiling->threads * shape->rows *
-                                            shape->channels * VECTOR_BYTES);
+    if (!tiling->choice.stores_directly)
+        reserve_tables(tiling, &tiling->output, shape->channels / tiling->round_channels);
+    if (shape->on_tensor_cores) { /* tables of lines and of workers take these places */
+        tiling->strips_at =
+            reserve(tiling, round_up(tiling->lines, LINE_BATCH) * (int64_t)sizeof(int));
+        tiling->totals_at =
+            reserve(tiling, round_up(tiling->workers, WARP_WORKERS) * WORKER_RECORD_BYTES);
+    } else {
+        tiling->strips_at = reserve(tiling, (int64_t)tiling->strips * STRIP_RECORD_BYTES);
+        tiling->totals_at = reserve(tiling, (int64_t)tiling->long_sum * tiling->threads *
+                                                shape->rows * shape->channels * VECTOR_BYTES);
+    }
     tiling->taps_at = reserve(tiling, (int64_t)tiling->taps_bytes * (tiling->fixed_taps ? 1 : 2));
     tiling->samples_at = reserve(tiling, (int64_t)tiling->samples_bytes * 2);
 }
@@ -242,7 +271,9 @@ bool derive_tiling(Tiling *tiling, const Geometry *geometry, const TileChoice *c
         .vector = (int)(VECTOR_BYTES / element_bytes(geometry->dtype)),
         .folded = is_folded(geometry, &shapes[choice->shape]),
         .long_sum = geometry->input_channels * tap_count(geometry) > SUM_BLOCK,
-        .threads = (int)round_up(workers, WARP),
+        .workers = workers,
+        .threads = WARP * (int)divide_up(
+                              workers, shapes[choice->shape].on_tensor_cores ? WARP_WORKERS : WARP),
         .stages = (int)(geometry->input_channels / choice->stage_channels),
         .maps = maps,
         .tap_phases = 1,
@@ -255,7 +286,8 @@ bool derive_tiling(Tiling *tiling, const Geometry *geometry, const TileChoice *c
     size_axes(tiling);
     count_tiles(tiling, geometry);
     if (tiling->tiles > INT32_MAX / 2 || !offsets_fit(tiling, geometry) ||
-        !shape_input(tiling, geometry) || !shape_taps(tiling, geometry))
+        !shape_input(tiling, geometry) ||
+        !(tiling->shape.on_tensor_cores ? shape_matrices : shape_taps)(tiling, geometry))
         return false;
     shape_output(tiling, geometry);
     lay_out_shared(tiling);

@@ -11,9 +11,10 @@
  * A tap phase q acts as one more input channel, and an output phase p as one more batch item.
  *
  * A *tile* is a box of outputs from some batch items, groups, output phases along X and *sets* of
- * output channels. A thread takes one vector (16 bytes) of it in each of `rows` rows and `channels`
- * channels. A block takes several tiles in turn, each in *stages* of a few input channels. A signal
- * has no rows, so it is *folded*: the tile's rows are consecutive stretches of it. */
+ * output channels. A *worker*, most often a thread, takes one vector (16 bytes) of it in each of
+ * `rows` rows and `channels` channels. A block takes several tiles in turn, each in *stages* of a
+ * few input channels. A signal has no rows, so it is *folded*: the tile's rows are consecutive
+ * stretches of it. */
 #ifndef OLACONV_DIRECT_CUDA_TILING_H
 #define OLACONV_DIRECT_CUDA_TILING_H
 
@@ -24,7 +25,6 @@ BEGIN_C_LINKAGE
 /* The kernels that are built: data type, filter type, a thread's rows and channels, and the threads
  * that a multiprocessor should hold, which caps the registers of each. */
 #define THREAD_SHAPES(EACH)                                                                        \
-    EACH(F32, F32, 8, 1, 384)                                                                      \
     EACH(F32, F32, 4, 1, 640)                                                                      \
     EACH(F32, F32, 2, 1, 768)                                                                      \
     EACH(F32, F32, 2, 4, 640)                                                                      \
@@ -42,7 +42,11 @@ typedef struct ThreadShape {
     olaconv_dtype dtype, filter_dtype;
     int rows, channels;
     int resident_threads;
+    bool on_tensor_cores;
 } ThreadShape;
+
+/* On tensor cores, rows x channels is 16, and a warp's lanes share the work of 16 workers. */
+enum { WARP_WORKERS = 16, LINE_BATCH = 8, TENSOR_RESIDENT_THREADS = 512 };
 
 /* A filter is swept in strips of at most this many taps across and down. */
 enum { SWEEP_WIDTH = 8, SWEEP_HEIGHT = (int)SUM_BLOCK / SWEEP_WIDTH };
@@ -58,7 +62,10 @@ typedef struct TileChoice {
     int threads[AXES];
     int sets, phases, groups, items;
     int stage_channels; /* divides the input channels, as `phases` does the output phases */
+    int passes; /* that a thread makes down a tile; above 1 only with one stage and direct stores */
     int blocks;
+    int stores_directly; /* from registers, however narrow the accesses, not through shared memory
+                          */
 } TileChoice;
 
 typedef struct TileAxis {
@@ -87,6 +94,8 @@ enum {
     TILE_RECORD_BYTES = 96,
     STRIP_RECORD_BYTES = 16,
     PLACE_BYTES = 8,
+    WORKER_RECORD_BYTES = 32,
+    TAP_MATRIX_BYTES = 512,
 };
 
 /* All that follows from a choice. Sizes are in elements, and places (`_at`) in bytes of shared
@@ -98,11 +107,11 @@ typedef struct Tiling {
     int vector; /* elements in 16 bytes */
     int lead;
     bool folded;
-    bool long_sum;       /* more than SUM_BLOCK products, so totals are kept in shared memory */
-    bool fixed_taps;     /* every stage of every tile has the same */
-    bool loads_vectors;  /* provided that the pointer is aligned too */
-    bool stores_vectors; /* likewise; otherwise outputs leave through shared memory */
-    int threads;
+    bool long_sum;   /* more than SUM_BLOCK products, so totals are kept in shared memory */
+    bool fixed_taps; /* every stage of every tile has the same */
+    int load_length; /* the elements in one access that the strides allow */
+    int store_length;
+    int workers, threads;
     int stages;
     int64_t sets;  /* in a group */
     int64_t tiles; /* in the whole problem */
@@ -119,6 +128,7 @@ typedef struct Tiling {
      * staged taps are banks of [group][set], each with the stage's channels. */
     int tap_slots, channel_taps;
     int strips; /* in a stage */
+    int lines;  /* likewise, on tensor cores, where tensor_lines.cuh has the layout of the taps */
 
     /* Samples have two buffers, one to sweep and one to fill, and so do taps unless fixed. */
     int strips_at, totals_at;
@@ -147,6 +157,7 @@ Tiling tiling_of(const Geometry *geometry, const Candidate *candidate);
 int tiling_blocks(const Request *request, const Tiling *tiling);
 double tiling_seconds(const Request *request, const Tiling *tiling);
 const char *propose_tilings(const Request *request);
+const char *propose_tensor_tilings(const Request *request);
 
 END_C_LINKAGE
 

@@ -7,7 +7,7 @@
 /* Warp instructions. */
 enum {
     SLOTS_PER_TILE = 50,
-    SLOTS_PER_STAGE = 60,
+    SLOTS_PER_STAGE = 130,
     SLOTS_PER_SWEEP = 30,
     SLOTS_PER_TAP_ROW = 5,
     SLOTS_PER_COPY = 11,
@@ -23,12 +23,12 @@ typedef struct Demand {
     double shared_cycles;
 } Demand;
 
-static void add_copies(Demand *demand, const Tiling *tiling, double elements, bool vectors) {
+static void add_copies(Demand *demand, const Tiling *tiling, double elements, int length) {
     /* The first and last tiles of a folded signal are ragged. */
     const double ragged = tiling->folded ? fmin(1, 2 / (double)tiling->axis[X].tiles) : 0;
-    const double copies = elements / WARP / (vectors ? tiling->vector : 1);
+    const double copies = elements / WARP / length;
     demand->slots += copies * SLOTS_PER_COPY + ragged * elements / WARP * SLOTS_PER_RAGGED_COPY;
-    demand->shared_cycles += copies * (vectors ? 6 : 4);
+    demand->shared_cycles += copies * (length > 1 ? 6 : 4);
 }
 
 static double staged_samples(const Tiling *tiling) {
@@ -51,7 +51,9 @@ static Demand sweeps_of_one_warp(const Request *request, const Tiling *tiling) {
     const double sweeps = strips * tiling->axis[Y].tap_phases;
     const double tap_rows = strips * (double)geometry->axis[Y].taps;
     const double row_loads = 1 + ceil(((tiling->lead + x->taps) / chunks - 1) / tiling->vector);
-    const double sample_loads = (tap_rows + sweeps * (shape->rows - 1)) * row_loads;
+    const double sample_loads =
+        row_loads *
+        (shape->channels == 1 ? tap_rows + sweeps * (shape->rows - 1) : tap_rows * shape->rows);
     const double tap_loads =
         channels * tiling->channel_taps * (double)element_bytes(geometry->filter_dtype) / 16;
 
@@ -66,19 +68,40 @@ static Demand sweeps_of_one_warp(const Request *request, const Tiling *tiling) {
     };
 }
 
+/* Tensor cores are busy for longer than it takes to issue their work, so this counts their time. */
+static Demand products_of_one_warp(const Request *request, const Tiling *tiling) {
+    /* Cards that are slow in float64 also have a quarter of the TF32 rate. */
+    const double product_cycles = request->facts->double_slowdown > 2 ? 16 : 6.5;
+    const int rest = tiling->lines % LINE_BATCH;
+    const double batches = (double)divide_up(tiling->lines, LINE_BATCH) -
+                           (rest > 0 && rest <= LINE_BATCH / 2 ? 0.3 : 0);
+    const double taps = tiling->axis[X].taps, strips = ceil(taps / SWEEP_WIDTH);
+    return (Demand){
+        .slots = tiling->stages * batches * 2 * (12 * taps * product_cycles + 90 * strips),
+        .shared_cycles = tiling->stages * batches * 2 * (4 * taps + 30 * strips),
+    };
+}
+
 static Demand tile_demand(const Request *request, const Tiling *tiling) {
     const double warps = (double)tiling->threads / WARP;
-    const double vectors = tiling->shape.rows * tiling->shape.channels;
-    const Demand sweeps = sweeps_of_one_warp(request, tiling);
+    const double vectors = tiling->shape.on_tensor_cores
+                               ? 8
+                               : tiling->shape.rows * tiling->shape.channels,
+                 passes = tiling->choice.passes;
+    const double stores =
+        vectors *
+        (tiling->choice.stores_directly ? 2 * tiling->vector / tiling->store_length - 1 : 1);
+    const Demand sweeps = tiling->shape.on_tensor_cores ? products_of_one_warp(request, tiling)
+                                                        : sweeps_of_one_warp(request, tiling);
     Demand demand = {
-        .slots = warps * (sweeps.slots + SLOTS_PER_TILE + tiling->stages * SLOTS_PER_STAGE +
-                          6 * vectors) +
+        .slots = warps * (passes * (sweeps.slots + SLOTS_PER_TILE + 4 * stores) +
+                          tiling->stages * SLOTS_PER_STAGE) +
                  staged_tap_bytes(tiling) / 16,
-        .shared_cycles = warps * (sweeps.shared_cycles + 4 * vectors),
+        .shared_cycles = warps * passes * (sweeps.shared_cycles + 4 * vectors),
     };
-    add_copies(&demand, tiling, staged_samples(tiling), tiling->loads_vectors);
-    if (!tiling->stores_vectors)
-        add_copies(&demand, tiling, tiling->threads * vectors * tiling->vector, false);
+    add_copies(&demand, tiling, staged_samples(tiling), tiling->load_length);
+    if (!tiling->choice.stores_directly)
+        add_copies(&demand, tiling, tiling->threads * vectors * tiling->vector, 1);
     return demand;
 }
 
@@ -125,9 +148,11 @@ double tiling_seconds(const Request *request, const Tiling *tiling) {
     const double blocks = (double)divide_up(tiling->choice.blocks, facts->processors);
     const double resident = fmin(blocks, blocks_per_processor(facts, tiling));
     const double tiles = (double)divide_up(tiling->tiles, tiling->choice.blocks);
+    const double warps = resident * tiling->threads / WARP;
+    const double balance = ceil(warps / SCHEDULERS) * SCHEDULERS / warps;
     const double alone_cycles = 2 * demand.slots * WARP / tiling->threads;
     const double cycles =
-        blocks * tiles * overlapped(busy_cycles, alone_cycles / resident) + START_CYCLES;
+        blocks * tiles * overlapped(busy_cycles * balance, alone_cycles / resident) + START_CYCLES;
     return LAUNCH_SECONDS +
            overlapped(cycles / facts->cycles_per_second, traffic_seconds(request, tiling));
 }

@@ -9,13 +9,13 @@
 enum {
     MAX_TAPS = 1 << 16,   /* more than any card's shared memory holds */
     MAX_PERIOD = 1 << 20, /* of steps and dilations, so that phases can be counted in an int */
-    MAX_TRIED = 256,
+    MAX_TRIED = 1024,
     SECTOR_BYTES = 32, /* the least that memory moves */
 };
 
 /* Upper limits on a block's threads, in all and along each dimension. */
 typedef struct Limits {
-    int threads, across, depth, sets;
+    int threads, across, depth, sets, maps, passes;
 } Limits;
 
 typedef struct Search {
@@ -50,15 +50,19 @@ static TileChoice fill_block(const Geometry *geometry, int shape_index, Limits l
     wanted[X] = divide_up(wanted[X] * bytes, 16);
 
     /* First what lies side by side in memory, until it fills a sector. */
-    TileChoice choice = {.shape = shape_index, .groups = 1, .items = 1};
+    TileChoice choice = {.shape = shape_index, .groups = 1, .items = 1, .passes = 1};
     choice.phases =
         largest_divisor(axis_phases(&geometry->axis[X]).output_phases, SECTOR_BYTES / bytes);
-    int remaining = limits.threads / choice.phases;
+    int remaining =
+        limits.threads * (shape.on_tensor_cores ? WARP_WORKERS : WARP) / WARP / choice.phases;
+    /* The workers of a warp on tensor cores must share their taps. */
+    const int64_t groups = shape.on_tensor_cores ? 1 : geometry->groups;
+    const int64_t sets =
+        shape.on_tensor_cores ? 1 : divide_up(geometry->output_channels, shape.channels);
     if (has_interleaved_channels(geometry))
-        choice.groups = allot(&remaining, geometry->groups,
+        choice.groups = allot(&remaining, groups,
                               (int)divide_up(SECTOR_BYTES, bytes * geometry->input_channels));
-    choice.sets =
-        allot(&remaining, divide_up(geometry->output_channels, shape.channels), limits.sets);
+    choice.sets = allot(&remaining, sets, limits.sets);
     if (is_folded(geometry, &shape)) {
         choice.threads[X] = allot(&remaining, divide_up(wanted[X], shape.rows), limits.across);
         wanted[Y] = divide_up(wanted[X], choice.threads[X]);
@@ -66,9 +70,12 @@ static TileChoice fill_block(const Geometry *geometry, int shape_index, Limits l
         choice.threads[X] = allot(&remaining, wanted[X], wanted[Y] > 1 ? limits.across : remaining);
     }
     choice.threads[Z] = allot(&remaining, wanted[Z], limits.depth);
-    choice.threads[Y] = allot(&remaining, divide_up(wanted[Y], shape.rows), remaining);
+    choice.threads[Y] = allot(&remaining, divide_up(wanted[Y], shape.rows),
+                              (int)larger(1, remaining / limits.maps));
+    choice.passes = (int)even_part(divide_up(wanted[Y], (int64_t)choice.threads[Y] * shape.rows),
+                                   limits.passes);
     if (choice.groups == 1)
-        choice.groups = allot(&remaining, geometry->groups, remaining);
+        choice.groups = allot(&remaining, groups, remaining);
     choice.items = remaining;
     return choice;
 }
@@ -87,7 +94,7 @@ static bool is_new(Search *search, const TileChoice *choice) {
 static bool fit_channels(Tiling *tiling, const Request *request, TileChoice choice) {
     const Geometry *geometry = request->geometry;
     const DeviceFacts *facts = request->facts;
-    choice.stage_channels = 1;
+    choice.stage_channels = choice.passes > 1 ? (int)geometry->input_channels : 1;
     if (!derive_tiling(tiling, geometry, &choice) ||
         tiling->shared_bytes > facts->shared_bytes_per_block)
         return false;
@@ -97,7 +104,8 @@ static bool fit_channels(Tiling *tiling, const Request *request, TileChoice choi
     const int64_t budget =
         smaller(facts->shared_bytes_per_block,
                 facts->shared_bytes_per_processor / blocks - RESERVED_SHARED_BYTES);
-    for (int limit = 2; limit / 2 < geometry->input_channels && limit <= 256; limit *= 2) {
+    for (int limit = 2 * choice.stage_channels;
+         limit / 2 < geometry->input_channels && limit <= 256; limit *= 2) {
         Tiling deeper;
         choice.stage_channels = largest_divisor(geometry->input_channels, limit);
         if (derive_tiling(&deeper, geometry, &choice) && deeper.shared_bytes <= budget)
@@ -106,31 +114,34 @@ static bool fit_channels(Tiling *tiling, const Request *request, TileChoice choi
     return true;
 }
 
-static void offer_tile(Search *search, Limits limits) {
-    const Request *request = search->request;
+static void offer_choice(const Request *request, TileChoice choice) {
     const Geometry *geometry = request->geometry;
-    const TileChoice named = fill_block(geometry, search->shape, limits);
-    if (!is_new(search, &named))
-        return;
-
-    TileChoice choice = named;
-    choice.items = (int)smaller(choice.items, geometry->batch);
+    const int named_items = choice.items;
     Tiling tiling;
-    if (!fit_channels(&tiling, request, choice))
+    if (!fit_channels(&tiling, request, choice) ||
+        (!choice.stores_directly && tiling.store_length == tiling.vector))
         return;
+    if (choice.items > geometry->batch) { /* only now, since the stages can shape the filter */
+        choice = tiling.choice;
+        choice.items = (int)geometry->batch;
+        if (!derive_tiling(&tiling, geometry, &choice))
+            return;
+    }
     tiling.choice.blocks = tiling_blocks(request, &tiling);
 
     const ThreadShape *shape = &tiling.shape;
     Candidate candidate = {
         .seconds = tiling_seconds(request, &tiling),
-        .filter_bytes =
-            saturating_product(geometry->groups * tiling.sets * geometry->input_channels,
-                               tiling.channel_taps * element_bytes(shape->filter_dtype)),
-        .filter_layout = {shape->channels, tiling.lead, tiling.axis[X].tap_period},
+        .filter_bytes = saturating_product(geometry->groups * tiling.sets * tiling.stages,
+                                           tiling.taps_bytes / (choice.groups * choice.sets)),
+        .filter_layout = {shape->channels, tiling.axis[X].tap_period,
+                          shape->on_tensor_cores ? tiling.axis[Y].tap_period : tiling.lead,
+                          shape->on_tensor_cores ? tiling.stages : 0},
     };
-    snprintf(candidate.variant, sizeof candidate.variant, "r%dc%d-%dx%dx%d-s%dg%di%d", shape->rows,
-             shape->channels, tiling.axis[Z].outputs, tiling.axis[Y].outputs,
-             tiling.axis[X].outputs, named.sets, named.groups, named.items);
+    snprintf(candidate.variant, sizeof candidate.variant, "r%dc%d-%dx%dx%d-p%ds%dg%di%d%s",
+             shape->rows, shape->channels, tiling.axis[Z].outputs, tiling.axis[Y].outputs,
+             tiling.axis[X].outputs, choice.passes, choice.sets, choice.groups, named_items,
+             tiling.choice.stores_directly ? "" : "t");
     for (int index = 0; index < AXES; index++) {
         const TileAxis *axis = &tiling.axis[index];
         candidate.seams[index].period =
@@ -140,25 +151,42 @@ static void offer_tile(Search *search, Limits limits) {
     request->offer(request, &candidate);
 }
 
+static void offer_tile(Search *search, Limits limits) {
+    const Request *request = search->request;
+    TileChoice choice = fill_block(request->geometry, search->shape, limits);
+    if (!is_new(search, &choice))
+        return;
+    if (choice.passes == 1 && !thread_shape(choice.shape).on_tensor_cores)
+        offer_choice(request, choice);
+    choice.stores_directly = true;
+    offer_choice(request, choice);
+}
+
 static void search_shape(const Request *request, int shape_index) {
     const Geometry *geometry = request->geometry;
     const ThreadShape shape = thread_shape(shape_index);
     if (shape.dtype != geometry->dtype || shape.filter_dtype != geometry->filter_dtype ||
         shape.channels > 2 * geometry->output_channels)
         return;
-    static const int thread_limits[] = {32, 64, 128, 160, 224, 256, 320};
+    static const int thread_limits[] = {32, 64, 96, 128, 160, 192, 256, 320, 384};
     const int64_t sets = divide_up(geometry->output_channels, shape.channels);
     const int deepest = geometry->axis[Z].output > 1 ? 16 : 1;
 
+    /* Small maps fill a block evenly only several at a time. */
+    const int most_maps = geometry->axis[X].output <= 128 && deepest == 1 ? 8 : 1;
+
     Search search = {.request = request, .shape = shape_index};
     for (int i = 0; i < LENGTH_OF(thread_limits); i++)
-        for (int across = 8; across <= 32; across *= 2)
+        for (int across = 4; across <= 32; across *= 2)
             for (int depth = 1; depth <= deepest; depth *= 2)
                 for (int set_limit = 1; set_limit <= 8 && set_limit / 2 < sets; set_limit *= 2)
-                    offer_tile(&search, (Limits){thread_limits[i], across, depth, set_limit});
+                    for (int maps = 1; maps <= most_maps; maps *= 2)
+                        for (int passes = 1; passes <= 4; passes++)
+                            offer_tile(&search, (Limits){thread_limits[i], across, depth, set_limit,
+                                                         maps, passes});
 }
 
-const char *propose_tilings(const Request *request) {
+static const char *search_shapes(const Request *request, bool on_tensor_cores) {
     const Geometry *geometry = request->geometry;
     if (tap_count(geometry) > MAX_TAPS)
         return "one channel of the filter does not fit in shared memory";
@@ -168,6 +196,23 @@ const char *propose_tilings(const Request *request) {
         if (geometry->axis[axis].step > MAX_PERIOD || geometry->axis[axis].dilation > MAX_PERIOD)
             return "a step or dilation is above 2^20";
     for (int shape = 0; shape < thread_shape_count(); shape++)
-        search_shape(request, shape);
+        if (thread_shape(shape).on_tensor_cores == on_tensor_cores)
+            search_shape(request, shape);
     return NULL;
+}
+
+const char *propose_tilings(const Request *request) {
+    return search_shapes(request, false);
+}
+
+const char *propose_tensor_tilings(const Request *request) {
+    if (request->geometry->dtype != OLACONV_F32)
+        return "it takes only f32";
+    if (request->geometry->output_channels < 2)
+        return "it needs several output channels in a group";
+    if (request->geometry->input_channels * tap_count(request->geometry) < 8)
+        return "sums of fewer than 8 products gain nothing";
+    if (request->facts->compute_capability < 80)
+        return "this GPU has no TF32 tensor cores";
+    return search_shapes(request, true);
 }

@@ -170,6 +170,7 @@ extern "C" const Solver cuda_overlap_add_solver = {
     .summary = "overlap-add on cuFFT; takes every size and type",
     .backend = OLACONV_BACKEND_CUDA,
     .algorithm = OLACONV_ALGORITHM_FFT,
+    .splits_products = false,
     .propose = propose_cufft_blockings,
     .create = create,
     .create_filter = create_filter,

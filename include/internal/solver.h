@@ -89,6 +89,7 @@ typedef struct Solver {
     const char *summary;
     olaconv_backend backend;
     olaconv_algorithm algorithm;
+    bool splits_products; /* into several of lower precision, which has error bounds of its own */
 
     /* Offers candidates and returns NULL, or returns a constant reason to decline. Touches no
      * device. */

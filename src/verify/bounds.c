@@ -12,6 +12,10 @@
 #define FFT_ELEMENT_FACTOR 64.0
 #define FFT_TYPICAL_FACTOR 20.0
 
+/* A split product errs by up to about four roundings, which is as much as this many independent
+ * ones. */
+#define SPLIT_ROUNDINGS 16.0
+
 static double unit_roundoff(const Reference *reference) {
     return (reference->input->is_double ? DBL_EPSILON : FLT_EPSILON) / 2;
 }
@@ -161,7 +165,7 @@ static Terms measure_terms(const Reference *reference, const TapProfile *taps, i
     };
 }
 
-Bound direct_bound(const Reference *reference, const TapProfile *taps) {
+Bound direct_bound(const Reference *reference, const TapProfile *taps, bool splits_products) {
     double noise = 0, drift = 0;
     for (int part = 0; part < reference->input->parts; part++) {
         const Terms terms = measure_terms(reference, taps, part);
@@ -177,14 +181,17 @@ Bound direct_bound(const Reference *reference, const TapProfile *taps) {
         const double sharing_blocks =
             fmax(1, terms.magnitudes * terms.magnitudes / terms.squares / SUM_BLOCK);
         const double partial = fmax(terms.partial, terms.one_sided / 16);
-        noise += terms.unit * sqrt((within + among) * terms.squares +
-                                   (1 + within / sharing_blocks + among) * partial * partial);
+        const double split = splits_products ? SPLIT_ROUNDINGS : 0;
+        noise +=
+            terms.unit * sqrt((split + within + among) * terms.squares +
+                              (1 + split + within / sharing_blocks + among) * partial * partial);
 
         /* Like or swamped products round the same way each time, and add up linearly. */
         const double coherence = fmin(1, taps->regularity + 4 * terms.swamped / terms.nonzero);
         const double trend =
             fmax(0, fmax(terms.partial, terms.one_sided) - 2 * sqrt(terms.squares));
-        drift += terms.unit * coherence * ((within + among) * (1 + 0.4 * trend) + terms.magnitudes);
+        drift += terms.unit * coherence *
+                 ((within + among) * (1 + 0.4 * trend) + (1 + sqrt(split)) * terms.magnitudes);
     }
 
     const double roundoff = unit_roundoff(reference);

@@ -21,7 +21,7 @@ typedef struct TapProfile {
 TapProfile profile_taps(const Reference *reference);
 
 /* For the reference's latest output. */
-Bound direct_bound(const Reference *reference, const TapProfile *taps);
+Bound direct_bound(const Reference *reference, const TapProfile *taps, bool splits_products);
 
 /* How large a transform's values become on account of the reference's latest output. */
 double fft_peak(const Reference *reference, const TapProfile *taps);

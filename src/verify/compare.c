@@ -16,6 +16,7 @@ typedef struct Reading {
 typedef struct Comparison {
     Reference *reference;
     const Sample *sample;
+    const Solver *solver;
     olaconv_report *report;
     int64_t *places; /* of the current channel, or NULL for all of them */
     int64_t place_count;
@@ -101,7 +102,8 @@ static void compare_direct_channel(Comparison *comparison, int64_t channel) {
     const TapProfile taps = profile_taps(comparison->reference);
     for (int64_t k = 0; k < comparison->place_count; k++) {
         const Reading reading = read_output(comparison, channel, place_at(comparison, k));
-        const Bound bound = direct_bound(comparison->reference, &taps);
+        const Bound bound =
+            direct_bound(comparison->reference, &taps, comparison->solver->splits_products);
         add_to_norms(comparison, &reading);
         add_to_l2_bound(comparison, bound, 1);
         keep_if_worst(comparison, channel, &reading, usable(bound.element));
@@ -183,7 +185,8 @@ static void search_for_non_finite(Comparison *comparison) {
             const Reading reading = read_output(comparison, channel, place);
             if (isinf(reading.error)) {
                 const TapProfile taps = profile_taps(comparison->reference);
-                const Bound bound = direct_bound(comparison->reference, &taps);
+                const Bound bound =
+                    direct_bound(comparison->reference, &taps, comparison->solver->splits_products);
                 keep_if_worst(comparison, channel, &reading, usable(bound.element));
                 comparison->report->checked++;
                 comparison->report->mismatched++;
@@ -193,7 +196,8 @@ static void search_for_non_finite(Comparison *comparison) {
     }
 }
 
-olaconv_status compare_outputs(Reference *reference, const Sample *sample, olaconv_report *report) {
+olaconv_status compare_outputs(Reference *reference, const Sample *sample, const Solver *solver,
+                               olaconv_report *report) {
     const int64_t place_count = sample->every_place ? 0 : sample->places;
     const int64_t error_count = report->algorithm == OLACONV_ALGORITHM_FFT ? sample->places : 0;
     void *memory = NULL;
@@ -204,6 +208,7 @@ olaconv_status compare_outputs(Reference *reference, const Sample *sample, olaco
     Comparison comparison = {
         .reference = reference,
         .sample = sample,
+        .solver = solver,
         .report = report,
         .places = place_count ? memory : NULL,
         .errors = error_count ? (double *)((int64_t *)memory + place_count) : NULL,

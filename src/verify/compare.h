@@ -2,11 +2,13 @@
 #ifndef OLACONV_SRC_VERIFY_COMPARE_H
 #define OLACONV_SRC_VERIFY_COMPARE_H
 
+#include "internal/solver.h"
 #include "olaconv/verify.h"
 #include "src/verify/reference.h"
 #include "src/verify/sample.h"
 
-/* Fills a zeroed report for the bounds of report->algorithm. A mismatch is not a failure here. */
-olaconv_status compare_outputs(Reference *reference, const Sample *sample, olaconv_report *report);
+/* Fills a zeroed report for the bounds of a solver. A mismatch is not a failure here. */
+olaconv_status compare_outputs(Reference *reference, const Sample *sample, const Solver *solver,
+                               olaconv_report *report);
 
 #endif

@@ -17,16 +17,16 @@ static const StructKind report_kind = {
     .size = sizeof(olaconv_report),
 };
 
-/* Asks the planner what these options would have run: its algorithm, and where its tiles meet. */
+/* Asks the planner what these options would have run: its solver, and where its tiles meet. */
 static olaconv_status recall_choice(const olaconv_problem *problem, const olaconv_options *options,
-                                    const Device *device, int64_t *algorithm, Cuts *cuts) {
+                                    const Device *device, const Solver **solver, Cuts *cuts) {
     const Reduction reduction =
         reduce_for_solver(&(olaconv_plan){.problem = *problem, .device = *device});
     Ranking ranking;
     const olaconv_status status =
         rank_candidates(&ranking, &reduction.geometry, &device->facts, options);
     if (status == OLACONV_OK) {
-        *algorithm = ranking.entries[0].solver->algorithm;
+        *solver = ranking.entries[0].solver;
         for (int axis = 0; axis < AXES; axis++) {
             const int caller_axis = reduction.caller_axis[axis];
             if (caller_axis >= 0)
@@ -45,10 +45,12 @@ static olaconv_status make_report(const olaconv_problem *problem, const olaconv_
     TRY(reference_create(&reference, problem, operands));
     Sample sample =
         sample_plan(&operands->output, reference_term_count(&reference) * operands->input.parts);
-    olaconv_status status =
-        recall_choice(problem, options, device, &report->algorithm, sample.cuts);
+    const Solver *solver = NULL;
+    olaconv_status status = recall_choice(problem, options, device, &solver, sample.cuts);
+    if (status == OLACONV_OK)
+        report->algorithm = solver->algorithm;
     if (status == OLACONV_OK && tensor_count(&problem->output) > 0)
-        status = compare_outputs(&reference, &sample, report);
+        status = compare_outputs(&reference, &sample, solver, report);
     reference_destroy(&reference);
     return status;
 }

@@ -42,7 +42,7 @@ cufft_stand_in = shared_library(
 # The shim's own bookkeeping runs for every thread and barrier, so it is not instrumented.
 shim_runtime = static_library(
   'shim',
-  files('block.c', 'device.c', 'fiber.c', 'launch.c', 'memory.c', 'shared_memory.c'),
+  files('block.c', 'device.c', 'fiber.c', 'launch.c', 'matrix.c', 'memory.c', 'shared_memory.c'),
   include_directories: shim_includes,
   implicit_include_directories: false,
   c_args: '-fno-omit-frame-pointer',

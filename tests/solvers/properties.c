@@ -7,6 +7,11 @@
 
 /* Wrapped, so that a shift of the input is exactly a shift of the output. */
 static const Shape shapes[] = {
+    {.size = {18, 22},
+     .taps = {5, 7},
+     .inputs = 3,
+     .outputs = 6,
+     .boundary = OLACONV_BOUNDARY_WRAP},
     {.size = {1500}, .taps = {31}, .boundary = OLACONV_BOUNDARY_WRAP},
     {.size = {40, 68}, .taps = {7, 7}, .boundary = OLACONV_BOUNDARY_WRAP},
     {.size = {21, 35}, .taps = {4, 9}, .boundary = OLACONV_BOUNDARY_WRAP, .dtype = OLACONV_F64},
@@ -33,7 +38,7 @@ static void assert_near(const Trial *trial, int64_t i, double expected, const ch
 
 /* The element that lies `distance` further along each axis, wrapping round. */
 static int64_t moved(const olaconv_tensor *tensor, int64_t element, const int64_t *distance) {
-    int64_t result = 0;
+    int64_t result = element - element % tensor->stride[1];
     for (int d = 2; d < tensor->rank && d < OLACONV_MAX_RANK; d++) {
         const int64_t length = tensor->shape[d];
         const int64_t position = element / tensor->stride[d] % length;
@@ -52,11 +57,15 @@ static void check_impulse(Trial *trial) {
     Buffer expected = buffer_create(&problem->output, NO_DEVICE, (Margins){0, 0});
     pattern_fill(&expected, ZEROS, 1, 0);
     for (int64_t tap = 0; tap < buffer_reals(&trial->weights); tap++) {
+        if (tap % problem->filter.stride[0] >=
+            problem->filter.stride[1]) /* a later input channel */
+            continue;
+        const int64_t origin = tap / problem->filter.stride[0] * problem->output.stride[1];
         int64_t distance[OLACONV_MAX_AXES] = {0};
         for (int d = 2; d < problem->filter.rank; d++)
             distance[d - 2] = problem->pad_before[d - 2] -
                               tap / problem->filter.stride[d] % problem->filter.shape[d];
-        buffer_set(&expected, moved(&problem->output, 0, distance),
+        buffer_set(&expected, moved(&problem->output, origin, distance),
                    buffer_get(&trial->weights, tap));
     }
     for (int64_t i = 0; i < buffer_reals(&expected); i++)
@@ -97,7 +106,8 @@ static void check_shift(Trial *trial) {
         buffer_set(&trial->input, moved(tensor, i, distance), buffer_get(&input, i));
     trial_run(trial);
     for (int64_t i = 0; i < buffer_reals(&output); i++)
-        assert_near(trial, moved(tensor, i, distance), buffer_get(&output, i), "shift");
+        assert_near(trial, moved(&trial->problem.output, i, distance), buffer_get(&output, i),
+                    "shift");
     buffer_destroy(&input);
     buffer_destroy(&output);
 }
@@ -144,6 +154,8 @@ SOLVER_TEST(properties, hard_data_stays_within_the_bounds) {
         {.size = {12, 20}, .taps = {22, 26}, .boundary = OLACONV_BOUNDARY_SYMMETRIC},
         {.size = {3060}, .taps = {3000}, .step = {2}, .mode = OLACONV_VALID},
         {.size = {100}, .taps = {70}, .inputs = 2, .dtype = OLACONV_C64},
+        {.size = {12, 18}, .taps = {5, 7}, .outputs = 4},
+        {.size = {9, 12}, .taps = {3, 9}, .inputs = 12, .outputs = 16},
         {.size = {8, 9, 10}, .taps = {8, 9, 10}, .mode = OLACONV_VALID, .dtype = OLACONV_F64},
     };
     /* Each shape meets every input and every filter, and between them every pair is met. */

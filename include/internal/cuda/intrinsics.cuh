@@ -51,6 +51,33 @@ static __device__ __forceinline__ void copy_or_zero_async(void *shared, const vo
 #endif
 }
 
+// sums += a b on tensor cores, for a 16 x K matrix and a K x 8 one that the warp's lanes hold
+// between them; K is 4 * HALVES. Operands are cut to TF32. Lane 4 * g + t holds a[g][t], a[g +
+// 8][t] and b[t][g], then the same for t + 4, and sums[g][2 * t], sums[g][2 * t + 1], then those of
+// g + 8.
+template <int HALVES>
+static __device__ __forceinline__ void
+add_matrix_product(float (&sums)[4], const float (&a)[2 * HALVES], const float (&b)[HALVES]) {
+#if __CUDA_ARCH__ >= 800
+#define SUMS "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+#define BITS(value) "r"(__float_as_uint(value))
+    if constexpr (HALVES == 2)
+        asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 "
+                     "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                     : SUMS
+                     : BITS(a[0]), BITS(a[1]), BITS(a[2]), BITS(a[3]), BITS(b[0]), BITS(b[1]));
+    else
+        asm volatile("mma.sync.aligned.m16n8k4.row.col.f32.tf32.tf32.f32 "
+                     "{%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+                     : SUMS
+                     : BITS(a[0]), BITS(a[1]), BITS(b[0]));
+#undef SUMS
+#undef BITS
+#else
+    __trap(); // a solver checks what it was compiled for before it launches
+#endif
+}
+
 // Hides how a pointer to global memory was computed. The compiler then adds a 32-bit index to it in
 // one instruction, where it would have rebuilt the whole sum in four.
 template <class T>
@@ -58,6 +85,15 @@ static __device__ __forceinline__ T *settled(T *global) {
     asm("" : "+l"(global));
     __builtin_assume(__isGlobal(global));
     return global;
+}
+
+// A kernel launched with `starts_early` may begin before the stream's previous kernel has ended,
+// and must call this before it touches global memory. It also lets the next such kernel begin.
+static __device__ __forceinline__ void wait_for_previous_kernel() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
 }
 
 // Waits for this thread's copies. Other threads see them after a barrier.

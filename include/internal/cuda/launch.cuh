@@ -11,6 +11,9 @@ struct Grid {
     int64_t blocks;
     int threads;
     int shared_bytes = 0;
+    // Hides the launch and the kernel's set-up behind the previous kernel's tail. The kernel must
+    // call wait_for_previous_kernel.
+    bool starts_early = false;
 };
 
 // For a kernel that strides over `count` elements.
@@ -50,6 +53,16 @@ static olaconv_status launch(void (*kernel)(Parameters...), Grid grid, cudaStrea
     config.blockDim = dim3(static_cast<unsigned>(grid.threads));
     config.dynamicSmemBytes = static_cast<size_t>(grid.shared_bytes);
     config.stream = stream;
+
+    cudaLaunchAttribute early = {};
+    if (grid.starts_early) {
+        cudaFuncAttributes built = {};
+        TRY(cuda_status(cudaFuncGetAttributes(&built, kernel), "load a kernel"));
+        early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+        early.val.programmaticStreamSerializationAllowed = 1;
+        config.attrs = &early;
+        config.numAttrs = built.ptxVersion >= 90 ? 1 : 0; // older code has no wait in it
+    }
     return cuda_status(cudaLaunchKernelEx(&config, kernel, arguments...), "launch a kernel");
 }
 

@@ -109,6 +109,15 @@ static __device__ __forceinline__ void load_vectors(T (&values)[COUNT], const T 
     }
 }
 
+// Calls `action` with `length`, a power of two up to LONGEST, as its template argument.
+template <int LONGEST, class Action>
+static __device__ __forceinline__ void with_length(int length, Action action) {
+    if (LONGEST == 1 || length == LONGEST)
+        action.template operator()<LONGEST>();
+    else if constexpr (LONGEST > 1)
+        with_length<LONGEST / 2>(length, action);
+}
+
 // Calls `action` with a value of the type that `dtype` names.
 template <class Action>
 static olaconv_status with_type(olaconv_dtype dtype, Action action) {

@@ -81,8 +81,12 @@ struct Weights {
     }
 };
 
-static inline bool is_vector_aligned(const void *data) {
-    return reinterpret_cast<uintptr_t>(data) % VECTOR_BYTES == 0;
+// Halves an access of `length` elements until the pointer is aligned for it.
+template <class T>
+static inline int aligned_length(const T *data, int length) {
+    while (length > 1 && reinterpret_cast<uintptr_t>(data) % (length * sizeof(T)) != 0)
+        length /= 2;
+    return length;
 }
 
 // Takes the lowest digit off a 64-bit mixed-radix index. Slow: see Divisor for inner loops.

@@ -29,11 +29,33 @@ struct dim3 : uint3 {
         : uint3{width, height, depth} {}
 };
 
+// Kernels run one after another here, so an early start changes nothing.
+enum cudaLaunchAttributeID { cudaLaunchAttributeProgrammaticStreamSerialization = 6 };
+
+struct cudaLaunchAttribute {
+    cudaLaunchAttributeID id;
+    struct {
+        int programmaticStreamSerializationAllowed;
+    } val;
+};
+
 struct cudaLaunchConfig_t {
     dim3 gridDim, blockDim;
     size_t dynamicSmemBytes;
     cudaStream_t stream;
+    cudaLaunchAttribute *attrs = nullptr;
+    unsigned numAttrs = 0;
 };
+
+struct cudaFuncAttributes {
+    int ptxVersion;
+};
+
+template <class... Parameters>
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, void (*)(Parameters...)) {
+    attributes->ptxVersion = 90;
+    return cudaSuccess;
+}
 
 enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize = 8 };
 
@@ -97,6 +119,20 @@ Value __shfl_xor_sync(unsigned mask, Value value, int flipped_bits, int width = 
 template <class Value>
 Value __ldg(const Value *address) {
     return *address;
+}
+
+inline unsigned __float_as_uint(float value) {
+    return __builtin_bit_cast(unsigned, value);
+}
+
+inline float __uint_as_float(unsigned bits) {
+    return __builtin_bit_cast(float, bits);
+}
+
+// Rounded on its own: never fused into a later addition.
+inline float __fmul_rn(float a, float b) {
+    const volatile float product = a * b;
+    return product;
 }
 
 inline unsigned __umulhi(unsigned a, unsigned b) {

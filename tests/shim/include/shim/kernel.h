@@ -46,6 +46,9 @@ unsigned shim_lane(void);
 void *shim_start_copy(void *destination, const void *source, size_t bytes);
 void shim_finish_copies(void);
 
+/* As add_matrix_product in intrinsics.cuh. */
+void shim_matrix_product(float sums[4], const float *a, const float *b, int halves);
+
 END_C_LINKAGE
 
 #endif

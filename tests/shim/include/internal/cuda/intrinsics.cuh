@@ -14,6 +14,8 @@ static inline void copy_async(void *shared, const void *global) {
     memcpy(shim_start_copy(shared, global, BYTES), global, BYTES);
 }
 
+static inline void wait_for_previous_kernel() {}
+
 static inline void wait_for_copies() {
     shim_finish_copies();
 }
@@ -22,6 +24,12 @@ template <int BYTES>
 static inline void copy_or_zero_async(void *shared, const void *global, bool present) {
     alignas(BYTES) static const char zeros[BYTES] = {};
     copy_async<BYTES>(shared, present ? global : zeros);
+}
+
+template <int HALVES>
+static inline void add_matrix_product(float (&sums)[4], const float (&a)[2 * HALVES],
+                                      const float (&b)[HALVES]) {
+    shim_matrix_product(sums, a, b, HALVES);
 }
 
 template <class T>
