@@ -1,21 +1,34 @@
-/* Prices a tiling: the instructions and shared-memory cycles of one block, and the bytes that all
- * of them move. */
+/* Prices a tiling: the instructions and shared-memory cycles of one tile, and the bytes that all of
+ * them move. The constants are fitted to `olaconv-bench solvers --variants` on an H200. */
 #include "direct/cuda/tiling.h"
 
 #include "internal/gpu_cost.h"
 
-/* Warp instructions. */
-enum {
-    SLOTS_PER_TILE = 50,
-    SLOTS_PER_STAGE = 130,
-    SLOTS_PER_SWEEP = 30,
-    SLOTS_PER_TAP_ROW = 5,
-    SLOTS_PER_COPY = 11,
-    SLOTS_PER_RAGGED_COPY = 30,
-};
+/* Issue slots of one warp. */
+static const double SLOTS_PER_STAGE = 120;
+static const double SLOTS_PER_PASS = 230;
+static const double SLOTS_PER_SWEEP = 9;
+static const double SLOTS_PER_TAP_ROW = 2.9;
+static const double SLOTS_PER_TAP = 1.7; /* with several channels */
+static const double SLOTS_PER_MULTIPLY_ADD = 1.16;
+static const double SLOTS_PER_COPY = 21;
+static const double SLOTS_PER_STORE = 1.6;
+static const double SLOTS_PER_BATCH = 90; /* of lines, on tensor cores */
+static const double SLOTS_PER_MATRIX_PRODUCT = 6.5;
+enum { SLOTS_PER_RAGGED_COPY = 30 };
 
+/* A warp on its own waits for its own results, so it is this much slower than its issue slots. */
+static const double LONE_WARP_SLOWDOWN = 2;
+/* The share of time lost at barriers when a multiprocessor holds a single block. */
+static const double LONE_BLOCK_LOSS = 0.0069;
 /* From a block's start to the arrival of its first samples. */
-static const double START_CYCLES = 5000;
+static const double START_CYCLES = 8000;
+
+/* Traffic between the cache and the multiprocessors, relative to that of memory. */
+static const double CACHED_READ_COST = 0.84;
+static const double CACHED_WRITE_COST = 0.17;
+static const double NARROW_WRITE_COST = 0.44; /* for each further store to the same sector */
+static const double ROW_END_BYTES = 93;       /* wasted at the ends of a tile's rows */
 
 /* What a tile asks of its multiprocessor. */
 typedef struct Demand {
@@ -39,65 +52,73 @@ static double staged_tap_bytes(const Tiling *tiling) {
     return tiling->fixed_taps ? 0 : (double)tiling->stages * tiling->taps_bytes;
 }
 
+/* Eight threads read their vectors at once. Where they span two rows, they may share banks. */
+static double bank_conflicts(const Tiling *tiling) {
+    const int across = tiling->choice.threads[X];
+    const int pitch = tiling->shape.rows * tiling->axis[X].staged / tiling->vector;
+    if (across % 8 == 0 || (pitch - across) % 8 == 0)
+        return 1;
+    return 1 + fmin(1, 7.0 / across);
+}
+
 static Demand sweeps_of_one_warp(const Request *request, const Tiling *tiling) {
     const Geometry *geometry = request->geometry;
     const ThreadShape *shape = &tiling->shape;
     const TileAxis *x = &tiling->axis[X];
     const double channels = (double)geometry->input_channels;
-    const double products = channels * (double)tap_count(geometry);
+    const double taps = channels * (double)tap_count(geometry);
+    const double multiply_adds = taps * shape->rows * shape->channels * tiling->vector *
+                                 operations_per_product(geometry) *
+                                 arithmetic_slots(request->facts, geometry->dtype);
 
     const double chunks = (double)divide_up(tiling->lead + x->taps, SWEEP_WIDTH);
     const double strips = channels * (double)geometry->axis[Z].taps * x->tap_phases * chunks;
     const double sweeps = strips * tiling->axis[Y].tap_phases;
     const double tap_rows = strips * (double)geometry->axis[Y].taps;
     const double row_loads = 1 + ceil(((tiling->lead + x->taps) / chunks - 1) / tiling->vector);
+    const bool slides = shape->channels == 1;
     const double sample_loads =
-        row_loads *
-        (shape->channels == 1 ? tap_rows + sweeps * (shape->rows - 1) : tap_rows * shape->rows);
+        row_loads * (slides ? tap_rows + sweeps * (shape->rows - 1) : tap_rows * shape->rows);
     const double tap_loads =
         channels * tiling->channel_taps * (double)element_bytes(geometry->filter_dtype) / 16;
-
-    /* A quarter of a warp reads 128 bytes at once; across two rows they may share banks. */
-    const double conflicts = tiling->choice.threads[X] % 8 == 0 ? 1 : 1.5;
     return (Demand){
-        .slots = products * shape->rows * shape->channels * tiling->vector *
-                     operations_per_product(geometry) *
-                     arithmetic_slots(request->facts, geometry->dtype) +
-                 sample_loads + tap_loads + sweeps * SLOTS_PER_SWEEP + tap_rows * SLOTS_PER_TAP_ROW,
-        .shared_cycles = sample_loads * 4 * conflicts + tap_loads * 2,
+        .slots = multiply_adds * SLOTS_PER_MULTIPLY_ADD + sample_loads + tap_loads +
+                 sweeps * SLOTS_PER_SWEEP + tap_rows * SLOTS_PER_TAP_ROW +
+                 (slides ? 0 : taps * SLOTS_PER_TAP),
+        .shared_cycles = sample_loads * 4 * bank_conflicts(tiling) + tap_loads * 2,
     };
 }
 
 /* Tensor cores are busy for longer than it takes to issue their work, so this counts their time. */
 static Demand products_of_one_warp(const Request *request, const Tiling *tiling) {
     /* Cards that are slow in float64 also have a quarter of the TF32 rate. */
-    const double product_cycles = request->facts->double_slowdown > 2 ? 16 : 6.5;
+    const double product = request->facts->double_slowdown > 2 ? 16 : SLOTS_PER_MATRIX_PRODUCT;
     const int rest = tiling->lines % LINE_BATCH;
     const double batches = (double)divide_up(tiling->lines, LINE_BATCH) -
                            (rest > 0 && rest <= LINE_BATCH / 2 ? 0.3 : 0);
     const double taps = tiling->axis[X].taps, strips = ceil(taps / SWEEP_WIDTH);
     return (Demand){
-        .slots = tiling->stages * batches * 2 * (12 * taps * product_cycles + 90 * strips),
+        .slots = tiling->stages * batches * 2 * (12 * taps * product + SLOTS_PER_BATCH * strips),
         .shared_cycles = tiling->stages * batches * 2 * (4 * taps + 30 * strips),
     };
 }
 
+static double stores_per_vector(const Tiling *tiling) {
+    return tiling->choice.stores_directly ? (double)tiling->vector / tiling->store_length : 1;
+}
+
 static Demand tile_demand(const Request *request, const Tiling *tiling) {
-    const double warps = (double)tiling->threads / WARP;
-    const double vectors = tiling->shape.on_tensor_cores
-                               ? 8
-                               : tiling->shape.rows * tiling->shape.channels,
-                 passes = tiling->choice.passes;
-    const double stores =
-        vectors *
-        (tiling->choice.stores_directly ? 2 * tiling->vector / tiling->store_length - 1 : 1);
-    const Demand sweeps = tiling->shape.on_tensor_cores ? products_of_one_warp(request, tiling)
-                                                        : sweeps_of_one_warp(request, tiling);
+    const ThreadShape *shape = &tiling->shape;
+    const double warps = (double)tiling->threads / WARP, passes = tiling->choice.passes;
+    const double vectors = shape->rows * shape->channels * (shape->on_tensor_cores ? 0.5 : 1);
+    const double stores = vectors * stores_per_vector(tiling);
+    const Demand pass = shape->on_tensor_cores ? products_of_one_warp(request, tiling)
+                                               : sweeps_of_one_warp(request, tiling);
     Demand demand = {
-        .slots = warps * (passes * (sweeps.slots + SLOTS_PER_TILE + 4 * stores) +
+        .slots = warps * (passes * (pass.slots + SLOTS_PER_PASS + stores * SLOTS_PER_STORE) +
                           tiling->stages * SLOTS_PER_STAGE) +
                  staged_tap_bytes(tiling) / 16,
-        .shared_cycles = warps * passes * (sweeps.shared_cycles + 4 * vectors),
+        .shared_cycles = warps * passes * (pass.shared_cycles + 4 * stores),
     };
     add_copies(&demand, tiling, staged_samples(tiling), tiling->load_length);
     if (!tiling->choice.stores_directly)
@@ -105,14 +126,26 @@ static Demand tile_demand(const Request *request, const Tiling *tiling) {
     return demand;
 }
 
-/* Halos and taps come from the cache, at about twice the speed of memory. */
+/* How much more than its own bytes a tile moves, given the elements that lie side by side. */
+static double row_waste(const Request *request, const Tiling *tiling, int elements) {
+    if (tiling->folded || tiling->axis[X].tiles == 1)
+        return 1;
+    return 1 + ROW_END_BYTES / (double)(elements * element_bytes(request->geometry->dtype));
+}
+
 static double traffic_seconds(const Request *request, const Tiling *tiling) {
     const double bytes = (double)element_bytes(request->geometry->dtype);
-    const double staged =
-        (double)tiling->tiles * (staged_samples(tiling) * bytes + staged_tap_bytes(tiling));
-    const double written = (double)output_count(request->geometry) * bytes;
-    return memory_seconds(request->facts,
-                          overlapped(least_bytes(request->geometry), 0.6 * (staged + written)));
+    const double read =
+        (double)tiling->tiles *
+        (staged_samples(tiling) * bytes * row_waste(request, tiling, tiling->input.columns) +
+         staged_tap_bytes(tiling));
+    const double written = (double)output_count(request->geometry) * bytes *
+                           row_waste(request, tiling, tiling->output.columns);
+    const double write_cost =
+        CACHED_WRITE_COST + NARROW_WRITE_COST * (stores_per_vector(tiling) - 1);
+    return memory_seconds(
+        request->facts,
+        overlapped(least_bytes(request->geometry), read * CACHED_READ_COST + written * write_cost));
 }
 
 static int blocks_per_processor(const DeviceFacts *facts, const Tiling *tiling) {
@@ -142,17 +175,18 @@ int tiling_blocks(const Request *request, const Tiling *tiling) {
 double tiling_seconds(const Request *request, const Tiling *tiling) {
     const DeviceFacts *facts = request->facts;
     const Demand demand = tile_demand(request, tiling);
-    const double busy_cycles = overlapped(demand.slots / SCHEDULERS, demand.shared_cycles);
 
     /* Resident blocks take turns at the schedulers, and hide each other's waits. */
     const double blocks = (double)divide_up(tiling->choice.blocks, facts->processors);
     const double resident = fmin(blocks, blocks_per_processor(facts, tiling));
-    const double tiles = (double)divide_up(tiling->tiles, tiling->choice.blocks);
     const double warps = resident * tiling->threads / WARP;
-    const double balance = ceil(warps / SCHEDULERS) * SCHEDULERS / warps;
-    const double alone_cycles = 2 * demand.slots * WARP / tiling->threads;
-    const double cycles =
-        blocks * tiles * overlapped(busy_cycles * balance, alone_cycles / resident) + START_CYCLES;
+    const double issue_cycles = demand.slots / warps * ceil(warps / SCHEDULERS);
+    const double wait_cycles = demand.slots / warps * LONE_WARP_SLOWDOWN;
+    const double tile_cycles =
+        overlapped(overlapped(issue_cycles, wait_cycles), demand.shared_cycles) *
+        (1 + LONE_BLOCK_LOSS / resident);
+    const double tiles = blocks * (double)divide_up(tiling->tiles, tiling->choice.blocks);
     return LAUNCH_SECONDS +
-           overlapped(cycles / facts->cycles_per_second, traffic_seconds(request, tiling));
+           overlapped((tiles * tile_cycles + START_CYCLES) / facts->cycles_per_second,
+                      traffic_seconds(request, tiling));
 }

@@ -9,7 +9,7 @@
 enum {
     MAX_TAPS = 1 << 16,   /* more than any card's shared memory holds */
     MAX_PERIOD = 1 << 20, /* of steps and dilations, so that phases can be counted in an int */
-    MAX_TRIED = 1024,
+    MAX_TRIED = 256,
     SECTOR_BYTES = 32, /* the least that memory moves */
 };
 
@@ -168,20 +168,20 @@ static void search_shape(const Request *request, int shape_index) {
     if (shape.dtype != geometry->dtype || shape.filter_dtype != geometry->filter_dtype ||
         shape.channels > 2 * geometry->output_channels)
         return;
-    static const int thread_limits[] = {32, 64, 96, 128, 160, 192, 256, 320, 384};
+    static const int thread_limits[] = {32, 64, 128, 160, 256, 320};
     const int64_t sets = divide_up(geometry->output_channels, shape.channels);
-    const int deepest = geometry->axis[Z].output > 1 ? 16 : 1;
+    const int deepest = geometry->axis[Z].output > 1 ? 8 : 1;
 
     /* Small maps fill a block evenly only several at a time. */
-    const int most_maps = geometry->axis[X].output <= 128 && deepest == 1 ? 8 : 1;
+    const int most_maps = geometry->axis[X].output <= 128 && deepest == 1 ? 4 : 1;
 
     Search search = {.request = request, .shape = shape_index};
     for (int i = 0; i < LENGTH_OF(thread_limits); i++)
-        for (int across = 4; across <= 32; across *= 2)
-            for (int depth = 1; depth <= deepest; depth *= 2)
-                for (int set_limit = 1; set_limit <= 8 && set_limit / 2 < sets; set_limit *= 2)
+        for (int across = 8; across <= 32; across *= 2)
+            for (int depth = 1; depth <= deepest; depth *= 8)
+                for (int set_limit = 1; set_limit <= 4 && set_limit / 4 < sets; set_limit *= 4)
                     for (int maps = 1; maps <= most_maps; maps *= 2)
-                        for (int passes = 1; passes <= 4; passes++)
+                        for (int passes = 1; passes <= 2; passes++)
                             offer_tile(&search, (Limits){thread_limits[i], across, depth, set_limit,
                                                          maps, passes});
 }
