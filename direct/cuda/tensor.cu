@@ -21,11 +21,19 @@ struct alignas(16) WorkerRecord {
 };
 static_assert(sizeof(WorkerRecord) == WORKER_RECORD_BYTES);
 
-// A lane's part of the outputs of 8 workers. For each pixel of a vector, lane 4 * g + t holds
-// matrix row g of workers t and t + 4, then row g + 8 of the same.
+// A lane's part of four products, whose columns are 8 workers at pixels 0, VECTORS, 2 * VECTORS and
+// 3 * VECTORS. Lane 4 * g + t holds row g of columns 2 * t and 2 * t + 1, then row g + 8 of the
+// same.
 struct Fragment {
     float at[PIXELS][4];
 };
+
+// Neighbouring columns are 64 bytes apart, which suits both the banks and the stores.
+template <int VECTORS>
+static __device__ __forceinline__ int worker_in_column(int column) {
+    return VECTORS == 1 ? column / 2 + column % 2 * 4
+                        : column / 4 * 4 + column / 2 % 2 + column % 2 * 2;
+}
 
 // Veltkamp's split. Above 2^114 it gives NaN, which sends the sum to add_plainly.
 static __device__ __forceinline__ void split(float value, float &high, float &low) {
@@ -42,7 +50,7 @@ struct Batch {
 };
 
 // With HALVES of 1, only the batch's first four lines.
-template <int HALVES>
+template <int VECTORS, int HALVES>
 static __device__ __forceinline__ Fragment multiply(const Batch &batch, int first_sample) {
     const int lane = thread_index() % WARP;
     const Vector<float> *lines[HALVES];
@@ -53,11 +61,12 @@ static __device__ __forceinline__ Fragment multiply(const Batch &batch, int firs
 
     Fragment large = {}, small = {};
     Vector<float> loaded[HALVES];
-    float high[SWEEP_WIDTH + PIXELS - 1][HALVES], low[SWEEP_WIDTH + PIXELS - 1][HALVES];
+    constexpr int REACH = (PIXELS - 1) * VECTORS;
+    float high[SWEEP_WIDTH + REACH][HALVES], low[SWEEP_WIDTH + REACH][HALVES];
 #pragma unroll
     for (int tap = 0; tap < SWEEP_WIDTH; tap++) {
 #pragma unroll
-        for (int x = tap == 0 ? 0 : tap + PIXELS - 1; x < tap + PIXELS; x++)
+        for (int x = tap == 0 ? 0 : tap + REACH; x <= tap + REACH; x++)
 #pragma unroll
             for (int half = 0; half < HALVES; half++) {
                 if (x % PIXELS == 0)
@@ -72,12 +81,12 @@ static __device__ __forceinline__ Fragment multiply(const Batch &batch, int firs
             split(taps.at[i], high_taps[i], low_taps[i]);
 #pragma unroll
         for (int pixel = 0; pixel < PIXELS; pixel++) {
-            add_matrix_product(small.at[pixel], high_taps, low[tap + pixel]);
-            add_matrix_product(large.at[pixel], high_taps, high[tap + pixel]);
+            add_matrix_product(small.at[pixel], high_taps, low[tap + pixel * VECTORS]);
+            add_matrix_product(large.at[pixel], high_taps, high[tap + pixel * VECTORS]);
         }
 #pragma unroll
         for (int pixel = 0; pixel < PIXELS; pixel++)
-            add_matrix_product(small.at[pixel], low_taps, high[tap + pixel]);
+            add_matrix_product(small.at[pixel], low_taps, high[tap + pixel * VECTORS]);
         if (tap + 1 == batch.width)
             break;
     }
@@ -91,6 +100,7 @@ static __device__ __forceinline__ Fragment multiply(const Batch &batch, int firs
 
 // Splitting turns an infinity into NaN, and a matrix's zeros carry a NaN beyond the filter's
 // footprint. So wherever a sum is not finite, it is taken again by the definition.
+template <int VECTORS>
 static __device__ __forceinline__ void add_plainly(Fragment &sums, const Batch &batch,
                                                    const WorkerRecord *workers) {
     const int lane = thread_index() % WARP;
@@ -101,30 +111,31 @@ static __device__ __forceinline__ void add_plainly(Fragment &sums, const Batch &
 #pragma unroll
         for (int i = 0; i < 4; i++) {
             const float tap = batch.matrices[x].at(lane / 4 + i / 2 * 8, line);
-            const float *samples = shared_at<float>(batch.samples_at + batch.lines[line] +
-                                                    workers[lane % 4 + i % 2 * 4].first_sample);
+            const float *samples = shared_at<float>(
+                batch.samples_at + batch.lines[line] +
+                workers[worker_in_column<VECTORS>(lane % 4 * 2 + i % 2)].first_sample);
 #pragma unroll
             for (int pixel = 0; pixel < PIXELS; pixel++)
                 if (__float_as_uint(tap) != NO_TAP)
-                    sums.at[pixel][i] += samples[x + pixel] * tap;
+                    sums.at[pixel][i] += samples[x + pixel * VECTORS] * tap;
         }
     }
 }
 
+template <int VECTORS>
 static __device__ __forceinline__ void add_batch(Fragment &sums, const Batch &batch, bool is_half,
                                                  const WorkerRecord *workers) {
-    // Column n of a product is worker n / 2 + 4 * (n % 2), so that neighbouring lanes store
-    // together.
-    const int column = thread_index() % WARP / 4;
-    const int first_sample = workers[column / 2 + column % 2 * 4].first_sample;
-    Fragment part = is_half ? multiply<1>(batch, first_sample) : multiply<2>(batch, first_sample);
+    const int first_sample =
+        workers[worker_in_column<VECTORS>(thread_index() % WARP / 4)].first_sample;
+    Fragment part = is_half ? multiply<VECTORS, 1>(batch, first_sample)
+                            : multiply<VECTORS, 2>(batch, first_sample);
 
     float probe = 0;
 #pragma unroll
     for (int pixel = 0; pixel < PIXELS; pixel++)
         probe += (part.at[pixel][0] + part.at[pixel][1]) + (part.at[pixel][2] + part.at[pixel][3]);
     if (!isfinite(probe))
-        add_plainly(part, batch, workers);
+        add_plainly<VECTORS>(part, batch, workers);
     __syncwarp();
 #pragma unroll
     for (int pixel = 0; pixel < PIXELS; pixel++)
@@ -133,11 +144,12 @@ static __device__ __forceinline__ void add_batch(Fragment &sums, const Batch &ba
             sums.at[pixel][i] += part.at[pixel][i];
 }
 
+template <int VECTORS>
 static __device__ __forceinline__ void add_stage(Fragment (&sums)[2], const Arguments &tile,
                                                  const WorkerRecord *workers, int buffer,
                                                  int first_row) {
     const Tiling &tiling = tile.tiling;
-    const int taps = tiling.axis[X].taps;
+    const int taps = tiling.matrices;
     const int samples_at = buffer * tiling.samples_bytes + first_row * tile.sample_pitch;
     const TapMatrix *matrices =
         shared_at<TapMatrix>(tiling.taps_at + buffer * tile.tap_buffer_bytes);
@@ -150,31 +162,37 @@ static __device__ __forceinline__ void add_stage(Fragment (&sums)[2], const Argu
                                  taps - left < SWEEP_WIDTH ? taps - left : SWEEP_WIDTH};
 #pragma unroll
             for (int eight = 0; eight < 2; eight++)
-                add_batch(sums[eight], batch, line + LINE_BATCH / 2 >= tiling.lines,
-                          workers + 8 * eight);
+                add_batch<VECTORS>(sums[eight], batch, line + LINE_BATCH / 2 >= tiling.lines,
+                                   workers + 8 * eight);
         }
 }
 
-template <int WIDTH>
+template <int VECTORS, int WIDTH>
 static __device__ __forceinline__ void store_sums(const Fragment (&sums)[2], const Arguments &tile,
                                                   float *origin, const WorkerRecord *workers,
                                                   int first_row) {
     const int lane = thread_index() % WARP;
     const auto channel_stride = static_cast<int>(tile.output_tile.extent[CHANNEL].stride);
 #pragma unroll
-    for (int i = 0; i < 4; i++) {
-        int row = lane / 4 + i / 2 * 8;
+    for (int half = 0; half < 2; half++) {
+        int row = lane / 4 + (VECTORS == 1 ? half * 8 : 0);
         const int channel = tile.set_channels.take(row);
         row += first_row;
         float *const first =
             settled(origin + (row * tile.output_row_stride + channel * channel_stride));
 #pragma unroll
-        for (int eight = 0; eight < 2; eight++) {
-            const Share share = workers[8 * eight + lane % 4 + i % 2 * 4].share;
-            const float(&at)[PIXELS][4] = sums[eight].at;
+        for (int i = 0; i < 4; i++) {
+            const int eight = i / 2, column = i % 2;
+            const Share share =
+                workers[8 * eight + worker_in_column<VECTORS>(lane % 4 * 2 + column)].share;
+            Vector<float> vector;
+#pragma unroll
+            for (int x = 0; x < PIXELS; x++)
+                vector.at[x] = VECTORS == 1 ? sums[eight].at[x][2 * half + column]
+                                            : sums[eight].at[2 * half + x / 2][x % 2 * 2 + column];
             if (row < share.rows && channel < share.channels)
                 store_vector<WIDTH>(tile, first + share.offset, share, row,
-                                    {{at[0][i], at[1][i], at[2][i], at[3][i]}});
+                                    VECTORS == 1 ? 0 : half * PIXELS, vector);
         }
     }
 }
@@ -190,6 +208,7 @@ static __device__ __forceinline__ void describe_lines(const Arguments &tile) {
     }
 }
 
+template <int VECTORS>
 static __global__ void __launch_bounds__(TENSOR_RESIDENT_THREADS, 1)
     correlate_on_tensor_cores(const __grid_constant__ Arguments tile) {
     const Tiling &tiling = tile.tiling;
@@ -209,20 +228,22 @@ static __global__ void __launch_bounds__(TENSOR_RESIDENT_THREADS, 1)
         }
 #pragma unroll 1
         for (int row = 0; row < tiling.axis[Y].outputs; row += tile.pass_rows) {
-            add_stage(sums, tile, workers, buffer, row);
+            if (stage == 0)
+                sums[0] = sums[1] = {};
+            add_stage<VECTORS>(sums, tile, workers, buffer, row);
             if (stage + 1 < tiling.stages)
                 return;
             with_length<PIXELS>(record.store_length, [&]<int WIDTH>() {
-                store_sums<WIDTH>(sums, tile, tile.output + record.output_offset, workers, row);
+                store_sums<VECTORS, WIDTH>(sums, tile, tile.output + record.output_offset, workers,
+                                           row);
             });
-            sums[0] = sums[1] = {};
         }
     });
 }
 
 static olaconv_status create(const Geometry *, Candidate *, void **) {
     cudaFuncAttributes built = {};
-    TRY(cuda_status(cudaFuncGetAttributes(&built, correlate_on_tensor_cores), "load a kernel"));
+    TRY(cuda_status(cudaFuncGetAttributes(&built, correlate_on_tensor_cores<1>), "load a kernel"));
     if (built.ptxVersion < 80)
         return FAIL(OLACONV_ERROR_UNAVAILABLE,
                     "this build has code for compute_%d on this GPU, which lacks TF32; set "
@@ -239,7 +260,10 @@ static olaconv_status prepare_filter(const FilterJob *job) {
 }
 
 static olaconv_status run(const Job *job) {
-    return launch_tiles(correlate_on_tensor_cores, *job, tiling_of(job->geometry, job->candidate));
+    const Tiling tiling = tiling_of(job->geometry, job->candidate);
+    return launch_tiles(tiling.shape.vectors == 1 ? correlate_on_tensor_cores<1>
+                                                  : correlate_on_tensor_cores<2>,
+                        *job, tiling);
 }
 
 extern "C" const Solver cuda_tensor_solver = {

@@ -1,8 +1,10 @@
 // How the tensor-core kernel sees a filter: as a matrix for each tap along X.
 //
-// A matrix has a row for each of a worker's 16 vectors of outputs, which are ROWS rows of CHANNELS
-// channels, and a column for each *line*: a staged row of one input channel. With fewer than 16
-// channels, the same taps stand in the matrix once for each output row, shifted down by a line.
+// A matrix has a column for each *line*, a staged row of one input channel, and 16 rows, one for
+// each of a worker's channels. With fewer channels, the same taps stand in it several times,
+// shifted: down by a line for each of the worker's rows and, if the worker is two vectors wide,
+// along by one tap in the lower half, which so gives the odd pixels where the upper half gives the
+// even ones.
 #ifndef OLACONV_DIRECT_CUDA_TENSOR_LINES_CUH
 #define OLACONV_DIRECT_CUDA_TENSOR_LINES_CUH
 
@@ -41,11 +43,12 @@ static __global__ void pack_matrices(Geometry geometry, Tiling tiling, Weights<f
     for (int64_t index = first_in_grid(); index < count; index += grid_stride()) {
         int64_t group = index;
         const int64_t part = take_digit(group, 4), lane = take_digit(group, WARP);
-        const int64_t slot = take_digit(group, tiling.axis[X].taps);
+        const int64_t slot = take_digit(group, tiling.matrices);
         const int64_t line_index =
             take_digit(group, divide_up(tiling.lines, LINE_BATCH)) * LINE_BATCH + lane % 4 +
             part / 2 * 4;
-        const int64_t matrix_row = lane / 4 + part % 2 * 8;
+        const int64_t shift = tiling.shape.vectors == 2 ? part % 2 : 0;
+        const int64_t matrix_row = lane / 4 + (part % 2 - shift) * 8;
         const Line line(tiling, static_cast<int>(geometry.axis[Z].taps),
                         static_cast<int>(line_index));
         const int64_t input =
@@ -53,11 +56,11 @@ static __global__ void pack_matrices(Geometry geometry, Tiling tiling, Weights<f
         const int64_t output = take_digit(group, tiling.sets) * channels + matrix_row % channels;
         const int64_t y =
             (line.row - matrix_row / channels) * tiling.axis[Y].tap_period + line.phase_y;
-        const int64_t x = slot * tiling.axis[X].tap_period + line.phase_x;
+        const int64_t x = (slot - shift) * tiling.axis[X].tap_period + line.phase_x;
 
         taps[index] = __uint_as_float(NO_TAP);
         if (line_index < tiling.lines && output < geometry.output_channels && y >= 0 &&
-            y < geometry.axis[Y].taps && x < geometry.axis[X].taps)
+            y < geometry.axis[Y].taps && x >= 0 && x < geometry.axis[X].taps)
             taps[index] =
                 weights.at(group * geometry.output_channels + output, input, line.depth, y, x) +
                 0.0F;

@@ -41,10 +41,11 @@ static __device__ __forceinline__ Share share_of(const TileArguments<T, Tap> &ti
     return share;
 }
 
-// Stores a vector in one of a worker's rows, in packs of WIDTH. Rows end at a whole pack.
+// Stores a vector at `column` of one of a worker's rows, in packs of WIDTH. Rows end at a whole
+// pack.
 template <int WIDTH, class T, class Tap>
 static __device__ __forceinline__ void store_vector(const TileArguments<T, Tap> &tile, T *first,
-                                                    const Share &share, int row,
+                                                    const Share &share, int row, int column,
                                                     const Vector<T> &sums) {
     const int period = WIDTH == 1 ? tile.tiling.axis[X].output_period : 1;
     const int stride =
@@ -55,8 +56,9 @@ static __device__ __forceinline__ void store_vector(const TileArguments<T, Tap> 
 #pragma unroll
         for (int j = 0; j < WIDTH; j++)
             pack.at[j] = sums.at[i + j];
-        if (i == 0 || i * period < share.room || (tile.tiling.folded && row + 1 < share.rows))
-            *reinterpret_cast<Pack<T, WIDTH> *>(first + i * stride) = pack;
+        if (column + i == 0 || (column + i) * period < share.room ||
+            (tile.tiling.folded && row + 1 < share.rows))
+            *reinterpret_cast<Pack<T, WIDTH> *>(first + (column + i) * stride) = pack;
     }
 }
 
@@ -75,7 +77,7 @@ static __device__ __forceinline__ void store_directly(const TileArguments<T, Tap
                 if (row < rows && channel < channels)
                     store_vector<WIDTH>(
                         tile, origin + (row * tile.output_row_stride + channel * channel_stride),
-                        share, first_row + row, sums[row][channel]);
+                        share, first_row + row, 0, sums[row][channel]);
     };
     if (share.rows - first_row >= ROWS && share.channels >= CHANNELS) // most, with no test left
         store_within(ROWS, CHANNELS);

@@ -8,11 +8,18 @@
 enum { VECTOR_BYTES = 16, BANK_ROW_BYTES = 128, MAX_SHARED_BYTES = 1 << 20 };
 
 #define AS_SHAPE(data, filter, rows, channels, threads)                                            \
-    {OLACONV_##data, OLACONV_##filter, rows, channels, threads, false},
-#define TENSOR_SHAPE(rows)                                                                         \
-    {OLACONV_F32, OLACONV_F32, rows, 16 / (rows), TENSOR_RESIDENT_THREADS, true}
-static const ThreadShape shapes[] = {THREAD_SHAPES(AS_SHAPE) TENSOR_SHAPE(1), TENSOR_SHAPE(2),
-                                     TENSOR_SHAPE(4)};
+    {OLACONV_##data, OLACONV_##filter, rows, channels, threads, false, 1},
+#define TENSOR_SHAPE(rows, channels)                                                               \
+    {OLACONV_F32,                                                                                  \
+     OLACONV_F32,                                                                                  \
+     rows,                                                                                         \
+     channels,                                                                                     \
+     TENSOR_RESIDENT_THREADS,                                                                      \
+     true,                                                                                         \
+     16 / (rows) / (channels)}
+static const ThreadShape shapes[] = {THREAD_SHAPES(AS_SHAPE) TENSOR_SHAPE(1, 16),
+                                     TENSOR_SHAPE(2, 8), TENSOR_SHAPE(1, 8), TENSOR_SHAPE(4, 4),
+                                     TENSOR_SHAPE(2, 4)};
 
 int thread_shape_count(void) {
     return LENGTH_OF(shapes);
@@ -90,7 +97,8 @@ static void choose_routes(Tiling *tiling, const Geometry *geometry) {
 }
 
 static void size_axes(Tiling *tiling) {
-    const int per_thread[AXES] = {1, tiling->shape.rows * tiling->choice.passes, tiling->vector};
+    const int per_thread[AXES] = {1, tiling->shape.rows * tiling->choice.passes,
+                                  tiling->vector * tiling->shape.vectors};
     for (int index = 0; index < AXES; index++) {
         TileAxis *axis = &tiling->axis[index];
         axis->outputs = tiling->choice.threads[index] * per_thread[index];
@@ -99,6 +107,10 @@ static void size_axes(Tiling *tiling) {
     }
     TileAxis *x = &tiling->axis[X], *y = &tiling->axis[Y];
     x->staged = (int)round_up(x->staged + tiling->lead, tiling->vector);
+    /* On tensor cores, neighbouring lanes read different rows: an odd pitch spreads them over the
+     * banks. */
+    if (tiling->shape.on_tensor_cores && x->staged / tiling->vector % 2 == 0)
+        x->staged += tiling->vector;
     if (tiling->folded) { /* rows abut, so each one's halo is the start of the next */
         x->reach *= y->outputs;
         y->staged += (int)divide_up(x->staged - x->outputs, x->outputs);
@@ -221,7 +233,8 @@ static bool shape_matrices(Tiling *tiling, const Geometry *geometry) {
     const TileAxis *x = &tiling->axis[X], *y = &tiling->axis[Y];
     const int64_t lines = geometry->axis[Z].taps * tiling->choice.stage_channels * y->tap_phases *
                           x->tap_phases * (y->taps + tiling->shape.rows - 1);
-    const int64_t stage_bytes = divide_up(lines, LINE_BATCH) * x->taps * TAP_MATRIX_BYTES;
+    tiling->matrices = x->taps + tiling->shape.vectors - 1;
+    const int64_t stage_bytes = divide_up(lines, LINE_BATCH) * tiling->matrices * TAP_MATRIX_BYTES;
     if (stage_bytes > MAX_SHARED_BYTES)
         return false;
     tiling->lines = (int)lines;

@@ -43,9 +43,11 @@ typedef struct ThreadShape {
     int rows, channels;
     int resident_threads;
     bool on_tensor_cores;
+    int vectors; /* side by side in a row; only tensor cores have 2 */
 } ThreadShape;
 
-/* On tensor cores, rows x channels is 16, and a warp's lanes share the work of 16 workers. */
+/* On tensor cores, rows x channels x vectors is 16, and a warp's lanes share the work of 16
+ * workers. */
 enum { WARP_WORKERS = 16, LINE_BATCH = 8, TENSOR_RESIDENT_THREADS = 512 };
 
 /* A filter is swept in strips of at most this many taps across and down. */
@@ -127,8 +129,9 @@ typedef struct Tiling {
     /* Prepared taps are [group][set][input channel][z][y][x phase][slot][channel of the set], and
      * staged taps are banks of [group][set], each with the stage's channels. */
     int tap_slots, channel_taps;
-    int strips; /* in a stage */
-    int lines;  /* likewise, on tensor cores, where tensor_lines.cuh has the layout of the taps */
+    int strips;   /* in a stage */
+    int matrices; /* for a batch of lines */
+    int lines;    /* likewise, on tensor cores, where tensor_lines.cuh has the layout of the taps */
 
     /* Samples have two buffers, one to sweep and one to fill, and so do taps unless fixed. */
     int strips_at, totals_at;

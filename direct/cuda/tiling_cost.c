@@ -96,7 +96,7 @@ static Demand products_of_one_warp(const Request *request, const Tiling *tiling)
     const int rest = tiling->lines % LINE_BATCH;
     const double batches = (double)divide_up(tiling->lines, LINE_BATCH) -
                            (rest > 0 && rest <= LINE_BATCH / 2 ? 0.3 : 0);
-    const double taps = tiling->axis[X].taps, strips = ceil(taps / SWEEP_WIDTH);
+    const double taps = tiling->matrices, strips = ceil(taps / SWEEP_WIDTH);
     return (Demand){
         .slots = tiling->stages * batches * 2 * (12 * taps * product + SLOTS_PER_BATCH * strips),
         .shared_cycles = tiling->stages * batches * 2 * (4 * taps + 30 * strips),
@@ -110,7 +110,7 @@ static double stores_per_vector(const Tiling *tiling) {
 static Demand tile_demand(const Request *request, const Tiling *tiling) {
     const ThreadShape *shape = &tiling->shape;
     const double warps = (double)tiling->threads / WARP, passes = tiling->choice.passes;
-    const double vectors = shape->rows * shape->channels * (shape->on_tensor_cores ? 0.5 : 1);
+    const double vectors = shape->on_tensor_cores ? 8 : shape->rows * shape->channels;
     const double stores = vectors * stores_per_vector(tiling);
     const Demand pass = shape->on_tensor_cores ? products_of_one_warp(request, tiling)
                                                : sweeps_of_one_warp(request, tiling);
@@ -142,7 +142,9 @@ static double traffic_seconds(const Request *request, const Tiling *tiling) {
     const double written = (double)output_count(request->geometry) * bytes *
                            row_waste(request, tiling, tiling->output.columns);
     const double write_cost =
-        CACHED_WRITE_COST + NARROW_WRITE_COST * (stores_per_vector(tiling) - 1);
+        CACHED_WRITE_COST +
+        NARROW_WRITE_COST *
+            (stores_per_vector(tiling) * (tiling->shape.vectors == 2 ? 1.5 : 1) - 1);
     return memory_seconds(
         request->facts,
         overlapped(least_bytes(request->geometry), read * CACHED_READ_COST + written * write_cost));

@@ -47,7 +47,7 @@ static TileChoice fill_block(const Geometry *geometry, int shape_index, Limits l
     for (int axis = 0; axis < AXES; axis++)
         wanted[axis] = divide_up(geometry->axis[axis].output,
                                  axis_phases(&geometry->axis[axis]).output_period);
-    wanted[X] = divide_up(wanted[X] * bytes, 16);
+    wanted[X] = divide_up(wanted[X] * bytes, INT64_C(16) * shape.vectors);
 
     /* First what lies side by side in memory, until it fills a sector. */
     TileChoice choice = {.shape = shape_index, .groups = 1, .items = 1, .passes = 1};
@@ -134,7 +134,7 @@ static void offer_choice(const Request *request, TileChoice choice) {
         .seconds = tiling_seconds(request, &tiling),
         .filter_bytes = saturating_product(geometry->groups * tiling.sets * tiling.stages,
                                            tiling.taps_bytes / (choice.groups * choice.sets)),
-        .filter_layout = {shape->channels, tiling.axis[X].tap_period,
+        .filter_layout = {shape->channels + 32 * shape->vectors, tiling.axis[X].tap_period,
                           shape->on_tensor_cores ? tiling.axis[Y].tap_period : tiling.lead,
                           shape->on_tensor_cores ? tiling.stages : 0},
     };

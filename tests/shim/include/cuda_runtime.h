@@ -67,6 +67,7 @@ cudaError_t cudaFuncSetAttribute(void (*kernel)(Parameters...), cudaFuncAttribut
 template <class... Parameters, class... Arguments>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t *config, void (*kernel)(Parameters...),
                                Arguments &&...arguments) {
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): a pointer's own size is what counts here
     static_assert((sizeof(Parameters) + ... + 0) <= 4096, "more parameters than every GPU takes");
     const auto call = [&] { kernel(arguments...); };
     using Call = decltype(call);
