@@ -78,9 +78,10 @@ olaconv_status olaconv_execute(const olaconv_plan *plan, const olaconv_filter *f
                                size_t workspace_size, struct CUstream_st *stream) {
     if (!plan || !filter)
         return FAIL(OLACONV_ERROR_INVALID, "%s is NULL", plan ? "filter" : "plan");
-    TRY(filter_check_layout(filter, plan));
+
     if (tensor_count(&plan->problem.output) == 0)
         return OLACONV_OK;
+    TRY(filter_check_layout(filter, plan));
 
     const Job job = {
         .geometry = &plan->reduction.geometry,

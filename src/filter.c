@@ -136,6 +136,6 @@ olaconv_status filter_check_layout(const olaconv_filter *filter, const olaconv_p
         return OLACONV_OK;
     return FAIL(OLACONV_ERROR_INVALID,
                 "filter has another layout than the plan needs: the %s differs (it was prepared "
-                "for %s, and the plan runs %s)",
+                "for %s, and the plan runs %s; options.solver can name either)",
                 difference, filter->choice.name, plan_choice(plan)->name);
 }

@@ -64,22 +64,29 @@ static olaconv_status create_host_buffers(olaconv_plan *plan) {
     return staging_create(&host->output, ordinal, &plan->problem.output, "a copy of the output");
 }
 
+static olaconv_status on_device(olaconv_plan *plan, olaconv_status (*step)(olaconv_plan *plan)) {
+    int previous;
+    TRY(device_enter(plan->device.ordinal, &previous));
+    const olaconv_status status = step(plan);
+    device_leave(plan->device.ordinal, previous);
+    return status;
+}
+
+olaconv_status plan_choose(olaconv_plan *plan, const olaconv_options *options) {
+    plan->reduction = reduce_for_solver(plan);
+    TRY(rank_candidates(&plan->ranking, &plan->reduction.geometry, &plan->device.facts, options));
+    return on_device(plan, create_solver);
+}
+
 static olaconv_status build_plan(olaconv_plan *plan, const olaconv_problem *problem,
                                  const olaconv_options *their_options) {
     olaconv_options options;
     TRY(read_problem(&plan->problem, problem));
     TRY(read_options(&options, their_options));
     TRY(device_select(&plan->device, &plan->problem, &options));
-    plan->reduction = reduce_for_solver(plan);
-    TRY(rank_candidates(&plan->ranking, &plan->reduction.geometry, &plan->device.facts, &options));
-
-    int previous;
-    TRY(device_enter(plan->device.ordinal, &previous));
-    olaconv_status status = create_solver(plan);
-    if (status == OLACONV_OK && plan->problem.memory == OLACONV_MEMORY_HOST)
-        status = create_host_buffers(plan);
-    device_leave(plan->device.ordinal, previous);
-    return status;
+    TRY(plan_choose(plan, &options));
+    return plan->problem.memory == OLACONV_MEMORY_HOST ? on_device(plan, create_host_buffers)
+                                                       : OLACONV_OK;
 }
 
 olaconv_status olaconv_plan_create(olaconv_plan **plan, const olaconv_problem *problem,
@@ -113,12 +120,15 @@ static void release_resources(olaconv_plan *plan) {
     device_leave(ordinal, previous);
 }
 
-void olaconv_plan_destroy(olaconv_plan *plan) {
-    if (!plan)
-        return;
+void plan_release(olaconv_plan *plan) {
     if (plan->state || plan->host)
         release_resources(plan);
     ranking_free(&plan->ranking);
+}
+
+void olaconv_plan_destroy(olaconv_plan *plan) {
+    if (plan)
+        plan_release(plan);
     free(plan);
 }
 

@@ -36,4 +36,10 @@ static inline bool plan_is_staged(const olaconv_plan *plan) {
 /* Needs only the plan's problem and device. */
 Reduction reduce_for_solver(const olaconv_plan *plan);
 
+/* Takes a plan with only its problem and device, and sets up the best solver that can be. */
+olaconv_status plan_choose(olaconv_plan *plan, const olaconv_options *options);
+
+/* Frees what a plan holds, however far it was built. */
+void plan_release(olaconv_plan *plan);
+
 #endif

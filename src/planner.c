@@ -9,6 +9,7 @@
 typedef struct Offers {
     const Solver *solver;
     const char *forced_variant; /* or NULL */
+    bool is_forced;             /* by its name or its algorithm */
     Ranked *best;               /* cheapest first, with room for CANDIDATES_PER_SOLVER */
     int count;
     int64_t least_workspace; /* among those over the limit; 0 if none was */
@@ -25,11 +26,22 @@ static void insert_by_cost(Ranked *entries, int count, int capacity, const Ranke
         entries[place] = *entry;
 }
 
+/* Spectra grow with the square of the channels. Only a caller who asks for them gets ones that take
+ * more than an eighth of the memory, and then only what the tensors and the workspace leave. */
+static bool filter_fits(const Request *request, const Candidate *candidate, bool is_forced) {
+    const Geometry *geometry = request->geometry;
+    const int64_t memory = request->facts->memory_bytes, bytes = element_bytes(geometry->dtype);
+    const int64_t weights = channel_pair_count(geometry) * tap_count(geometry) * bytes;
+    const int64_t left = memory - smaller(candidate->workspace_bytes, request->workspace_limit) -
+                         (input_count(geometry) + output_count(geometry)) * bytes;
+    return candidate->filter_bytes <= larger(larger(memory / 8, weights), is_forced ? left : 0);
+}
+
 static void take_offer(const Request *request, const Candidate *candidate) {
     Offers *offers = request->planner;
     if (offers->forced_variant && strcmp(offers->forced_variant, candidate->variant) != 0)
         return;
-    if (candidate->filter_bytes > request->facts->memory_bytes) {
+    if (!filter_fits(request, candidate, offers->is_forced)) {
         offers->filter_too_large = true;
     } else if (candidate->workspace_bytes > request->workspace_limit) {
         if (!offers->least_workspace || candidate->workspace_bytes < offers->least_workspace)
@@ -56,7 +68,7 @@ static void explain_no_offer(char reason[REASON_BYTES], const Offers *offers, in
                  " bytes, and options.workspace_limit allows %" PRId64,
                  offers->least_workspace, limit);
     else if (offers->filter_too_large)
-        snprintf(reason, REASON_BYTES, "its prepared filter would not fit in memory");
+        snprintf(reason, REASON_BYTES, "its prepared filter would take too much of the memory");
     else if (offers->forced_variant)
         snprintf(reason, REASON_BYTES, "it has no variant \"%.60s\" for this problem",
                  offers->forced_variant);
@@ -70,6 +82,7 @@ static void consult(Ranking *ranking, int index, Request request, const olaconv_
     const char *colon = options->solver ? strchr(options->solver, ':') : NULL;
     Offers offers = {.solver = solver,
                      .forced_variant = colon ? colon + 1 : NULL,
+                     .is_forced = options->solver || options->algorithm,
                      .best = ranking->entries + ranking->count};
     request.planner = &offers;
 

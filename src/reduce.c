@@ -76,13 +76,15 @@ static FilterView view_filter(const olaconv_problem *problem, const int caller_a
 }
 
 Reduction reduce_problem(const olaconv_problem *problem) {
-    const bool empty = tensor_count(&problem->output) == 0;
+    bool empty = false;
+    for (int axis = 2; axis < problem->output.rank; axis++)
+        empty = empty || problem->output.shape[axis] == 0;
     Reduction reduction = {.geometry = {
                                .dtype = problem->input.dtype,
                                .filter_dtype = problem->filter.dtype,
                                .boundary = problem->boundary,
                                .fill = {problem->fill, problem->fill_imaginary},
-                               .batch = empty ? 1 : problem->input.shape[0],
+                               .batch = larger(problem->input.shape[0], 1),
                                .groups = problem->groups,
                                .input_channels = problem->filter.shape[1],
                                .output_channels = problem->filter.shape[0] / problem->groups,

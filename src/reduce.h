@@ -10,7 +10,7 @@ typedef struct Reduction {
     int caller_axis[AXES]; /* the problem's spatial axis behind each of the geometry's, or -1 */
 } Reduction;
 
-/* An empty problem reduces to one of a single output, which plans like any other but is not run. */
+/* An empty batch becomes one item, and an empty map one output. They plan, but are never run. */
 Reduction reduce_problem(const olaconv_problem *problem);
 
 #endif

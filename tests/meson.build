@@ -39,7 +39,7 @@ native_tests = executable(
   link_language: 'c',
 )
 
-host_suites = '@(interface|planner|refusals|reports)'
+host_suites = '@(interface|planner|refusals|reports|without_cufft)'
 foreach name, pattern : {'api': host_suites, 'bounds': 'bounds', 'solvers': 'cpu_*'}
   test(name, native_tests, args: ['--filter', pattern + '/*'], suite: 'cpu', timeout: 600)
 endforeach
@@ -58,7 +58,8 @@ test(
 if have_shim
   shim_tests = executable(
     'olaconv-shim-tests',
-    test_sources,
+    test_sources + files('api/without_cufft.c'),
+    link_args: '-Wl,--wrap=dlopen',
     implicit_include_directories: false,
     c_args: test_args,
     dependencies: [criterion_dep, shim_dep],

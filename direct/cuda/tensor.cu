@@ -151,13 +151,14 @@ static __device__ __forceinline__ void add_stage(Fragment (&sums)[2], const Argu
     const Tiling &tiling = tile.tiling;
     const int taps = tiling.matrices;
     const int samples_at = buffer * tiling.samples_bytes + first_row * tile.sample_pitch;
-    const TapMatrix *matrices =
+    const TapMatrix *const matrices =
         shared_at<TapMatrix>(tiling.taps_at + buffer * tile.tap_buffer_bytes);
 #pragma unroll 1
-    for (int line = 0; line < tiling.lines; line += LINE_BATCH, matrices += taps)
+    for (int line = 0; line < tiling.lines; line += LINE_BATCH)
 #pragma unroll 1
         for (int left = 0; left < taps; left += SWEEP_WIDTH) {
-            const Batch batch = {matrices + left, shared_at<int>(tiling.strips_at) + line,
+            const Batch batch = {matrices + (line / LINE_BATCH * taps + left),
+                                 shared_at<int>(tiling.strips_at) + line,
                                  samples_at + left * int{sizeof(float)},
                                  taps - left < SWEEP_WIDTH ? taps - left : SWEEP_WIDTH};
 #pragma unroll

@@ -24,7 +24,7 @@ static const double LONE_BLOCK_LOSS = 0.0069;
 /* From a block's start to the arrival of its first samples. */
 static const double START_CYCLES = 8000;
 
-/* Traffic between the cache and the multiprocessors, relative to that of memory. */
+/* Weights of the traffic between the cache and the multiprocessors. */
 static const double CACHED_READ_COST = 0.84;
 static const double CACHED_WRITE_COST = 0.17;
 static const double NARROW_WRITE_COST = 0.44; /* for each further store to the same sector */
@@ -145,9 +145,9 @@ static double traffic_seconds(const Request *request, const Tiling *tiling) {
         CACHED_WRITE_COST +
         NARROW_WRITE_COST *
             (stores_per_vector(tiling) * (tiling->shape.vectors == 2 ? 1.5 : 1) - 1);
-    return memory_seconds(
-        request->facts,
-        overlapped(least_bytes(request->geometry), read * CACHED_READ_COST + written * write_cost));
+    return overlapped(
+        memory_seconds(request->facts, least_bytes(request->geometry)),
+        cache_seconds(request->facts, read * CACHED_READ_COST + written * write_cost));
 }
 
 static int blocks_per_processor(const DeviceFacts *facts, const Tiling *tiling) {

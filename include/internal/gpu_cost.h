@@ -20,6 +20,11 @@ static inline double memory_seconds(const DeviceFacts *facts, double bytes) {
     return bytes / (0.88 * facts->bytes_per_second);
 }
 
+/* Between the last cache and the multiprocessors, at a nominal 16 bytes a cycle for each. */
+static inline double cache_seconds(const DeviceFacts *facts, double bytes) {
+    return bytes / (16 * facts->processors * facts->cycles_per_second);
+}
+
 /* With every scheduler busy. */
 static inline double issue_seconds(const DeviceFacts *facts, double thread_instructions) {
     return thread_instructions / (WARP * SCHEDULERS * facts->processors * facts->cycles_per_second);

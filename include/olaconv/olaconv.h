@@ -155,6 +155,9 @@ typedef enum olaconv_backend {
     OLACONV_BACKEND_CUDA = 2,
 } olaconv_backend;
 
+/* A direct result depends only on the samples under the filter. An FFT's rounding error follows the
+ * largest sample in its block, and a NaN spreads over that block; with real data, two blocks share
+ * a transform, and they may be of different batch items. */
 typedef enum olaconv_algorithm {
     OLACONV_ALGORITHM_AUTO = 0,
     OLACONV_ALGORITHM_DIRECT = 1,
@@ -207,7 +210,8 @@ OLACONV_API size_t olaconv_plan_workspace_size(const olaconv_plan *plan);
 OLACONV_API size_t olaconv_plan_describe(const olaconv_plan *plan, char *text, size_t capacity);
 
 /* Puts the weights in the form that the plan's solver reads: a spectrum, or packed taps. The filter
- * may outlive the plan, and serves any plan with the same filter layout. With device memory the
+ * may outlive the plan, and serves any plan with the same filter layout; naming this plan's
+ * candidate in options.solver keeps the layout at another batch size. With device memory the
  * weights are read in `stream`'s order. On failure *filter is NULL. */
 OLACONV_API olaconv_status olaconv_filter_create(olaconv_filter **filter, const olaconv_plan *plan,
                                                  const olaconv_weights *weights,
@@ -223,7 +227,8 @@ OLACONV_API void olaconv_filter_destroy(olaconv_filter *filter);
 
 /* With device memory: enqueues the work on `stream`, never allocates or synchronises, and can be
  * captured in a CUDA graph. With host memory: returns when the output is complete, and ignores the
- * workspace. Threads may share a plan and a filter, given their own outputs and workspaces. */
+ * workspace. Threads may share a plan and a filter, given their own outputs and workspaces;
+ * with host memory they take turns. */
 OLACONV_API olaconv_status olaconv_execute(const olaconv_plan *plan, const olaconv_filter *filter,
                                            const void *input, void *output, void *workspace,
                                            size_t workspace_size, struct CUstream_st *stream);

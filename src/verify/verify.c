@@ -20,21 +20,19 @@ static const StructKind report_kind = {
 /* Asks the planner what these options would have run: its solver, and where its tiles meet. */
 static olaconv_status recall_choice(const olaconv_problem *problem, const olaconv_options *options,
                                     const Device *device, const Solver **solver, Cuts *cuts) {
-    const Reduction reduction =
-        reduce_for_solver(&(olaconv_plan){.problem = *problem, .device = *device});
-    Ranking ranking;
-    const olaconv_status status =
-        rank_candidates(&ranking, &reduction.geometry, &device->facts, options);
+    olaconv_plan plan = {.problem = *problem, .device = *device};
+    const olaconv_status status = plan_choose(&plan, options);
     if (status == OLACONV_OK) {
-        *solver = ranking.entries[0].solver;
+        *solver = plan_choice(&plan)->solver;
         for (int axis = 0; axis < AXES; axis++) {
-            const int caller_axis = reduction.caller_axis[axis];
+            const int caller_axis = plan.reduction.caller_axis[axis];
             if (caller_axis >= 0)
-                cuts[array_dimension(&problem->output, SPACE + caller_axis)] = (Cuts){
-                    ranking.entries[0].candidate.seams[axis], reduction.geometry.axis[axis].step};
+                cuts[array_dimension(&problem->output, SPACE + caller_axis)] =
+                    (Cuts){plan_choice(&plan)->candidate.seams[axis],
+                           plan.reduction.geometry.axis[axis].step};
         }
     }
-    ranking_free(&ranking);
+    plan_release(&plan);
     return status;
 }
 

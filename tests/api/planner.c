@@ -142,6 +142,15 @@ Test(planner, the_whole_problem_counts_and_not_only_the_filter) {
     }
 }
 
+Test(planner, spectra_that_would_fill_the_memory_are_passed_over) {
+    const Shape wide = {
+        .size = {64, 64, 64}, .taps = {9, 9, 9}, .batch = 2, .inputs = 224, .outputs = 224};
+    for (int i = 0; i < LENGTH_OF(devices); i++)
+        cr_expect(choose_freely(&devices[i], wide).candidate.filter_bytes <=
+                      devices[i].memory_bytes / 8,
+                  "%s", devices[i].name);
+}
+
 /* Shapes between the tuned ones must not drop to the generic kernel. */
 Test(planner, awkward_small_filters_stay_on_a_tiled_kernel) {
     static const Shape shapes[] = {

@@ -73,6 +73,20 @@ static void check_filter_serves_another_batch(Trial *trial) {
     trial_close(&other);
 }
 
+static void check_filter_serves_an_empty_batch(Trial *trial) {
+    olaconv_candidate chosen = OLACONV_CANDIDATE_INIT;
+    TRIAL_OK(trial, olaconv_plan_candidate(trial->plan, 0, &chosen));
+    olaconv_problem problem = trial->problem;
+    problem.input.shape[0] = problem.output.shape[0] = 0;
+    olaconv_options options = OLACONV_OPTIONS_INIT;
+    options.solver = chosen.name;
+    olaconv_plan *empty = NULL;
+    trial_upload(trial);
+    TRIAL_OK(trial, olaconv_plan_create(&empty, &problem, &options));
+    TRIAL_OK(trial, olaconv_execute(empty, trial->filter, NULL, NULL, NULL, 0, NULL));
+    olaconv_plan_destroy(empty);
+}
+
 static void check_one_call(Trial *trial) {
     const olaconv_options options = trial_options(trial);
     const olaconv_weights weights = trial_weights(trial);
@@ -157,6 +171,7 @@ SOLVER_TEST(plans, are_reusable) {
     for_each_shape(solver, check_same_bits_twice);
     for_each_shape(solver, check_filter_update);
     for_each_shape(solver, check_filter_serves_another_batch);
+    for_each_shape(solver, check_filter_serves_an_empty_batch);
     for_each_shape(solver, check_one_call);
     for_each_shape(solver, check_empty_batch);
     for_each_shape(solver, check_strided_host_memory);
