@@ -4,7 +4,7 @@
 
 #include "src/solvers.h"
 
-enum { CANDIDATES_PER_SOLVER = 100, REASON_BYTES = 200 };
+enum { CANDIDATES_PER_SOLVER = 64, REASON_BYTES = 200 };
 
 typedef struct Ranked {
     const Solver *solver;

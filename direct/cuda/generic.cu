@@ -87,7 +87,8 @@ static __global__ void pack_taps(Geometry geometry, Weights<Tap> weights, Tap *t
 }
 
 static const char *propose(const Request *request) {
-    constexpr double SLOTS_PER_OUTPUT = 250, SLOTS_PER_PRODUCT = 26, CYCLES_PER_PRODUCT = 130;
+    // Counted in the machine code, where most instructions are integer ones at half the rate.
+    constexpr double SLOTS_PER_OUTPUT = 600, SLOTS_PER_PRODUCT = 70, CYCLES_PER_PRODUCT = 250;
     const Geometry *geometry = request->geometry;
     const DeviceFacts *facts = request->facts;
     const auto products = static_cast<double>(geometry->input_channels * tap_count(geometry));
