@@ -6,7 +6,7 @@
 #ifndef OLACONV_DIRECT_CUDA_TILE_TABLES_CUH
 #define OLACONV_DIRECT_CUDA_TILE_TABLES_CUH
 
-#include "direct/cuda/tile.cuh"
+#include "direct/cuda/tile_records.cuh"
 
 struct alignas(PLACE_BYTES) Place {
     static constexpr int ABSENT = INT32_MIN;

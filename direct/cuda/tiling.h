@@ -1,4 +1,4 @@
-/* How the tiled kernel cuts a problem. The planner and the kernel both work from this.
+/* How the tiled kernels cut a problem. The planner and the kernels both work from this.
  *
  * Phases remove steps and dilation. Output o and tap j read coordinate o * step + j * dilation.
  * With g = gcd(step, dilation), write
@@ -58,16 +58,19 @@ enum { SWEEP_WIDTH = 8, SWEEP_HEIGHT = (int)SUM_BLOCK / SWEEP_WIDTH };
  * and cover centred filters of 3 taps and more. A lead of 0 goes with any width. */
 #define LEADING_SWEEPS(EACH) EACH(1, 3) EACH(1, 7) EACH(2, 5) EACH(2, 6) EACH(3, 3) EACH(3, 5)
 
-/* What the planner chooses. A block's threads are the product of the counts in the middle. */
+/* What the planner chooses. */
 typedef struct TileChoice {
-    int shape; /* index in THREAD_SHAPES */
+    int shape; /* for thread_shape */
+
+    /* A block's workers are the product of these. */
     int threads[AXES];
-    int sets, phases, groups, items;
-    int stage_channels; /* divides the input channels, as `phases` does the output phases */
-    int passes; /* that a thread makes down a tile; above 1 only with one stage and direct stores */
+    int sets, groups, items;
+    int phases; /* divides the output phases along X */
+
+    int stage_channels;  /* divides the input channels */
+    int stores_directly; /* from registers, however narrow the accesses */
+    int passes; /* of a worker down a tile; above 1 only with one stage and direct stores */
     int blocks;
-    int stores_directly; /* from registers, however narrow the accesses, not through shared memory
-                          */
 } TileChoice;
 
 typedef struct TileAxis {
@@ -129,9 +132,11 @@ typedef struct Tiling {
     /* Prepared taps are [group][set][input channel][z][y][x phase][slot][channel of the set], and
      * staged taps are banks of [group][set], each with the stage's channels. */
     int tap_slots, channel_taps;
-    int strips;   /* in a stage */
-    int matrices; /* for a batch of lines */
-    int lines;    /* likewise, on tensor cores, where tensor_lines.cuh has the layout of the taps */
+    int strips; /* in a stage */
+
+    /* On tensor cores, tensor_lines.cuh has the layout of the taps. */
+    int lines;    /* in a stage */
+    int matrices; /* for each batch of lines */
 
     /* Samples have two buffers, one to sweep and one to fill, and so do taps unless fixed. */
     int strips_at, totals_at;

@@ -134,8 +134,8 @@ static void offer_choice(const Request *request, TileChoice choice) {
         .seconds = tiling_seconds(request, &tiling),
         .filter_bytes = saturating_product(geometry->groups * tiling.sets * tiling.stages,
                                            tiling.taps_bytes / (choice.groups * choice.sets)),
-        .filter_layout = {shape->channels + 32 * shape->vectors, tiling.axis[X].tap_period,
-                          shape->on_tensor_cores ? tiling.axis[Y].tap_period : tiling.lead,
+        .filter_layout = {shape->channels, shape->vectors, tiling.lead, tiling.axis[X].tap_period,
+                          shape->on_tensor_cores ? tiling.axis[Y].tap_period : 0,
                           shape->on_tensor_cores ? tiling.stages : 0},
     };
     snprintf(candidate.variant, sizeof candidate.variant, "r%dc%d-%dx%dx%d-p%ds%dg%di%d%s",

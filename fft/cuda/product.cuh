@@ -47,7 +47,7 @@ static __global__ void __launch_bounds__(PRODUCT_THREADS)
 // For each bin, a matrix product: [transform][input] times [input][output]. A warp takes 32 bins
 // of a PRODUCT_TILE square, and all the squares of those bins run together, to share the cache.
 struct MixShape {
-    static constexpr int BINS = 32;
+    static constexpr int BINS = 32, THREADS = 128; // few, since each needs many registers
     Divisor output_tiles, transform_tiles, bin_tiles;
     int points, transforms, inputs, outputs, groups;
 
@@ -63,15 +63,24 @@ struct MixShape {
     Grid grid() const {
         const int64_t warps =
             int64_t{groups} * bin_tiles.value * transform_tiles.value * output_tiles.value;
-        return {divide_up(warps, PRODUCT_THREADS / BINS), PRODUCT_THREADS};
+        return {divide_up(warps, THREADS / BINS), THREADS};
     }
 };
 
+template <class Visit>
+static __device__ __forceinline__ void for_each_cell(Visit visit) {
+#pragma unroll
+    for (int row = 0; row < PRODUCT_TILE; row++)
+#pragma unroll
+        for (int column = 0; column < PRODUCT_TILE; column++)
+            visit(row, column);
+}
+
 template <class Real>
-static __global__ void __launch_bounds__(PRODUCT_THREADS)
+static __global__ void __launch_bounds__(MixShape::THREADS)
     mix_spectra(const Complex<Real> *__restrict__ inputs, const Complex<Real> *__restrict__ filter,
                 Complex<Real> *__restrict__ outputs, MixShape shape) {
-    constexpr int CHANNEL_BLOCK = 64; // a plain sum over thousands of channels would drift
+    constexpr int CHANNEL_BLOCK = 16;
     int group = static_cast<int>(first_in_grid() / MixShape::BINS);
     const int first_output = shape.output_tiles.take(group) * PRODUCT_TILE;
     const int first_transform = shape.transform_tiles.take(group) * PRODUCT_TILE;
@@ -89,10 +98,12 @@ static __global__ void __launch_bounds__(PRODUCT_THREADS)
     filter += output_channel * shape.inputs * points + bin;
     outputs += output_channel * channel_points + first_transform * points + bin;
 
+    // A plain sum over many channels would drift. So short sums go into totals, and what each total
+    // fails to take in stays behind as the start of the next short sum (Kahan's method).
+    Complex<Real> sums[PRODUCT_TILE][PRODUCT_TILE] = {}, totals[PRODUCT_TILE][PRODUCT_TILE] = {};
 #pragma unroll 1
     for (int first = 0; first < shape.inputs; first += CHANNEL_BLOCK) {
-        Complex<Real> sums[PRODUCT_TILE][PRODUCT_TILE] = {};
-#pragma unroll 2
+#pragma unroll 1
         for (int left = min(shape.inputs - first, CHANNEL_BLOCK); left > 0; left--) {
             Complex<Real> values[PRODUCT_TILE], factors[PRODUCT_TILE];
 #pragma unroll
@@ -100,23 +111,22 @@ static __global__ void __launch_bounds__(PRODUCT_THREADS)
                 values[i] = inputs[min(i, last_row) * points];
                 factors[i] = filter[min(i, last_column) * points * shape.inputs];
             }
-#pragma unroll
-            for (int row = 0; row < PRODUCT_TILE; row++)
-#pragma unroll
-                for (int column = 0; column < PRODUCT_TILE; column++)
-                    add_product(sums[row][column], values[row], factors[column]);
+            for_each_cell([&](int row, int column) {
+                add_product(sums[row][column], values[row], factors[column]);
+            });
             inputs += channel_points;
             filter += points;
         }
-#pragma unroll
-        for (int row = 0; row < PRODUCT_TILE; row++)
-#pragma unroll
-            for (int column = 0; column < PRODUCT_TILE; column++)
-                if (row <= last_row && column <= last_column) {
-                    Complex<Real> &total = outputs[column * channel_points + row * points];
-                    total = first == 0 ? sums[row][column] : total + sums[row][column];
-                }
+        for_each_cell([&](int row, int column) {
+            const Complex<Real> before = totals[row][column];
+            totals[row][column] = before + sums[row][column];
+            sums[row][column] = sums[row][column] - (totals[row][column] - before);
+        });
     }
+    for_each_cell([&](int row, int column) {
+        if (row <= last_row && column <= last_column)
+            outputs[column * channel_points + row * points] = totals[row][column];
+    });
 }
 
 #endif

@@ -45,7 +45,7 @@ typedef struct Candidate {
     int64_t workspace_bytes;
     int64_t filter_bytes;
     /* Whatever shapes the prepared filter, besides the filter's shape, type and dilation. */
-    int64_t filter_layout[4];
+    int64_t filter_layout[6];
     Seams seams[AXES];
     int64_t parameters[24]; /* the solver's own struct, copied in and out with memcpy */
 } Candidate;

@@ -165,6 +165,17 @@ static Terms measure_terms(const Reference *reference, const TapProfile *taps, i
     };
 }
 
+/* The products in a block's sum, if it is half full. Tensor cores sum 8 rows of up to 8 taps. */
+static double block_length(const Reference *reference, bool splits_products) {
+    if (!splits_products)
+        return SUM_BLOCK / 2.0;
+    const olaconv_problem *problem = reference->problem;
+    int64_t width = 8;
+    for (int axis = 0; axis < problem->filter.rank - SPACE; axis++)
+        width = smaller(width, divide_up(problem->filter.shape[SPACE + axis], problem->step[axis]));
+    return 4 * (double)width;
+}
+
 Bound direct_bound(const Reference *reference, const TapProfile *taps, bool splits_products) {
     double noise = 0, drift = 0;
     for (int part = 0; part < reference->input->parts; part++) {
@@ -174,8 +185,8 @@ Bound direct_bound(const Reference *reference, const TapProfile *taps, bool spli
 
         /* Roundings within a block, and among the blocks if they are at least half full. */
         const double within = fmin(terms.nonzero, SUM_BLOCK);
-        const double among =
-            fmin(terms.nonzero, 2 * (double)reference_term_count(reference) / SUM_BLOCK);
+        const double among = fmin(terms.nonzero, (double)reference_term_count(reference) /
+                                                     block_length(reference, splits_products));
 
         /* Independent roundings add as squares. A block holds only its share of the partial sum. */
         const double sharing_blocks =

@@ -131,14 +131,18 @@ Test(planner, there_is_one_crossover) {
     }
 }
 
-/* The filter that goes to the FFT above stays direct when few of its outputs are wanted. */
+/* The smallest filter that goes to the FFT stays direct when a quarter of its outputs are wanted.
+ */
 Test(planner, the_whole_problem_counts_and_not_only_the_filter) {
-    Shape decimated = image(63);
-    decimated.step[0] = decimated.step[1] = 32;
     for (int i = 0; i < LENGTH_OF(devices); i++) {
-        const Ranked choice = choose_freely(&devices[i], decimated);
-        cr_expect(choice.solver->algorithm == OLACONV_ALGORITHM_DIRECT, "%s gets %s",
-                  devices[i].name, choice.name);
+        int64_t width = 3;
+        while (width < 63 &&
+               choose_freely(&devices[i], image(width)).solver->algorithm != OLACONV_ALGORITHM_FFT)
+            width += 2;
+        Shape decimated = image(width);
+        decimated.step[0] = decimated.step[1] = 2;
+        expect_algorithm(&devices[i], image(width), OLACONV_ALGORITHM_FFT);
+        expect_algorithm(&devices[i], decimated, OLACONV_ALGORITHM_DIRECT);
     }
 }
 

@@ -156,9 +156,11 @@ SOLVER_TEST(properties, hard_data_stays_within_the_bounds) {
         {.size = {100}, .taps = {70}, .inputs = 2, .dtype = OLACONV_C64},
         {.size = {12, 18}, .taps = {5, 7}, .outputs = 4},
         {.size = {9, 12}, .taps = {3, 9}, .inputs = 12, .outputs = 16},
+        {.size = {6}, .taps = {1}, .inputs = 3000, .outputs = 2},
+        {.size = {5}, .taps = {3}, .inputs = 3000, .outputs = 2, .dtype = OLACONV_F64},
         {.size = {8, 9, 10}, .taps = {8, 9, 10}, .mode = OLACONV_VALID, .dtype = OLACONV_F64},
     };
-    /* Each shape meets every input and every filter, and between them every pair is met. */
+    /* Each shape meets some of the pairs of an input and a filter, and between them all are met. */
     enum { SHAPES = LENGTH_OF(hard_shapes) };
     const int64_t turns = setting("OLACONV_TEST_ALL_PATTERNS", 0) ? 1 : SHAPES;
     int checked = 0;
