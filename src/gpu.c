@@ -10,6 +10,9 @@ static olaconv_status count_gpus(int *count) {
     if (error == cudaSuccess && *count > 0)
         return OLACONV_OK;
     (void)cudaGetLastError();
+    if (error == cudaErrorInsufficientDriver) /* CUDA's own text speaks only of its version */
+        return FAIL(OLACONV_ERROR_UNAVAILABLE,
+                    "no CUDA device is available: the NVIDIA driver is missing or too old");
     return FAIL(OLACONV_ERROR_UNAVAILABLE, "no CUDA device is available: %s",
                 error == cudaSuccess ? "the driver lists none" : cudaGetErrorString(error));
 }
