@@ -3,7 +3,7 @@
 #define OLACONV_DIRECT_CUDA_TILE_CUH
 
 #include "direct/cuda/tile_index.cuh"
-#include "internal/cuda/intrinsics.cuh"
+#include "internal/cuda/block.cuh"
 #include "internal/cuda/tensors.cuh"
 #include "internal/gpu_cost.h"
 
@@ -43,6 +43,7 @@ struct TileArguments {
     int sample_pitch, tap_pitch, tap_buffer_bytes; // in bytes
     int strip_width;                               // of the widest
     int pass_rows;                                 // that all the workers cover in one pass
+    int whole_batches;                             // in the input's row table
     int output_row_stride;
     Digits tiles, threads;
     TileView input_tile, output_tile;
@@ -65,7 +66,8 @@ struct TileArguments {
                     tiling.tap_slots * tiling.shape.channels),
           tap_buffer_bytes(tiling.fixed_taps ? 0 : tiling.taps_bytes),
           strip_width(static_cast<int>(smaller(tiling.axis[X].taps, SWEEP_WIDTH))),
-          pass_rows(tiling.choice.threads[Y] * tiling.shape.rows), output_row_stride(0),
+          pass_rows(tiling.choice.threads[Y] * tiling.shape.rows),
+          whole_batches(tiling.input.rows / ROW_BATCH), output_row_stride(0),
           tiles(tile_digits(*job.geometry, tiling)), threads(thread_digits(*job.geometry, tiling)),
           input_tile(input_view(*job.geometry, tiling)),
           output_tile(output_view(*job.geometry, tiling)),
@@ -85,15 +87,6 @@ struct TileArguments {
         }
     }
 };
-
-template <class T>
-static __device__ __forceinline__ T *shared_at(int byte_offset) {
-    return reinterpret_cast<T *>(dynamic_shared() + byte_offset);
-}
-
-static __device__ __forceinline__ int thread_index() {
-    return static_cast<int>(threadIdx.x);
-}
 
 // Divides only where it must: most radices are 1.
 static __device__ __forceinline__ int take_small_digit(int &index, int radix) {

@@ -16,20 +16,18 @@ static __device__ __forceinline__ void stage_column(const TileArguments<T, Tap> 
     char *const staged = shared_at<char>(buffer_at + column.shared);
     const RowBatch *const rows = shared_at<RowBatch>(tables.rows_at);
 
-    // Padding repeats the table's last row, which is simply copied again.
-    if (tile.fills_zeros) {
+    int batch = first_batch;
+    const int end_whole = tile.fills_zeros ? min(end_batch, tile.whole_batches) : 0;
 #pragma unroll 1
-        for (int batch = first_batch; batch < end_batch; batch++) {
-            const RowBatch places = rows[batch];
+    for (; batch < end_whole; batch++) {
+        const RowBatch places = rows[batch];
 #pragma unroll
-            for (const Place &row : places.at)
-                copy_or_zero_async<WIDTH * sizeof(T)>(staged + row.shared, samples + row.offset,
-                                                      present && row.offset != Place::ABSENT);
-        }
-        return;
+        for (const Place &row : places.at)
+            copy_or_zero_async<WIDTH * sizeof(T)>(staged + row.shared, samples + row.offset,
+                                                  present && row.offset != Place::ABSENT);
     }
 #pragma unroll 1
-    for (int i = first_batch * ROW_BATCH; i < min(end_batch * ROW_BATCH, tables.rows); i++) {
+    for (int i = batch * ROW_BATCH; i < min(end_batch * ROW_BATCH, tables.rows); i++) {
         const Place row = shared_at<Place>(tables.rows_at)[i];
         T *const destination = reinterpret_cast<T *>(staged + row.shared);
         if (present && row.offset != Place::ABSENT)

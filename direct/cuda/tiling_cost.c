@@ -5,30 +5,30 @@
 #include "internal/gpu_cost.h"
 
 /* Issue slots of one warp. */
-static const double SLOTS_PER_STAGE = 120;
-static const double SLOTS_PER_PASS = 230;
-static const double SLOTS_PER_SWEEP = 9;
-static const double SLOTS_PER_TAP_ROW = 2.9;
-static const double SLOTS_PER_TAP = 1.7; /* with several channels */
-static const double SLOTS_PER_MULTIPLY_ADD = 1.16;
-static const double SLOTS_PER_COPY = 21;
-static const double SLOTS_PER_STORE = 1.6;
-static const double SLOTS_PER_BATCH = 90; /* of lines, on tensor cores */
-static const double SLOTS_PER_MATRIX_PRODUCT = 6.5;
+static const double SLOTS_PER_STAGE = 83;
+static const double SLOTS_PER_PASS = 354;
+static const double SLOTS_PER_SWEEP = 7.2;
+static const double SLOTS_PER_TAP_ROW = 1.55;
+static const double SLOTS_PER_TAP = 1.26; /* with several channels */
+static const double SLOTS_PER_MULTIPLY_ADD = 1.19;
+static const double SLOTS_PER_COPY = 25.2;
+static const double SLOTS_PER_STORE = 1.49;
+static const double SLOTS_PER_BATCH = 27.1; /* of lines, on tensor cores */
+static const double SLOTS_PER_MATRIX_PRODUCT = 10.4;
 enum { SLOTS_PER_RAGGED_COPY = 30 };
 
 /* A warp on its own waits for its own results, so it is this much slower than its issue slots. */
-static const double LONE_WARP_SLOWDOWN = 2;
+static const double LONE_WARP_SLOWDOWN = 1.92;
 /* The share of time lost at barriers when a multiprocessor holds a single block. */
-static const double LONE_BLOCK_LOSS = 0.0069;
+static const double LONE_BLOCK_LOSS = 0.00838;
 /* From a block's start to the arrival of its first samples. */
-static const double START_CYCLES = 8000;
+static const double START_CYCLES = 7420;
 
 /* Weights of the traffic between the cache and the multiprocessors. */
-static const double CACHED_READ_COST = 0.84;
-static const double CACHED_WRITE_COST = 0.17;
-static const double NARROW_WRITE_COST = 0.44; /* for each further store to the same sector */
-static const double ROW_END_BYTES = 93;       /* wasted at the ends of a tile's rows */
+static const double CACHED_READ_COST = 1.2;
+static const double CACHED_WRITE_COST = 0.223;
+static const double NARROW_WRITE_COST = 0.883; /* for each further store to the same sector */
+static const double ROW_END_BYTES = 56.3;      /* wasted at the ends of a tile's rows */
 
 /* What a tile asks of its multiprocessor. */
 typedef struct Demand {
@@ -189,6 +189,6 @@ double tiling_seconds(const Request *request, const Tiling *tiling) {
         (1 + LONE_BLOCK_LOSS / resident);
     const double tiles = blocks * (double)divide_up(tiling->tiles, tiling->choice.blocks);
     return LAUNCH_SECONDS +
-           overlapped((tiles * tile_cycles + START_CYCLES) / facts->cycles_per_second,
-                      traffic_seconds(request, tiling));
+           pipelined((tiles * tile_cycles + START_CYCLES) / facts->cycles_per_second,
+                     traffic_seconds(request, tiling));
 }

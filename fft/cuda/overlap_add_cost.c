@@ -28,7 +28,7 @@ static double transform_passes(const Geometry *geometry, const Blocking *blockin
         if (size == 1)
             continue;
         const int64_t bytes = line_bytes(geometry, size);
-        double cost = bytes > ONE_PASS_BYTES ? 2.3 : 1.05;
+        double cost = bytes > ONE_PASS_BYTES ? 2.7 : 1.25;
         if (axis != X && size > 512) /* long strided lines are read in narrow strips */
             cost *= size > 1024 ? 1.45 : 1.15;
         if (!is_power_of_two(size))
@@ -68,7 +68,7 @@ static double seconds(const Request *request, const Blocking *blocking) {
     const double passes = transform_passes(geometry, blocking);
 
     /* Cutting and gathering pay for each line of a tile, which tells when lines are short. */
-    const double edges = 1.2 + 8 / (double)blocking->axis[X].size;
+    const double edges = 1.35 + 8 / (double)blocking->axis[X].size;
     const double chunk = (3 + 2 * passes) * LAUNCH_SECONDS +
                          memory_seconds(facts, (inputs + outputs) * (edges + 2 * passes)) +
                          product_seconds(request, blocking, &sizes);

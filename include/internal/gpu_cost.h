@@ -49,6 +49,11 @@ static inline double overlapped(double first, double second) {
     return cbrt(first * first * first + second * second * second);
 }
 
+/* The same for a kernel that loads ahead of its work: an eighth over when they are equal. */
+static inline double pipelined(double first, double second) {
+    return sqrt(overlapped(first * first, second * second));
+}
+
 /* Each input read once and each output written once. */
 static inline double least_bytes(const Geometry *geometry) {
     return (double)element_bytes(geometry->dtype) *

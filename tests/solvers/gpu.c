@@ -15,6 +15,7 @@
 static const Shape shapes[] = {
     {.size = {300, 400}, .taps = {7, 7}},
     {.size = {100000}, .taps = {33}},
+    {.size = {100, 120}, .taps = {5, 5}, .inputs = 2, .outputs = 4},
 };
 
 static cudaStream_t create_stream(void) {
@@ -92,7 +93,8 @@ CUDA_SOLVER_TEST(streams, and_graphs) {
     cr_assert(checked > 0, "%s declined every shape", solver->name);
 }
 
-/* A grid has at most 65,535 blocks along y and z. Every row of 1 2 4 must give 1 2. */
+/* A grid has at most 65,535 blocks along y and z. Every row of 1 2 4 must give 1 2, from
+ * each input channel. */
 static bool check_many_rows(const Solver *solver, Shape shape) {
     shape.mode = OLACONV_VALID;
     shape.operation = OLACONV_CONVOLVE;
@@ -106,8 +108,9 @@ static bool check_many_rows(const Solver *solver, Shape shape) {
     trial_run(&trial);
     for (int64_t i = 0; i < buffer_reals(&trial.output); i++) {
         const double actual = buffer_get(&trial.output, i);
-        TRIAL_ASSERT(&trial, fabs(actual - (double)(1 + i % 2)) < 1e-5, "output %" PRId64 " is %g",
-                     i, actual);
+        TRIAL_ASSERT(&trial,
+                     fabs(actual / (double)larger(shape.inputs, 1) - (double)(1 + i % 2)) < 1e-5,
+                     "output %" PRId64 " is %g", i, actual);
     }
     trial_close(&trial);
     return true;
@@ -180,6 +183,8 @@ CUDA_SOLVER_TEST(limits, of_grids) {
         check_many_rows(solver, (Shape){.size = {600000, 3}, .taps = {1, 2}}) +
         check_many_rows(solver, (Shape){.size = {3}, .taps = {2}, .batch = 600000}) +
         check_many_rows(solver, (Shape){.size = {3}, .taps = {2}, .groups = 70000}) +
+        check_many_rows(
+            solver, (Shape){.size = {3}, .taps = {2}, .groups = 70000, .inputs = 4, .outputs = 2}) +
         check_many_rows(solver, (Shape){.size = {70000, 2, 3}, .taps = {1, 1, 2}});
     cr_assert(checked > 0, "%s declined every shape", solver->name);
 }

@@ -3,8 +3,19 @@
 #define OLACONV_INTERNAL_CUDA_LAUNCH_CUH
 
 #include "internal/cuda/status.h"
+#include "internal/solver.h"
 
 #include <cuda_runtime.h>
+#include <string.h>
+
+// The struct that a solver left in its candidate.
+template <class Parameters>
+static Parameters parameters_of(const Candidate *candidate) {
+    static_assert(sizeof(Parameters) <= sizeof candidate->parameters);
+    Parameters parameters;
+    memcpy(&parameters, candidate->parameters, sizeof parameters);
+    return parameters;
+}
 
 // Grids are one-dimensional, since only that dimension goes beyond 65,535.
 struct Grid {

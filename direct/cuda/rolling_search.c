@@ -1,0 +1,157 @@
+/* Finds the ways to run a problem on the rolling kernels. */
+#include "direct/cuda/rolling.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    MAX_BAND = 1024,
+    MAX_WARPS = 8,
+    MAX_OFFSET = 1 << 29, /* so that a few can be added in an int */
+};
+
+#define IS_MANY_OneLine false
+#define IS_MANY_ManyLines true
+#define AS_KERNEL(sums, width, height, threads, scalar_threads)                                    \
+    {IS_MANY_##sums, width, height, {scalar_threads, threads}},
+static const RollingKernel kernels[] = {ROLLING_KERNELS(AS_KERNEL)};
+
+RollingKernel rolling_kernel(int index) {
+    return kernels[index];
+}
+
+/* Each item that a warp touches brings a halo, so with narrow rows some lanes stay idle. */
+static int usable_lanes(int columns, int halo) {
+    const int room = STAGED_ROW / COLUMN;
+    if (WARP + (divide_up(WARP - 1, columns) + 1) * halo <= room)
+        return WARP;
+    return columns * (int)smaller(WARP / columns, room / (columns + halo));
+}
+
+static Rolling count_blocks(const Geometry *geometry, Rolling rolling) {
+    const Axis *x = &geometry->axis[X], *y = &geometry->axis[Y], *z = &geometry->axis[Z];
+    rolling.columns = (int)divide_up(x->output, COLUMN);
+    rolling.halo = (int)divide_up(x->taps - 1, COLUMN);
+    rolling.lanes = usable_lanes(rolling.columns, rolling.halo);
+    rolling.sets = (int)divide_up(geometry->output_channels, rolling.channels);
+    rolling.chunks = (int)divide_up(geometry->batch * rolling.columns, rolling.lanes);
+    rolling.slabs = (int)divide_up(z->output, rolling.planes);
+    rolling.bands = (int)divide_up(y->output, rolling.band);
+    rolling.blocks =
+        geometry->groups * rolling.sets * rolling.chunks * rolling.slabs * rolling.bands;
+    return rolling;
+}
+
+static Rolling lay_out_shared(const Geometry *geometry, Rolling rolling) {
+    const Axis *x = &geometry->axis[X], *y = &geometry->axis[Y], *z = &geometry->axis[Z];
+    rolling.lines = (int)(geometry->input_channels * (rolling.planes + z->taps - 1));
+    rolling.tap_slots = (int)round_up(x->taps, COLUMN);
+    rolling.channel_taps = (int)(geometry->input_channels * z->taps * y->taps) * rolling.tap_slots;
+
+    const int bytes = sizeof(float);
+    const int taps = kernels[rolling.kernel].many_lines * rolling.channels * rolling.channel_taps;
+    const int rows = (int)round_up(rolling.band + y->taps + rolling.stage_rows, 2);
+    rolling.buffer_bytes = rolling.lines * rolling.stage_rows * STAGED_ROW * bytes;
+    rolling.taps_at = 2 * rolling.buffer_bytes;
+    rolling.outputs_at = rolling.taps_at + taps * bytes;
+    rolling.rows_at =
+        rolling.outputs_at + rolling.channels * rolling.planes * WARP * COLUMN * bytes;
+    rolling.lines_at = rolling.rows_at + rows * (int)sizeof(int);
+    rolling.shared_bytes = rolling.lines_at + rolling.lines * (int)sizeof(float *);
+    return rolling;
+}
+
+/* Cuts the rows into as many bands as fit in `waves` of blocks. With 0, into as few as it can. */
+static void offer_waves(const Request *request, Rolling rolling, int waves) {
+    const Geometry *geometry = request->geometry;
+    const int64_t rows = geometry->axis[Y].output;
+    rolling.band = (int)even_part(rows, MAX_BAND);
+    rolling = lay_out_shared(geometry, count_blocks(geometry, rolling));
+    if (rolling.shared_bytes > request->facts->shared_bytes_per_block)
+        return;
+    const int64_t wave =
+        (int64_t)request->facts->processors * rolling_resident_blocks(request, &rolling);
+    rolling.band =
+        (int)divide_up(rows, larger(rolling.bands, waves * wave * rolling.bands / rolling.blocks));
+    rolling = lay_out_shared(geometry, count_blocks(geometry, rolling));
+
+    Candidate candidate = {
+        .seconds = rolling_seconds(request, &rolling),
+        .filter_bytes = geometry->groups * rolling.sets * rolling.channels * rolling.channel_taps *
+                        (int64_t)sizeof(float),
+        .filter_layout = {rolling.channels},
+        .seams = {[Z].period = rolling.planes,
+                  [Y].period = rolling.band,
+                  [X].period = (int64_t)WARP * COLUMN},
+    };
+    snprintf(candidate.variant, sizeof candidate.variant, "%s-c%dp%ds%dw%d",
+             kernels[rolling.kernel].many_lines ? "many" : "one", rolling.channels, rolling.planes,
+             rolling.stage_rows, waves);
+    memcpy(candidate.parameters, &rolling, sizeof rolling);
+    request->offer(request, &candidate);
+}
+
+static void search_kernel(const Request *request, int kernel) {
+    const Geometry *geometry = request->geometry;
+    const Axis *z = &geometry->axis[Z];
+    Rolling rolling = {.kernel = kernel};
+    int tried = 0;
+    for (int warps = MAX_WARPS / 2; warps <= MAX_WARPS; warps *= 2) {
+        rolling.channels = (int)even_part(geometry->output_channels, warps);
+        rolling.planes = z->taps > 1 ? (int)even_part(z->output, warps / rolling.channels) : 1;
+        if (rolling.channels * rolling.planes == tried)
+            return;
+        tried = rolling.channels * rolling.planes;
+        /* A step to stage for each warp. */
+        const int64_t lines = geometry->input_channels * (rolling.planes + z->taps - 1);
+        rolling.stage_rows = STEP_ROWS * (int)divide_up(tried, lines);
+        for (int waves = 0; waves <= 4; waves++)
+            offer_waves(request, rolling, waves);
+    }
+}
+
+static bool spans_too_much(int64_t length, int64_t stride) {
+    return saturating_product(length, larger(magnitude(stride), 1)) > MAX_OFFSET;
+}
+
+/* Blocks and columns are counted in ints, and so are the offsets within a warp's items. */
+static bool is_too_large(const Geometry *geometry) {
+    bool spans = spans_too_much(smaller(geometry->batch, WARP) - 1, geometry->input_batch_stride) ||
+                 spans_too_much(smaller(geometry->batch, WARP) - 1, geometry->output_batch_stride);
+    for (int index = Y; index <= X; index++) {
+        const Axis *axis = &geometry->axis[index];
+        spans = spans || spans_too_much(axis->input, axis->input_stride) ||
+                spans_too_much(axis->output, axis->output_stride) || spans_too_much(1, axis->pad);
+    }
+    return spans || output_count(geometry) / geometry->axis[Y].output *
+                            divide_up(geometry->axis[Y].output, MAX_BAND) >
+                        MAX_OFFSET;
+}
+
+const char *propose_rollings(const Request *request) {
+    const Geometry *geometry = request->geometry;
+    const Axis *x = &geometry->axis[X], *y = &geometry->axis[Y];
+    if (geometry->dtype != OLACONV_F32)
+        return "it takes only f32";
+    for (int axis = 0; axis < AXES; axis++)
+        if (geometry->axis[axis].step > 1 || geometry->axis[axis].dilation > 1)
+            return "it takes no step or dilation";
+    if (geometry->fill[0] != 0)
+        return "it takes no fill value but 0";
+    if (y->output == 1)
+        return "it needs several rows";
+    if (x->taps > ROLLING_TAPS || y->taps > ROLLING_TAPS)
+        return "the filter is over 8 taps wide or high";
+    if (geometry->input_channels * tap_count(geometry) > SUM_BLOCK)
+        return "an output has over 256 products";
+    if (is_too_large(geometry))
+        return "a plane spans over 2^29 elements, or there are that many columns";
+
+    const bool many_lines = geometry->input_channels * geometry->axis[Z].taps > 1;
+    int kernel = 0;
+    while (kernels[kernel].width != x->taps || kernels[kernel].height < y->taps ||
+           (many_lines && !kernels[kernel].many_lines))
+        kernel++;
+    search_kernel(request, kernel);
+    return NULL;
+}

@@ -1,0 +1,144 @@
+// The unfinished outputs of a lane's column, one for each row of the filter.
+//
+// A row of samples is loaded once and adds to all of them, which finishes the oldest. So there are
+// width x height x 4 multiply-adds for two or three loads. The prepared filter has its last row
+// first, since that goes to the oldest sum. Only real taps are multiplied, never padding.
+#ifndef OLACONV_DIRECT_CUDA_ROLLING_SUMS_CUH
+#define OLACONV_DIRECT_CUDA_ROLLING_SUMS_CUH
+
+#include "direct/cuda/rolling_band.cuh"
+
+static constexpr HOST_DEVICE int whole_columns(int count) {
+    return (count + COLUMN - 1) / COLUMN * COLUMN;
+}
+
+// One input channel and plane. The taps stay in registers, and each sum moves up a place as part of
+// its first multiply-add, so the loop is little else.
+template <int WIDTH, int HEIGHT>
+class OneLine {
+  public:
+    __device__ __forceinline__ OneLine(const RollArguments &roll, const Band &band,
+                                       const float *block_taps)
+        : height(roll.height) {
+        const float *own = block_taps + band.warp_channel * roll.rolling.channel_taps;
+#pragma unroll
+        for (int row = 0; row < HEIGHT; row++)
+            load_vectors(taps[row], own + min(row, roll.height - 1) * whole_columns(WIDTH));
+    }
+
+    // `next` is the output row that the first staged row finishes, out of `rows`.
+    template <class Writer>
+    __device__ __forceinline__ void step(const float *staged, int next, int rows, Writer &writer) {
+        if (height == HEIGHT && next >= 0 && next + STEP_ROWS + HEIGHT - 1 <= rows) {
+#pragma unroll
+            for (int i = 0; i < STEP_ROWS; i++) {
+                add(staged + i * STAGED_ROW, 0, HEIGHT);
+                writer.write(sums[0]);
+            }
+            return;
+        }
+#pragma unroll 1
+        for (const int end = min(next + STEP_ROWS, rows); next < end;
+             next++, staged += STAGED_ROW) {
+            add(staged, -next, min(height, rows - next));
+            if (next >= 0)
+                writer.write(sums[0]);
+        }
+    }
+
+  private:
+    int height;
+    float taps[HEIGHT][whole_columns(WIDTH)];
+    Vector<float> sums[HEIGHT + 1] = {};
+
+    // Sums before `first` and from `end` on belong to other bands.
+    __device__ __forceinline__ void add(const float *staged, int first, int end) {
+        float samples[whole_columns(COLUMN + WIDTH - 1)];
+        load_vectors(samples, staged);
+#pragma unroll
+        for (int row = 0; row < HEIGHT; row++) {
+            if (row < first)
+                continue;
+#pragma unroll
+            for (int tap = 0; tap < WIDTH; tap++)
+#pragma unroll
+                for (int i = 0; i < COLUMN; i++)
+                    sums[row].at[i] =
+                        fmaf(samples[tap + i], taps[row][tap], sums[row + (tap == 0)].at[i]);
+            if (row + 1 == end)
+                break;
+        }
+    }
+};
+
+// Several input channels or planes. Taps come from shared memory, and each serves several rows.
+template <int WIDTH, int HEIGHT>
+class ManyLines {
+  public:
+    __device__ __forceinline__ ManyLines(const RollArguments &roll, const Band &band,
+                                         const float *block_taps)
+        : roll(roll), taps_at(roll.rolling.taps_at +
+                              band.warp_channel * roll.rolling.channel_taps * int{sizeof(float)}) {
+        const int vectors = roll.rolling.channels * roll.rolling.channel_taps / COLUMN;
+#pragma unroll 1
+        for (int i = thread_index(); i < vectors; i += static_cast<int>(blockDim.x))
+            copy_async<VECTOR_BYTES>(shared_at<Vector<float>>(roll.rolling.taps_at) + i,
+                                     block_taps + i * COLUMN);
+    }
+
+    template <class Writer>
+    __device__ __forceinline__ void step(const float *staged, int next, int rows, Writer &writer) {
+#pragma unroll
+        for (int row = 0; row < ROWS + HEIGHT - 1; row++)
+            sums[row] = row < HEIGHT - 1 ? sums[row + ROWS] : Vector<float>{};
+        const int line_pitch = roll.rolling.stage_rows * STAGED_ROW;
+        const float *taps = shared_at<float>(taps_at);
+        int channels = static_cast<int>(roll.geometry.input_channels);
+#pragma unroll 1
+        do {
+            int planes = roll.depth;
+#pragma unroll 1
+            do {
+                add_line(staged, taps);
+                staged += line_pitch;
+                taps += roll.height * whole_columns(WIDTH);
+            } while (--planes > 0);
+            staged += (roll.rolling.planes - 1) * line_pitch;
+        } while (--channels > 0);
+#pragma unroll
+        for (int row = 0; row < ROWS; row++)
+            if (next + row >= 0 && next + row < rows)
+                writer.write(sums[row]);
+    }
+
+  private:
+    static constexpr int ROWS = STEP_ROWS;
+    Vector<float> sums[ROWS + HEIGHT - 1] = {};
+    const RollArguments &roll;
+    int taps_at;
+
+    __device__ __forceinline__ void add_line(const float *staged, const float *line_taps) {
+        float samples[ROWS][whole_columns(COLUMN + WIDTH - 1)];
+#pragma unroll
+        for (int row = 0; row < ROWS; row++)
+            load_vectors(samples[row], staged + row * STAGED_ROW);
+        float taps[HEIGHT][whole_columns(WIDTH)];
+        load_vectors(taps[0], line_taps);
+#pragma unroll
+        for (int down = 0; down < HEIGHT; down++) {
+            if (down + 1 < HEIGHT) // early, though it may go unused
+                load_vectors(taps[down + 1], line_taps + (down + 1) * whole_columns(WIDTH));
+#pragma unroll
+            for (int tap = 0; tap < WIDTH; tap++)
+#pragma unroll
+                for (int row = 0; row < ROWS; row++)
+#pragma unroll
+                    for (int i = 0; i < COLUMN; i++)
+                        add_product(sums[row + down].at[i], samples[row][tap + i], taps[down][tap]);
+            if (down + 1 == roll.height)
+                break;
+        }
+    }
+};
+
+#endif
