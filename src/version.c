@@ -1,6 +1,6 @@
+#include "internal/basics.h"
 #include "olaconv/olaconv.h"
 
-#define QUOTED(number) #number
 #define DOTTED(major, minor, patch) QUOTED(major) "." QUOTED(minor) "." QUOTED(patch)
 
 const char *olaconv_version(void) {

@@ -68,9 +68,11 @@ static olaconv_status prepare_filter(const FilterJob *job) {
 }
 
 static olaconv_status run(const Job *job) {
+// NOLINTBEGIN(bugprone-macro-parentheses): a template's name takes none
 #define BOTH_STORES(Sums, WIDTH, HEIGHT, THREADS, SCALAR_THREADS)                                  \
     {roll_down<Sums<WIDTH, HEIGHT>, false, SCALAR_THREADS>,                                        \
      roll_down<Sums<WIDTH, HEIGHT>, true, THREADS>},
+    // NOLINTEND(bugprone-macro-parentheses)
     static constexpr void (*kernels[][2])(RollArguments) = {ROLLING_KERNELS(BOTH_STORES)};
     const auto rolling = parameters_of<Rolling>(job->candidate);
     const RollArguments roll(*job, rolling);

@@ -71,8 +71,9 @@ static void offer_waves(const Request *request, Rolling rolling, int waves) {
         return;
     const int64_t wave =
         (int64_t)request->facts->processors * rolling_resident_blocks(request, &rolling);
-    rolling.band =
-        (int)divide_up(rows, larger(rolling.bands, waves * wave * rolling.bands / rolling.blocks));
+    const int64_t bands = waves * wave * rolling.bands / rolling.blocks;
+    if (bands > 0)
+        rolling.band = (int)smaller(rolling.band, divide_up(rows, bands));
     rolling = lay_out_shared(geometry, count_blocks(geometry, rolling));
 
     Candidate candidate = {

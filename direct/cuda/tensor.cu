@@ -158,7 +158,7 @@ static __device__ __forceinline__ void add_stage(Fragment (&sums)[2], const Argu
 #pragma unroll 1
         for (int left = 0; left < taps; left += SWEEP_WIDTH) {
             const Batch batch = {matrices + (line / LINE_BATCH * taps + left),
-                                 shared_at<int>(tiling.strips_at) + line,
+                                 shared_at<int>(tiling.lines_at) + line,
                                  samples_at + left * int{sizeof(float)},
                                  taps - left < SWEEP_WIDTH ? taps - left : SWEEP_WIDTH};
 #pragma unroll
@@ -204,7 +204,7 @@ static __device__ __forceinline__ void describe_lines(const Arguments &tile) {
 #pragma unroll 1
     for (int index = tiling.threads - 1 - thread_index(); index < count; index += tiling.threads) {
         const Line line(tiling, tile.filter_taps[Z], min(index, tiling.lines - 1));
-        shared_at<int>(tiling.strips_at)[index] = staged_row_at<float>(
+        shared_at<int>(tiling.lines_at)[index] = staged_row_at<float>(
             tiling, line.channel, line.depth, line.phase_y, line.phase_x, line.row);
     }
 }
@@ -214,7 +214,7 @@ static __global__ void __launch_bounds__(TENSOR_RESIDENT_THREADS, 1)
     correlate_on_tensor_cores(const __grid_constant__ Arguments tile) {
     const Tiling &tiling = tile.tiling;
     const int lane = thread_index() % WARP, first_worker = thread_index() / WARP * WARP_WORKERS;
-    WorkerRecord *const workers = shared_at<WorkerRecord>(tiling.totals_at) + first_worker;
+    WorkerRecord *const workers = shared_at<WorkerRecord>(tiling.workers_at) + first_worker;
     if (lane < WARP_WORKERS) // a worker that only fills out the warp repeats the last one
         workers[lane].first_sample =
             first_places(tile, min(first_worker + lane, tiling.workers - 1)).sample;

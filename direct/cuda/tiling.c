@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { VECTOR_BYTES = 16, BANK_ROW_BYTES = 128, MAX_SHARED_BYTES = 1 << 20 };
+enum { BANK_ROW_BYTES = 128, MAX_SHARED_BYTES = 1 << 20 };
 
 #define AS_SHAPE(data, filter, rows, channels, threads)                                            \
     {OLACONV_##data, OLACONV_##filter, rows, channels, threads, false, 1},
@@ -260,10 +260,10 @@ static void lay_out_shared(Tiling *tiling) {
     reserve_tables(tiling, &tiling->input, 1);
     if (!tiling->choice.stores_directly)
         reserve_tables(tiling, &tiling->output, shape->channels / tiling->round_channels);
-    if (shape->on_tensor_cores) { /* tables of lines and of workers take these places */
-        tiling->strips_at =
+    if (shape->on_tensor_cores) {
+        tiling->lines_at =
             reserve(tiling, round_up(tiling->lines, LINE_BATCH) * (int64_t)sizeof(int));
-        tiling->totals_at =
+        tiling->workers_at =
             reserve(tiling, round_up(tiling->workers, WARP_WORKERS) * WORKER_RECORD_BYTES);
     } else {
         tiling->strips_at = reserve(tiling, (int64_t)tiling->strips * STRIP_RECORD_BYTES);

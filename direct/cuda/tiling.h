@@ -138,8 +138,9 @@ typedef struct Tiling {
     int lines;    /* in a stage */
     int matrices; /* for each batch of lines */
 
-    /* Samples have two buffers, one to sweep and one to fill, and so do taps unless fixed. */
     int strips_at, totals_at;
+    int lines_at, workers_at; /* on tensor cores */
+    /* Samples have two buffers, one to sweep and one to fill, and so do taps unless fixed. */
     int taps_at, taps_bytes;
     int samples_at, samples_bytes;
     int shared_bytes;

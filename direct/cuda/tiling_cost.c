@@ -79,8 +79,8 @@ static Demand sweeps_of_one_warp(const Request *request, const Tiling *tiling) {
     const bool slides = shape->channels == 1;
     const double sample_loads =
         row_loads * (slides ? tap_rows + sweeps * (shape->rows - 1) : tap_rows * shape->rows);
-    const double tap_loads =
-        channels * tiling->channel_taps * (double)element_bytes(geometry->filter_dtype) / 16;
+    const double tap_loads = channels * tiling->channel_taps *
+                             (double)element_bytes(geometry->filter_dtype) / VECTOR_BYTES;
     return (Demand){
         .slots = multiply_adds * SLOTS_PER_MULTIPLY_ADD + sample_loads + tap_loads +
                  sweeps * SLOTS_PER_SWEEP + tap_rows * SLOTS_PER_TAP_ROW +
@@ -117,7 +117,7 @@ static Demand tile_demand(const Request *request, const Tiling *tiling) {
     Demand demand = {
         .slots = warps * (passes * (pass.slots + SLOTS_PER_PASS + stores * SLOTS_PER_STORE) +
                           tiling->stages * SLOTS_PER_STAGE) +
-                 staged_tap_bytes(tiling) / 16,
+                 staged_tap_bytes(tiling) / VECTOR_BYTES,
         .shared_cycles = warps * passes * (pass.shared_cycles + 4 * stores),
     };
     add_copies(&demand, tiling, staged_samples(tiling), tiling->load_length);

@@ -47,7 +47,7 @@ static TileChoice fill_block(const Geometry *geometry, int shape_index, Limits l
     for (int axis = 0; axis < AXES; axis++)
         wanted[axis] = divide_up(geometry->axis[axis].output,
                                  axis_phases(&geometry->axis[axis]).output_period);
-    wanted[X] = divide_up(wanted[X] * bytes, INT64_C(16) * shape.vectors);
+    wanted[X] = divide_up(wanted[X] * bytes, (int64_t)VECTOR_BYTES * shape.vectors);
 
     /* First what lies side by side in memory, until it fills a sector. */
     TileChoice choice = {.shape = shape_index, .groups = 1, .items = 1, .passes = 1};

@@ -54,7 +54,7 @@ static double product_seconds(const Request *request, const Blocking *blocking,
     const double cached = 2 * products / PRODUCT_TILE * (double)line_bytes(geometry, 1);
     return overlapped(
         memory_seconds(request->facts,
-                       (double)(sizes->input_bytes + sizes->output_bytes) + spectra + 0.3 * cached),
+                       (double)(sizes->input_bytes + sizes->output_bytes) + spectra + 0.7 * cached),
         issue_seconds(request->facts,
                       products * (2 + 4 * arithmetic_slots(request->facts, geometry->dtype))));
 }

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define QUOTED(number) #number
 #define LIBRARY_NAME(major) "libcufft.so." QUOTED(major)
 
 #define CUFFT_FUNCTIONS(EACH)                                                                      \

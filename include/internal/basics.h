@@ -20,6 +20,11 @@
 #define END_C_LINKAGE
 #endif
 
+#define QUOTED(number) #number
+
+/* The widest access of a GPU thread, and the width that every x86-64 and AArch64 processor has. */
+enum { VECTOR_BYTES = 16 };
+
 #define LENGTH_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
 static inline HOST_DEVICE int64_t smaller(int64_t a, int64_t b) {

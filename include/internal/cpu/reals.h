@@ -5,9 +5,6 @@
 
 #include "internal/geometry.h"
 
-/* The width that every x86-64 and AArch64 processor has. */
-enum { VECTOR_BYTES = 16 };
-
 static inline int64_t lane_count(olaconv_dtype dtype) {
     return VECTOR_BYTES / real_bytes(dtype);
 }

@@ -86,9 +86,6 @@ struct alignas(COUNT * sizeof(T)) Pack {
     T at[COUNT];
 };
 
-// The widest access that a thread can make.
-constexpr int VECTOR_BYTES = 16;
-
 template <class T>
 constexpr int VECTOR_LENGTH = VECTOR_BYTES / sizeof(T);
 

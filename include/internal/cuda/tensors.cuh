@@ -1,5 +1,5 @@
-// How every kernel reads the input and the weights and writes the output. Strides, boundaries and
-// conjugation are handled here and nowhere else.
+// How kernels see the input, the weights and the output. A kernel may cache offsets from these, but
+// every boundary comes from extended_index, and every conjugation from Weights.
 #ifndef OLACONV_INTERNAL_CUDA_TENSORS_CUH
 #define OLACONV_INTERNAL_CUDA_TENSORS_CUH
 
