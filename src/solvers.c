@@ -16,6 +16,8 @@
     EACH(cuda_tiled_solver)                                                                        \
     EACH(cuda_tensor_solver)                                                                       \
     EACH(cuda_generic_solver)                                                                      \
+    EACH(cuda_fused_line_solver)                                                                   \
+    EACH(cuda_fused_plane_solver)                                                                  \
     EACH(cuda_overlap_add_solver)
 #else
 #define CUDA_SOLVERS(EACH)

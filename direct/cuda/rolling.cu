@@ -3,6 +3,7 @@
 // A tile loads the rows above and below it again, and so does each of its threads. Here a lane
 // keeps its column for a whole band, so a sample is read from shared memory about twice and nearly
 // every instruction is a multiply-add. rolling.h says how a problem is cut.
+#include "direct/cuda/rolling_stage.cuh"
 #include "direct/cuda/rolling_sums.cuh"
 #include "internal/cuda/launch.cuh"
 
@@ -13,11 +14,10 @@ static __global__ void __launch_bounds__(RESIDENT_THREADS, 1)
     const Band band(roll);
     const Stager stager(roll, band);
     Writer<VECTORS> writer(roll, band);
-    const bool has_outputs = band.channel + band.warp_channel < roll.geometry.output_channels &&
-                             band.z + band.warp_plane < roll.sink.length[Z];
-    const int own_item = roll.columns.quotient(band.column + min(band.lane, rolling.lanes - 1));
+    const bool has_outputs = band.channel + band.warp_channel < roll.output_channels;
+    const int own_sheet = roll.columns.quotient(band.column + min(band.lane, rolling.lanes - 1));
     const int own_at =
-        (min(band.lane, rolling.lanes - 1) + own_item * rolling.halo) * VECTOR_BYTES +
+        (min(band.lane, rolling.lanes - 1) + own_sheet * rolling.halo) * VECTOR_BYTES +
         band.warp_plane * rolling.stage_rows * STAGED_ROW * int{sizeof(float)};
 
     __syncthreads();
@@ -68,14 +68,14 @@ static olaconv_status prepare_filter(const FilterJob *job) {
 }
 
 static olaconv_status run(const Job *job) {
-// NOLINTBEGIN(bugprone-macro-parentheses): a template's name takes none
-#define BOTH_STORES(Sums, WIDTH, HEIGHT, THREADS, SCALAR_THREADS)                                  \
-    {roll_down<Sums<WIDTH, HEIGHT>, false, SCALAR_THREADS>,                                        \
-     roll_down<Sums<WIDTH, HEIGHT>, true, THREADS>},
-    // NOLINTEND(bugprone-macro-parentheses)
+
+#define BOTH_STORES(WIDTH, HEIGHT, LINES, THREADS, SCALAR_THREADS)                                 \
+    {roll_down<SumsFor<WIDTH, HEIGHT, LINES>, false, SCALAR_THREADS>,                              \
+     roll_down<SumsFor<WIDTH, HEIGHT, LINES>, true, THREADS>},
+
     static constexpr void (*kernels[][2])(RollArguments) = {ROLLING_KERNELS(BOTH_STORES)};
     const auto rolling = parameters_of<Rolling>(job->candidate);
-    const RollArguments roll(*job, rolling);
+    const RollArguments roll(*job, *job->geometry, rolling);
     return launch(kernels[rolling.kernel][roll.stores_vectors],
                   {rolling.blocks, roll.warps * WARP, rolling.shared_bytes, true}, job->stream,
                   roll);

@@ -6,11 +6,11 @@
 static const double SLOTS_PER_BAND = 886;
 static const double SLOTS_PER_STEP = 34.9;
 static const double SLOTS_PER_COPIED_STEP = 34.1;
-static const double SLOTS_PER_LINE = 97.6; /* of many */
+static const double SLOTS_PER_LINE = 97.6; /* with taps in shared memory */
 static const double SLOTS_PER_TESTED_TAP_ROW = 9.58;
 static const double SLOTS_PER_SCALAR_ROW = 42.1;
-static const double SLOTS_PER_ONE_LINE_PRODUCT = 1;
-static const double SLOTS_PER_MANY_LINES_PRODUCT = 1.2;
+static const double SLOTS_PER_HELD_PRODUCT = 1;
+static const double SLOTS_PER_SHARED_PRODUCT = 1.2;
 
 /* A warp on its own waits for its own results, and for each stage. */
 static const double LONE_WARP_SLOWDOWN = 1.73;
@@ -20,14 +20,10 @@ static const double MEMORY_COST = 1.22;
 static const double CACHED_READ_COST = 1.56;
 static const double SECTOR_COST = 1.23; /* of strided accesses, for each sector touched */
 
-static bool stores_vectors(const Geometry *geometry) {
-    return output_rows_align(geometry, COLUMN) && geometry->axis[X].output % COLUMN == 0;
-}
-
 int rolling_resident_blocks(const Request *request, const Rolling *rolling) {
     return resident_blocks(
         request->facts, rolling->channels * rolling->planes * WARP,
-        rolling_kernel(rolling->kernel).resident_threads[stores_vectors(request->geometry)],
+        rolling_kernel(rolling->kernel).resident_threads[fills_whole_columns(request->geometry)],
         rolling->shared_bytes);
 }
 
@@ -39,13 +35,13 @@ static double slots_of_one_warp(const Geometry *geometry, const Rolling *rolling
     const double products = lines * height * kernel.width * COLUMN;
     const double tested_rows = height < kernel.height ? band : fmin(band, 2 * height);
     const double sums =
-        kernel.many_lines
-            ? steps * (STEP_ROWS * products * SLOTS_PER_MANY_LINES_PRODUCT + lines * SLOTS_PER_LINE)
-            : band * products * SLOTS_PER_ONE_LINE_PRODUCT +
+        kernel.lines == ANY_LINES
+            ? steps * (STEP_ROWS * products * SLOTS_PER_SHARED_PRODUCT + lines * SLOTS_PER_LINE)
+            : band * products * SLOTS_PER_HELD_PRODUCT +
                   tested_rows * height * SLOTS_PER_TESTED_TAP_ROW;
     const double copied = steps * rolling->lines / (rolling->channels * rolling->planes);
     return SLOTS_PER_BAND + sums + steps * SLOTS_PER_STEP + copied * SLOTS_PER_COPIED_STEP +
-           (stores_vectors(geometry) ? 0 : band * SLOTS_PER_SCALAR_ROW);
+           (fills_whole_columns(geometry) ? 0 : band * SLOTS_PER_SCALAR_ROW);
 }
 
 static double wave_cycles(const Rolling *rolling, double slots, double stages, int64_t blocks) {

@@ -6,21 +6,20 @@
 
 enum {
     MAX_BAND = 1024,
+    MAX_COLUMNS = 1 << 30,
     MAX_WARPS = 8,
-    MAX_OFFSET = 1 << 29, /* so that a few can be added in an int */
+    MAX_OFFSET = 1 << 28, /* so that a few can be added in an int */
 };
 
-#define IS_MANY_OneLine false
-#define IS_MANY_ManyLines true
-#define AS_KERNEL(sums, width, height, threads, scalar_threads)                                    \
-    {IS_MANY_##sums, width, height, {scalar_threads, threads}},
+#define AS_KERNEL(width, height, lines, threads, scalar_threads)                                   \
+    {width, height, lines, {scalar_threads, threads}},
 static const RollingKernel kernels[] = {ROLLING_KERNELS(AS_KERNEL)};
 
 RollingKernel rolling_kernel(int index) {
     return kernels[index];
 }
 
-/* Each item that a warp touches brings a halo, so with narrow rows some lanes stay idle. */
+/* Each sheet that a warp touches brings a halo, so with narrow rows some lanes stay idle. */
 static int usable_lanes(int columns, int halo) {
     const int room = STAGED_ROW / COLUMN;
     if (WARP + (divide_up(WARP - 1, columns) + 1) * halo <= room)
@@ -34,11 +33,11 @@ static Rolling count_blocks(const Geometry *geometry, Rolling rolling) {
     rolling.halo = (int)divide_up(x->taps - 1, COLUMN);
     rolling.lanes = usable_lanes(rolling.columns, rolling.halo);
     rolling.sets = (int)divide_up(geometry->output_channels, rolling.channels);
-    rolling.chunks = (int)divide_up(geometry->batch * rolling.columns, rolling.lanes);
     rolling.slabs = (int)divide_up(z->output, rolling.planes);
+    rolling.chunks =
+        (int)divide_up(geometry->batch * rolling.slabs * rolling.columns, rolling.lanes);
     rolling.bands = (int)divide_up(y->output, rolling.band);
-    rolling.blocks =
-        geometry->groups * rolling.sets * rolling.chunks * rolling.slabs * rolling.bands;
+    rolling.blocks = geometry->groups * rolling.sets * rolling.chunks * rolling.bands;
     return rolling;
 }
 
@@ -49,15 +48,19 @@ static Rolling lay_out_shared(const Geometry *geometry, Rolling rolling) {
     rolling.channel_taps = (int)(geometry->input_channels * z->taps * y->taps) * rolling.tap_slots;
 
     const int bytes = sizeof(float);
-    const int taps = kernels[rolling.kernel].many_lines * rolling.channels * rolling.channel_taps;
+    const int taps =
+        (kernels[rolling.kernel].lines == ANY_LINES) * rolling.channels * rolling.channel_taps;
     const int rows = (int)round_up(rolling.band + y->taps + rolling.stage_rows, 2);
     rolling.buffer_bytes = rolling.lines * rolling.stage_rows * STAGED_ROW * bytes;
     rolling.taps_at = 2 * rolling.buffer_bytes;
     rolling.outputs_at = rolling.taps_at + taps * bytes;
-    rolling.rows_at =
+    rolling.cells_at =
         rolling.outputs_at + rolling.channels * rolling.planes * WARP * COLUMN * bytes;
+    rolling.rows_at = rolling.cells_at + STAGED_ROW * CELL_BYTES;
     rolling.lines_at = rolling.rows_at + rows * (int)sizeof(int);
-    rolling.shared_bytes = rolling.lines_at + rolling.lines * (int)sizeof(float *);
+    rolling.shared_bytes =
+        rolling.lines_at + (int)(divide_up(rolling.lanes - 1, rolling.columns) + 1) *
+                               rolling.lines * (int)sizeof(float *);
     return rolling;
 }
 
@@ -85,9 +88,9 @@ static void offer_waves(const Request *request, Rolling rolling, int waves) {
                   [Y].period = rolling.band,
                   [X].period = (int64_t)WARP * COLUMN},
     };
-    snprintf(candidate.variant, sizeof candidate.variant, "%s-c%dp%ds%dw%d",
-             kernels[rolling.kernel].many_lines ? "many" : "one", rolling.channels, rolling.planes,
-             rolling.stage_rows, waves);
+    snprintf(candidate.variant, sizeof candidate.variant, "%s%d-c%dp%ds%dw%d",
+             kernels[rolling.kernel].lines == ANY_LINES ? "shared" : "held", rolling.kernel,
+             rolling.channels, rolling.planes, rolling.stage_rows, waves);
     memcpy(candidate.parameters, &rolling, sizeof rolling);
     request->offer(request, &candidate);
 }
@@ -97,17 +100,19 @@ static void search_kernel(const Request *request, int kernel) {
     const Axis *z = &geometry->axis[Z];
     Rolling rolling = {.kernel = kernel};
     int tried = 0;
-    for (int warps = MAX_WARPS / 2; warps <= MAX_WARPS; warps *= 2) {
+    for (int warps = MAX_WARPS / 2; warps <= MAX_WARPS; warps += 2) {
         rolling.channels = (int)even_part(geometry->output_channels, warps);
         rolling.planes = z->taps > 1 ? (int)even_part(z->output, warps / rolling.channels) : 1;
         if (rolling.channels * rolling.planes == tried)
-            return;
+            continue;
         tried = rolling.channels * rolling.planes;
         /* A step to stage for each warp. */
         const int64_t lines = geometry->input_channels * (rolling.planes + z->taps - 1);
         rolling.stage_rows = STEP_ROWS * (int)divide_up(tried, lines);
-        for (int waves = 0; waves <= 4; waves++)
-            offer_waves(request, rolling, waves);
+        for (int q = 0; q < (z->taps > 1 ? 1 : 3); q++, rolling.stage_rows *= 2)
+            for (int waves = 0; waves <= (z->taps > 1 || geometry->batch > 1 ? 2 : 12);
+                 waves += 1 + waves / 3)
+                offer_waves(request, rolling, waves);
     }
 }
 
@@ -115,18 +120,29 @@ static bool spans_too_much(int64_t length, int64_t stride) {
     return saturating_product(length, larger(magnitude(stride), 1)) > MAX_OFFSET;
 }
 
-/* Blocks and columns are counted in ints, and so are the offsets within a warp's items. */
+/* Blocks and columns are counted in ints, and so are the offsets within a chunk's sheets. */
 static bool is_too_large(const Geometry *geometry) {
-    bool spans = spans_too_much(smaller(geometry->batch, WARP) - 1, geometry->input_batch_stride) ||
-                 spans_too_much(smaller(geometry->batch, WARP) - 1, geometry->output_batch_stride);
+    const Axis *z = &geometry->axis[Z], *y = &geometry->axis[Y];
+    const int64_t sheets = (WARP - 2) / divide_up(geometry->axis[X].output, COLUMN) + 2;
+    const int64_t planes = geometry->batch > 1 ? z->output : smaller(z->output, sheets * MAX_WARPS);
+    bool spans =
+        spans_too_much(smaller(geometry->batch, sheets) - 1, geometry->output_batch_stride) ||
+        spans_too_much(planes, z->output_stride) || spans_too_much(1, z->pad);
     for (int index = Y; index <= X; index++) {
         const Axis *axis = &geometry->axis[index];
         spans = spans || spans_too_much(axis->input, axis->input_stride) ||
                 spans_too_much(axis->output, axis->output_stride) || spans_too_much(1, axis->pad);
     }
-    return spans || output_count(geometry) / geometry->axis[Y].output *
-                            divide_up(geometry->axis[Y].output, MAX_BAND) >
-                        MAX_OFFSET;
+    return spans ||
+           output_count(geometry) / y->output * divide_up(y->output, MAX_BAND) > MAX_COLUMNS;
+}
+
+/* Held taps need their lines evenly spaced, so those are channels or planes but not both. */
+static bool kernel_takes(const RollingKernel *kernel, const Geometry *geometry) {
+    const int64_t channels = geometry->input_channels, planes = geometry->axis[Z].taps;
+    return kernel->width == geometry->axis[X].taps && kernel->height >= geometry->axis[Y].taps &&
+           (kernel->lines == ANY_LINES ||
+            (kernel->lines == channels * planes && smaller(channels, planes) == 1));
 }
 
 const char *propose_rollings(const Request *request) {
@@ -146,13 +162,11 @@ const char *propose_rollings(const Request *request) {
     if (geometry->input_channels * tap_count(geometry) > SUM_BLOCK)
         return "an output has over 256 products";
     if (is_too_large(geometry))
-        return "a plane spans over 2^29 elements, or there are that many columns";
+        return "an axis spans over 2^28 elements, or there are over 2^30 columns";
 
-    const bool many_lines = geometry->input_channels * geometry->axis[Z].taps > 1;
-    int kernel = 0;
-    while (kernels[kernel].width != x->taps || kernels[kernel].height < y->taps ||
-           (many_lines && !kernels[kernel].many_lines))
-        kernel++;
-    search_kernel(request, kernel);
+    for (int kernel = 0; kernel < LENGTH_OF(kernels); kernel++)
+        if (kernel_takes(&kernels[kernel], geometry) &&
+            (kernels[kernel].lines || geometry->axis[Z].taps > 1))
+            search_kernel(request, kernel);
     return NULL;
 }

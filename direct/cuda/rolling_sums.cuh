@@ -12,25 +12,28 @@ static constexpr HOST_DEVICE int whole_columns(int count) {
     return (count + COLUMN - 1) / COLUMN * COLUMN;
 }
 
-// One input channel and plane. The taps stay in registers, and each sum moves up a place as part of
+// One line or a few. The taps stay in registers, and each sum moves up a place as part of
 // its first multiply-add, so the loop is little else.
-template <int WIDTH, int HEIGHT>
-class OneLine {
+template <int WIDTH, int HEIGHT, int LINES>
+class HeldTaps {
   public:
-    __device__ __forceinline__ OneLine(const RollArguments &roll, const Band &band,
-                                       const float *block_taps)
-        : height(roll.height) {
+    __device__ __forceinline__ HeldTaps(const RollArguments &roll, const Band &band,
+                                        const float *block_taps)
+        : height(roll.height), line_pitch(roll.rolling.stage_rows * STAGED_ROW) {
         const float *own = block_taps + band.warp_channel * roll.rolling.channel_taps;
 #pragma unroll
-        for (int row = 0; row < HEIGHT; row++)
-            load_vectors(taps[row], own + min(row, roll.height - 1) * whole_columns(WIDTH));
+        for (int line = 0; line < LINES; line++)
+#pragma unroll
+            for (int row = 0; row < HEIGHT; row++)
+                load_vectors(taps[line][row],
+                             own + (line * height + min(row, height - 1)) * whole_columns(WIDTH));
     }
 
     // `next` is the output row that the first staged row finishes, out of `rows`.
     template <class Writer>
     __device__ __forceinline__ void step(const float *staged, int next, int rows, Writer &writer) {
         if (height == HEIGHT && next >= 0 && next + STEP_ROWS + HEIGHT - 1 <= rows) {
-#pragma unroll
+#pragma unroll LINES *HEIGHT *WIDTH <= 64 ? STEP_ROWS : 1 // as the instruction cache allows
             for (int i = 0; i < STEP_ROWS; i++) {
                 add(staged + i * STAGED_ROW, 0, HEIGHT);
                 writer.write(sums[0]);
@@ -47,12 +50,18 @@ class OneLine {
     }
 
   private:
-    int height;
-    float taps[HEIGHT][whole_columns(WIDTH)];
+    int height, line_pitch;
+    float taps[LINES][HEIGHT][whole_columns(WIDTH)];
     Vector<float> sums[HEIGHT + 1] = {};
 
     // Sums before `first` and from `end` on belong to other bands.
     __device__ __forceinline__ void add(const float *staged, int first, int end) {
+#pragma unroll
+        for (int line = 0; line < LINES; line++)
+            add_line(staged + line * line_pitch, line, first, end);
+    }
+
+    __device__ __forceinline__ void add_line(const float *staged, int line, int first, int end) {
         float samples[whole_columns(COLUMN + WIDTH - 1)];
         load_vectors(samples, staged);
 #pragma unroll
@@ -63,20 +72,20 @@ class OneLine {
             for (int tap = 0; tap < WIDTH; tap++)
 #pragma unroll
                 for (int i = 0; i < COLUMN; i++)
-                    sums[row].at[i] =
-                        fmaf(samples[tap + i], taps[row][tap], sums[row + (tap == 0)].at[i]);
+                    sums[row].at[i] = fmaf(samples[tap + i], taps[line][row][tap],
+                                           sums[row + (line == 0 && tap == 0)].at[i]);
             if (row + 1 == end)
                 break;
         }
     }
 };
 
-// Several input channels or planes. Taps come from shared memory, and each serves several rows.
+// Any number of lines. Taps come from shared memory, and each serves several rows.
 template <int WIDTH, int HEIGHT>
-class ManyLines {
+class SharedTaps {
   public:
-    __device__ __forceinline__ ManyLines(const RollArguments &roll, const Band &band,
-                                         const float *block_taps)
+    __device__ __forceinline__ SharedTaps(const RollArguments &roll, const Band &band,
+                                          const float *block_taps)
         : roll(roll), taps_at(roll.rolling.taps_at +
                               band.warp_channel * roll.rolling.channel_taps * int{sizeof(float)}) {
         const int vectors = roll.rolling.channels * roll.rolling.channel_taps / COLUMN;
@@ -93,7 +102,7 @@ class ManyLines {
             sums[row] = row < HEIGHT - 1 ? sums[row + ROWS] : Vector<float>{};
         const int line_pitch = roll.rolling.stage_rows * STAGED_ROW;
         const float *taps = shared_at<float>(taps_at);
-        int channels = static_cast<int>(roll.geometry.input_channels);
+        int channels = roll.input_channels.value;
 #pragma unroll 1
         do {
             int planes = roll.depth;
@@ -140,5 +149,18 @@ class ManyLines {
         }
     }
 };
+
+template <int WIDTH, int HEIGHT, int LINES>
+struct SumsChoice {
+    using Type = HeldTaps<WIDTH, HEIGHT, LINES>;
+};
+
+template <int WIDTH, int HEIGHT>
+struct SumsChoice<WIDTH, HEIGHT, ANY_LINES> {
+    using Type = SharedTaps<WIDTH, HEIGHT>;
+};
+
+template <int WIDTH, int HEIGHT, int LINES>
+using SumsFor = typename SumsChoice<WIDTH, HEIGHT, LINES>::Type;
 
 #endif

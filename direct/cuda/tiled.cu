@@ -89,10 +89,6 @@ static olaconv_status run_shape(const Job &job, const Tiling &tiling) {
 }
 
 static olaconv_status run(const Job *job) {
-    using F32 = float;
-    using F64 = double;
-    using C64 = Complex<float>;
-    using C128 = Complex<double>;
 #define LAUNCHER(...) run_shape<__VA_ARGS__>,
     static constexpr olaconv_status (*launchers[])(const Job &,
                                                    const Tiling &) = {THREAD_SHAPES(LAUNCHER)};

@@ -59,15 +59,6 @@ bool is_folded(const Geometry *geometry, const ThreadShape *shape) {
     return shape->rows > 1 && y->input == 1 && y->taps == 1 && y->output == 1 && y->pad == 0;
 }
 
-static bool channels_interleave(int64_t channel_stride, int64_t x_stride) {
-    return channel_stride != 0 && magnitude(channel_stride) < magnitude(x_stride);
-}
-
-bool has_interleaved_channels(const Geometry *geometry) {
-    return channels_interleave(geometry->input_channel_stride, geometry->axis[X].input_stride) ||
-           channels_interleave(geometry->output_channel_stride, geometry->axis[X].output_stride);
-}
-
 static bool has_leading_sweep(int lead, int taps) {
     const int64_t width = smaller(taps, SWEEP_WIDTH - lead);
 #define MATCHES(built_lead, built_width) || (lead == (built_lead) && width == (built_width))
@@ -152,8 +143,7 @@ static bool offsets_fit(const Tiling *tiling, const Geometry *geometry) {
         const double span = (double)(tile->reach + tile->taps + 2 * tile->outputs + SWEEP_WIDTH) *
                             (double)tile->spacing;
         const double overhang =
-            fabs((double)axis->pad) +
-            fabs((double)((axis->output - 1) * axis->step + filter_extent(axis) - axis->input));
+            fabs((double)axis->pad) + fabs((double)(read_extent(axis) - axis->input));
         /* A boundary takes a sample from as far inside as it lies outside, or from the far end. */
         const double wrap = geometry->boundary == OLACONV_BOUNDARY_WRAP ? (double)axis->input : 0;
         input += (3 * span + 4 * overhang + wrap) * fmax(1, fabs((double)axis->input_stride));

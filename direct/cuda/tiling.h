@@ -154,9 +154,6 @@ TileAxis axis_phases(const Axis *axis);
 
 bool is_folded(const Geometry *geometry, const ThreadShape *shape);
 
-/* True if, in the input or the output, channels lie closer together than samples along X. */
-bool has_interleaved_channels(const Geometry *geometry);
-
 /* False if the tile is too large for any card, or for offsets of 32 bits. */
 bool derive_tiling(Tiling *tiling, const Geometry *geometry, const TileChoice *choice);
 

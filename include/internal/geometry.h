@@ -87,6 +87,11 @@ static inline HOST_DEVICE int64_t filter_extent(const Axis *axis) {
     return (axis->taps - 1) * axis->dilation + 1;
 }
 
+/* The samples from the first that an output reads to the last. */
+static inline HOST_DEVICE int64_t read_extent(const Axis *axis) {
+    return (axis->output - 1) * axis->step + filter_extent(axis);
+}
+
 static inline bool has_zeros_outside(const Geometry *geometry) {
     return geometry->boundary == OLACONV_BOUNDARY_CONSTANT && geometry->fill[0] == 0 &&
            geometry->fill[1] == 0;
@@ -125,6 +130,16 @@ static inline bool output_rows_align(const Geometry *geometry, int64_t length) {
            geometry->axis[Z].output_stride % length == 0 &&
            geometry->output_channel_stride % length == 0 &&
            geometry->output_batch_stride % length == 0;
+}
+
+static inline bool channels_interleave(int64_t channel_stride, int64_t x_stride) {
+    return channel_stride != 0 && magnitude(channel_stride) < magnitude(x_stride);
+}
+
+/* True if, in the input or the output, channels lie closer together than samples along X. */
+static inline bool has_interleaved_channels(const Geometry *geometry) {
+    return channels_interleave(geometry->input_channel_stride, geometry->axis[X].input_stride) ||
+           channels_interleave(geometry->output_channel_stride, geometry->axis[X].output_stride);
 }
 
 /* The real multiply-adds in one product of a sample and a tap. */

@@ -130,26 +130,40 @@ static bool check_answer(const Solver *solver, const Answer *answer, olaconv_dty
     return true;
 }
 
-static bool check_layer(const Solver *solver, olaconv_dtype dtype, bool channels_last) {
-    static const double x[] = {-8, 4, 8, -2, 6, -7, 7, -5, 7, -7, 6, 7, -9, -3, -8, 2, -3, 0};
-    static const double w[] = {-8, 1, -2, 3, -6, -6, 2,  4, -6, 8,  -7, 5,
-                               -4, 7, -1, 0, -2, -3, -2, 0, -3, -9, 1,  0};
-    static const double y[] = {66, -173, 57, 36, 203, -9, -1, -63, -34, -128, 28, 97};
-    Trial trial = trial_of(solver, problem_of((Shape){.dtype = dtype,
-                                                      .size = {3, 3},
-                                                      .taps = {2, 2},
-                                                      .inputs = 2,
-                                                      .outputs = 3,
-                                                      .mode = OLACONV_VALID,
-                                                      .channels_last = channels_last}));
+static bool check_reals(const Solver *solver, Shape shape, const double *x, const double *w,
+                        const double *y, int64_t outputs) {
+    Trial trial = trial_of(solver, problem_of(shape));
     if (!trial_open(&trial))
         return false;
     buffer_set_real_parts(&trial.input, x);
     buffer_set_real_parts(&trial.weights, w);
     trial_run(&trial);
-    assert_output(&trial, y, LENGTH_OF(y), 1);
+    assert_output(&trial, y, outputs, 1);
     trial_close(&trial);
     return true;
+}
+
+static bool check_layer(const Solver *solver, olaconv_dtype dtype, bool channels_last) {
+    static const double x[] = {-8, 4, 8, -2, 6, -7, 7, -5, 7, -7, 6, 7, -9, -3, -8, 2, -3, 0};
+    static const double w[] = {-8, 1, -2, 3, -6, -6, 2,  4, -6, 8,  -7, 5,
+                               -4, 7, -1, 0, -2, -3, -2, 0, -3, -9, 1,  0};
+    static const double y[] = {66, -173, 57, 36, 203, -9, -1, -63, -34, -128, 28, 97};
+    const Shape shape = {.dtype = dtype,
+                         .size = {3, 3},
+                         .taps = {2, 2},
+                         .inputs = 2,
+                         .outputs = 3,
+                         .mode = OLACONV_VALID,
+                         .channels_last = channels_last};
+    return check_reals(solver, shape, x, w, y, LENGTH_OF(y));
+}
+
+/* The layer's first input and output channel alone. */
+static bool check_image(const Solver *solver, olaconv_dtype dtype) {
+    static const double x[] = {-8, 4, 8, -2, 6, -7, 7, -5, 7}, w[] = {-8, 1, -2, 3};
+    static const double y[] = {90, -57, -7, -24};
+    const Shape shape = {.dtype = dtype, .size = {3, 3}, .taps = {2, 2}, .mode = OLACONV_VALID};
+    return check_reals(solver, shape, x, w, y, LENGTH_OF(y));
 }
 
 static bool check_conjugate(const Solver *solver, olaconv_dtype dtype) {
@@ -184,7 +198,8 @@ SOLVER_TEST(answers, worked_examples) {
             if (!answers[i].direct_only || solver->algorithm == OLACONV_ALGORITHM_DIRECT)
                 checked +=
                     check_answer(solver, &answers[i], dtype, forms[form].axes, forms[form].axis);
-        checked += check_layer(solver, dtype, false) + check_layer(solver, dtype, true);
+        checked += check_layer(solver, dtype, false) + check_layer(solver, dtype, true) +
+                   check_image(solver, dtype);
         if (is_complex(dtype))
             checked += check_conjugate(solver, dtype);
     }

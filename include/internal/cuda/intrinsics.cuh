@@ -2,7 +2,7 @@
 #ifndef OLACONV_INTERNAL_CUDA_INTRINSICS_CUH
 #define OLACONV_INTERNAL_CUDA_INTRINSICS_CUH
 
-#include <cuda_runtime.h>
+#include "internal/cuda/numbers.cuh"
 
 // The block's dynamic shared memory, aligned to 16 bytes.
 static __device__ __forceinline__ char *dynamic_shared() {
@@ -33,13 +33,13 @@ static __device__ __forceinline__ void copy_async(void *shared, const void *glob
 // As copy_async, but writes zeros and leaves `global` unread unless `present`. It has no branch.
 template <int BYTES>
 static __device__ __forceinline__ void copy_or_zero_async(void *shared, const void *global,
-                                                          bool present) {
+                                                          unsigned present) {
 #if __CUDA_ARCH__ >= 800
     const auto address = static_cast<unsigned>(__cvta_generic_to_shared(shared));
 #define COPY_OR_ZERO(cache)                                                                        \
     asm volatile("{ .reg .pred absent; setp.eq.u32 absent, %3, 0;"                                 \
                  "cp.async." cache ".shared.global [%0], [%1], %2, absent; }" ::"r"(address),      \
-                 "l"(global), "n"(BYTES), "r"(static_cast<unsigned>(present)))
+                 "l"(global), "n"(BYTES), "r"(present))
     if constexpr (BYTES == 16)
         COPY_OR_ZERO("cg");
     else
@@ -86,6 +86,38 @@ static __device__ __forceinline__ T *settled(T *global) {
     __builtin_assume(__isGlobal(global));
     return global;
 }
+
+// global + count, where `global` may be null if the result goes unused.
+template <class T>
+static __device__ __forceinline__ T *displaced(T *global, int count) {
+    return global + count;
+}
+
+// One guarded instruction. For `if`, the compiler often branches round the address's arithmetic
+// too.
+#define GUARDED(operand, instruction)                                                              \
+    "{ .reg .pred p; setp.ne.u32 p, %" #operand ", 0; @p " instruction "; }"
+
+static __device__ __forceinline__ void load_if(unsigned present, float &value,
+                                               const float *global) {
+    asm volatile(GUARDED(1, "ld.global.f32 %0, [%2]") : "+f"(value) : "r"(present), "l"(global));
+}
+
+static __device__ __forceinline__ void load_if(unsigned present, C64 &value, const C64 *global) {
+    asm volatile(GUARDED(2, "ld.global.v2.f32 {%0, %1}, [%3]")
+                 : "+f"(value.re), "+f"(value.im)
+                 : "r"(present), "l"(global));
+}
+
+static __device__ __forceinline__ void store_if(unsigned present, float *global, float value) {
+    asm volatile(GUARDED(0, "st.global.f32 [%1], %2")::"r"(present), "l"(global), "f"(value));
+}
+
+static __device__ __forceinline__ void store_if(unsigned present, C64 *global, C64 value) {
+    asm volatile(GUARDED(0, "st.global.v2.f32 [%1], {%2, %3}")::"r"(present), "l"(global),
+                 "f"(value.re), "f"(value.im));
+}
+#undef GUARDED
 
 // A kernel launched with `starts_early` may begin before the stream's previous kernel has ended,
 // and must call this before it touches global memory. It also lets the next such kernel begin.

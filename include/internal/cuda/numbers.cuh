@@ -12,6 +12,12 @@ struct alignas(2 * sizeof(Real)) Complex {
     Real re, im;
 };
 
+// As lists of kernels name them, where C reads OLACONV_F32 and so on.
+using F32 = float;
+using F64 = double;
+using C64 = Complex<float>;
+using C128 = Complex<double>;
+
 template <class T>
 struct Traits {
     using Real = T;
@@ -103,6 +109,20 @@ static __device__ __forceinline__ void load_vectors(T (&values)[COUNT], const T 
 #pragma unroll
         for (int i = 0; i < LENGTH; i++)
             values[first + i] = vector.at[i];
+    }
+}
+
+template <class T, int COUNT>
+static __device__ __forceinline__ void store_vectors(T *memory, const T (&values)[COUNT]) {
+    constexpr int LENGTH = VECTOR_LENGTH<T>;
+    static_assert(COUNT % LENGTH == 0);
+#pragma unroll
+    for (int first = 0; first < COUNT; first += LENGTH) {
+        Vector<T> vector;
+#pragma unroll
+        for (int i = 0; i < LENGTH; i++)
+            vector.at[i] = values[first + i];
+        *reinterpret_cast<Vector<T> *>(memory + first) = vector;
     }
 }
 

@@ -37,6 +37,24 @@ struct Source {
 
     __device__ __forceinline__ T read(const T *sample) const { return sample ? *sample : fill; }
 
+    // A stretch of an extended axis over which the index moves evenly.
+    struct Run {
+        int64_t index; // -1 for the fill value
+        int slope;
+        int64_t length;
+    };
+
+    __device__ __forceinline__ Run run_from(int axis, int64_t coordinate) const {
+        const int64_t index = extended_index(coordinate, length[axis], boundary);
+        if (index >= 0 && (index == coordinate || boundary == OLACONV_BOUNDARY_WRAP))
+            return {index, 1, length[axis] - index};
+        if (boundary == OLACONV_BOUNDARY_CONSTANT || boundary == OLACONV_BOUNDARY_NEAREST)
+            return {index, 0, coordinate < 0 ? -coordinate : SATURATED};
+        const auto slope =
+            static_cast<int>(extended_index(coordinate + 1, length[axis], boundary) - index);
+        return {index, slope, slope > 0 ? length[axis] - index : slope < 0 ? index + 1 : 1};
+    }
+
     // True if coordinates first to last need no boundary.
     __device__ __forceinline__ bool holds(int axis, int64_t first, int64_t last) const {
         return first >= 0 && last < length[axis];

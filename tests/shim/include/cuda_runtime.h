@@ -115,12 +115,6 @@ Value __shfl_xor_sync(unsigned mask, Value value, int flipped_bits, int width = 
     return shim_shuffle(mask, value, partner > (lane | (width - 1)) ? lane : partner);
 }
 
-inline bool __any_sync(unsigned mask, bool holds) {
-    for (int flipped_bits = 1; flipped_bits < warpSize; flipped_bits *= 2)
-        holds |= __shfl_xor_sync(mask, holds, flipped_bits);
-    return holds;
-}
-
 // ---- Arithmetic ----
 
 template <class Value>

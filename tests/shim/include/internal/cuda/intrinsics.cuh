@@ -2,7 +2,7 @@
 #ifndef OLACONV_INTERNAL_CUDA_INTRINSICS_CUH
 #define OLACONV_INTERNAL_CUDA_INTRINSICS_CUH
 
-#include <cuda_runtime.h>
+#include "internal/cuda/numbers.cuh"
 
 static inline char *dynamic_shared() {
     return shim_shared_memory();
@@ -21,7 +21,7 @@ static inline void wait_for_copies() {
 }
 
 template <int BYTES>
-static inline void copy_or_zero_async(void *shared, const void *global, bool present) {
+static inline void copy_or_zero_async(void *shared, const void *global, unsigned present) {
     alignas(BYTES) static const char zeros[BYTES] = {};
     copy_async<BYTES>(shared, present ? global : zeros);
 }
@@ -35,6 +35,23 @@ static inline void add_matrix_product(float (&sums)[4], const float (&a)[2 * HAL
 template <class T>
 static inline T *settled(T *global) {
     return global;
+}
+
+template <class T>
+static inline T *displaced(T *global, int count) {
+    return global ? global + count : nullptr;
+}
+
+template <class T>
+static inline void load_if(unsigned present, T &value, const T *global) {
+    if (present)
+        value = *global;
+}
+
+template <class T>
+static inline void store_if(unsigned present, T *global, T value) {
+    if (present)
+        *global = value;
 }
 
 #endif

@@ -1,0 +1,74 @@
+/* How the fused kernels cut a problem. The planner and the kernels both work from this.
+ *
+ * A *team* of threads loads a *tile*, transforms it, multiplies it by the filter's spectrum,
+ * transforms it back and stores the outputs that did not wrap round (overlap-save). The tile never
+ * leaves the chip. It is a stretch of a row for the line kernels and a rectangle for the plane
+ * kernels; along the other axes the filter has one tap. A *bank* kernel keeps the tile's spectrum
+ * for several filters. */
+#ifndef OLACONV_FFT_CUDA_FUSED_H
+#define OLACONV_FFT_CUDA_FUSED_H
+
+#include "internal/gpu_cost.h"
+
+BEGIN_C_LINKAGE
+
+/* The kernels that are built. After its transform's sizes, each has the data type, whether it is a
+ * bank, the teams in a block, and the blocks that a multiprocessor should hold. */
+#define LINE_KERNELS(EACH)                                                                         \
+    EACH(1, 16, F32, false, 8, 6)                                                                  \
+    EACH(2, 16, F32, false, 4, 6)                                                                  \
+    EACH(1, 32, F32, false, 4, 4)                                                                  \
+    EACH(1, 32, F32, false, 2, 8)                                                                  \
+    EACH(2, 32, F32, false, 1, 8) EACH(4, 32, F32, false, 1, 4) EACH(8, 32, F32, false, 1, 2)      \
+        EACH(16, 32, F32, false, 1, 1) EACH(1, 32, F32, true, 4, 3) EACH(4, 32, F32, true, 1, 3)   \
+            EACH(1, 16, C64, false, 8, 6) EACH(1, 32, C64, false, 4, 4)                            \
+                EACH(4, 32, C64, false, 1, 4) EACH(16, 32, C64, false, 1, 1)                       \
+                    EACH(1, 32, C64, true, 4, 3) EACH(4, 32, C64, true, 1, 3)
+
+#define PLANE_KERNELS(EACH)                                                                        \
+    EACH(32, F32, false, 4, 5)                                                                     \
+    EACH(48, F32, false, 2, 6)                                                                     \
+    EACH(64, F32, false, 1, 8)                                                                     \
+    EACH(64, F32, false, 1, 10)                                                                    \
+    EACH(72, F32, false, 3, 2) EACH(72, F32, false, 1, 5) EACH(80, F32, false, 2, 3)               \
+        EACH(80, F32, false, 1, 5) EACH(96, F32, false, 1, 4) EACH(96, F32, false, 1, 5)           \
+            EACH(128, F32, false, 1, 3) EACH(128, F32, false, 1, 2) EACH(64, F32, true, 1, 6)      \
+                EACH(64, C64, false, 1, 8)
+
+enum {
+
+    LINE_TABLE_ROWS = 22, /* of twiddles, a point for each thread, before the spectra */
+    PLANE_ROW_GAP = 2,    /* points in shared memory, to spread rows over the banks */
+};
+
+typedef struct FusedKernel {
+    bool is_plane;
+    int threads, points; /* in a team, and in each thread */
+    olaconv_dtype dtype;
+    bool is_bank;
+    int teams, resident_blocks;
+} FusedKernel;
+
+/* Along one axis, tile t starts at coordinate t * outputs * step - pad - lead. The lead is taps of
+ * zero before the filter, which bring loads into line with memory. */
+typedef struct Cut {
+    int size, lead, outputs, tiles;
+} Cut;
+
+typedef struct Fusion {
+    int index; /* in LINE_KERNELS or PLANE_KERNELS */
+    FusedKernel kernel;
+    Cut axis[AXES];
+    int filters, sets; /* that a team applies, and such sets in a group */
+    int tiles;         /* in the whole problem, once for each set */
+    int team_bytes;    /* of shared memory */
+    int table_points;
+} Fusion;
+
+double fusion_seconds(const Request *request, const Fusion *fusion);
+const char *propose_line_fusions(const Request *request);
+const char *propose_plane_fusions(const Request *request);
+
+END_C_LINKAGE
+
+#endif

@@ -1,0 +1,21 @@
+// Fused FFT convolution over two axes: images, and the maps of depthwise layers.
+#include "fft/cuda/fused_kernels.cuh"
+#include "fft/cuda/plane_strips.cuh"
+#include "fft/cuda/plane_transform.cuh"
+
+#define AS_LAUNCHERS(SIDE, ...) LAUNCHERS<PlaneStrips, PlaneTransform<SIDE>, __VA_ARGS__>,
+static constexpr FusedLaunchers launchers[] = {PLANE_KERNELS(AS_LAUNCHERS)};
+
+extern "C" const Solver cuda_fused_plane_solver = {
+    .name = "cuda-fused-plane",
+    .summary = "overlap-save on tiles of an image, in one kernel",
+    .backend = OLACONV_BACKEND_CUDA,
+    .algorithm = OLACONV_ALGORITHM_FFT,
+    .splits_products = false,
+    .propose = propose_plane_fusions,
+    .create = nullptr,
+    .create_filter = nullptr,
+    .destroy = nullptr,
+    .prepare_filter = prepare_with<launchers>,
+    .run = run_with<launchers>,
+};

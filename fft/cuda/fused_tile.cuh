@@ -1,0 +1,100 @@
+// The fused kernels' arguments, and where a team's tile lies.
+#ifndef OLACONV_FFT_CUDA_FUSED_TILE_CUH
+#define OLACONV_FFT_CUDA_FUSED_TILE_CUH
+
+#include "fft/cuda/fused.h"
+#include "fft/cuda/register_fft.cuh"
+#include "internal/cuda/block.cuh"
+#include "internal/cuda/divisor.cuh"
+#include "internal/cuda/tensors.cuh"
+
+// A thread holds a *strip* of evenly spaced samples. A point is one complex sample, or two real
+// ones half a strip apart.
+template <class T, int POINTS>
+constexpr int STRIP_LENGTH = Traits<T>::COMPLEX ? POINTS : 2 * POINTS;
+
+template <class T, int POINTS>
+static __device__ __forceinline__ T &sample_of(Point (&points)[POINTS], int index) {
+    if constexpr (Traits<T>::COMPLEX)
+        return points[index];
+    else
+        return index < POINTS ? points[index].re : points[index - POINTS].im;
+}
+
+template <class T>
+struct FusedArguments {
+    Geometry geometry;
+    Fusion fusion;
+    Source<T> source;
+    Sink<T> sink;
+    const Point *prepared;
+    int64_t read_end[AXES]; // no output reads this coordinate or any later
+    // The digits of a tile's number. Groups whose samples lie side by side come early, to share
+    // sectors.
+    Divisor sets, near_groups, tiles[AXES], items;
+    Divisor step[AXES];
+
+    FusedArguments(const Job &job, const Fusion &chosen)
+        : geometry(*job.geometry), fusion(chosen), source(job), sink(job),
+          prepared(static_cast<const Point *>(job.filter)), read_end(), sets(fusion.sets),
+          near_groups(has_interleaved_channels(&geometry) ? geometry.groups : 1),
+          items(geometry.batch) {
+        for (int axis = 0; axis < AXES; axis++) {
+            read_end[axis] = read_extent(&geometry.axis[axis]) - geometry.axis[axis].pad;
+            tiles[axis] = Divisor(fusion.axis[axis].tiles);
+            step[axis] = Divisor(smaller(geometry.axis[axis].step, fusion.axis[axis].size));
+        }
+    }
+};
+
+template <class T>
+class FusedTile {
+  public:
+    const FusedArguments<T> &fused;
+    bool exists;                  // a block's last teams may only keep the others company
+    int first_filter, end_filter; // counted through all groups; the end is the group's
+
+    __device__ __forceinline__ FusedTile(const FusedArguments<T> &fused, int index)
+        : fused(fused), exists(index < fused.fusion.tiles),
+          group(min(index, fused.fusion.tiles - 1)) {
+        const int set = fused.sets.take(group), near_group = fused.near_groups.take(group);
+#pragma unroll
+        for (int axis = X; axis >= Z; axis--)
+            number[axis] = fused.tiles[axis].take(group);
+        item = fused.items.take(group);
+        group += near_group;
+        const auto filters = static_cast<int>(fused.geometry.output_channels);
+        first_filter = group * filters + set * fused.fusion.filters;
+        end_filter = (group + 1) * filters;
+    }
+
+    __device__ __forceinline__ int64_t first_input(int axis) const {
+        const Axis &along = fused.geometry.axis[axis];
+        return first_output(axis) * along.step - along.pad - fused.fusion.axis[axis].lead;
+    }
+
+    // Null where the fill value stands.
+    __device__ __forceinline__ const T *input_plane() const {
+        return fused.source.along(fused.source.map(item, group), Z, first_input(Z));
+    }
+
+    __device__ __forceinline__ int outputs(int axis) const {
+        return static_cast<int>(
+            smaller(fused.fusion.axis[axis].outputs, fused.sink.length[axis] - first_output(axis)));
+    }
+
+    // In the first row, for the first filter.
+    __device__ __forceinline__ T *output_at(int column) const {
+        return settled(fused.sink.at(item, first_filter, first_output(Z), first_output(Y),
+                                     first_output(X) + column));
+    }
+
+  private:
+    int group, item, number[AXES];
+
+    __device__ __forceinline__ int64_t first_output(int axis) const {
+        return int64_t{number[axis]} * fused.fusion.axis[axis].outputs;
+    }
+};
+
+#endif

@@ -1,0 +1,88 @@
+// Moves a thread's column of a tile between its registers and the tensors.
+//
+// Each thread works out where one of the tile's rows lies in the input and in the output, and the
+// team shares those. So every stride, step and boundary costs one addition for each sample.
+#ifndef OLACONV_FFT_CUDA_PLANE_STRIPS_CUH
+#define OLACONV_FFT_CUDA_PLANE_STRIPS_CUH
+
+#include "fft/cuda/fused_tile.cuh"
+
+template <class Transform, class T>
+class PlaneStrips {
+  public:
+    static constexpr int POINTS = Transform::POINTS;
+
+    // The whole team must construct this.
+    __device__ __forceinline__ PlaneStrips(const FusedTile<T> &tile, int thread, Point *shared)
+        : fused(tile.fused), rows(reinterpret_cast<int *>(shared + Transform::SHARED_POINTS)) {
+        const Source<T> &source = fused.source;
+        const int64_t top = tile.first_input(Y),
+                      origin = smaller(larger(top, 0), source.length[Y] - 1);
+        const int64_t left = tile.first_input(X);
+        const T *const plane = tile.input_plane(), *const line =
+                                                       source.along(plane, X, left + thread);
+        input = line ? line + origin * source.stride[Y] : nullptr;
+        is_whole = source.boundary != OLACONV_BOUNDARY_CONSTANT ||
+                   (plane && source.holds(X, left, left + THREADS - 1) &&
+                    source.holds(Y, top, top + LENGTH - 1));
+
+        int place = thread;
+        const bool has_column = fused.step[X].take(place) == 0 && place < tile.outputs(X);
+        output = tile.exists && has_column ? tile.output_at(place) : nullptr;
+
+        const int64_t row = extended_index(top + thread, source.length[Y], source.boundary);
+        rows[thread] = row >= 0 ? static_cast<int>((row - origin) * source.stride[Y]) : ABSENT;
+        place = thread;
+        const bool has_row = fused.step[Y].take(place) == 0 && place < tile.outputs(Y);
+        rows[THREADS + thread] = has_row ? static_cast<int>(place * fused.sink.stride[Y]) : ABSENT;
+        Transform::synchronise();
+    }
+
+    __device__ __forceinline__ void load(Point (&points)[POINTS]) const {
+        const T *const start = settled(input ? input : fused.source.data);
+        if (is_whole) {
+            for_each_row(rows, [&](int i, int offset) { sample_of<T>(points, i) = start[offset]; });
+            return;
+        }
+        const int least = input ? ABSENT + 1 : INT32_MAX;
+        for_each_row(rows, [&](int i, int offset) {
+            sample_of<T>(points, i) = fused.source.fill;
+            load_if(offset >= least, sample_of<T>(points, i), start + offset);
+        });
+    }
+
+    // For the filter that is `turn` after the tile's first.
+    __device__ __forceinline__ void store(Point (&points)[POINTS], int turn, bool wanted) const {
+        if (!output || !wanted)
+            return;
+        T *const start = settled(output + turn * fused.sink.channel_stride);
+        for_each_row(rows + THREADS, [&](int i, int offset) {
+            store_if(offset != ABSENT, start + offset, sample_of<T>(points, i));
+        });
+    }
+
+  private:
+    static constexpr int THREADS = Transform::THREADS, LENGTH = STRIP_LENGTH<T, POINTS>;
+    static constexpr int ABSENT = INT32_MIN;
+
+    const FusedArguments<T> &fused;
+    int *rows;      // offsets in the input, then in the output
+    const T *input; // null where the fill value stands
+    T *output;      // null in a column that wrapped round
+    bool is_whole;  // the tile needs no fill value
+
+    template <class Visit>
+    static __device__ __forceinline__ void for_each_row(const int *table, Visit visit) {
+#pragma unroll
+        for (int first = 0; first < LENGTH; first += VECTOR_LENGTH<int>) {
+            int offsets[VECTOR_LENGTH<int>];
+            load_vectors(offsets, table + first);
+#pragma unroll
+            for (int i = 0; i < VECTOR_LENGTH<int>; i++)
+                if (first + i < LENGTH)
+                    visit(first + i, offsets[i]);
+        }
+    }
+};
+
+#endif
