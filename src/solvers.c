@@ -13,6 +13,7 @@
 #ifdef OLACONV_WITH_CUDA
 #define CUDA_SOLVERS(EACH)                                                                         \
     EACH(cuda_rolling_solver)                                                                      \
+    EACH(cuda_interleaved_solver)                                                                  \
     EACH(cuda_tiled_solver)                                                                        \
     EACH(cuda_tensor_solver)                                                                       \
     EACH(cuda_generic_solver)                                                                      \

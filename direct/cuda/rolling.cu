@@ -7,40 +7,40 @@
 #include "direct/cuda/rolling_sums.cuh"
 #include "internal/cuda/launch.cuh"
 
-template <class Sums, bool VECTORS, int RESIDENT_THREADS>
+template <int WIDTH, int HEIGHT, int LINES, Accesses ACCESSES, int RESIDENT_THREADS>
 static __global__ void __launch_bounds__(RESIDENT_THREADS, 1)
     roll_down(const __grid_constant__ RollArguments roll) {
+    constexpr int ROW_BYTES = STAGED_ROW * sizeof(float);
     const Rolling &rolling = roll.rolling;
     const Band band(roll);
-    const Stager stager(roll, band);
-    Writer<VECTORS> writer(roll, band);
-    const bool has_outputs = band.channel + band.warp_channel < roll.output_channels;
+    const Stager<ACCESSES == VECTORS> stager(roll, band);
+    Writer<ACCESSES != ELEMENTS> writer(roll, band);
     const int own_sheet = roll.columns.quotient(band.column + min(band.lane, rolling.lanes - 1));
-    const int own_at =
-        (min(band.lane, rolling.lanes - 1) + own_sheet * rolling.halo) * VECTOR_BYTES +
-        band.warp_plane * rolling.stage_rows * STAGED_ROW * int{sizeof(float)};
+    int own_at = (min(band.lane, rolling.lanes - 1) + own_sheet * rolling.halo) * VECTOR_BYTES +
+                 band.warp_plane * rolling.stage_rows * ROW_BYTES;
 
     __syncthreads();
     wait_for_previous_kernel();
     stager.start(band, 0, 0);
-    Sums sums(roll, band,
-              roll.taps + (int64_t{band.group} * rolling.sets * rolling.channels + band.channel) *
-                              rolling.channel_taps);
+    typename SumsChoice<WIDTH, HEIGHT, LINES, ACCESSES>::Type sums(
+        roll, band,
+        roll.taps + (int64_t{band.group} * rolling.sets * rolling.channels + band.channel) *
+                        rolling.channel_taps);
 
     const int lead = roll.height - 1, rows = lead + band.rows;
 #pragma unroll 1
     for (int row = 0, buffer_at = 0; row < rows;) {
         wait_for_copies();
         __syncthreads(); // this stage has arrived, and all warps have left the other buffer
-        const float *staged = shared_at<float>(buffer_at + own_at);
         const int end = min(row + rolling.stage_rows, rows);
-        buffer_at = rolling.buffer_bytes - buffer_at;
+        const int jump = rolling.buffer_bytes - 2 * buffer_at; // to the other buffer
+        buffer_at += jump;
         if (end < rows)
             stager.start(band, end, buffer_at);
 #pragma unroll 1
-        for (; row < end && has_outputs; row += STEP_ROWS, staged += STEP_ROWS * STAGED_ROW)
-            sums.step(staged, row - lead, band.rows, writer);
-        row = end;
+        for (; row < end; row += STEP_ROWS, own_at += STEP_ROWS * ROW_BYTES)
+            sums.step(shared_at<float>(own_at), row - lead, band.rows, writer);
+        own_at += jump - rolling.stage_rows * ROW_BYTES;
     }
 }
 
@@ -67,18 +67,33 @@ static olaconv_status prepare_filter(const FilterJob *job) {
                   static_cast<float *>(job->prepared), count);
 }
 
-static olaconv_status run(const Job *job) {
-
-#define BOTH_STORES(WIDTH, HEIGHT, LINES, THREADS, SCALAR_THREADS)                                 \
-    {roll_down<SumsFor<WIDTH, HEIGHT, LINES>, false, SCALAR_THREADS>,                              \
-     roll_down<SumsFor<WIDTH, HEIGHT, LINES>, true, THREADS>},
-
-    static constexpr void (*kernels[][2])(RollArguments) = {ROLLING_KERNELS(BOTH_STORES)};
-    const auto rolling = parameters_of<Rolling>(job->candidate);
-    const RollArguments roll(*job, *job->geometry, rolling);
-    return launch(kernels[rolling.kernel][roll.stores_vectors],
-                  {rolling.blocks, roll.warps * WARP, rolling.shared_bytes, true}, job->stream,
+template <int WIDTH, int HEIGHT, int LINES, int... THREADS>
+static olaconv_status run_kernel(const Job &job, const Rolling &rolling) {
+    constexpr int RESIDENT[] = {THREADS...};
+    constexpr void (*KERNELS[])(RollArguments) = {
+        roll_down<WIDTH, HEIGHT, LINES, ELEMENTS, RESIDENT[ELEMENTS]>,
+        roll_down<WIDTH, HEIGHT, LINES, VECTOR_STORES, RESIDENT[VECTOR_STORES]>,
+        roll_down<WIDTH, HEIGHT, LINES, VECTORS, RESIDENT[VECTORS]>};
+    const Accesses aligned =
+        aligned_length(static_cast<float *>(job.output), COLUMN) < COLUMN        ? ELEMENTS
+        : aligned_length(static_cast<const float *>(job.input), COLUMN) < COLUMN ? VECTOR_STORES
+                                                                                 : VECTORS;
+    const auto accesses =
+        static_cast<Accesses>(smaller(aligned, rolling_accesses(job.geometry, &rolling)));
+    const RollArguments roll(job, *job.geometry, rolling, accesses);
+    const int threads = roll.warps * WARP,
+              scratch_bytes = accesses == ELEMENTS ? threads * VECTOR_BYTES : 0;
+    return launch(KERNELS[accesses],
+                  {rolling.blocks, threads, rolling.shared_bytes + scratch_bytes, true}, job.stream,
                   roll);
+}
+
+static olaconv_status run(const Job *job) {
+#define LAUNCHER(...) run_kernel<__VA_ARGS__>,
+    static constexpr olaconv_status (*launchers[])(const Job &,
+                                                   const Rolling &) = {ROLLING_KERNELS(LAUNCHER)};
+    const auto rolling = parameters_of<Rolling>(job->candidate);
+    return launchers[rolling.kernel](*job, rolling);
 }
 
 extern "C" const Solver cuda_rolling_solver = {

@@ -13,49 +13,51 @@
 BEGIN_C_LINKAGE
 
 /* The kernels that are built: the filter's width, its greatest height, the lines that one output
- * sums, and the threads that a multiprocessor should hold, which caps the registers of each: with
- * vector stores, and without. A problem gets the first that takes it. */
+ * sums, and for each of the Accesses the threads that a multiprocessor should hold, which caps the
+ * registers of each. A problem gets the first that takes it. */
 enum { ANY_LINES = 0 };
 #define ROLLING_KERNELS(EACH)                                                                      \
-    EACH(3, 3, 1, 768, 768)                                                                        \
-    EACH(4, 4, 1, 768, 640)                                                                        \
-    EACH(5, 5, 1, 768, 640)                                                                        \
-    EACH(6, 6, 1, 640, 512)                                                                        \
-    EACH(7, 7, 1, 640, 512)                                                                        \
-    EACH(7, 7, 1, 512, 640)                                                                        \
-    EACH(8, 8, 1, 384, 384)                                                                        \
-    EACH(3, 3, 3, 768, 640)                                                                        \
-    EACH(4, 4, 4, 512, 384)                                                                        \
-    EACH(5, 5, 5, 384, 384)                                                                        \
-    EACH(5, 5, 5, 512, 512)                                                                        \
-    EACH(1, 8, ANY_LINES, 512, 512)                                                                \
-    EACH(2, 8, ANY_LINES, 512, 512)                                                                \
-    EACH(3, 8, ANY_LINES, 512, 512)                                                                \
-    EACH(4, 8, ANY_LINES, 512, 512)                                                                \
-    EACH(5, 8, ANY_LINES, 512, 512)                                                                \
-    EACH(6, 8, ANY_LINES, 512, 512)                                                                \
-    EACH(7, 8, ANY_LINES, 384, 384)                                                                \
-    EACH(8, 8, ANY_LINES, 384, 384)
+    EACH(3, 3, 1, 768, 768, 768)                                                                   \
+    EACH(4, 4, 1, 640, 640, 640)                                                                   \
+    EACH(5, 5, 1, 640, 640, 640)                                                                   \
+    EACH(6, 6, 1, 512, 512, 512)                                                                   \
+    EACH(7, 7, 1, 512, 640, 512)                                                                   \
+    EACH(8, 8, 1, 384, 384, 384)                                                                   \
+    EACH(3, 3, 3, 512, 640, 640)                                                                   \
+    EACH(5, 5, 5, 384, 384, 384)                                                                   \
+    EACH(1, 8, ANY_LINES, 512, 512, 512)                                                           \
+    EACH(2, 8, ANY_LINES, 512, 512, 512)                                                           \
+    EACH(3, 8, ANY_LINES, 512, 512, 512)                                                           \
+    EACH(4, 8, ANY_LINES, 512, 512, 512)                                                           \
+    EACH(5, 8, ANY_LINES, 512, 512, 512)                                                           \
+    EACH(6, 8, ANY_LINES, 512, 512, 512)                                                           \
+    EACH(7, 8, ANY_LINES, 384, 384, 384)                                                           \
+    EACH(8, 8, ANY_LINES, 384, 384, 384)
+
+typedef enum Accesses { ELEMENTS, VECTOR_STORES, VECTORS, ACCESS_KINDS } Accesses;
 
 typedef struct RollingKernel {
     int width, height, lines;
-    int resident_threads[2]; /* by whether it stores vectors */
+    int resident_threads[ACCESS_KINDS];
 } RollingKernel;
 
 enum {
-    ROLLING_TAPS = 8, /* at most, across and down */
-    COLUMN = 4,       /* outputs side by side */
-    CELL_BYTES = 8,   /* in the table of a staged row */
-    ROW_COPIES = 5,   /* that each lane makes to stage a row */
+    MAX_OFFSET = 1 << 28,  /* along one axis, in elements, so that a few can be added in an int */
+    MAX_COLUMNS = 1 << 30, /* in all bands */
+    ROLLING_TAPS = 8,      /* at most, across and down */
+    COLUMN = 4,            /* outputs side by side */
+    CELL_BYTES = 8,        /* in the table of a staged row */
+    ROW_COPIES = 5,        /* that each lane makes to stage a row */
     STAGED_ROW = ROW_COPIES * WARP,
     STEP_ROWS = 4, /* that are staged and summed at once */
 };
 
 typedef struct Rolling {
     int kernel;
-    int columns;          /* in a row */
-    int halo;             /* the vectors staged beyond a sheet's last column */
-    int lanes;            /* in use */
+    int columns; /* in a row */
+    int lead;    /* samples staged before a column's first, to align a centred filter's VECTORS */
+    int halo;    /* the vectors staged beyond a sheet's last column */
+    int lanes;   /* in use */
     int channels, planes; /* of the output; a block has a warp for each pair */
     int band;
     int lines, stage_rows;
@@ -64,13 +66,28 @@ typedef struct Rolling {
     int slabs;
     int sets, chunks, bands; /* the blocks along channels, columns and rows */
     int64_t blocks;
-    /* Bytes of shared memory, which starts with the two buffers of samples. */
-    int buffer_bytes, taps_at, outputs_at, cells_at, rows_at, lines_at, shared_bytes;
+    /* Bytes of shared memory, which starts with the two buffers of samples. Stores of single
+     * elements need a vector more for each thread. */
+    int buffer_bytes, taps_at, cells_at, rows_at, lines_at, shared_bytes;
 } Rolling;
 
-static inline bool fills_whole_columns(const Geometry *geometry) {
-    return output_rows_align(geometry, COLUMN) && geometry->axis[X].output % COLUMN == 0;
+static inline HOST_DEVICE CONSTEXPR int rolling_lead(int width) {
+    return (COLUMN - width / 2 % COLUMN) % COLUMN;
 }
+
+/* As far as the strides allow. */
+static inline Accesses rolling_accesses(const Geometry *geometry, const Rolling *rolling) {
+    const Axis *x = &geometry->axis[X];
+    if (!output_rows_align(geometry, COLUMN) || x->output % COLUMN != 0)
+        return ELEMENTS;
+    return input_rows_align(geometry, COLUMN) && x->input % COLUMN == 0 &&
+                   (x->pad + rolling->lead) % COLUMN == 0
+               ? VECTORS
+               : VECTOR_STORES;
+}
+
+/* What rules out every kernel that rolls sums, or NULL. */
+const char *reason_not_to_roll(const Geometry *geometry);
 
 RollingKernel rolling_kernel(int index);
 int rolling_resident_blocks(const Request *request, const Rolling *rolling);

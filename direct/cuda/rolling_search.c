@@ -4,15 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
-enum {
-    MAX_BAND = 1024,
-    MAX_COLUMNS = 1 << 30,
-    MAX_WARPS = 8,
-    MAX_OFFSET = 1 << 28, /* so that a few can be added in an int */
-};
+enum { MAX_BAND = 1024, MAX_WARPS = 8 };
 
-#define AS_KERNEL(width, height, lines, threads, scalar_threads)                                   \
-    {width, height, lines, {scalar_threads, threads}},
+#define AS_KERNEL(width, height, lines, ...) {width, height, lines, {__VA_ARGS__}},
 static const RollingKernel kernels[] = {ROLLING_KERNELS(AS_KERNEL)};
 
 RollingKernel rolling_kernel(int index) {
@@ -30,7 +24,8 @@ static int usable_lanes(int columns, int halo) {
 static Rolling count_blocks(const Geometry *geometry, Rolling rolling) {
     const Axis *x = &geometry->axis[X], *y = &geometry->axis[Y], *z = &geometry->axis[Z];
     rolling.columns = (int)divide_up(x->output, COLUMN);
-    rolling.halo = (int)divide_up(x->taps - 1, COLUMN);
+    rolling.lead = kernels[rolling.kernel].lines == ANY_LINES ? 0 : rolling_lead((int)x->taps);
+    rolling.halo = (int)divide_up(rolling.lead + x->taps - 1, COLUMN);
     rolling.lanes = usable_lanes(rolling.columns, rolling.halo);
     rolling.sets = (int)divide_up(geometry->output_channels, rolling.channels);
     rolling.slabs = (int)divide_up(z->output, rolling.planes);
@@ -53,14 +48,12 @@ static Rolling lay_out_shared(const Geometry *geometry, Rolling rolling) {
     const int rows = (int)round_up(rolling.band + y->taps + rolling.stage_rows, 2);
     rolling.buffer_bytes = rolling.lines * rolling.stage_rows * STAGED_ROW * bytes;
     rolling.taps_at = 2 * rolling.buffer_bytes;
-    rolling.outputs_at = rolling.taps_at + taps * bytes;
-    rolling.cells_at =
-        rolling.outputs_at + rolling.channels * rolling.planes * WARP * COLUMN * bytes;
+    rolling.cells_at = rolling.taps_at + taps * bytes;
     rolling.rows_at = rolling.cells_at + STAGED_ROW * CELL_BYTES;
     rolling.lines_at = rolling.rows_at + rows * (int)sizeof(int);
-    rolling.shared_bytes =
-        rolling.lines_at + (int)(divide_up(rolling.lanes - 1, rolling.columns) + 1) *
-                               rolling.lines * (int)sizeof(float *);
+    const int64_t sheets = divide_up(rolling.lanes - 1, rolling.columns) + 1;
+    rolling.shared_bytes = (int)round_up(
+        rolling.lines_at + sheets * rolling.lines * (int)sizeof(float *), VECTOR_BYTES);
     return rolling;
 }
 
@@ -70,7 +63,8 @@ static void offer_waves(const Request *request, Rolling rolling, int waves) {
     const int64_t rows = geometry->axis[Y].output;
     rolling.band = (int)even_part(rows, MAX_BAND);
     rolling = lay_out_shared(geometry, count_blocks(geometry, rolling));
-    if (rolling.shared_bytes > request->facts->shared_bytes_per_block)
+    if (rolling.shared_bytes + MAX_WARPS * WARP * VECTOR_BYTES >
+        request->facts->shared_bytes_per_block)
         return;
     const int64_t wave =
         (int64_t)request->facts->processors * rolling_resident_blocks(request, &rolling);
@@ -88,9 +82,9 @@ static void offer_waves(const Request *request, Rolling rolling, int waves) {
                   [Y].period = rolling.band,
                   [X].period = (int64_t)WARP * COLUMN},
     };
-    snprintf(candidate.variant, sizeof candidate.variant, "%s%d-c%dp%ds%dw%d",
-             kernels[rolling.kernel].lines == ANY_LINES ? "shared" : "held", rolling.kernel,
-             rolling.channels, rolling.planes, rolling.stage_rows, waves);
+    snprintf(candidate.variant, sizeof candidate.variant, "%s-c%dp%ds%dw%d",
+             kernels[rolling.kernel].lines == ANY_LINES ? "shared" : "held", rolling.channels,
+             rolling.planes, rolling.stage_rows, waves);
     memcpy(candidate.parameters, &rolling, sizeof rolling);
     request->offer(request, &candidate);
 }
@@ -99,6 +93,7 @@ static void search_kernel(const Request *request, int kernel) {
     const Geometry *geometry = request->geometry;
     const Axis *z = &geometry->axis[Z];
     Rolling rolling = {.kernel = kernel};
+    static const int wave_counts[] = {0, 1, 2, 3, 5, 8};
     int tried = 0;
     for (int warps = MAX_WARPS / 2; warps <= MAX_WARPS; warps += 2) {
         rolling.channels = (int)even_part(geometry->output_channels, warps);
@@ -109,10 +104,9 @@ static void search_kernel(const Request *request, int kernel) {
         /* A step to stage for each warp. */
         const int64_t lines = geometry->input_channels * (rolling.planes + z->taps - 1);
         rolling.stage_rows = STEP_ROWS * (int)divide_up(tried, lines);
-        for (int q = 0; q < (z->taps > 1 ? 1 : 3); q++, rolling.stage_rows *= 2)
-            for (int waves = 0; waves <= (z->taps > 1 || geometry->batch > 1 ? 2 : 12);
-                 waves += 1 + waves / 3)
-                offer_waves(request, rolling, waves);
+        for (int longer = 0; longer < 2; longer++, rolling.stage_rows *= 2)
+            for (int i = 0; i < LENGTH_OF(wave_counts); i++)
+                offer_waves(request, rolling, wave_counts[i]);
     }
 }
 
@@ -120,20 +114,13 @@ static bool spans_too_much(int64_t length, int64_t stride) {
     return saturating_product(length, larger(magnitude(stride), 1)) > MAX_OFFSET;
 }
 
-/* Blocks and columns are counted in ints, and so are the offsets within a chunk's sheets. */
-static bool is_too_large(const Geometry *geometry) {
+/* Columns are counted in ints, and so are the offsets between a chunk's sheets. */
+static bool has_too_many_sheets(const Geometry *geometry) {
     const Axis *z = &geometry->axis[Z], *y = &geometry->axis[Y];
     const int64_t sheets = (WARP - 2) / divide_up(geometry->axis[X].output, COLUMN) + 2;
     const int64_t planes = geometry->batch > 1 ? z->output : smaller(z->output, sheets * MAX_WARPS);
-    bool spans =
-        spans_too_much(smaller(geometry->batch, sheets) - 1, geometry->output_batch_stride) ||
-        spans_too_much(planes, z->output_stride) || spans_too_much(1, z->pad);
-    for (int index = Y; index <= X; index++) {
-        const Axis *axis = &geometry->axis[index];
-        spans = spans || spans_too_much(axis->input, axis->input_stride) ||
-                spans_too_much(axis->output, axis->output_stride) || spans_too_much(1, axis->pad);
-    }
-    return spans ||
+    return spans_too_much(smaller(geometry->batch, sheets) - 1, geometry->output_batch_stride) ||
+           spans_too_much(planes, z->output_stride) || spans_too_much(1, z->pad) ||
            output_count(geometry) / y->output * divide_up(y->output, MAX_BAND) > MAX_COLUMNS;
 }
 
@@ -145,28 +132,40 @@ static bool kernel_takes(const RollingKernel *kernel, const Geometry *geometry) 
             (kernel->lines == channels * planes && smaller(channels, planes) == 1));
 }
 
-const char *propose_rollings(const Request *request) {
-    const Geometry *geometry = request->geometry;
-    const Axis *x = &geometry->axis[X], *y = &geometry->axis[Y];
+const char *reason_not_to_roll(const Geometry *geometry) {
     if (geometry->dtype != OLACONV_F32)
         return "it takes only f32";
     for (int axis = 0; axis < AXES; axis++)
         if (geometry->axis[axis].step > 1 || geometry->axis[axis].dilation > 1)
             return "it takes no step or dilation";
+    if (geometry->axis[Y].output == 1)
+        return "it needs several rows";
+    for (int index = Y; index <= X; index++) {
+        const Axis *axis = &geometry->axis[index];
+        if (axis->taps > ROLLING_TAPS)
+            return "the filter is over 8 taps wide or high";
+        if (spans_too_much(axis->input, axis->input_stride) ||
+            spans_too_much(axis->output, axis->output_stride) || spans_too_much(1, axis->pad))
+            return "a plane spans over 2^28 elements";
+    }
+    return NULL;
+}
+
+const char *propose_rollings(const Request *request) {
+    const Geometry *geometry = request->geometry;
+    const char *declined = reason_not_to_roll(geometry);
+    if (declined)
+        return declined;
     if (geometry->fill[0] != 0)
         return "it takes no fill value but 0";
-    if (y->output == 1)
-        return "it needs several rows";
-    if (x->taps > ROLLING_TAPS || y->taps > ROLLING_TAPS)
-        return "the filter is over 8 taps wide or high";
     if (geometry->input_channels * tap_count(geometry) > SUM_BLOCK)
         return "an output has over 256 products";
-    if (is_too_large(geometry))
-        return "an axis spans over 2^28 elements, or there are over 2^30 columns";
+    if (has_too_many_sheets(geometry))
+        return "a warp's outputs span over 2^28 elements, or there are over 2^30 columns";
 
-    for (int kernel = 0; kernel < LENGTH_OF(kernels); kernel++)
-        if (kernel_takes(&kernels[kernel], geometry) &&
-            (kernels[kernel].lines || geometry->axis[Z].taps > 1))
-            search_kernel(request, kernel);
+    int kernel = 0;
+    while (!kernel_takes(&kernels[kernel], geometry))
+        kernel++;
+    search_kernel(request, kernel);
     return NULL;
 }

@@ -14,7 +14,7 @@ static constexpr HOST_DEVICE int whole_columns(int count) {
 
 // One line or a few. The taps stay in registers, and each sum moves up a place as part of
 // its first multiply-add, so the loop is little else.
-template <int WIDTH, int HEIGHT, int LINES>
+template <int WIDTH, int HEIGHT, int LINES, int LEAD>
 class HeldTaps {
   public:
     __device__ __forceinline__ HeldTaps(const RollArguments &roll, const Band &band,
@@ -33,7 +33,7 @@ class HeldTaps {
     template <class Writer>
     __device__ __forceinline__ void step(const float *staged, int next, int rows, Writer &writer) {
         if (height == HEIGHT && next >= 0 && next + STEP_ROWS + HEIGHT - 1 <= rows) {
-#pragma unroll LINES *HEIGHT *WIDTH <= 64 ? STEP_ROWS : 1 // as the instruction cache allows
+#pragma unroll LINES *HEIGHT *WIDTH <= 64 ? STEP_ROWS : 2 // as the instruction cache allows
             for (int i = 0; i < STEP_ROWS; i++) {
                 add(staged + i * STAGED_ROW, 0, HEIGHT);
                 writer.write(sums[0]);
@@ -54,28 +54,12 @@ class HeldTaps {
     float taps[LINES][HEIGHT][whole_columns(WIDTH)];
     Vector<float> sums[HEIGHT + 1] = {};
 
-    // Sums before `first` and from `end` on belong to other bands.
     __device__ __forceinline__ void add(const float *staged, int first, int end) {
 #pragma unroll
-        for (int line = 0; line < LINES; line++)
-            add_line(staged + line * line_pitch, line, first, end);
-    }
-
-    __device__ __forceinline__ void add_line(const float *staged, int line, int first, int end) {
-        float samples[whole_columns(COLUMN + WIDTH - 1)];
-        load_vectors(samples, staged);
-#pragma unroll
-        for (int row = 0; row < HEIGHT; row++) {
-            if (row < first)
-                continue;
-#pragma unroll
-            for (int tap = 0; tap < WIDTH; tap++)
-#pragma unroll
-                for (int i = 0; i < COLUMN; i++)
-                    sums[row].at[i] = fmaf(samples[tap + i], taps[line][row][tap],
-                                           sums[row + (line == 0 && tap == 0)].at[i]);
-            if (row + 1 == end)
-                break;
+        for (int line = 0; line < LINES; line++) {
+            float samples[whole_columns(LEAD + COLUMN + WIDTH - 1)];
+            load_vectors(samples, staged + line * line_pitch);
+            roll_row<WIDTH, LEAD>(sums, samples, taps[line], line == 0, first, end);
         }
     }
 };
@@ -150,17 +134,14 @@ class SharedTaps {
     }
 };
 
-template <int WIDTH, int HEIGHT, int LINES>
+template <int WIDTH, int HEIGHT, int LINES, Accesses ACCESSES>
 struct SumsChoice {
-    using Type = HeldTaps<WIDTH, HEIGHT, LINES>;
+    using Type = HeldTaps<WIDTH, HEIGHT, LINES, ACCESSES == VECTORS ? rolling_lead(WIDTH) : 0>;
 };
 
-template <int WIDTH, int HEIGHT>
-struct SumsChoice<WIDTH, HEIGHT, ANY_LINES> {
+template <int WIDTH, int HEIGHT, Accesses ACCESSES>
+struct SumsChoice<WIDTH, HEIGHT, ANY_LINES, ACCESSES> {
     using Type = SharedTaps<WIDTH, HEIGHT>;
 };
-
-template <int WIDTH, int HEIGHT, int LINES>
-using SumsFor = typename SumsChoice<WIDTH, HEIGHT, LINES>::Type;
 
 #endif

@@ -20,37 +20,48 @@ static constexpr HOST_DEVICE int whole_vectors(int count, int length) {
     return (count + length - 1) / length * length;
 }
 
+// A loaded vector lies in neighbouring registers, so with a step of 2 a tap would meet samples from
+// one bank only. Adding zero makes copies, which the compiler is free to spread over both.
+template <class T>
+static __device__ __forceinline__ void release(Vector<T> &vector) {
+#pragma unroll
+    for (int i = 0; i < VECTOR_LENGTH<T>; i++)
+        vector.at[i] = vector.at[i] + T{};
+}
+
 // Several channels: an outer product of samples and taps for each position along the filter's row.
 //
 // The register file feeds two new operands a cycle, so the third must repeat from one instruction
 // to the next. Going back and forth over the pixels makes a sample repeat where the tap changes.
 // The test of the width after each tap also stops the compiler from mixing taps, which would undo
 // that.
-template <class T, class Tap, int ROWS, int CHANNELS>
+template <class T, class Tap, int STEP, int ROWS, int CHANNELS>
 static __device__ __forceinline__ void sweep_channels(Vector<T> (&sums)[ROWS][CHANNELS],
                                                       Strip strip, int width) {
-    constexpr int LENGTH = VECTOR_LENGTH<T>, PIXELS = ROWS * LENGTH;
+    constexpr int LENGTH = VECTOR_LENGTH<T>, PIXELS = ROWS * LENGTH, REACH = (LENGTH - 1) * STEP;
 #pragma unroll 1
     do {
-        Vector<T> window[ROWS][whole_vectors(SWEEP_WIDTH - 1 + LENGTH, LENGTH) / LENGTH];
+        Vector<T> window[ROWS][whole_vectors(SWEEP_WIDTH + REACH, LENGTH) / LENGTH];
 #pragma unroll
         for (int tap = 0; tap < SWEEP_WIDTH; tap++) {
             Tap taps[CHANNELS];
             load_vectors(taps, reinterpret_cast<const Tap *>(strip.taps) + tap * CHANNELS);
-            if (const int last = tap + LENGTH - 1; tap == 0 || last % LENGTH == 0) {
 #pragma unroll
-                for (int row = 0; row < ROWS; row++)
-                    window[row][last / LENGTH] = reinterpret_cast<const Vector<T> *>(
-                        strip.samples + row * strip.sample_pitch)[last / LENGTH];
-            }
+            for (int x = tap == 0 ? 0 : tap + REACH; x <= tap + REACH; x++)
+#pragma unroll
+                for (int row = 0; row < ROWS && x % LENGTH == 0; row++) {
+                    window[row][x / LENGTH] = reinterpret_cast<const Vector<T> *>(
+                        strip.samples + row * strip.sample_pitch)[x / LENGTH];
+                    if constexpr (STEP > 1)
+                        release(window[row][x / LENGTH]);
+                }
 #pragma unroll
             for (int channel = 0; channel < CHANNELS; channel++)
 #pragma unroll
                 for (int step = 0; step < PIXELS; step++) {
                     const int pixel = channel % 2 ? PIXELS - 1 - step : step;
-                    const int row = pixel / LENGTH, i = pixel % LENGTH;
-                    add_product(sums[row][channel].at[i],
-                                window[row][(tap + i) / LENGTH].at[(tap + i) % LENGTH],
+                    const int row = pixel / LENGTH, i = pixel % LENGTH, x = tap + i * STEP;
+                    add_product(sums[row][channel].at[i], window[row][x / LENGTH].at[x % LENGTH],
                                 taps[channel]);
                 }
             if (tap + 1 == width)
@@ -166,13 +177,13 @@ static __device__ __forceinline__ void sweep_one_channel(Vector<T> (&sums)[ROWS]
 #undef SQUARE
 }
 
-template <class T, class Tap, int ROWS, int CHANNELS>
+template <class T, class Tap, int STEP, int ROWS, int CHANNELS>
 static __device__ __forceinline__ void sweep(Vector<T> (&sums)[ROWS][CHANNELS], const Strip &strip,
                                              int kind) {
     if constexpr (CHANNELS == 1)
         sweep_one_channel<T, Tap>(sums, strip, kind);
     else if (kind != 0) // there is no lead, so the kind is the width
-        sweep_channels<T, Tap>(sums, strip, kind);
+        sweep_channels<T, Tap, STEP>(sums, strip, kind);
 }
 
 template <class T, int CHANNELS>

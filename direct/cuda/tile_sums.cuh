@@ -48,7 +48,7 @@ static __device__ __forceinline__ void describe_strips(const TileArguments<T, Ta
         shared_at<StripRecord>(tiling.strips_at)[index] = describe_strip<CHANNELS>(tile, index);
 }
 
-template <class T, class Tap, int ROWS, int CHANNELS>
+template <class T, class Tap, int ROWS, int CHANNELS, int STEP>
 class Accumulator {
   public:
     Vector<T> sums[ROWS][CHANNELS] = {};
@@ -75,10 +75,10 @@ class Accumulator {
             const StripRecord strip = *record;
             if (tiling.long_sum)
                 make_room(strip.height * tile.strip_width);
-            sweep<T, Tap>(sums,
-                          {samples + strip.samples, taps + strip.taps, tile.sample_pitch,
-                           tile.tap_pitch, strip.height},
-                          strip.kind);
+            sweep<T, Tap, STEP>(sums,
+                                {samples + strip.samples, taps + strip.taps, tile.sample_pitch,
+                                 tile.tap_pitch, strip.height},
+                                strip.kind);
         } while (++record != end);
     }
 

@@ -7,10 +7,10 @@
 #include "direct/cuda/tile_sums.cuh"
 
 // Sweeps a stage that has arrived, and stores the tile if that was its last. All threads call this.
-template <class T, class Tap, int ROWS, int CHANNELS>
+template <class T, class Tap, int ROWS, int CHANNELS, int STEP>
 static __device__ __forceinline__ void
 finish_stage(const TileArguments<T, Tap> &tile, const TileRecord &record, int stage, int buffer,
-             Share &share, Accumulator<T, Tap, ROWS, CHANNELS> &accumulator) {
+             Share &share, Accumulator<T, Tap, ROWS, CHANNELS, STEP> &accumulator) {
     const Tiling &tiling = tile.tiling;
     const bool directly = tiling.choice.stores_directly, ends_tile = stage + 1 == tiling.stages;
     if (stage == 0 && record.new_output_tables) {
@@ -40,11 +40,11 @@ finish_stage(const TileArguments<T, Tap> &tile, const TileRecord &record, int st
                              accumulator.sums);
 }
 
-template <class T, class Tap, int ROWS, int CHANNELS, int RESIDENT_THREADS>
+template <class T, class Tap, int ROWS, int CHANNELS, int STEP, int RESIDENT_THREADS>
 static __global__ void __launch_bounds__(RESIDENT_THREADS, 1)
     correlate_tiles(const __grid_constant__ TileArguments<T, Tap> tile) {
     describe_strips<CHANNELS>(tile);
-    Accumulator<T, Tap, ROWS, CHANNELS> accumulator(tile);
+    Accumulator<T, Tap, ROWS, CHANNELS, STEP> accumulator(tile);
     Share share = {};
 
     for_each_stage(tile, [&](const TileRecord &record, int stage, int buffer) {
@@ -83,9 +83,10 @@ static olaconv_status prepare_filter(const FilterJob *job) {
     });
 }
 
-template <class T, class Tap, int ROWS, int CHANNELS, int RESIDENT_THREADS>
+template <class T, class Tap, int ROWS, int CHANNELS, int STEP, int RESIDENT_THREADS>
 static olaconv_status run_shape(const Job &job, const Tiling &tiling) {
-    return launch_tiles(correlate_tiles<T, Tap, ROWS, CHANNELS, RESIDENT_THREADS>, job, tiling);
+    return launch_tiles(correlate_tiles<T, Tap, ROWS, CHANNELS, STEP, RESIDENT_THREADS>, job,
+                        tiling);
 }
 
 static olaconv_status run(const Job *job) {

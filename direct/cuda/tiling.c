@@ -7,16 +7,13 @@
 
 enum { BANK_ROW_BYTES = 128, MAX_SHARED_BYTES = 1 << 20 };
 
-#define AS_SHAPE(data, filter, rows, channels, threads)                                            \
-    {OLACONV_##data, OLACONV_##filter, rows, channels, threads, false, 1},
+#define AS_SHAPE(data, filter, rows, channels, step, threads)                                      \
+    {OLACONV_##data, OLACONV_##filter, rows, channels, step, threads, false, 1},
 #define TENSOR_SHAPE(rows, channels)                                                               \
-    {OLACONV_F32,                                                                                  \
-     OLACONV_F32,                                                                                  \
-     rows,                                                                                         \
-     channels,                                                                                     \
-     TENSOR_RESIDENT_THREADS,                                                                      \
-     true,                                                                                         \
-     16 / (rows) / (channels)}
+    {OLACONV_F32, OLACONV_F32,                                                                     \
+     rows,        channels,                                                                        \
+     1,           TENSOR_RESIDENT_THREADS,                                                         \
+     true,        16 / (rows) / (channels)}
 static const ThreadShape shapes[] = {THREAD_SHAPES(AS_SHAPE) TENSOR_SHAPE(1, 16),
                                      TENSOR_SHAPE(2, 8), TENSOR_SHAPE(1, 8), TENSOR_SHAPE(4, 4),
                                      TENSOR_SHAPE(2, 4)};
@@ -94,7 +91,7 @@ static void size_axes(Tiling *tiling) {
         TileAxis *axis = &tiling->axis[index];
         axis->outputs = tiling->choice.threads[index] * per_thread[index];
         axis->reach = axis->outputs;
-        axis->staged = axis->outputs + axis->taps - 1;
+        axis->staged = (axis->outputs - 1) * (index == X ? tiling->shape.step : 1) + axis->taps;
     }
     TileAxis *x = &tiling->axis[X], *y = &tiling->axis[Y];
     x->staged = (int)round_up(x->staged + tiling->lead, tiling->vector);
@@ -141,7 +138,7 @@ static bool offsets_fit(const Tiling *tiling, const Geometry *geometry) {
         const Axis *axis = &geometry->axis[index];
         const TileAxis *tile = &tiling->axis[index];
         const double span = (double)(tile->reach + tile->taps + 2 * tile->outputs + SWEEP_WIDTH) *
-                            (double)tile->spacing;
+                            (double)(tile->spacing * tiling->shape.step);
         const double overhang =
             fabs((double)axis->pad) + fabs((double)(read_extent(axis) - axis->input));
         /* A boundary takes a sample from as far inside as it lies outside, or from the far end. */
@@ -282,7 +279,9 @@ bool derive_tiling(Tiling *tiling, const Geometry *geometry, const TileChoice *c
         .tap_phases = 1,
     };
     for (int axis = 0; axis < AXES; axis++) {
-        tiling->axis[axis] = axis_phases(&geometry->axis[axis]);
+        Axis phased = geometry->axis[axis];
+        phased.step /= axis == X ? tiling->shape.step : 1;
+        tiling->axis[axis] = axis_phases(&phased);
         tiling->tap_phases *= tiling->axis[axis].tap_phases;
     }
     choose_routes(tiling, geometry);

@@ -22,25 +22,28 @@
 
 BEGIN_C_LINKAGE
 
-/* The kernels that are built: data type, filter type, a thread's rows and channels, and the threads
- * that a multiprocessor should hold, which caps the registers of each. */
+/* The kernels that are built: data type, filter type, a thread's rows and channels, the step along
+ * X that it takes in its registers, and the threads that a multiprocessor should hold, which caps
+ * the registers of each. */
 #define THREAD_SHAPES(EACH)                                                                        \
-    EACH(F32, F32, 4, 1, 640)                                                                      \
-    EACH(F32, F32, 2, 1, 768)                                                                      \
-    EACH(F32, F32, 2, 4, 640)                                                                      \
-    EACH(F32, F32, 2, 8, 512)                                                                      \
-    EACH(F32, F32, 1, 16, 512)                                                                     \
-    EACH(F64, F64, 4, 1, 384)                                                                      \
-    EACH(F64, F64, 1, 8, 512)                                                                      \
-    EACH(C64, C64, 2, 1, 640)                                                                      \
-    EACH(C64, C64, 1, 4, 640)                                                                      \
-    EACH(C64, F32, 2, 1, 640)                                                                      \
-    EACH(C128, C128, 2, 1, 512)                                                                    \
-    EACH(C128, F64, 2, 1, 512)
+    EACH(F32, F32, 4, 1, 1, 640)                                                                   \
+    EACH(F32, F32, 2, 1, 1, 768)                                                                   \
+    EACH(F32, F32, 2, 4, 1, 640)                                                                   \
+    EACH(F32, F32, 2, 8, 1, 512)                                                                   \
+    EACH(F32, F32, 1, 16, 1, 512)                                                                  \
+    EACH(F32, F32, 1, 16, 2, 512)                                                                  \
+    EACH(F64, F64, 4, 1, 1, 384)                                                                   \
+    EACH(F64, F64, 1, 8, 1, 512)                                                                   \
+    EACH(C64, C64, 2, 1, 1, 640)                                                                   \
+    EACH(C64, C64, 1, 4, 1, 640)                                                                   \
+    EACH(C64, F32, 2, 1, 1, 640)                                                                   \
+    EACH(C128, C128, 2, 1, 1, 512)                                                                 \
+    EACH(C128, F64, 2, 1, 1, 512)
 
 typedef struct ThreadShape {
     olaconv_dtype dtype, filter_dtype;
     int rows, channels;
+    int step; /* 2 spares X its phases, so that rows can be staged in whole vectors */
     int resident_threads;
     bool on_tensor_cores;
     int vectors; /* side by side in a row; only tensor cores have 2 */

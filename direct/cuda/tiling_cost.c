@@ -5,30 +5,30 @@
 #include "internal/gpu_cost.h"
 
 /* Issue slots of one warp. */
-static const double SLOTS_PER_STAGE = 83;
-static const double SLOTS_PER_PASS = 354;
-static const double SLOTS_PER_SWEEP = 7.2;
-static const double SLOTS_PER_TAP_ROW = 1.55;
-static const double SLOTS_PER_TAP = 1.26; /* with several channels */
+static const double SLOTS_PER_STAGE = 161;
+static const double SLOTS_PER_PASS = 182;
+static const double SLOTS_PER_SWEEP = 16.4;
+static const double SLOTS_PER_TAP_ROW = 0.516;
+static const double SLOTS_PER_TAP = 0.332; /* with several channels */
 static const double SLOTS_PER_MULTIPLY_ADD = 1.19;
-static const double SLOTS_PER_COPY = 25.2;
-static const double SLOTS_PER_STORE = 1.49;
-static const double SLOTS_PER_BATCH = 27.1; /* of lines, on tensor cores */
-static const double SLOTS_PER_MATRIX_PRODUCT = 10.4;
+static const double SLOTS_PER_COPY = 26.2;
+static const double SLOTS_PER_STORE = 28.2;
+static const double SLOTS_PER_BATCH = 15.3; /* of lines, on tensor cores */
+static const double SLOTS_PER_MATRIX_PRODUCT = 10.1;
 enum { SLOTS_PER_RAGGED_COPY = 30 };
 
 /* A warp on its own waits for its own results, so it is this much slower than its issue slots. */
-static const double LONE_WARP_SLOWDOWN = 1.92;
+static const double LONE_WARP_SLOWDOWN = 1.82;
 /* The share of time lost at barriers when a multiprocessor holds a single block. */
-static const double LONE_BLOCK_LOSS = 0.00838;
+static const double LONE_BLOCK_LOSS = 0.0283;
 /* From a block's start to the arrival of its first samples. */
-static const double START_CYCLES = 7420;
+static const double START_CYCLES = 6440;
 
 /* Weights of the traffic between the cache and the multiprocessors. */
-static const double CACHED_READ_COST = 1.2;
-static const double CACHED_WRITE_COST = 0.223;
-static const double NARROW_WRITE_COST = 0.883; /* for each further store to the same sector */
-static const double ROW_END_BYTES = 56.3;      /* wasted at the ends of a tile's rows */
+static const double CACHED_READ_COST = 1.27;
+static const double CACHED_WRITE_COST = 0.117;
+static const double NARROW_WRITE_COST = 0.84; /* for each further store to the same sector */
+static const double ROW_END_BYTES = 52.6;     /* wasted at the ends of a tile's rows */
 
 /* What a tile asks of its multiprocessor. */
 typedef struct Demand {
@@ -75,7 +75,8 @@ static Demand sweeps_of_one_warp(const Request *request, const Tiling *tiling) {
     const double strips = channels * (double)geometry->axis[Z].taps * x->tap_phases * chunks;
     const double sweeps = strips * tiling->axis[Y].tap_phases;
     const double tap_rows = strips * (double)geometry->axis[Y].taps;
-    const double row_loads = 1 + ceil(((tiling->lead + x->taps) / chunks - 1) / tiling->vector);
+    const double row_loads =
+        shape->step + ceil(((tiling->lead + x->taps) / chunks - 1) / tiling->vector);
     const bool slides = shape->channels == 1;
     const double sample_loads =
         row_loads * (slides ? tap_rows + sweeps * (shape->rows - 1) : tap_rows * shape->rows);

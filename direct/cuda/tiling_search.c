@@ -10,7 +10,7 @@ enum {
     MAX_TAPS = 1 << 16,   /* more than any card's shared memory holds */
     MAX_PERIOD = 1 << 20, /* of steps and dilations, so that phases can be counted in an int */
     MAX_TRIED = 256,
-    SECTOR_BYTES = 32, /* the least that memory moves */
+
 };
 
 /* Upper limits on a block's threads, in all and along each dimension. */
@@ -138,10 +138,10 @@ static void offer_choice(const Request *request, TileChoice choice) {
                           shape->on_tensor_cores ? tiling.axis[Y].tap_period : 0,
                           shape->on_tensor_cores ? tiling.stages : 0},
     };
-    snprintf(candidate.variant, sizeof candidate.variant, "r%dc%d-%dx%dx%d-p%ds%dg%di%d%s",
-             shape->rows, shape->channels, tiling.axis[Z].outputs, tiling.axis[Y].outputs,
-             tiling.axis[X].outputs, choice.passes, choice.sets, choice.groups, named_items,
-             tiling.choice.stores_directly ? "" : "t");
+    snprintf(candidate.variant, sizeof candidate.variant, "r%dc%d%s-%dx%dx%d-p%ds%dg%di%d%s",
+             shape->rows, shape->channels, shape->step > 1 ? "x2" : "", tiling.axis[Z].outputs,
+             tiling.axis[Y].outputs, tiling.axis[X].outputs, choice.passes, choice.sets,
+             choice.groups, named_items, tiling.choice.stores_directly ? "" : "t");
     for (int index = 0; index < AXES; index++) {
         const TileAxis *axis = &tiling.axis[index];
         candidate.seams[index].period =
@@ -168,6 +168,9 @@ static void search_shape(const Request *request, int shape_index) {
     if (shape.dtype != geometry->dtype || shape.filter_dtype != geometry->filter_dtype ||
         shape.channels > 2 * geometry->output_channels)
         return;
+    const Axis *x = &geometry->axis[X];
+    if (shape.step > 1 && (x->step != shape.step || x->dilation > 1 || is_folded(geometry, &shape)))
+        return;
     static const int thread_limits[] = {32, 64, 128, 160, 256, 320};
     const int64_t sets = divide_up(geometry->output_channels, shape.channels);
     const int deepest = geometry->axis[Z].output > 1 ? 8 : 1;
@@ -177,7 +180,7 @@ static void search_shape(const Request *request, int shape_index) {
 
     Search search = {.request = request, .shape = shape_index};
     for (int i = 0; i < LENGTH_OF(thread_limits); i++)
-        for (int across = 8; across <= 32; across *= 2)
+        for (int across = is_folded(geometry, &shape) ? 16 : 8; across <= 32; across *= 2)
             for (int depth = 1; depth <= deepest; depth *= 8)
                 for (int set_limit = 1; set_limit <= 4 && set_limit / 4 < sets; set_limit *= 4)
                     for (int maps = 1; maps <= most_maps; maps *= 2)

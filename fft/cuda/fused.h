@@ -18,22 +18,31 @@ BEGIN_C_LINKAGE
     EACH(1, 16, F32, false, 8, 6)                                                                  \
     EACH(2, 16, F32, false, 4, 6)                                                                  \
     EACH(1, 32, F32, false, 4, 4)                                                                  \
-    EACH(1, 32, F32, false, 2, 8)                                                                  \
-    EACH(2, 32, F32, false, 1, 8) EACH(4, 32, F32, false, 1, 4) EACH(8, 32, F32, false, 1, 2)      \
-        EACH(16, 32, F32, false, 1, 1) EACH(1, 32, F32, true, 4, 3) EACH(4, 32, F32, true, 1, 3)   \
-            EACH(1, 16, C64, false, 8, 6) EACH(1, 32, C64, false, 4, 4)                            \
-                EACH(4, 32, C64, false, 1, 4) EACH(16, 32, C64, false, 1, 1)                       \
-                    EACH(1, 32, C64, true, 4, 3) EACH(4, 32, C64, true, 1, 3)
+    EACH(2, 32, F32, false, 1, 8)                                                                  \
+    EACH(4, 32, F32, false, 1, 4)                                                                  \
+    EACH(8, 32, F32, false, 1, 2)                                                                  \
+    EACH(16, 32, F32, false, 1, 1)                                                                 \
+    EACH(1, 32, F32, true, 4, 3)                                                                   \
+    EACH(4, 32, F32, true, 1, 3)                                                                   \
+    EACH(1, 16, C64, false, 8, 6)                                                                  \
+    EACH(1, 32, C64, false, 4, 4)                                                                  \
+    EACH(4, 32, C64, false, 1, 4)                                                                  \
+    EACH(16, 32, C64, false, 1, 1)                                                                 \
+    EACH(1, 32, C64, true, 4, 3)                                                                   \
+    EACH(4, 32, C64, true, 1, 3)
 
 #define PLANE_KERNELS(EACH)                                                                        \
     EACH(32, F32, false, 4, 5)                                                                     \
     EACH(48, F32, false, 2, 6)                                                                     \
     EACH(64, F32, false, 1, 8)                                                                     \
-    EACH(64, F32, false, 1, 10)                                                                    \
-    EACH(72, F32, false, 3, 2) EACH(72, F32, false, 1, 5) EACH(80, F32, false, 2, 3)               \
-        EACH(80, F32, false, 1, 5) EACH(96, F32, false, 1, 4) EACH(96, F32, false, 1, 5)           \
-            EACH(128, F32, false, 1, 3) EACH(128, F32, false, 1, 2) EACH(64, F32, true, 1, 6)      \
-                EACH(64, C64, false, 1, 8)
+    EACH(72, F32, false, 3, 2)                                                                     \
+                                                                                                   \
+    EACH(80, F32, false, 2, 3)                                                                     \
+    EACH(96, F32, false, 1, 4)                                                                     \
+    EACH(128, F32, false, 1, 2)                                                                    \
+    EACH(64, F32, true, 1, 6)                                                                      \
+    EACH(64, C64, false, 1, 8)                                                                     \
+    EACH(128, C64, false, 1, 2)
 
 enum {
 

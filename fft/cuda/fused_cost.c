@@ -1,6 +1,89 @@
+/* Prices a fused kernel: the instructions of one warp, the waves of blocks, and the bytes moved.
+ * The constants are fitted to `olaconv-bench solvers --variants` on an H200. */
 #include "fft/cuda/fused.h"
+
+/* Issue slots of one thread, for each of its points in one direction of a transform. */
+static const double LINE_SLOTS_PER_BIT = 4.99; /* of the transform's length */
+static const double LINE_SLOTS_PER_EXCHANGE = 5.85;
+static const double PLANE_SLOTS_PER_BIT = 5.87;
+static const double ODD_RADIX_SLOTS = 3.17;
+static const double STAGED_SLOTS = 20.7; /* for a line's samples that pass through shared memory */
+static const double SLOTS_PER_TILE = 7.28;
+
+/* A warp on its own waits for its own results, and for its samples. */
+static const double LONE_WARP_SLOWDOWN = 1.18;
+static const double LOAD_CYCLES = 5190;
+/* Warps that meet at barriers all wait at once, unless other blocks fill the gaps. */
+static const double LONE_BLOCK_LOSS = 0.0679;
+
+static const double BANK_SLOWDOWN = 1.05; /* with registers for fewer warps */
+
+static const double FEW_TILES_COST = 0.65; /* a multiprocessor with one tile would load in bursts */
+static const double MEMORY_COST = 1.1;
+static const double CACHED_READ_COST = 0.0445;
+static const double SPECTRUM_COST = 0.0572; /* where each multiprocessor meets many filters */
+static const double ROW_END_BYTES = 8.12;   /* wasted in each row of a plane's outputs */
+static const double SECTOR_COST = 1.11;     /* of strided accesses, for each sector touched */
+
+static double slots_of_one_warp(const Geometry *geometry, const Fusion *fusion) {
+    const FusedKernel *kernel = &fusion->kernel;
+    const Axis *x = &geometry->axis[X];
+    const double bits = log2(kernel->threads * kernel->points), transforms = 1 + fusion->filters;
+    if (kernel->is_plane)
+        return SLOTS_PER_TILE + kernel->points * transforms *
+                                    (bits * PLANE_SLOTS_PER_BIT +
+                                     (kernel->points & (kernel->points - 1) ? ODD_RADIX_SLOTS : 0));
+
+    const double exchanges = kernel->threads > kernel->points ? 2 : 1;
+    const double at_ends =
+        geometry->boundary == OLACONV_BOUNDARY_CONSTANT ? 0 : fmin(1, 2.0 / fusion->axis[X].tiles);
+    const double staged = (x->input_stride == 1 ? at_ends : 1) +
+                          (x->output_stride == 1 && x->step == 1 ? 0 : fusion->filters);
+    return SLOTS_PER_TILE + kernel->points * (transforms * (bits * LINE_SLOTS_PER_BIT +
+                                                            exchanges * LINE_SLOTS_PER_EXCHANGE) +
+                                              2 * staged * STAGED_SLOTS);
+}
+
+static double traffic_seconds(const Request *request, const Fusion *fusion) {
+    const Geometry *geometry = request->geometry;
+    const Axis *x = &geometry->axis[X];
+    const double bytes = (double)element_bytes(geometry->dtype);
+    const double tile_bytes = 8.0 * fusion->kernel.threads * fusion->kernel.points;
+    const double overlap =
+        fusion->axis[X].tiles * fusion->axis[Y].tiles > 1 || !has_zeros_outside(geometry) ? 1 : 0;
+    const double read = overlap * fusion->tiles * tile_bytes +
+                        (1 - overlap) * fusion->sets * (double)input_count(geometry) * bytes;
+    const double spectra =
+        channel_pair_count(geometry) > 1 ? tile_bytes * fusion->tiles * fusion->filters : 0;
+    const double row_ends = fusion->kernel.is_plane && fusion->axis[X].tiles > 1
+                                ? ROW_END_BYTES / fusion->axis[X].outputs
+                                : 0;
+    const double cached =
+        read * (CACHED_READ_COST + SECTOR_COST * extra_sectors(geometry, x->input_stride)) +
+        spectra * SPECTRUM_COST +
+        (double)output_count(geometry) *
+            (row_ends + bytes * SECTOR_COST * extra_sectors(geometry, x->output_stride));
+    const double stored = least_bytes(geometry) + (double)channel_pair_count(geometry) * tile_bytes;
+    return overlapped(memory_seconds(request->facts, MEMORY_COST * stored),
+                      cache_seconds(request->facts, cached));
+}
+
 double fusion_seconds(const Request *request, const Fusion *fusion) {
-    return issue_seconds(request->facts, (fusion->kernel.is_bank ? 80.0 : 130.0) * fusion->tiles *
-                                             fusion->filters * fusion->kernel.threads *
-                                             fusion->kernel.points);
+    const DeviceFacts *facts = request->facts;
+    const FusedKernel *kernel = &fusion->kernel;
+    const int threads = (int)round_up((int64_t)kernel->teams * kernel->threads, WARP);
+    const double slots =
+        slots_of_one_warp(request->geometry, fusion) * (kernel->is_bank ? BANK_SLOWDOWN : 1);
+    const Waves waves = {
+        .blocks = divide_up(fusion->tiles, kernel->teams),
+        .warps = threads / WARP,
+        .resident = resident_blocks(facts, threads, threads * kernel->resident_blocks,
+                                    kernel->teams * fusion->team_bytes),
+        .slots = slots,
+        .lone_cycles = slots * LONE_WARP_SLOWDOWN + LOAD_CYCLES,
+    };
+    const double loss = kernel->threads > WARP ? LONE_BLOCK_LOSS / waves.resident : 0;
+    return LAUNCH_SECONDS + overlapped(wave_seconds(facts, &waves) * (1 + loss),
+                                       traffic_seconds(request, fusion) *
+                                           (1 + FEW_TILES_COST / (waves.resident * kernel->teams)));
 }

@@ -10,6 +10,7 @@ enum {
     MAX_COUNT = 1 << 30, /* of tiles and of filters, which are counted in ints */
 
     MAX_BANK = 32,
+    MAX_SIDE = 128,
 
 };
 
@@ -49,80 +50,98 @@ static Cut cut_row(const Geometry *geometry, int size) {
     return aligned.outputs > 0 && aligned.tiles - plain.tiles <= plain.tiles / 16 ? aligned : plain;
 }
 
-static void offer_kernel(const Request *request, const FusedKernel *kernel, int index, int filters,
-                         int align) {
-    const Geometry *geometry = request->geometry;
+static Fusion fuse(const Geometry *geometry, const FusedKernel *kernel, int filters) {
     const int strip = is_complex(geometry->dtype) ? kernel->points : 2 * kernel->points;
     const int points = kernel->threads * kernel->points;
     Fusion fusion = {
-        .index = index,
         .kernel = *kernel,
-        .axis = {cut_axis(geometry, &geometry->axis[Z], 1, 1),
-                 cut_axis(geometry, &geometry->axis[Y], kernel->is_plane ? strip : 1, 1),
-                 kernel->is_plane ? cut_axis(geometry, &geometry->axis[X], kernel->threads, align)
-                 : align > 1 ? cut_axis(geometry, &geometry->axis[X], kernel->threads * strip, 1)
-                             : cut_row(geometry, kernel->threads * strip)},
+        .axis[Z] = cut_axis(geometry, &geometry->axis[Z], 1, 1),
         .filters = filters,
         .sets = (int)divide_up(geometry->output_channels, filters),
-        .team_bytes = POINT_BYTES *
-                      (points + (kernel->is_plane ? kernel->points * PLANE_ROW_GAP + kernel->threads
-                                                  : points / 8)),
-        .table_points = kernel->is_plane ? 0 : LINE_TABLE_ROWS * kernel->threads,
     };
+    if (kernel->is_plane) { /* its two tables of rows take as much as a point for each thread */
+        fusion.axis[Y] = cut_axis(geometry, &geometry->axis[Y], strip, 1);
+        fusion.axis[X] = cut_axis(geometry, &geometry->axis[X], kernel->threads, 1);
+        fusion.team_bytes =
+            POINT_BYTES * (points + kernel->points * PLANE_ROW_GAP + kernel->threads);
+    } else {
+        fusion.axis[Y] = cut_axis(geometry, &geometry->axis[Y], 1, 1);
+        fusion.axis[X] = cut_row(geometry, kernel->threads * strip);
+        fusion.team_bytes = POINT_BYTES * (points + points / 8);
+        fusion.table_points = LINE_TABLE_ROWS * kernel->threads;
+    }
     int64_t tiles = geometry->batch * geometry->groups * fusion.sets;
     for (int axis = 0; axis < AXES; axis++)
         tiles = saturating_product(tiles, fusion.axis[axis].tiles);
-    if (tiles == 0 || tiles >= MAX_COUNT ||
+    fusion.tiles = tiles < MAX_COUNT ? (int)tiles : 0;
+    return fusion;
+}
+
+static void name_variant(char *name, size_t capacity, const Fusion *fusion) {
+    char rows[16] = "", bank[16] = "";
+    if (fusion->kernel.is_plane)
+        snprintf(rows, sizeof rows, "%dx", fusion->axis[Y].size);
+    if (fusion->kernel.is_bank)
+        snprintf(bank, sizeof bank, "bank%d-", fusion->filters);
+    snprintf(name, capacity, "%s%s%d", bank, rows, fusion->axis[X].size);
+}
+
+static void offer_kernel(const Request *request, const FusedKernel *kernels, int index,
+                         int filters) {
+    const Geometry *geometry = request->geometry;
+    const FusedKernel *kernel = &kernels[index];
+    Fusion fusion = fuse(geometry, kernel, filters);
+    fusion.index = index;
+    if (fusion.tiles == 0 ||
         fusion.team_bytes * kernel->teams > request->facts->shared_bytes_per_block)
         return;
-    fusion.tiles = (int)tiles;
 
     Candidate candidate = {
         .seconds = fusion_seconds(request, &fusion),
-        .filter_bytes = POINT_BYTES * (fusion.table_points + channel_pair_count(geometry) * points),
+        .filter_bytes = POINT_BYTES * (fusion.table_points + channel_pair_count(geometry) *
+                                                                 kernel->threads * kernel->points),
         .filter_layout = {kernel->threads, kernel->points, fusion.axis[X].lead},
     };
     for (int axis = 0; axis < AXES; axis++)
         if (fusion.axis[axis].size > 1)
             candidate.seams[axis].period = fusion.axis[axis].outputs * geometry->axis[axis].step;
-    int length = kernel->is_plane ? snprintf(candidate.variant, sizeof candidate.variant, "%dx%d",
-                                             fusion.axis[Y].size, fusion.axis[X].size)
-                                  : snprintf(candidate.variant, sizeof candidate.variant, "%d",
-                                             fusion.axis[X].size);
-    if (kernel->is_bank)
-        length += snprintf(candidate.variant + length, sizeof candidate.variant - (size_t)length,
-                           "-bank%d", filters);
-    snprintf(candidate.variant + length, sizeof candidate.variant - (size_t)length,
-             "-k%dp%dt%dr%da%d", index, kernel->points, kernel->teams, kernel->resident_blocks,
-             align);
+    name_variant(candidate.variant, sizeof candidate.variant, &fusion);
     memcpy(candidate.parameters, &fusion, sizeof fusion);
     request->offer(request, &candidate);
 }
 
 static const char *search_kernels(const Request *request, const FusedKernel *kernels, int count) {
     const Geometry *geometry = request->geometry;
-    const Axis *strips = &geometry->axis[kernels[0].is_plane ? Y : X];
     if (is_double(geometry->dtype))
         return "it takes only f32 and c64";
     if (geometry->input_channels > 1)
         return "it does not sum input channels";
-    if (larger(magnitude(strips->input_stride), magnitude(strips->output_stride)) > INT32_MAX ||
-        channel_pair_count(geometry) > MAX_COUNT)
-        return "a stride is 2^31 or more, or there are over 2^30 filters";
+    if (channel_pair_count(geometry) > MAX_COUNT)
+        return "there are over 2^30 filters";
     for (int index = 0; index < count; index++) {
         if (kernels[index].dtype != geometry->dtype)
             continue;
-        if (!kernels[index].is_bank) {
-            offer_kernel(request, &kernels[index], index, 1, 1);
-
-        } else
-            for (int limit = 4; limit <= MAX_BANK && limit / 2 < 2 * geometry->output_channels - 2;
-                 limit *= 2)
-                if (limit == 4 || limit / 2 < geometry->output_channels)
-                    offer_kernel(request, &kernels[index], index,
-                                 (int)even_part(geometry->output_channels, limit), 1);
+        /* Large banks repeat the fewest transforms, and small ones spread the work. */
+        int tried = kernels[index].is_bank;
+        for (int limit = 1; limit <= (kernels[index].is_bank ? MAX_BANK : 1); limit *= 2) {
+            const int filters = (int)even_part(geometry->output_channels, limit);
+            if (filters > tried)
+                offer_kernel(request, kernels, index, tried = filters);
+        }
     }
     return NULL;
+}
+
+/* Rows are found by offsets of 32 bits from the tile's first, or from the input's nearest. */
+static bool rows_are_within_reach(const Geometry *geometry) {
+    const Axis *y = &geometry->axis[Y];
+    const int64_t overhang = larger(0, larger(y->pad, read_extent(y) - y->pad - y->input));
+    const int64_t rows = geometry->boundary == OLACONV_BOUNDARY_WRAP
+                             ? y->input
+                             : smaller(y->input, overhang + INT64_C(2) * MAX_SIDE);
+    return saturating_product(rows, magnitude(y->input_stride)) < INT32_MAX &&
+           saturating_product(smaller(y->output, MAX_SIDE), magnitude(y->output_stride)) <
+               INT32_MAX;
 }
 
 const char *propose_line_fusions(const Request *request) {
@@ -138,5 +157,7 @@ const char *propose_plane_fusions(const Request *request) {
         return "the filter does not lie in the input's planes";
     if (axes[Y].taps == 1 && axes[Y].output == 1)
         return "it needs several rows";
+    if (!rows_are_within_reach(request->geometry))
+        return "a tile's rows lie 2^31 elements apart or more";
     return search_kernels(request, plane_kernels, LENGTH_OF(plane_kernels));
 }

@@ -17,7 +17,7 @@ class LineStrips {
         : fused(tile.fused), thread(thread), cells(reinterpret_cast<T *>(shared) + thread),
           row(fused.source.along(tile.input_plane(), Y, tile.first_input(Y))),
           tile_start(tile.first_input(X)), output(tile.output_at(0)),
-          output_end(tile.exists ? tile.outputs(X) * fused.step[X].value : 0) {}
+          kept(samples_before(tile.exists * tile.outputs(X) * fused.step[X].value - thread)) {}
 
     // The whole team must call this.
     __device__ __forceinline__ void load(Point (&points)[POINTS]) const {
@@ -47,13 +47,13 @@ class LineStrips {
     // For the filter that is `turn` after the tile's first. The whole team must call this.
     __device__ __forceinline__ void store(Point (&points)[POINTS], int turn, bool wanted) const {
         T *const start = output + turn * fused.sink.channel_stride;
-        const int count = wanted ? samples_before(output_end - thread) : 0;
+        const int count = wanted ? kept : 0;
         if (fused.step[X].value == 1 && fused.sink.stride[X] == 1) {
             const Mask mask(0, count);
+            T *const first = settled(start + thread);
 #pragma unroll
             for (int i = 0; i < LENGTH; i++)
-                store_if(mask.has(i), settled(start + thread) + i * THREADS,
-                         sample_of<T>(points, i));
+                store_if(mask.has(i), first + i * THREADS, sample_of<T>(points, i));
             return;
         }
         Transform::synchronise();
@@ -93,7 +93,7 @@ class LineStrips {
     const T *row; // null where the fill value stands
     int64_t tile_start;
     T *output;
-    int output_end; // in samples of the tile
+    int kept; // the samples that did not wrap round
 
     __device__ __forceinline__ T &cell(int i) const { return cells[i * THREADS]; }
 
@@ -105,7 +105,8 @@ class LineStrips {
 
     __device__ __forceinline__ void stage(int64_t first, int count) const {
         const Source<T> &source = fused.source;
-        int i = 0;
+        // Skipping the lead keeps the lanes in step, where it would have been a run of its own.
+        int i = fill(0, min(samples_before(-fused.geometry.axis[X].pad - first), count));
 #pragma unroll 1
         while (i < count) {
             const auto run = source.run_from(X, first + i * THREADS);

@@ -15,9 +15,11 @@
 #ifdef __cplusplus
 #define BEGIN_C_LINKAGE extern "C" {
 #define END_C_LINKAGE }
+#define CONSTEXPR constexpr
 #else
 #define BEGIN_C_LINKAGE
 #define END_C_LINKAGE
+#define CONSTEXPR
 #endif
 
 #define QUOTED(number) #number

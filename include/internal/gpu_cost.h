@@ -8,6 +8,7 @@
 
 enum {
     WARP = 32,
+    SECTOR_BYTES = 32,           /* the least that memory moves */
     SCHEDULERS = 4,              /* in a multiprocessor; each issues one warp instruction a cycle */
     RESERVED_SHARED_BYTES = 1024 /* the system's part of each resident block */
 };
@@ -52,6 +53,34 @@ static inline double overlapped(double first, double second) {
 /* The same for a kernel that loads ahead of its work: an eighth over when they are equal. */
 static inline double pipelined(double first, double second) {
     return sqrt(overlapped(first * first, second * second));
+}
+
+/* Blocks of equal work, which multiprocessors take as room comes free. */
+typedef struct Waves {
+    int64_t blocks;
+    int warps, resident; /* in a block, and the blocks in a multiprocessor */
+    double slots;        /* that each warp takes */
+    double lone_cycles;  /* that it would take on its own */
+} Waves;
+
+static inline double one_wave_cycles(const Waves *waves, int64_t blocks) {
+    const double turns = (double)divide_up(blocks * waves->warps, SCHEDULERS);
+    return blocks > 0 ? overlapped(turns * waves->slots, waves->lone_cycles) : 0;
+}
+
+static inline double wave_seconds(const DeviceFacts *facts, const Waves *waves) {
+    const int64_t blocks = divide_up(waves->blocks, facts->processors);
+    const int64_t whole = blocks / waves->resident;
+    return ((double)whole * one_wave_cycles(waves, waves->resident) +
+            one_wave_cycles(waves, blocks % waves->resident)) /
+           facts->cycles_per_second;
+}
+
+/* The sectors that a warp's access touches, beyond each that it would with a stride of 1. */
+static inline double extra_sectors(const Geometry *geometry, int64_t stride) {
+    return (double)(smaller(larger(magnitude(stride), 1),
+                            SECTOR_BYTES / element_bytes(geometry->dtype)) -
+                    1);
 }
 
 /* Each input read once and each output written once. */

@@ -155,8 +155,8 @@ Test(planner, spectra_that_would_fill_the_memory_are_passed_over) {
                   "%s", devices[i].name);
 }
 
-/* Shapes between the tuned ones must not drop to the generic kernel. */
-Test(planner, awkward_small_filters_stay_on_a_tiled_kernel) {
+/* Between the tuned shapes, neither the free choice nor the direct one may be far slower. */
+Test(planner, awkward_small_filters_stay_on_a_fast_kernel) {
     static const Shape shapes[] = {
         {.size = {4096, 4096}, .taps = {1, 17}},
         {.size = {4096, 4096}, .taps = {6, 6}},
@@ -164,9 +164,42 @@ Test(planner, awkward_small_filters_stay_on_a_tiled_kernel) {
         {.size = {4096, 4096}, .taps = {7, 7}, .step = {3, 3}},
         {.size = {4096, 4096}, .taps = {5, 5}, .dilation = {2, 2}},
     };
+    olaconv_options direct = OLACONV_OPTIONS_INIT;
+    direct.algorithm = OLACONV_ALGORITHM_DIRECT;
     for (int i = 0; i < LENGTH_OF(devices); i++)
-        for (int k = 0; k < LENGTH_OF(shapes); k++)
-            expect_algorithm(&devices[i], shapes[k], OLACONV_ALGORITHM_DIRECT);
+        for (int k = 0; k < LENGTH_OF(shapes); k++) {
+            const Ranked freely = choose_freely(&devices[i], shapes[k]),
+                         directly = choose(&devices[i], shapes[k], direct);
+            cr_expect(!strstr(directly.name, "generic") && !strstr(freely.name, "generic") &&
+                          !strstr(freely.name, "overlap-add"),
+                      "%s gets %s, or %s, for shape %d", devices[i].name, freely.name,
+                      directly.name, k);
+        }
+}
+
+Test(planner, medium_filters_are_fused_where_shared_memory_allows) {
+    const Shape shapes[] = {
+        image(15),
+        image(31),
+        {.size = {1 << 26}, .taps = {255}},
+        {.size = {1 << 21}, .taps = {513}, .outputs = 32, .dtype = OLACONV_C64},
+        {.size = {56, 56}, .taps = {31, 31}, .batch = 64, .groups = 256},
+        {.size = {1024}, .taps = {1024}, .batch = 64, .groups = 768, .mode = OLACONV_CAUSAL},
+    };
+    const Shape beyond_64_kib = {.size = {1 << 26}, .taps = {16385}};
+    if (LENGTH_OF(devices) == 1)
+        cr_skip_test("this build has no CUDA solvers");
+    for (int i = 1; i < LENGTH_OF(devices); i++) {
+        for (int k = 0; k < LENGTH_OF(shapes); k++) {
+            const Ranked choice = choose_freely(&devices[i], shapes[k]);
+            cr_expect(strstr(choice.name, "fused"), "%s gets %s for shape %d", devices[i].name,
+                      choice.name, k);
+        }
+        const Ranked choice = choose_freely(&devices[i], beyond_64_kib);
+        cr_expect((strstr(choice.name, "fused") != NULL) ==
+                      (devices[i].shared_bytes_per_block > 65536),
+                  "%s gets %s", devices[i].name, choice.name);
+    }
 }
 
 Test(planner, a_workspace_limit_is_kept_and_never_leaves_it_without_a_plan) {

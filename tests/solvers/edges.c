@@ -2,6 +2,8 @@
  * channel count at which a solver may change kernels. */
 #include "tests/support/trial.h"
 
+#include <stdio.h>
+
 /* Outputs along an axis: those before the seam of this number, and so many more. */
 static const struct {
     int64_t seam, beyond;
@@ -128,7 +130,9 @@ SOLVER_TEST(edges, signals_and_volumes) {
         {.size = {40000}, .taps = {15}},
         {.size = {40000}, .taps = {66}, .mode = OLACONV_CAUSAL, .dtype = OLACONV_F64},
         {.size = {40000}, .taps = {9}, .step = {3}, .dtype = OLACONV_C64, .outputs = 2},
+        {.size = {40000}, .taps = {20}, .outputs = 3, .boundary = OLACONV_BOUNDARY_SYMMETRIC},
         {.size = {40, 40, 256}, .taps = {3, 3, 3}},
+        {.size = {40, 40, 256}, .taps = {5, 5, 5}},
         {.size = {40, 40, 256}, .taps = {2, 1, 4}, .boundary = OLACONV_BOUNDARY_WRAP},
     };
     check_tile_edges(solver, bases, LENGTH_OF(bases));
@@ -160,6 +164,31 @@ SOLVER_TEST(edges, layers) {
         {.size = {200, 200}, .taps = {2, 2}, .outputs = 9, .dtype = OLACONV_C64},
     };
     check_tile_edges(solver, bases, LENGTH_OF(bases));
+}
+
+/* A transform may be too short for the zeros at both ends, if they can wrap round onto each other.
+ */
+SOLVER_TEST(edges, inputs_that_just_fit_one_transform) {
+    static const int64_t sides[] = {32, 48, 64, 72, 80, 96, 128}, lengths[] = {256, 512, 1024};
+    static const olaconv_mode modes[] = {OLACONV_SAME, OLACONV_CAUSAL, OLACONV_FULL};
+    enum { SIZES = LENGTH_OF(sides) + LENGTH_OF(lengths), TAPS = 6 };
+    int checked = 0;
+    for (int i = 0; i < SIZES * 4; i++) {
+        const bool is_map = i / 4 < LENGTH_OF(sides);
+        const int64_t size = is_map ? sides[i / 4] : lengths[i / 4 - LENGTH_OF(sides)];
+        const int64_t input = size - TAPS + 1 + i % 4;
+        char wanted[32];
+        snprintf(wanted, sizeof wanted, is_map ? "%dx%d" : "%d", (int)size, (int)size);
+        for (int mode = 0; mode < LENGTH_OF(modes); mode++) {
+            const Shape shape = {.size = {input, is_map * input},
+                                 .taps = {TAPS, TAPS},
+                                 .mode = modes[mode],
+                                 .outputs = 1 + solver->splits_products};
+            Trial trial = trial_of(solver, problem_of(shape));
+            checked += force_nearest_variant(&trial, wanted) && trial_check(&trial);
+        }
+    }
+    cr_assert(checked > 0, "%s declined every shape", solver->name);
 }
 
 /* Runs a shape on a random variant, unless the solver declines it or has had its share. */

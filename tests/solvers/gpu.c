@@ -185,6 +185,7 @@ CUDA_SOLVER_TEST(limits, of_grids) {
         check_many_rows(solver, (Shape){.size = {3}, .taps = {2}, .groups = 70000}) +
         check_many_rows(
             solver, (Shape){.size = {3}, .taps = {2}, .groups = 70000, .inputs = 4, .outputs = 2}) +
+        check_many_rows(solver, (Shape){.size = {2, 3}, .taps = {1, 2}, .batch = 600000}) +
         check_many_rows(solver, (Shape){.size = {70000, 2, 3}, .taps = {1, 1, 2}});
     cr_assert(checked > 0, "%s declined every shape", solver->name);
 }

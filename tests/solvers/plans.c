@@ -206,7 +206,7 @@ SOLVER_TEST(plans, keep_within_any_workspace_limit) {
          .outputs = 3,
          .boundary = OLACONV_BOUNDARY_MIRROR},
         {.size = {6, 7, 8}, .taps = {3, 2, 3}, .dilation = {1, 2, 1}, .dtype = OLACONV_C128},
-        {.size = {21, 23}, .taps = {4, 3}, .batch = 2},
+        {.size = {21, 23}, .taps = {3, 4}, .batch = 2},
     };
     int checked = 0;
     for (int i = 0; i < LENGTH_OF(chunked); i++) {

@@ -93,6 +93,11 @@ static __device__ __forceinline__ T *displaced(T *global, int count) {
     return global + count;
 }
 
+// Starts to bring memory into the last cache.
+static __device__ __forceinline__ void prefetch_line(const void *global) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(global));
+}
+
 // One guarded instruction. For `if`, the compiler often branches round the address's arithmetic
 // too.
 #define GUARDED(operand, instruction)                                                              \

@@ -42,6 +42,10 @@ static inline T *displaced(T *global, int count) {
     return global ? global + count : nullptr;
 }
 
+static inline void prefetch_line(const void *global) {
+    (void)*static_cast<const volatile char *>(global); // so that the sanitizer checks the address
+}
+
 template <class T>
 static inline void load_if(unsigned present, T &value, const T *global) {
     if (present)
