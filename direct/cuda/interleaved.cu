@@ -97,7 +97,10 @@ static __global__ void __launch_bounds__(INTERLEAVED_THREADS,
             samples[i] = coming[i];
         window.prefetch(input_row + PREFETCH_ROWS);
         window.load(coming, ++input_row);
-        roll_row<WIDTH, 0>(sums, samples, taps, true, 0, roll.height);
+        if (roll.height == WIDTH) // with no test between the filter's rows
+            roll_row<WIDTH, 0>(sums, samples, taps, true, 0, WIDTH);
+        else
+            roll_row<WIDTH, 0>(sums, samples, taps, true, 0, roll.height);
         if (next < 0)
             continue;
 #pragma unroll

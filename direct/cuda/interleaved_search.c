@@ -6,16 +6,16 @@
 #include <string.h>
 
 /* Issue slots of one warp. */
-static const double SLOTS_PER_BAND = 800;
-static const double SLOTS_PER_ROW = 60;
-static const double SLOTS_PER_LOAD = 6;
-static const double SLOTS_PER_PRODUCT = 1.15;
+static const double SLOTS_PER_BAND = 500;
+static const double SLOTS_PER_ROW = 40;
+static const double SLOTS_PER_LOAD = 5;
+static const double SLOTS_PER_PRODUCT = 1.4;
 
-static const double ROW_CYCLES = 600; /* of a warp on its own, which waits for each row */
+static const double ROW_CYCLES = 762; /* of a warp on its own, which waits for each row */
 static const double MEMORY_COST = 1.15;
 /* Weights of the sectors that accesses touch. */
-static const double READ_COST = 0.3;
-static const double WRITE_COST = 0.5;
+static const double READ_COST = 0.261;
+static const double WRITE_COST = 0.32;
 
 typedef struct Kernel {
     int width, resident_threads;

@@ -3,25 +3,25 @@
 #include "direct/cuda/rolling.h"
 
 /* Issue slots of one warp. */
-static const double SLOTS_PER_BAND = 975;
-static const double SLOTS_PER_STEP = 15.8;
-static const double SLOTS_PER_COPIED_STEP = 183;
-static const double SLOTS_PER_LINE = 28; /* with taps in shared memory */
-static const double SLOTS_PER_TESTED_TAP_ROW = 7.99;
-static const double SLOTS_PER_SCALAR_ROW = 47.1;
-static const double SLOTS_PER_HELD_PRODUCT = 1.13;
-static const double SLOTS_PER_SHARED_PRODUCT = 1.22;
+static const double SLOTS_PER_BAND = 775;
+static const double SLOTS_PER_STEP = 12.2;
+static const double SLOTS_PER_COPIED_STEP = 226;
+static const double SLOTS_PER_LINE = 26.9; /* with taps in shared memory */
+static const double SLOTS_PER_TESTED_TAP_ROW = 9.58;
+static const double SLOTS_PER_SCALAR_ROW = 64.9;
+static const double SLOTS_PER_HELD_PRODUCT = 1.17;
+static const double SLOTS_PER_SHARED_PRODUCT = 1.23;
 
 /* A warp on its own waits for its own results, and for each stage. */
-static const double LONE_WARP_SLOWDOWN = 1.47;
-static const double STAGE_CYCLES = 1180;
+static const double LONE_WARP_SLOWDOWN = 1.29;
+static const double STAGE_CYCLES = 1340;
 
-static const double MEMORY_COST = 0.886;
-static const double LAST_WAVE_LOSS = 0.336; /* of a wave, while its blocks end at different times */
+static const double MEMORY_COST = 1.1;
+static const double LAST_WAVE_LOSS = 0.222; /* of a wave, while its blocks end at different times */
 static const double CROWDING_COST =
     0.178; /* when shared memory leaves no cache for copies of elements */
-static const double CACHED_READ_COST = 0.93;
-static const double SECTOR_COST = 2.04; /* of strided accesses, for each sector touched */
+static const double CACHED_READ_COST = 0.773;
+static const double SECTOR_COST = 2.21; /* of strided accesses, for each sector touched */
 
 int rolling_resident_blocks(const Request *request, const Rolling *rolling) {
     return resident_blocks(request->facts, rolling->channels * rolling->planes * WARP,
@@ -76,5 +76,5 @@ double rolling_seconds(const Request *request, const Rolling *rolling) {
     const double traffic =
         overlapped(memory_seconds(facts, cost * least_bytes(geometry)),
                    cache_seconds(facts, sizeof(float) * (read * CACHED_READ_COST + written)));
-    return LAUNCH_SECONDS + overlapped(wave_seconds(facts, &waves), traffic);
+    return LAUNCH_SECONDS + pipelined(wave_seconds(facts, &waves), traffic);
 }

@@ -12,8 +12,8 @@ static constexpr HOST_DEVICE int whole_columns(int count) {
     return (count + COLUMN - 1) / COLUMN * COLUMN;
 }
 
-// One line or a few. The taps stay in registers, and each sum moves up a place as part of
-// its first multiply-add, so the loop is little else.
+// One line or a few. The taps stay in registers, so the loop is little but multiply-adds. Samples
+// start LEAD into the staged row.
 template <int WIDTH, int HEIGHT, int LINES, int LEAD>
 class HeldTaps {
   public:

@@ -32,7 +32,9 @@ BEGIN_C_LINKAGE
     EACH(4, 32, C64, true, 1, 3)
 
 #define PLANE_KERNELS(EACH)                                                                        \
+    EACH(20, F32, false, 8, 5)                                                                     \
     EACH(32, F32, false, 4, 5)                                                                     \
+    EACH(40, F32, false, 4, 4)                                                                     \
     EACH(48, F32, false, 2, 6)                                                                     \
     EACH(64, F32, false, 1, 8)                                                                     \
     EACH(72, F32, false, 3, 2)                                                                     \

@@ -169,7 +169,8 @@ SOLVER_TEST(edges, layers) {
 /* A transform may be too short for the zeros at both ends, if they can wrap round onto each other.
  */
 SOLVER_TEST(edges, inputs_that_just_fit_one_transform) {
-    static const int64_t sides[] = {32, 48, 64, 72, 80, 96, 128}, lengths[] = {256, 512, 1024};
+    static const int64_t sides[] = {20, 32, 40, 48, 64, 72, 80, 96, 128},
+                         lengths[] = {256, 512, 1024};
     static const olaconv_mode modes[] = {OLACONV_SAME, OLACONV_CAUSAL, OLACONV_FULL};
     enum { SIZES = LENGTH_OF(sides) + LENGTH_OF(lengths), TAPS = 6 };
     int checked = 0;
