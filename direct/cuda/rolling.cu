@@ -93,7 +93,16 @@ static olaconv_status run(const Job *job) {
     static constexpr olaconv_status (*launchers[])(const Job &,
                                                    const Rolling &) = {ROLLING_KERNELS(LAUNCHER)};
     const auto rolling = parameters_of<Rolling>(job->candidate);
-    return launchers[rolling.kernel](*job, rolling);
+    Geometry geometry = *job->geometry;
+    geometry.batch /= rolling.launches;
+    Job each = *job;
+    each.geometry = &geometry;
+    for (int64_t item = 0; item < rolling.launches; item++) {
+        each.input = static_cast<const float *>(job->input) + item * geometry.input_batch_stride;
+        each.output = static_cast<float *>(job->output) + item * geometry.output_batch_stride;
+        TRY(launchers[rolling.kernel](each, rolling));
+    }
+    return OLACONV_OK;
 }
 
 extern "C" const Solver cuda_rolling_solver = {

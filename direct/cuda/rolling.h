@@ -66,6 +66,7 @@ typedef struct Rolling {
     int slabs;
     int sets, chunks, bands; /* the blocks along channels, columns and rows */
     int64_t blocks;
+    int64_t launches; /* 1, or one for each batch item, to which all the above then apply */
     /* Bytes of shared memory, which starts with the two buffers of samples. Stores of single
      * elements need a vector more for each thread. */
     int buffer_bytes, taps_at, cells_at, rows_at, lines_at, shared_bytes;

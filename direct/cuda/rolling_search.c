@@ -74,7 +74,7 @@ static void offer_waves(const Request *request, Rolling rolling, int waves) {
     rolling = lay_out_shared(geometry, count_blocks(geometry, rolling));
 
     Candidate candidate = {
-        .seconds = rolling_seconds(request, &rolling),
+        .seconds = (double)rolling.launches * rolling_seconds(request, &rolling),
         .filter_bytes = geometry->groups * rolling.sets * rolling.channels * rolling.channel_taps *
                         (int64_t)sizeof(float),
         .filter_layout = {rolling.channels},
@@ -89,10 +89,10 @@ static void offer_waves(const Request *request, Rolling rolling, int waves) {
     request->offer(request, &candidate);
 }
 
-static void search_kernel(const Request *request, int kernel) {
+static void search_kernel(const Request *request, int kernel, int64_t launches) {
     const Geometry *geometry = request->geometry;
     const Axis *z = &geometry->axis[Z];
-    Rolling rolling = {.kernel = kernel};
+    Rolling rolling = {.kernel = kernel, .launches = launches};
     static const int wave_counts[] = {0, 1, 2, 3, 5, 8};
     int tried = 0;
     for (int warps = MAX_WARPS / 2; warps <= MAX_WARPS; warps += 2) {
@@ -160,12 +160,17 @@ const char *propose_rollings(const Request *request) {
         return "it takes no fill value but 0";
     if (geometry->input_channels * tap_count(geometry) > SUM_BLOCK)
         return "an output has over 256 products";
+    Geometry one_launch = *geometry;
     if (has_too_many_sheets(geometry))
+        one_launch.batch = 1;
+    if (has_too_many_sheets(&one_launch))
         return "a warp's outputs span over 2^28 elements, or there are over 2^30 columns";
 
     int kernel = 0;
     while (!kernel_takes(&kernels[kernel], geometry))
         kernel++;
-    search_kernel(request, kernel);
+    Request each = *request;
+    each.geometry = &one_launch;
+    search_kernel(&each, kernel, geometry->batch / one_launch.batch);
     return NULL;
 }

@@ -8,10 +8,6 @@
 
 #include "direct/cuda/rolling_band.cuh"
 
-static constexpr HOST_DEVICE int whole_columns(int count) {
-    return (count + COLUMN - 1) / COLUMN * COLUMN;
-}
-
 // One line or a few. The taps stay in registers, so the loop is little but multiply-adds. Samples
 // start LEAD into the staged row.
 template <int WIDTH, int HEIGHT, int LINES, int LEAD>
@@ -25,8 +21,8 @@ class HeldTaps {
         for (int line = 0; line < LINES; line++)
 #pragma unroll
             for (int row = 0; row < HEIGHT; row++)
-                load_vectors(taps[line][row],
-                             own + (line * height + min(row, height - 1)) * whole_columns(WIDTH));
+                load_vectors(taps[line][row], own + (line * height + min(row, height - 1)) *
+                                                        whole_vectors(WIDTH, COLUMN));
     }
 
     // `next` is the output row that the first staged row finishes, out of `rows`.
@@ -51,13 +47,13 @@ class HeldTaps {
 
   private:
     int height, line_pitch;
-    float taps[LINES][HEIGHT][whole_columns(WIDTH)];
+    float taps[LINES][HEIGHT][whole_vectors(WIDTH, COLUMN)];
     Vector<float> sums[HEIGHT + 1] = {};
 
     __device__ __forceinline__ void add(const float *staged, int first, int end) {
 #pragma unroll
         for (int line = 0; line < LINES; line++) {
-            float samples[whole_columns(LEAD + COLUMN + WIDTH - 1)];
+            float samples[whole_vectors(LEAD + COLUMN + WIDTH - 1, COLUMN)];
             load_vectors(samples, staged + line * line_pitch);
             roll_row<WIDTH, LEAD>(sums, samples, taps[line], line == 0, first, end);
         }
@@ -94,7 +90,7 @@ class SharedTaps {
             do {
                 add_line(staged, taps);
                 staged += line_pitch;
-                taps += roll.height * whole_columns(WIDTH);
+                taps += roll.height * whole_vectors(WIDTH, COLUMN);
             } while (--planes > 0);
             staged += (roll.rolling.planes - 1) * line_pitch;
         } while (--channels > 0);
@@ -111,16 +107,16 @@ class SharedTaps {
     int taps_at;
 
     __device__ __forceinline__ void add_line(const float *staged, const float *line_taps) {
-        float samples[ROWS][whole_columns(COLUMN + WIDTH - 1)];
+        float samples[ROWS][whole_vectors(COLUMN + WIDTH - 1, COLUMN)];
 #pragma unroll
         for (int row = 0; row < ROWS; row++)
             load_vectors(samples[row], staged + row * STAGED_ROW);
-        float taps[HEIGHT][whole_columns(WIDTH)];
+        float taps[HEIGHT][whole_vectors(WIDTH, COLUMN)];
         load_vectors(taps[0], line_taps);
 #pragma unroll
         for (int down = 0; down < HEIGHT; down++) {
             if (down + 1 < HEIGHT) // early, though it may go unused
-                load_vectors(taps[down + 1], line_taps + (down + 1) * whole_columns(WIDTH));
+                load_vectors(taps[down + 1], line_taps + (down + 1) * whole_vectors(WIDTH, COLUMN));
 #pragma unroll
             for (int tap = 0; tap < WIDTH; tap++)
 #pragma unroll

@@ -16,10 +16,6 @@ struct Strip {
     int height;
 };
 
-static constexpr HOST_DEVICE int whole_vectors(int count, int length) {
-    return (count + length - 1) / length * length;
-}
-
 // A loaded vector lies in neighbouring registers, so with a step of 2 a tap would meet samples from
 // one bank only. Adding zero makes copies, which the compiler is free to spread over both.
 template <class T>

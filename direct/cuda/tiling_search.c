@@ -10,7 +10,6 @@ enum {
     MAX_TAPS = 1 << 16,   /* more than any card's shared memory holds */
     MAX_PERIOD = 1 << 20, /* of steps and dilations, so that phases can be counted in an int */
     MAX_TRIED = 256,
-
 };
 
 /* Upper limits on a block's threads, in all and along each dimension. */

@@ -38,7 +38,6 @@ BEGIN_C_LINKAGE
     EACH(48, F32, false, 2, 6)                                                                     \
     EACH(64, F32, false, 1, 8)                                                                     \
     EACH(72, F32, false, 3, 2)                                                                     \
-                                                                                                   \
     EACH(80, F32, false, 2, 3)                                                                     \
     EACH(96, F32, false, 1, 4)                                                                     \
     EACH(128, F32, false, 1, 2)                                                                    \
@@ -47,16 +46,16 @@ BEGIN_C_LINKAGE
     EACH(128, C64, false, 1, 2)
 
 enum {
-
+    POINT_BYTES = 8,
+    MAX_SIDE = 128,
     LINE_TABLE_ROWS = 22, /* of twiddles, a point for each thread, before the spectra */
     PLANE_ROW_GAP = 2,    /* points in shared memory, to spread rows over the banks */
 };
 
 typedef struct FusedKernel {
-    bool is_plane;
     int threads, points; /* in a team, and in each thread */
     olaconv_dtype dtype;
-    bool is_bank;
+    bool is_bank, is_plane;
     int teams, resident_blocks;
 } FusedKernel;
 

@@ -5,18 +5,15 @@
 #include <string.h>
 
 enum {
-    POINT_BYTES = 8,
     LINE_BYTES = 128,    /* of the cache */
     MAX_COUNT = 1 << 30, /* of tiles and of filters, which are counted in ints */
-
     MAX_BANK = 32,
-    MAX_SIDE = 128,
-
 };
 
-#define AS_LINE(first, points, type, ...)                                                          \
-    {false, (first) * (points), points, OLACONV_##type, __VA_ARGS__},
-#define AS_PLANE(side, type, ...) {true, side, (side) / 2, OLACONV_##type, __VA_ARGS__},
+#define AS_LINE(first, points, type, is_bank, ...)                                                 \
+    {(first) * (points), points, OLACONV_##type, is_bank, false, __VA_ARGS__},
+#define AS_PLANE(side, type, is_bank, ...)                                                         \
+    {side, (side) / 2, OLACONV_##type, is_bank, true, __VA_ARGS__},
 static const FusedKernel line_kernels[] = {LINE_KERNELS(AS_LINE)};
 static const FusedKernel plane_kernels[] = {PLANE_KERNELS(AS_PLANE)};
 

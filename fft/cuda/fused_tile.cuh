@@ -8,6 +8,8 @@
 #include "internal/cuda/divisor.cuh"
 #include "internal/cuda/tensors.cuh"
 
+static_assert(sizeof(Point) == POINT_BYTES);
+
 // A thread holds a *strip* of evenly spaced samples. A point is one complex sample, or two real
 // ones half a strip apart.
 template <class T, int POINTS>
@@ -28,6 +30,7 @@ struct FusedArguments {
     Source<T> source;
     Sink<T> sink;
     const Point *prepared;
+    bool has_zeros_outside;
     int64_t read_end[AXES]; // no output reads this coordinate or any later
     // The digits of a tile's number. Groups whose samples lie side by side come early, to share
     // sectors.
@@ -36,7 +39,8 @@ struct FusedArguments {
 
     FusedArguments(const Job &job, const Fusion &chosen)
         : geometry(*job.geometry), fusion(chosen), source(job), sink(job),
-          prepared(static_cast<const Point *>(job.filter)), read_end(), sets(fusion.sets),
+          prepared(static_cast<const Point *>(job.filter)),
+          has_zeros_outside(::has_zeros_outside(&geometry)), read_end(), sets(fusion.sets),
           near_groups(has_interleaved_channels(&geometry) ? geometry.groups : 1),
           items(geometry.batch) {
         for (int axis = 0; axis < AXES; axis++) {

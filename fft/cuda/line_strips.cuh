@@ -19,24 +19,27 @@ class LineStrips {
           tile_start(tile.first_input(X)), output(tile.output_at(0)),
           kept(samples_before(tile.exists * tile.outputs(X) * fused.step[X].value - thread)) {}
 
-    // The whole team must call this.
+    // What no output reads is taken as zero, since it could be a NaN. The whole team must call
+    // this.
     __device__ __forceinline__ void load(Point (&points)[POINTS]) const {
         const Source<T> &source = fused.source;
         const int64_t first = tile_start + thread;
-        const int needed = row ? samples_before(fused.read_end[X] - first) : 0;
+        const int64_t begin = larger(tile_start, -fused.geometry.axis[X].pad);
+        const int64_t end = smaller(tile_start + LENGTH * THREADS, fused.read_end[X]);
         if (source.stride[X] == 1 &&
-            (source.boundary == OLACONV_BOUNDARY_CONSTANT ||
-             source.holds(X, tile_start, tile_start + LENGTH * THREADS - 1))) {
-            const Mask mask(samples_before(-first),
-                            min(needed, samples_before(source.length[X] - first)));
-            const T *const start = settled((row ? row : source.data) + first);
+            (fused.has_zeros_outside || (row && source.holds(X, begin, end - 1)))) {
+            const Mask mask(samples_before(larger(begin, 0) - first),
+                            row ? samples_before(smaller(end, source.length[X]) - first) : 0);
+            const T *const start =
+                settled((row ? row : source.data) +
+                        smaller(larger(first, -LENGTH * THREADS), source.length[X]));
 #pragma unroll
             for (int i = 0; i < LENGTH; i++) {
-                sample_of<T>(points, i) = source.fill;
+                sample_of<T>(points, i) = {};
                 load_if(mask.has(i), sample_of<T>(points, i), start + i * THREADS);
             }
         } else {
-            stage(first, needed);
+            stage(first, samples_before(begin - first), samples_before(end - first));
 #pragma unroll
             for (int i = 0; i < LENGTH; i++)
                 sample_of<T>(points, i) = cell(i);
@@ -103,10 +106,11 @@ class LineStrips {
                THREADS;
     }
 
-    __device__ __forceinline__ void stage(int64_t first, int count) const {
+    __device__ __forceinline__ void stage(int64_t first, int skipped, int count) const {
         const Source<T> &source = fused.source;
-        // Skipping the lead keeps the lanes in step, where it would have been a run of its own.
-        int i = fill(0, min(samples_before(-fused.geometry.axis[X].pad - first), count));
+        int i = fill(0, skipped, {});
+        if (!row)
+            i = fill(i, count, source.fill);
 #pragma unroll 1
         while (i < count) {
             const auto run = source.run_from(X, first + i * THREADS);
@@ -114,19 +118,19 @@ class LineStrips {
             const int64_t stride = run.slope * THREADS * source.stride[X];
             const T *sample = row + run.index * source.stride[X];
             if (run.index < 0)
-                i = fill(i, end);
+                i = fill(i, end, source.fill);
 #pragma unroll 4
             for (; i < end; i++, sample += stride)
                 copy_async<sizeof(T)>(&cell(i), sample);
         }
-        fill(i, LENGTH);
+        fill(i, LENGTH, {});
         wait_for_copies();
     }
 
-    __device__ __forceinline__ int fill(int first, int end) const {
+    __device__ __forceinline__ int fill(int first, int end, T value) const {
 #pragma unroll 4
         for (int i = first; i < end; i++)
-            cell(i) = fused.source.fill;
+            cell(i) = value;
         return end;
     }
 };

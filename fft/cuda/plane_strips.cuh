@@ -16,21 +16,25 @@ class PlaneStrips {
     __device__ __forceinline__ PlaneStrips(const FusedTile<T> &tile, int thread, Point *shared)
         : fused(tile.fused), rows(reinterpret_cast<int *>(shared + Transform::SHARED_POINTS)) {
         const Source<T> &source = fused.source;
-        const int64_t top = tile.first_input(Y),
-                      origin = smaller(larger(top, 0), source.length[Y] - 1);
-        const int64_t left = tile.first_input(X);
-        const T *const plane = tile.input_plane(), *const line =
-                                                       source.along(plane, X, left + thread);
+        // What no output reads could be a NaN, so the last row and column that one does stand for
+        // it.
+        const auto coordinate = [&](int axis, int place) {
+            return smaller(tile.first_input(axis) + place, fused.read_end[axis] - 1);
+        };
+        const int64_t origin = smaller(larger(tile.first_input(Y), 0), source.length[Y] - 1);
+        const T *const plane = tile.input_plane(), *const line = source.along(
+                                                       plane, X, coordinate(X, thread));
         input = line ? line + origin * source.stride[Y] : nullptr;
         is_whole = source.boundary != OLACONV_BOUNDARY_CONSTANT ||
-                   (plane && source.holds(X, left, left + THREADS - 1) &&
-                    source.holds(Y, top, top + LENGTH - 1));
+                   (plane && source.holds(X, tile.first_input(X), coordinate(X, THREADS - 1)) &&
+                    source.holds(Y, tile.first_input(Y), coordinate(Y, LENGTH - 1)));
 
         int place = thread;
         const bool has_column = fused.step[X].take(place) == 0 && place < tile.outputs(X);
         output = tile.exists && has_column ? tile.output_at(place) : nullptr;
 
-        const int64_t row = extended_index(top + thread, source.length[Y], source.boundary);
+        const int64_t row =
+            extended_index(coordinate(Y, thread), source.length[Y], source.boundary);
         rows[thread] = row >= 0 ? static_cast<int>((row - origin) * source.stride[Y]) : ABSENT;
         place = thread;
         const bool has_row = fused.step[Y].take(place) == 0 && place < tile.outputs(Y);
@@ -64,6 +68,7 @@ class PlaneStrips {
   private:
     static constexpr int THREADS = Transform::THREADS, LENGTH = STRIP_LENGTH<T, POINTS>;
     static constexpr int ABSENT = INT32_MIN;
+    static_assert(THREADS <= MAX_SIDE);
 
     const FusedArguments<T> &fused;
     int *rows;      // offsets in the input, then in the output

@@ -213,6 +213,26 @@ Test(planner, a_workspace_limit_is_kept_and_never_leaves_it_without_a_plan) {
     }
 }
 
+/* A filter serves another batch size through the name of its candidate. */
+Test(planner, a_choice_can_be_named_at_another_batch_size) {
+    static const Shape shapes[] = {
+        {.size = {2160, 3840}, .taps = {3, 3}, .inputs = 3, .outputs = 64},
+        {.size = {56, 56}, .taps = {7, 7}, .groups = 256, .channels_last = true},
+        {.size = {100000}, .taps = {400}, .outputs = 40},
+    };
+    for (int i = 0; i < LENGTH_OF(devices); i++)
+        for (int k = 0; k < LENGTH_OF(shapes); k++) {
+            const Ranked single = choose_freely(&devices[i], shapes[k]);
+            Shape batched = shapes[k];
+            batched.batch = 5;
+            olaconv_options options = OLACONV_OPTIONS_INIT;
+            options.solver = single.name;
+            const Ranked named = choose(&devices[i], batched, options);
+            cr_expect_arr_eq(named.candidate.filter_layout, single.candidate.filter_layout,
+                             sizeof single.candidate.filter_layout);
+        }
+}
+
 Test(planner, unit_axes_change_nothing) {
     static const Shape shapes[] = {
         {.size = {100000}, .taps = {2000}},

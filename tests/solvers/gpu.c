@@ -191,6 +191,14 @@ CUDA_SOLVER_TEST(limits, of_grids) {
 }
 
 /* The cuda_memory suite runs alone, one test at a time: it needs and measures the whole card. */
+Test(cuda_memory, batch_items_lie_2_to_the_28_apart) {
+    need_backend(OLACONV_BACKEND_CUDA);
+    Trial trial = trial_of(solver_named("cuda-rolling"),
+                           problem_of((Shape){.size = {9, 12}, .taps = {3, 3}, .batch = 2}));
+    trial.problem.output.stride[0] = (INT64_C(1) << 28) + 1;
+    cr_assert(trial_check(&trial), "%s", olaconv_last_error());
+}
+
 Test(cuda_memory, indices_pass_2_to_the_31) {
     need_backend(OLACONV_BACKEND_CUDA);
     int checked = 0;

@@ -184,3 +184,40 @@ SOLVER_TEST(properties, hard_data_stays_within_the_bounds) {
     }
     cr_assert(checked > 0, "%s declined every shape", solver->name);
 }
+
+/* A margin that pads crop away may be uninitialised, and a fill value need not be used. */
+static bool check_unread_margin(const Solver *solver, Shape shape, int64_t margin, double fill) {
+    shape.mode = OLACONV_VALID;
+    Trial trial = trial_of(solver, problem_of(shape));
+    olaconv_problem *problem = &trial.problem;
+    problem->fill = fill;
+    for (int axis = 0; axis < shape_axes(&shape); axis++)
+        problem->pad_before[axis] = problem->pad_after[axis] = -margin;
+    ASSERT_OK(olaconv_set_output(problem));
+    if (!trial_open(&trial))
+        return false;
+    for (int64_t i = 0; i < buffer_reals(&trial.input); i++)
+        for (int axis = 0; axis < shape_axes(&shape); axis++) {
+            const int64_t position = i / problem->input.stride[2 + axis] % shape.size[axis];
+            if (position < margin || position >= shape.size[axis] - margin)
+                buffer_set(&trial.input, i, NAN);
+        }
+    trial_run(&trial);
+    trial_verify(&trial);
+    trial_close(&trial);
+    return true;
+}
+
+SOLVER_TEST(properties, what_no_output_reads_has_no_effect) {
+    static const Shape margined[] = {
+        {.size = {3000}, .taps = {65}},
+        {.size = {50, 52}, .taps = {7, 7}},
+        {.size = {30, 31}, .taps = {4, 5}, .outputs = 4},
+    };
+    int checked = 0;
+    for (int i = 0; i < LENGTH_OF(margined); i++)
+        checked += check_unread_margin(solver, margined[i], 5, 0) +
+                   check_unread_margin(solver, margined[i], 0, NAN) +
+                   check_unread_margin(solver, margined[i], 4, 1e20);
+    cr_assert(checked > 0, "%s declined every shape", solver->name);
+}

@@ -98,6 +98,10 @@ constexpr int VECTOR_LENGTH = VECTOR_BYTES / sizeof(T);
 template <class T>
 using Vector = Pack<T, VECTOR_LENGTH<T>>;
 
+static constexpr HOST_DEVICE int whole_vectors(int count, int length) {
+    return (count + length - 1) / length * length;
+}
+
 // Copies whole vectors from aligned memory into an array that is meant to stay in registers.
 template <class T, int COUNT>
 static __device__ __forceinline__ void load_vectors(T (&values)[COUNT], const T *memory) {
