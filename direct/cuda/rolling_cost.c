@@ -9,7 +9,7 @@ static const double SLOTS_PER_COPIED_STEP = 226;
 static const double SLOTS_PER_LINE = 26.9; /* with taps in shared memory */
 static const double SLOTS_PER_TESTED_TAP_ROW = 9.58;
 static const double SLOTS_PER_SCALAR_ROW = 64.9;
-static const double SLOTS_PER_HELD_PRODUCT = 1.17;
+static const double SLOTS_PER_HELD_PRODUCT = 1.09;
 static const double SLOTS_PER_SHARED_PRODUCT = 1.23;
 
 /* A warp on its own waits for its own results, and for each stage. */
@@ -42,7 +42,10 @@ static double slots_of_one_warp(const Geometry *geometry, const Rolling *rolling
             ? steps * (STEP_ROWS * products * SLOTS_PER_SHARED_PRODUCT + lines * SLOTS_PER_LINE)
             : band * products * SLOTS_PER_HELD_PRODUCT +
                   tested_rows * height * SLOTS_PER_TESTED_TAP_ROW;
-    const double copied = steps * rolling->lines / (rolling->channels * rolling->planes);
+    const double staged_rows =
+        ceil((band + height - 1) / rolling->stage_rows) * rolling->stage_rows;
+    const double copied =
+        staged_rows / STEP_ROWS * rolling->lines / (rolling->channels * rolling->planes);
     return SLOTS_PER_BAND + sums + steps * SLOTS_PER_STEP + copied * SLOTS_PER_COPIED_STEP +
            (rolling_accesses(geometry, rolling) != ELEMENTS ? 0 : band * SLOTS_PER_SCALAR_ROW);
 }

@@ -113,8 +113,9 @@ class Stager {
         }
         const auto copy_cells = [&](auto has_row) {
             for_each_copy<WIDTH>(staged, lane, [&](int copy, int row, float *destination) {
-                copy_or_zero_async<BYTES>(destination, displaced(samples[copy], rows.at[row]),
-                                          exists[copy] && has_row(row));
+                // Rows this short are followed in memory by the next ones.
+                copy_or_zero_async<BYTES, true>(destination, displaced(samples[copy], rows.at[row]),
+                                                exists[copy] && has_row(row));
             });
         };
         if (WIDTH == 1 && min(min(rows.at[0], rows.at[1]), min(rows.at[2], rows.at[3])) != ABSENT)

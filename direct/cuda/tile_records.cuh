@@ -61,8 +61,10 @@ static __device__ __forceinline__ void describe_tiles(const TileArguments<T, Tap
 
     int64_t input_offset = tile.tile_base, output_offset = 0;
     bool new_input = lane == 0, new_output = lane == 0;
+    // A signal's ragged last tile is slow, so it goes first, where it holds up nothing.
+    const int64_t turned = tiling.folded ? (index == 0 ? tiling.tiles : index) - 1 : index;
     tile.tiles.template decode<int64_t>(
-        static_cast<int>(smaller(index, tiling.tiles - 1)), [&](int dimension, int64_t origin) {
+        static_cast<int>(smaller(turned, tiling.tiles - 1)), [&](int dimension, int64_t origin) {
             const Extent &input = tile.input_tile.extent[dimension];
             const Extent &output = tile.output_tile.extent[dimension];
             const int64_t previous = __shfl_sync(~0U, origin, max(lane - 1, 0));

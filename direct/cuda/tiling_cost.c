@@ -30,6 +30,9 @@ static const double CACHED_WRITE_COST = 0.117;
 static const double NARROW_WRITE_COST = 0.84; /* for each further store to the same sector */
 static const double ROW_END_BYTES = 52.6;     /* wasted at the ends of a tile's rows */
 
+/* What a folded tile costs in memory besides its own bytes: long ones stream a little faster. */
+static const double FOLDED_TILE_BYTES = 1024;
+
 /* What a tile asks of its multiprocessor. */
 typedef struct Demand {
     double slots;
@@ -147,7 +150,9 @@ static double traffic_seconds(const Request *request, const Tiling *tiling) {
         NARROW_WRITE_COST *
             (stores_per_vector(tiling) * (tiling->shape.vectors == 2 ? 1.5 : 1) - 1);
     return overlapped(
-        memory_seconds(request->facts, least_bytes(request->geometry)),
+        memory_seconds(request->facts, least_bytes(request->geometry) + tiling->folded *
+                                                                            (double)tiling->tiles *
+                                                                            FOLDED_TILE_BYTES),
         cache_seconds(request->facts, read * CACHED_READ_COST + written * write_cost));
 }
 

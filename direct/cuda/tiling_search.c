@@ -170,7 +170,9 @@ static void search_shape(const Request *request, int shape_index) {
     const Axis *x = &geometry->axis[X];
     if (shape.step > 1 && (x->step != shape.step || x->dilation > 1 || is_folded(geometry, &shape)))
         return;
-    static const int thread_limits[] = {32, 64, 128, 160, 256, 320};
+    /* The last two serve to fit a map's size, which a folded signal does not have. */
+    static const int thread_limits[] = {32, 64, 128, 256, 160, 320};
+    const bool folded = is_folded(geometry, &shape);
     const int64_t sets = divide_up(geometry->output_channels, shape.channels);
     const int deepest = geometry->axis[Z].output > 1 ? 8 : 1;
 
@@ -178,8 +180,8 @@ static void search_shape(const Request *request, int shape_index) {
     const int most_maps = geometry->axis[X].output <= 128 && deepest == 1 ? 4 : 1;
 
     Search search = {.request = request, .shape = shape_index};
-    for (int i = 0; i < LENGTH_OF(thread_limits); i++)
-        for (int across = is_folded(geometry, &shape) ? 16 : 8; across <= 32; across *= 2)
+    for (int i = 0; i < LENGTH_OF(thread_limits) - 2 * folded; i++)
+        for (int across = folded ? WARP : 8; across <= 32; across *= 2)
             for (int depth = 1; depth <= deepest; depth *= 8)
                 for (int set_limit = 1; set_limit <= 4 && set_limit / 4 < sets; set_limit *= 4)
                     for (int maps = 1; maps <= most_maps; maps *= 2)

@@ -20,6 +20,7 @@ static const double BANK_SLOWDOWN = 1.05; /* with registers for fewer warps */
 
 static const double FEW_TILES_COST = 0.65; /* a multiprocessor with one tile would load in bursts */
 static const double MEMORY_COST = 1.1;
+static const double SHORT_ROWS_COST = 0.14; /* more, where a plane's tiles cut the rows */
 static const double CACHED_READ_COST = 0.0445;
 static const double SPECTRUM_COST = 0.0572; /* where each multiprocessor meets many filters */
 static const double ROW_END_BYTES = 8.12;   /* wasted in each row of a plane's outputs */
@@ -64,7 +65,8 @@ static double traffic_seconds(const Request *request, const Fusion *fusion) {
         (double)output_count(geometry) *
             (row_ends + bytes * SECTOR_COST * extra_sectors(geometry, x->output_stride));
     const double stored = least_bytes(geometry) + (double)channel_pair_count(geometry) * tile_bytes;
-    return overlapped(memory_seconds(request->facts, MEMORY_COST * stored),
+    return overlapped(memory_seconds(request->facts,
+                                     (MEMORY_COST + (row_ends > 0 ? SHORT_ROWS_COST : 0)) * stored),
                       cache_seconds(request->facts, cached));
 }
 

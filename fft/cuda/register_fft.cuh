@@ -22,30 +22,37 @@ constexpr int NO_SHIFT = 0, REAL_SHIFT = -1;
 template <int N>
 struct UnitRoots {
     Point at[N];
-
-    constexpr HOST_DEVICE UnitRoots() : at() {
-        for (int k = 0; k < N; k++) {
-            const double angle = 1.5707963267948966 * (4 * k % N) / N;
-            double re = 1, im = 0;
-            for (int term = 24; term > 0; term--) { // the exponential's series, by Horner's rule
-                const double next_re = 1 + im * angle / term;
-                im = -re * angle / term;
-                re = next_re;
-            }
-            for (int quarter = 0; quarter < 4 * k / N; quarter++) {
-                const double next_re = im;
-                im = -re;
-                re = next_re;
-            }
-            at[k] = {static_cast<float>(re), static_cast<float>(im)};
-        }
-    }
 };
 
 template <int N>
+static constexpr HOST_DEVICE UnitRoots<N> work_out_roots() {
+    UnitRoots<N> roots = {};
+    for (int k = 0; k < N; k++) {
+        const double angle = 1.5707963267948966 * (4 * k % N) / N;
+        double re = 1, im = 0;
+        for (int term = 24; term > 0; term--) { // the exponential's series, by Horner's rule
+            const double next_re = 1 + im * angle / term;
+            im = -re * angle / term;
+            re = next_re;
+        }
+        for (int quarter = 0; quarter < 4 * k / N; quarter++) {
+            const double next_re = im;
+            im = -re;
+            re = next_re;
+        }
+        roots.at[k] = {static_cast<float>(re), static_cast<float>(im)};
+    }
+    return roots;
+}
+
+// Not local to unit_root: nvcc can silently leave a static one all zeros, and takes minutes to
+// optimise away the copies of any other.
+template <int N>
+static __device__ constexpr UnitRoots<N> UNIT_ROOTS = work_out_roots<N>();
+
+template <int N>
 static __device__ __forceinline__ Point unit_root(int k) {
-    constexpr UnitRoots<N> roots; // not static: nvcc would silently leave that all zeros
-    return roots.at[(k % N + N) % N];
+    return UNIT_ROOTS<N>.at[(k % N + N) % N];
 }
 
 static __device__ __forceinline__ Point times_minus_i(Point value) {

@@ -83,8 +83,11 @@ static Shape image(int64_t width) {
 
 Test(planner, small_image_filters_are_direct) {
     for (int i = 0; i < LENGTH_OF(devices); i++)
-        for (int64_t width = 3; width <= 7; width += 2)
+        for (int64_t width = 3; width <= 7; width += 2) {
             expect_algorithm(&devices[i], image(width), OLACONV_ALGORITHM_DIRECT);
+            expect_algorithm(&devices[i], (Shape){.size = {4097, 4097}, .taps = {width, width}},
+                             OLACONV_ALGORITHM_DIRECT);
+        }
 }
 
 Test(planner, both_lenet_layers_are_direct_on_a_gpu) {

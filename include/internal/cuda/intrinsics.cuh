@@ -31,19 +31,22 @@ static __device__ __forceinline__ void copy_async(void *shared, const void *glob
 }
 
 // As copy_async, but writes zeros and leaves `global` unread unless `present`. It has no branch.
-template <int BYTES>
+// With FETCHES_NEIGHBOURS, a vector brings the 256 bytes around it into the last cache.
+template <int BYTES, bool FETCHES_NEIGHBOURS = false>
 static __device__ __forceinline__ void copy_or_zero_async(void *shared, const void *global,
                                                           unsigned present) {
 #if __CUDA_ARCH__ >= 800
     const auto address = static_cast<unsigned>(__cvta_generic_to_shared(shared));
-#define COPY_OR_ZERO(cache)                                                                        \
+#define COPY_OR_ZERO(route)                                                                        \
     asm volatile("{ .reg .pred absent; setp.eq.u32 absent, %3, 0;"                                 \
-                 "cp.async." cache ".shared.global [%0], [%1], %2, absent; }" ::"r"(address),      \
+                 "cp.async." route " [%0], [%1], %2, absent; }" ::"r"(address),                    \
                  "l"(global), "n"(BYTES), "r"(present))
-    if constexpr (BYTES == 16)
-        COPY_OR_ZERO("cg");
+    if constexpr (BYTES == 16 && FETCHES_NEIGHBOURS)
+        COPY_OR_ZERO("cg.shared.global.L2::256B");
+    else if constexpr (BYTES == 16)
+        COPY_OR_ZERO("cg.shared.global");
     else
-        COPY_OR_ZERO("ca");
+        COPY_OR_ZERO("ca.shared.global");
 #undef COPY_OR_ZERO
 #else
     *static_cast<Word<BYTES> *>(shared) =

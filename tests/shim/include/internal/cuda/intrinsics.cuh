@@ -20,7 +20,7 @@ static inline void wait_for_copies() {
     shim_finish_copies();
 }
 
-template <int BYTES>
+template <int BYTES, bool = false>
 static inline void copy_or_zero_async(void *shared, const void *global, unsigned present) {
     alignas(BYTES) static const char zeros[BYTES] = {};
     copy_async<BYTES>(shared, present ? global : zeros);
