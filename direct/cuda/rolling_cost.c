@@ -16,7 +16,7 @@ static const double SLOTS_PER_SHARED_PRODUCT = 1.23;
 static const double LONE_WARP_SLOWDOWN = 1.29;
 static const double STAGE_CYCLES = 1340;
 
-static const double MEMORY_COST = 1.1;
+static const double MEMORY_COST = 1.07;
 static const double LAST_WAVE_LOSS = 0.222; /* of a wave, while its blocks end at different times */
 static const double CROWDING_COST =
     0.178; /* when shared memory leaves no cache for copies of elements */

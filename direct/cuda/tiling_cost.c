@@ -31,7 +31,7 @@ static const double NARROW_WRITE_COST = 0.84; /* for each further store to the s
 static const double ROW_END_BYTES = 52.6;     /* wasted at the ends of a tile's rows */
 
 /* What a folded tile costs in memory besides its own bytes: long ones stream a little faster. */
-static const double FOLDED_TILE_BYTES = 1024;
+static const double FOLDED_TILE_BYTES = 2048;
 
 /* What a tile asks of its multiprocessor. */
 typedef struct Demand {
