@@ -198,8 +198,9 @@ static bool check_unread_margin(const Solver *solver, Shape shape, int64_t margi
         return false;
     for (int64_t i = 0; i < buffer_reals(&trial.input); i++)
         for (int axis = 0; axis < shape_axes(&shape); axis++) {
-            const int64_t position = i / problem->input.stride[2 + axis] % shape.size[axis];
-            if (position < margin || position >= shape.size[axis] - margin)
+            const int64_t length = problem->input.shape[2 + axis];
+            const int64_t position = i / problem->input.stride[2 + axis] % length;
+            if (position < margin || position >= length - margin)
                 buffer_set(&trial.input, i, NAN);
         }
     trial_run(&trial);
