@@ -1,5 +1,5 @@
-/* Finds and prices the ways to run a problem on the interleaved kernel. The constants are fitted to
- * `olaconv-bench solvers --variants` on an H200. */
+/* Finds and prices the ways to run a problem on the interleaved kernel. The constants are rough:
+ * they were set from nine problems on an H200. */
 #include "direct/cuda/interleaved.h"
 
 #include <stdio.h>

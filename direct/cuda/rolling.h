@@ -73,7 +73,7 @@ typedef struct Rolling {
 } Rolling;
 
 static inline HOST_DEVICE CONSTEXPR int rolling_lead(int width) {
-    return (COLUMN - width / 2 % COLUMN) % COLUMN;
+    return shortfall(width / 2, COLUMN);
 }
 
 /* As far as the strides allow. */

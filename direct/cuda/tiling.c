@@ -65,7 +65,7 @@ static bool has_leading_sweep(int lead, int taps) {
 static void choose_routes(Tiling *tiling, const Geometry *geometry) {
     const Axis *x = &geometry->axis[X];
     const TileAxis *phases = &tiling->axis[X];
-    const int lead = (int)((tiling->vector - x->pad % tiling->vector) % tiling->vector);
+    const int lead = shortfall(x->pad, tiling->vector);
     const bool leads = phases->spacing == 1 && tiling->shape.channels == 1 &&
                        has_leading_sweep(lead, phases->taps);
     /* The lead shapes the prepared filter, so it must not depend on the strides. */

@@ -168,11 +168,11 @@ static void search_shape(const Request *request, int shape_index) {
         shape.channels > 2 * geometry->output_channels)
         return;
     const Axis *x = &geometry->axis[X];
-    if (shape.step > 1 && (x->step != shape.step || x->dilation > 1 || is_folded(geometry, &shape)))
+    const bool folded = is_folded(geometry, &shape);
+    if (shape.step > 1 && (x->step != shape.step || x->dilation > 1 || folded))
         return;
     /* The last two serve to fit a map's size, which a folded signal does not have. */
     static const int thread_limits[] = {32, 64, 128, 256, 160, 320};
-    const bool folded = is_folded(geometry, &shape);
     const int64_t sets = divide_up(geometry->output_channels, shape.channels);
     const int deepest = geometry->axis[Z].output > 1 ? 8 : 1;
 

@@ -49,11 +49,11 @@ static double traffic_seconds(const Request *request, const Fusion *fusion) {
     const Geometry *geometry = request->geometry;
     const Axis *x = &geometry->axis[X];
     const double bytes = (double)element_bytes(geometry->dtype);
-    const double tile_bytes = 8.0 * fusion->kernel.threads * fusion->kernel.points;
-    const double overlap =
-        fusion->axis[X].tiles * fusion->axis[Y].tiles > 1 || !has_zeros_outside(geometry) ? 1 : 0;
-    const double read = overlap * fusion->tiles * tile_bytes +
-                        (1 - overlap) * fusion->sets * (double)input_count(geometry) * bytes;
+    const double tile_bytes = (double)POINT_BYTES * fusion->kernel.threads * fusion->kernel.points;
+    const bool reads_whole_tiles =
+        fusion->axis[X].tiles * fusion->axis[Y].tiles > 1 || !has_zeros_outside(geometry);
+    const double read = reads_whole_tiles ? fusion->tiles * tile_bytes
+                                          : fusion->sets * (double)input_count(geometry) * bytes;
     const double spectra =
         channel_pair_count(geometry) > 1 ? tile_bytes * fusion->tiles * fusion->filters : 0;
     const double row_ends = fusion->kernel.is_plane && fusion->axis[X].tiles > 1

@@ -26,7 +26,7 @@ static bool fits_whole(const Geometry *geometry, const Axis *axis, int size, int
 
 /* No outputs if the filter is too long. Loads and stores start at multiples of `alignment`. */
 static Cut cut_axis(const Geometry *geometry, const Axis *axis, int size, int alignment) {
-    Cut cut = {.size = size, .lead = (int)((alignment - axis->pad % alignment) % alignment)};
+    Cut cut = {.size = size, .lead = shortfall(axis->pad, alignment)};
     const int64_t spare = size - cut.lead - filter_extent(axis);
     if (spare < 0)
         return cut;

@@ -196,8 +196,7 @@ static __device__ __forceinline__ void inverse_register_fft(Point (&points)[N]) 
     conjugate_all(points);
     register_fft(points, FixedShift<NO_SHIFT>{});
     conjugate_all(points);
-    if constexpr (QUARTERS != NO_SHIFT)
-        undo_shift<QUARTERS>(points);
+    undo_shift<QUARTERS>(points);
 }
 
 #endif

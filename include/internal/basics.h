@@ -50,6 +50,11 @@ static inline HOST_DEVICE int64_t round_up(int64_t count, int64_t multiple) {
     return divide_up(count, multiple) * multiple;
 }
 
+/* What `count`, which may be negative, lacks to be a multiple. */
+static inline HOST_DEVICE CONSTEXPR int shortfall(int64_t count, int multiple) {
+    return (int)((multiple - count % multiple) % multiple);
+}
+
 /* The smallest part that cuts `count` into as few parts as `limit` does. */
 static inline int64_t even_part(int64_t count, int64_t limit) {
     return divide_up(count, divide_up(count, limit));
