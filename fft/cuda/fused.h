@@ -45,6 +45,14 @@ BEGIN_C_LINKAGE
     EACH(64, C64, false, 1, 8)                                                                     \
     EACH(128, C64, false, 1, 2)
 
+/* Plane kernels that sum directly along the rows, over at most so many taps. */
+#define NARROW_KERNELS(EACH)                                                                       \
+    EACH(64, 1, F32, false, 1, 8)                                                                  \
+    EACH(128, 1, F32, false, 1, 2)                                                                 \
+    EACH(64, 5, F32, false, 1, 8)                                                                  \
+    EACH(64, 9, F32, false, 1, 8)                                                                  \
+    EACH(72, 13, F32, false, 3, 2)
+
 enum {
     POINT_BYTES = 8,
     MAX_SIDE = 128,
@@ -57,6 +65,7 @@ typedef struct FusedKernel {
     olaconv_dtype dtype;
     bool is_bank, is_plane;
     int teams, resident_blocks;
+    int row_taps; /* 0 unless it is narrow */
 } FusedKernel;
 
 /* Along one axis, tile t starts at coordinate t * outputs * step - pad - lead. The lead is taps of
@@ -66,7 +75,7 @@ typedef struct Cut {
 } Cut;
 
 typedef struct Fusion {
-    int index; /* in LINE_KERNELS or PLANE_KERNELS */
+    int index; /* in LINE_KERNELS, or in PLANE_KERNELS and then NARROW_KERNELS */
     FusedKernel kernel;
     Cut axis[AXES];
     int filters, sets; /* that a team applies, and such sets in a group */
@@ -74,6 +83,15 @@ typedef struct Fusion {
     int team_bytes;    /* of shared memory */
     int table_points;
 } Fusion;
+
+/* Of a narrow tile's row: two runs of whole vectors. */
+static inline HOST_DEVICE CONSTEXPR int narrow_outputs(int side, int taps) {
+    return (side - taps + 1) / 8 * 8;
+}
+
+static inline HOST_DEVICE CONSTEXPR bool spares_warps(int side) {
+    return side > 2 * WARP && side % WARP == 0;
+}
 
 double fusion_seconds(const Request *request, const Fusion *fusion);
 const char *propose_line_fusions(const Request *request);

@@ -7,6 +7,7 @@ static const double LINE_SLOTS_PER_BIT = 4.99; /* of the transform's length */
 static const double LINE_SLOTS_PER_EXCHANGE = 5.85;
 static const double PLANE_SLOTS_PER_BIT = 5.87;
 static const double ODD_RADIX_SLOTS = 3.17;
+static const double NARROW_SLOTS = 10, NARROW_SLOTS_PER_TAP = 3; /* for the sums along a row */
 static const double STAGED_SLOTS = 20.7; /* for a line's samples that pass through shared memory */
 static const double SLOTS_PER_TILE = 7.28;
 
@@ -26,15 +27,31 @@ static const double SPECTRUM_COST = 0.0572; /* where each multiprocessor meets m
 static const double ROW_END_BYTES = 8.12;   /* wasted in each row of a plane's outputs */
 static const double SECTOR_COST = 1.11;     /* of strided accesses, for each sector touched */
 
-static double slots_of_one_warp(const Geometry *geometry, const Fusion *fusion) {
+/* The share of a tile's warps that work on so many of its columns. */
+static double busy_share(const FusedKernel *kernel, int64_t columns) {
+    return spares_warps(kernel->threads)
+               ? fmin(1, (double)round_up(columns, WARP) / kernel->threads)
+               : 1;
+}
+
+static double slots_of_plane(const Geometry *geometry, const Fusion *fusion) {
+    const FusedKernel *kernel = &fusion->kernel;
+    const Axis *x = &geometry->axis[X];
+    const double pass = (log2(kernel->threads * kernel->points) * PLANE_SLOTS_PER_BIT +
+                         (kernel->points & (kernel->points - 1) ? ODD_RADIX_SLOTS : 0)) /
+                        2;
+    const double forward =
+        geometry->boundary == OLACONV_BOUNDARY_CONSTANT ? 1 : busy_share(kernel, x->input);
+    const double inverse = busy_share(kernel, fusion->axis[X].outputs * x->step);
+    const double rows = kernel->row_taps ? NARROW_SLOTS + NARROW_SLOTS_PER_TAP * kernel->row_taps
+                                         : pass * (1 + fusion->filters);
+    return SLOTS_PER_TILE + kernel->points * (pass * (forward + inverse * fusion->filters) + rows);
+}
+
+static double slots_of_line(const Geometry *geometry, const Fusion *fusion) {
     const FusedKernel *kernel = &fusion->kernel;
     const Axis *x = &geometry->axis[X];
     const double bits = log2(kernel->threads * kernel->points), transforms = 1 + fusion->filters;
-    if (kernel->is_plane)
-        return SLOTS_PER_TILE + kernel->points * transforms *
-                                    (bits * PLANE_SLOTS_PER_BIT +
-                                     (kernel->points & (kernel->points - 1) ? ODD_RADIX_SLOTS : 0));
-
     const double exchanges = kernel->threads > kernel->points ? 2 : 1;
     const double at_ends =
         geometry->boundary == OLACONV_BOUNDARY_CONSTANT ? 0 : fmin(1, 2.0 / fusion->axis[X].tiles);
@@ -75,7 +92,8 @@ double fusion_seconds(const Request *request, const Fusion *fusion) {
     const FusedKernel *kernel = &fusion->kernel;
     const int threads = (int)round_up((int64_t)kernel->teams * kernel->threads, WARP);
     const double slots =
-        slots_of_one_warp(request->geometry, fusion) * (kernel->is_bank ? BANK_SLOWDOWN : 1);
+        (kernel->is_plane ? slots_of_plane : slots_of_line)(request->geometry, fusion) *
+        (kernel->is_bank ? BANK_SLOWDOWN : 1);
     const Waves waves = {
         .blocks = divide_up(fusion->tiles, kernel->teams),
         .warps = threads / WARP,

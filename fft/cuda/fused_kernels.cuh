@@ -17,13 +17,18 @@ static __device__ __forceinline__ int64_t spectrum_at(const Fusion &fusion, int 
 
 template <class Transform, int POINTS>
 static __device__ __forceinline__ void
-multiply(Point (&product)[POINTS], const Point (&points)[POINTS], const Point *spectrum) {
+apply_filter(const Transform &transform, Point (&product)[POINTS], const Point (&points)[POINTS],
+             const Point *spectrum) {
+    if constexpr (requires { transform.sum_rows(product, spectrum); }) {
+        transform.sum_rows(product, spectrum);
+    } else {
 #pragma unroll
-    for (int j = 0; j < POINTS; j += 2) {
-        Point pair[2];
-        load_vectors(pair, spectrum + j * Transform::THREADS);
-        product[j] = points[j] * pair[0];
-        product[j + 1] = points[j + 1] * pair[1];
+        for (int j = 0; j < POINTS; j += 2) {
+            Point pair[2];
+            load_vectors(pair, spectrum + j * Transform::THREADS);
+            product[j] = points[j] * pair[0];
+            product[j + 1] = points[j + 1] * pair[1];
+        }
     }
 }
 
@@ -40,15 +45,14 @@ static __global__ void __launch_bounds__(TEAMS *Transform::THREADS, RESIDENT_BLO
 
     Point spectrum[Transform::POINTS], points[Transform::POINTS];
     wait_for_previous_kernel();
-    strips.load(spectrum);
-    transform.forward(spectrum);
+    transform.forward(spectrum, strips);
 #pragma unroll 1
     for (int turn = 0; turn < (IS_BANK ? fused.fusion.filters : 1); turn++) {
         const int filter =
             IS_BANK ? min(tile.first_filter + turn, tile.end_filter - 1) : tile.first_filter;
-        multiply<Transform>(points, spectrum,
-                            fused.prepared + spectrum_at<Transform>(fused.fusion, filter, thread));
-        transform.template inverse<IS_BANK>(points);
+        apply_filter(transform, points, spectrum,
+                     fused.prepared + spectrum_at<Transform>(fused.fusion, filter, thread));
+        transform.template inverse<IS_BANK>(points, strips);
         strips.store(points, turn, !IS_BANK || tile.first_filter + turn < tile.end_filter);
     }
 }
@@ -81,6 +85,33 @@ struct TapTile {
     }
 };
 
+// Loads a filter as Strips do a tile, but through shared memory, to keep the code small.
+template <class Transform>
+struct TapStrips {
+    static constexpr int POINTS = Transform::POINTS, THREADS = Transform::THREADS;
+    static constexpr bool has_copies = false;
+    const TapTile &taps;
+    int filter, column, original = column;
+
+    __device__ __forceinline__ void load(Point (&points)[POINTS]) const {
+        Point *const cells = shared_at<Point>(0) + column;
+#pragma unroll 1
+        for (int j = 0; j < POINTS; j++)
+            cells[j * THREADS] = is_complex(taps.geometry.dtype)
+                                     ? conjugate(tap(j))
+                                     : Point{tap(j).re, tap(j + POINTS).re};
+#pragma unroll
+        for (int j = 0; j < POINTS; j++)
+            points[j] = cells[j * THREADS];
+        __syncthreads();
+    }
+
+    __device__ Point tap(int index) const {
+        return taps.fusion.kernel.is_plane ? taps.at(filter, index, column)
+                                           : taps.at(filter, 0, column + index * THREADS);
+    }
+};
+
 // A block for each filter. Correlating with w multiplies by the conjugate spectrum of w's
 // conjugate.
 template <class Transform>
@@ -88,23 +119,9 @@ static __global__ void __launch_bounds__(Transform::THREADS)
     transform_filters(const __grid_constant__ TapTile taps, Point *prepared) {
     constexpr int POINTS = Transform::POINTS, THREADS = Transform::THREADS;
     const int thread = thread_index(), filter = static_cast<int>(blockIdx.x);
-    const auto tap = [&](int index) {
-        return !taps.fusion.kernel.is_plane ? taps.at(filter, 0, thread + index * THREADS)
-                                            : taps.at(filter, index, thread);
-    };
-    Point *const shared = shared_at<Point>(0);
-#pragma unroll 1 // through shared memory, to keep the code small
-    for (int j = 0; j < POINTS; j++)
-        shared[j * THREADS + thread] = is_complex(taps.geometry.dtype)
-                                           ? conjugate(tap(j))
-                                           : Point{tap(j).re, tap(j + POINTS).re};
     Point points[POINTS];
-#pragma unroll
-    for (int j = 0; j < POINTS; j++)
-        points[j] = shared[j * THREADS + thread];
-    __syncthreads();
-
-    Transform(thread, shared, prepared).forward(points);
+    Transform(thread, shared_at<Point>(0), prepared)
+        .forward(points, TapStrips<Transform>{taps, filter, thread});
     Point *const spectrum = prepared + spectrum_at<Transform>(taps.fusion, filter, thread);
 #pragma unroll
     for (int j = 0; j < POINTS; j++)

@@ -1,10 +1,13 @@
 // Fused FFT convolution over two axes: images, and the maps of depthwise layers.
 #include "fft/cuda/fused_kernels.cuh"
+#include "fft/cuda/narrow_transform.cuh"
 #include "fft/cuda/plane_strips.cuh"
 #include "fft/cuda/plane_transform.cuh"
 
 #define AS_LAUNCHERS(SIDE, ...) LAUNCHERS<PlaneStrips, PlaneTransform<SIDE>, __VA_ARGS__>,
-static constexpr FusedLaunchers launchers[] = {PLANE_KERNELS(AS_LAUNCHERS)};
+#define AS_NARROW(SIDE, TAPS, ...) LAUNCHERS<PlaneStrips, NarrowTransform<SIDE, TAPS>, __VA_ARGS__>,
+static constexpr FusedLaunchers launchers[] = {PLANE_KERNELS(AS_LAUNCHERS)
+                                                   NARROW_KERNELS(AS_NARROW)};
 
 extern "C" const Solver cuda_fused_plane_solver = {
     .name = "cuda-fused-plane",

@@ -11,11 +11,13 @@ enum {
 };
 
 #define AS_LINE(first, points, type, is_bank, ...)                                                 \
-    {(first) * (points), points, OLACONV_##type, is_bank, false, __VA_ARGS__},
+    {(first) * (points), points, OLACONV_##type, is_bank, false, __VA_ARGS__, 0},
 #define AS_PLANE(side, type, is_bank, ...)                                                         \
-    {side, (side) / 2, OLACONV_##type, is_bank, true, __VA_ARGS__},
+    {side, (side) / 2, OLACONV_##type, is_bank, true, __VA_ARGS__, 0},
+#define AS_NARROW(side, taps, type, is_bank, ...)                                                  \
+    {side, (side) / 2, OLACONV_##type, is_bank, true, __VA_ARGS__, taps},
 static const FusedKernel line_kernels[] = {LINE_KERNELS(AS_LINE)};
-static const FusedKernel plane_kernels[] = {PLANE_KERNELS(AS_PLANE)};
+static const FusedKernel plane_kernels[] = {PLANE_KERNELS(AS_PLANE) NARROW_KERNELS(AS_NARROW)};
 
 /* With zeros outside, those after the input can wrap round onto those before it. */
 static bool fits_whole(const Geometry *geometry, const Axis *axis, int size, int lead) {
@@ -47,6 +49,15 @@ static Cut cut_row(const Geometry *geometry, int size) {
     return aligned.outputs > 0 && aligned.tiles - plain.tiles <= plain.tiles / 16 ? aligned : plain;
 }
 
+static Cut cut_narrow_row(const Axis *x, const FusedKernel *kernel) {
+    Cut cut = {.size = kernel->threads};
+    if (filter_extent(x) <= kernel->row_taps) {
+        cut.outputs = (int)divide_up(narrow_outputs(cut.size, kernel->row_taps), x->step);
+        cut.tiles = (int)smaller(divide_up(x->output, cut.outputs), MAX_COUNT);
+    }
+    return cut;
+}
+
 static Fusion fuse(const Geometry *geometry, const FusedKernel *kernel, int filters) {
     const int strip = is_complex(geometry->dtype) ? kernel->points : 2 * kernel->points;
     const int points = kernel->threads * kernel->points;
@@ -58,7 +69,9 @@ static Fusion fuse(const Geometry *geometry, const FusedKernel *kernel, int filt
     };
     if (kernel->is_plane) { /* its two tables of rows take as much as a point for each thread */
         fusion.axis[Y] = cut_axis(geometry, &geometry->axis[Y], strip, 1);
-        fusion.axis[X] = cut_axis(geometry, &geometry->axis[X], kernel->threads, 1);
+        fusion.axis[X] = kernel->row_taps
+                             ? cut_narrow_row(&geometry->axis[X], kernel)
+                             : cut_axis(geometry, &geometry->axis[X], kernel->threads, 1);
         fusion.team_bytes =
             POINT_BYTES * (points + kernel->points * PLANE_ROW_GAP + kernel->threads);
     } else {
@@ -75,12 +88,14 @@ static Fusion fuse(const Geometry *geometry, const FusedKernel *kernel, int filt
 }
 
 static void name_variant(char *name, size_t capacity, const Fusion *fusion) {
-    char rows[16] = "", bank[16] = "";
+    char rows[16] = "", kind[16] = "";
     if (fusion->kernel.is_plane)
         snprintf(rows, sizeof rows, "%dx", fusion->axis[Y].size);
     if (fusion->kernel.is_bank)
-        snprintf(bank, sizeof bank, "bank%d-", fusion->filters);
-    snprintf(name, capacity, "%s%s%d", bank, rows, fusion->axis[X].size);
+        snprintf(kind, sizeof kind, "bank%d-", fusion->filters);
+    if (fusion->kernel.row_taps)
+        snprintf(kind, sizeof kind, "narrow%d-", fusion->kernel.row_taps);
+    snprintf(name, capacity, "%s%s%d", kind, rows, fusion->axis[X].size);
 }
 
 static void offer_kernel(const Request *request, const FusedKernel *kernels, int index,
@@ -97,7 +112,7 @@ static void offer_kernel(const Request *request, const FusedKernel *kernels, int
         .seconds = fusion_seconds(request, &fusion),
         .filter_bytes = POINT_BYTES * (fusion.table_points + channel_pair_count(geometry) *
                                                                  kernel->threads * kernel->points),
-        .filter_layout = {kernel->threads, kernel->points, fusion.axis[X].lead},
+        .filter_layout = {kernel->threads, kernel->points, fusion.axis[X].lead, kernel->row_taps},
     };
     for (int axis = 0; axis < AXES; axis++)
         if (fusion.axis[axis].size > 1)

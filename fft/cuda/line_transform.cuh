@@ -25,12 +25,14 @@ class LineTransform {
             __syncthreads();
     }
 
-    __device__ __forceinline__ void forward(Point (&points)[POINTS]) const {
+    template <class Strips>
+    __device__ __forceinline__ void forward(Point (&points)[POINTS], const Strips &strips) const {
+        strips.load(points);
         run_passes<SHIFT>(points, 0);
     }
 
-    template <bool>
-    __device__ __forceinline__ void inverse(Point (&points)[POINTS]) const {
+    template <bool, class Strips>
+    __device__ __forceinline__ void inverse(Point (&points)[POINTS], const Strips &) const {
         conjugate_all(points);
         synchronise();
         run_passes<NO_SHIFT>(points, IS_REAL ? 2 : 0);

@@ -12,6 +12,10 @@ class PlaneStrips {
   public:
     static constexpr int POINTS = Transform::POINTS;
 
+    int column;      // of the tile, that the thread loads
+    int original;    // a column with the same samples, which may be this one
+    bool has_copies; // some column of the tile may have another as its original
+
     // The whole team must construct this.
     __device__ __forceinline__ PlaneStrips(const FusedTile<T> &tile, int thread, Point *shared)
         : fused(tile.fused), rows(reinterpret_cast<int *>(shared + Transform::SHARED_POINTS)) {
@@ -21,9 +25,22 @@ class PlaneStrips {
         const auto coordinate = [&](int axis, int place) {
             return smaller(tile.first_input(axis) + place, fused.read_end[axis] - 1);
         };
+        // The input's own columns go to the first threads, so that whole warps have only copies.
+        const int64_t left = tile.first_input(X);
+        column = Transform::SPARES_WARPS && -left > 0 && -left < THREADS
+                     ? (thread - static_cast<int>(left)) % THREADS
+                     : thread;
+        const int64_t index =
+            extended_index(coordinate(X, column), source.length[X], source.boundary);
+        has_copies = source.boundary != OLACONV_BOUNDARY_CONSTANT &&
+                     !source.holds(X, left, left + THREADS - 1);
+        original = has_copies && index >= left && index <= coordinate(X, THREADS - 1)
+                       ? static_cast<int>(index - left)
+                       : column;
+
         const int64_t origin = smaller(larger(tile.first_input(Y), 0), source.length[Y] - 1);
         const T *const plane = tile.input_plane(), *const line = source.along(
-                                                       plane, X, coordinate(X, thread));
+                                                       plane, X, coordinate(X, column));
         input = line ? line + origin * source.stride[Y] : nullptr;
         is_whole = source.boundary != OLACONV_BOUNDARY_CONSTANT ||
                    (plane && source.holds(X, tile.first_input(X), coordinate(X, THREADS - 1)) &&
@@ -54,6 +71,8 @@ class PlaneStrips {
             load_if(offset >= least, sample_of<T>(points, i), start + offset);
         });
     }
+
+    __device__ __forceinline__ bool has_outputs() const { return output != nullptr; }
 
     // For the filter that is `turn` after the tile's first.
     __device__ __forceinline__ void store(Point (&points)[POINTS], int turn, bool wanted) const {

@@ -1,0 +1,80 @@
+// The first and last steps on a tile of an image, SIDE samples wide, by as many threads.
+//
+// A thread transforms a column: SIDE real samples, or half as many complex ones, in SIDE / 2
+// points. In between, the tile lies in shared memory, where the threads take it by rows.
+#ifndef OLACONV_FFT_CUDA_PLANE_COLUMNS_CUH
+#define OLACONV_FFT_CUDA_PLANE_COLUMNS_CUH
+
+#include "fft/cuda/fused.h"
+#include "fft/cuda/register_fft.cuh"
+
+template <int SIDE>
+class PlaneColumns {
+  public:
+    static constexpr int POINTS = SIDE / 2, THREADS = SIDE;
+    static constexpr int PITCH = SIDE + PLANE_ROW_GAP, SHARED_POINTS = POINTS * PITCH;
+    // A warp can sit out these steps if the boundary only repeats its columns, or they wrap round.
+    static constexpr bool SPARES_WARPS = spares_warps(SIDE);
+
+    __device__ __forceinline__ PlaneColumns(int thread, Point *shared, const Point *)
+        : thread(thread), shared(shared) {}
+
+    static __device__ __forceinline__ void synchronise() {
+        if constexpr (WARP % THREADS == 0)
+            __syncwarp();
+        else
+            __syncthreads();
+    }
+
+    static __device__ void write_table(Point *, int) {}
+
+  protected:
+    static_assert(SIDE % 4 == 0, "rows must be an odd number of vectors apart");
+    int thread;
+    Point *shared;
+
+    template <class Strips>
+    __device__ __forceinline__ void transform_columns(const Strips &strips) const {
+        const bool is_copy = SPARES_WARPS && strips.original != strips.column;
+        if (!is_copy) {
+            Point points[POINTS];
+            strips.load(points);
+            register_fft(points, FixedShift<REAL_SHIFT>{});
+#pragma unroll
+            for (int row = 0; row < POINTS; row++)
+                shared[row * PITCH + strips.column] = points[row];
+        }
+        synchronise();
+        if (SPARES_WARPS && strips.has_copies) {
+            if (is_copy)
+                copy_column(strips.original, strips.column);
+            synchronise();
+        }
+    }
+
+    // `read` gives this thread's column from shared memory, a row at a time.
+    template <class Read>
+    __device__ __forceinline__ void restore_column(Point (&points)[POINTS], bool is_wanted,
+                                                   Read read) const {
+        synchronise();
+        if (SPARES_WARPS && !is_wanted)
+            return;
+#pragma unroll
+        for (int row = 0; row < POINTS; row++)
+            points[row] = read(row * PITCH);
+        inverse_register_fft<REAL_SHIFT>(points);
+    }
+
+  private:
+    __device__ __forceinline__ void copy_column(int from, int to) const {
+        Point points[POINTS];
+#pragma unroll
+        for (int row = 0; row < POINTS; row++)
+            points[row] = shared[row * PITCH + from];
+#pragma unroll
+        for (int row = 0; row < POINTS; row++)
+            shared[row * PITCH + to] = points[row];
+    }
+};
+
+#endif
