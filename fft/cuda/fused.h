@@ -89,10 +89,6 @@ static inline HOST_DEVICE CONSTEXPR int narrow_outputs(int side, int taps) {
     return (side - taps + 1) / 8 * 8;
 }
 
-static inline HOST_DEVICE CONSTEXPR bool spares_warps(int side) {
-    return side > 2 * WARP && side % WARP == 0;
-}
-
 double fusion_seconds(const Request *request, const Fusion *fusion);
 const char *propose_line_fusions(const Request *request);
 const char *propose_plane_fusions(const Request *request);

@@ -27,25 +27,13 @@ static const double SPECTRUM_COST = 0.0572; /* where each multiprocessor meets m
 static const double ROW_END_BYTES = 8.12;   /* wasted in each row of a plane's outputs */
 static const double SECTOR_COST = 1.11;     /* of strided accesses, for each sector touched */
 
-/* The share of a tile's warps that work on so many of its columns. */
-static double busy_share(const FusedKernel *kernel, int64_t columns) {
-    return spares_warps(kernel->threads)
-               ? fmin(1, (double)round_up(columns, WARP) / kernel->threads)
-               : 1;
-}
-
-static double slots_of_plane(const Geometry *geometry, const Fusion *fusion) {
+static double slots_of_plane(const Fusion *fusion) {
     const FusedKernel *kernel = &fusion->kernel;
-    const Axis *x = &geometry->axis[X];
-    const double pass = (log2(kernel->threads * kernel->points) * PLANE_SLOTS_PER_BIT +
-                         (kernel->points & (kernel->points - 1) ? ODD_RADIX_SLOTS : 0)) /
-                        2;
-    const double forward =
-        geometry->boundary == OLACONV_BOUNDARY_CONSTANT ? 1 : busy_share(kernel, x->input);
-    const double inverse = busy_share(kernel, fusion->axis[X].outputs * x->step);
-    const double rows = kernel->row_taps ? NARROW_SLOTS + NARROW_SLOTS_PER_TAP * kernel->row_taps
-                                         : pass * (1 + fusion->filters);
-    return SLOTS_PER_TILE + kernel->points * (pass * (forward + inverse * fusion->filters) + rows);
+    const double transform = log2(kernel->threads * kernel->points) * PLANE_SLOTS_PER_BIT +
+                             (kernel->points & (kernel->points - 1) ? ODD_RADIX_SLOTS : 0);
+    const double rest = kernel->row_taps ? NARROW_SLOTS + NARROW_SLOTS_PER_TAP * kernel->row_taps
+                                         : transform * fusion->filters;
+    return SLOTS_PER_TILE + kernel->points * (transform + rest);
 }
 
 static double slots_of_line(const Geometry *geometry, const Fusion *fusion) {
@@ -92,7 +80,7 @@ double fusion_seconds(const Request *request, const Fusion *fusion) {
     const FusedKernel *kernel = &fusion->kernel;
     const int threads = (int)round_up((int64_t)kernel->teams * kernel->threads, WARP);
     const double slots =
-        (kernel->is_plane ? slots_of_plane : slots_of_line)(request->geometry, fusion) *
+        (kernel->is_plane ? slots_of_plane(fusion) : slots_of_line(request->geometry, fusion)) *
         (kernel->is_bank ? BANK_SLOWDOWN : 1);
     const Waves waves = {
         .blocks = divide_up(fusion->tiles, kernel->teams),

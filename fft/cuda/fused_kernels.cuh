@@ -52,7 +52,7 @@ static __global__ void __launch_bounds__(TEAMS *Transform::THREADS, RESIDENT_BLO
             IS_BANK ? min(tile.first_filter + turn, tile.end_filter - 1) : tile.first_filter;
         apply_filter(transform, points, spectrum,
                      fused.prepared + spectrum_at<Transform>(fused.fusion, filter, thread));
-        transform.template inverse<IS_BANK>(points, strips);
+        transform.template inverse<IS_BANK>(points);
         strips.store(points, turn, !IS_BANK || tile.first_filter + turn < tile.end_filter);
     }
 }
@@ -89,12 +89,11 @@ struct TapTile {
 template <class Transform>
 struct TapStrips {
     static constexpr int POINTS = Transform::POINTS, THREADS = Transform::THREADS;
-    static constexpr bool has_copies = false;
     const TapTile &taps;
-    int filter, column, original = column;
+    int filter, thread;
 
     __device__ __forceinline__ void load(Point (&points)[POINTS]) const {
-        Point *const cells = shared_at<Point>(0) + column;
+        Point *const cells = shared_at<Point>(0) + thread;
 #pragma unroll 1
         for (int j = 0; j < POINTS; j++)
             cells[j * THREADS] = is_complex(taps.geometry.dtype)
@@ -107,8 +106,8 @@ struct TapStrips {
     }
 
     __device__ Point tap(int index) const {
-        return taps.fusion.kernel.is_plane ? taps.at(filter, index, column)
-                                           : taps.at(filter, 0, column + index * THREADS);
+        return taps.fusion.kernel.is_plane ? taps.at(filter, index, thread)
+                                           : taps.at(filter, 0, thread + index * THREADS);
     }
 };
 

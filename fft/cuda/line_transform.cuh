@@ -31,8 +31,8 @@ class LineTransform {
         run_passes<SHIFT>(points, 0);
     }
 
-    template <bool, class Strips>
-    __device__ __forceinline__ void inverse(Point (&points)[POINTS], const Strips &) const {
+    template <bool>
+    __device__ __forceinline__ void inverse(Point (&points)[POINTS]) const {
         conjugate_all(points);
         synchronise();
         run_passes<NO_SHIFT>(points, IS_REAL ? 2 : 0);

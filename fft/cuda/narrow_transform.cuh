@@ -15,11 +15,14 @@ class NarrowTransform : public PlaneColumns<SIDE> {
     using Columns::Columns, Columns::PITCH, Columns::POINTS, Columns::THREADS;
     static constexpr float GAIN = POINTS;
 
-    // The tile stays in shared memory. Only a filter needs `points`: the start of the thread's row.
+    // A tile stays in shared memory. Of a filter, `points` gets the taps for the thread's row.
     template <class Strips>
     __device__ __forceinline__ void forward(Point (&points)[POINTS], const Strips &strips) const {
-        this->transform_columns(strips);
-        load_vectors(points, row());
+        this->transform_column(strips);
+        if constexpr (requires { strips.filter; }) {
+            this->synchronise();
+            load_vectors(points, row());
+        }
     }
 
     // Sums replace their samples, except the first HALO, which the row's other thread may yet read.
@@ -32,6 +35,7 @@ class NarrowTransform : public PlaneColumns<SIDE> {
             taps[tap] = GaussTerms::of(pair[0]);
             taps[tap + 1] = GaussTerms::of(pair[1]);
         }
+        this->synchronise(); // here, so that the taps arrive meanwhile
         Point pair[2];
 #pragma unroll
         for (int place = 0; place < RUN + HALO; place++) {
@@ -49,14 +53,13 @@ class NarrowTransform : public PlaneColumns<SIDE> {
         }
     }
 
-    template <bool, class Strips>
-    __device__ __forceinline__ void inverse(Point (&points)[POINTS], const Strips &strips) const {
+    template <bool>
+    __device__ __forceinline__ void inverse(Point (&points)[POINTS]) const {
         this->synchronise();
 #pragma unroll
         for (int x = 0; x < HALO; x += 2)
             store_vectors(run() + x, {points[x], points[x + 1]});
-        this->restore_column(points, strips.has_outputs(),
-                             [&](int row_start) { return shared[row_start + thread]; });
+        this->restore_column(points, [&](int row_start) { return shared[row_start + thread]; });
     }
 
   private:

@@ -13,8 +13,6 @@ class PlaneColumns {
   public:
     static constexpr int POINTS = SIDE / 2, THREADS = SIDE;
     static constexpr int PITCH = SIDE + PLANE_ROW_GAP, SHARED_POINTS = POINTS * PITCH;
-    // A warp can sit out these steps if the boundary only repeats its columns, or they wrap round.
-    static constexpr bool SPARES_WARPS = spares_warps(SIDE);
 
     __device__ __forceinline__ PlaneColumns(int thread, Point *shared, const Point *)
         : thread(thread), shared(shared) {}
@@ -33,47 +31,25 @@ class PlaneColumns {
     int thread;
     Point *shared;
 
+    // The team must synchronise before it reads the rows.
     template <class Strips>
-    __device__ __forceinline__ void transform_columns(const Strips &strips) const {
-        const bool is_copy = SPARES_WARPS && strips.original != strips.column;
-        if (!is_copy) {
-            Point points[POINTS];
-            strips.load(points);
-            register_fft(points, FixedShift<REAL_SHIFT>{});
+    __device__ __forceinline__ void transform_column(const Strips &strips) const {
+        Point points[POINTS];
+        strips.load(points);
+        register_fft(points, FixedShift<REAL_SHIFT>{});
 #pragma unroll
-            for (int row = 0; row < POINTS; row++)
-                shared[row * PITCH + strips.column] = points[row];
-        }
-        synchronise();
-        if (SPARES_WARPS && strips.has_copies) {
-            if (is_copy)
-                copy_column(strips.original, strips.column);
-            synchronise();
-        }
+        for (int row = 0; row < POINTS; row++)
+            shared[row * PITCH + thread] = points[row];
     }
 
     // `read` gives this thread's column from shared memory, a row at a time.
     template <class Read>
-    __device__ __forceinline__ void restore_column(Point (&points)[POINTS], bool is_wanted,
-                                                   Read read) const {
+    __device__ __forceinline__ void restore_column(Point (&points)[POINTS], Read read) const {
         synchronise();
-        if (SPARES_WARPS && !is_wanted)
-            return;
 #pragma unroll
         for (int row = 0; row < POINTS; row++)
             points[row] = read(row * PITCH);
         inverse_register_fft<REAL_SHIFT>(points);
-    }
-
-  private:
-    __device__ __forceinline__ void copy_column(int from, int to) const {
-        Point points[POINTS];
-#pragma unroll
-        for (int row = 0; row < POINTS; row++)
-            points[row] = shared[row * PITCH + from];
-#pragma unroll
-        for (int row = 0; row < POINTS; row++)
-            shared[row * PITCH + to] = points[row];
     }
 };
 

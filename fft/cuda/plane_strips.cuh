@@ -12,10 +12,6 @@ class PlaneStrips {
   public:
     static constexpr int POINTS = Transform::POINTS;
 
-    int column;      // of the tile, that the thread loads
-    int original;    // a column with the same samples, which may be this one
-    bool has_copies; // some column of the tile may have another as its original
-
     // The whole team must construct this.
     __device__ __forceinline__ PlaneStrips(const FusedTile<T> &tile, int thread, Point *shared)
         : fused(tile.fused), rows(reinterpret_cast<int *>(shared + Transform::SHARED_POINTS)) {
@@ -25,22 +21,9 @@ class PlaneStrips {
         const auto coordinate = [&](int axis, int place) {
             return smaller(tile.first_input(axis) + place, fused.read_end[axis] - 1);
         };
-        // The input's own columns go to the first threads, so that whole warps have only copies.
-        const int64_t left = tile.first_input(X);
-        column = Transform::SPARES_WARPS && -left > 0 && -left < THREADS
-                     ? (thread - static_cast<int>(left)) % THREADS
-                     : thread;
-        const int64_t index =
-            extended_index(coordinate(X, column), source.length[X], source.boundary);
-        has_copies = source.boundary != OLACONV_BOUNDARY_CONSTANT &&
-                     !source.holds(X, left, left + THREADS - 1);
-        original = has_copies && index >= left && index <= coordinate(X, THREADS - 1)
-                       ? static_cast<int>(index - left)
-                       : column;
-
         const int64_t origin = smaller(larger(tile.first_input(Y), 0), source.length[Y] - 1);
         const T *const plane = tile.input_plane(), *const line = source.along(
-                                                       plane, X, coordinate(X, column));
+                                                       plane, X, coordinate(X, thread));
         input = line ? line + origin * source.stride[Y] : nullptr;
         is_whole = source.boundary != OLACONV_BOUNDARY_CONSTANT ||
                    (plane && source.holds(X, tile.first_input(X), coordinate(X, THREADS - 1)) &&
@@ -62,26 +45,26 @@ class PlaneStrips {
     __device__ __forceinline__ void load(Point (&points)[POINTS]) const {
         const T *const start = settled(input ? input : fused.source.data);
         if (is_whole) {
-            for_each_row(rows, [&](int i, int offset) { sample_of<T>(points, i) = start[offset]; });
+            for_each_row(rows, LENGTH,
+                         [&](int i, int offset) { sample_of<T>(points, i) = start[offset]; });
             return;
         }
         const int least = input ? ABSENT + 1 : INT32_MAX;
-        for_each_row(rows, [&](int i, int offset) {
+        for_each_row(rows, LENGTH, [&](int i, int offset) {
             sample_of<T>(points, i) = fused.source.fill;
             load_if(offset >= least, sample_of<T>(points, i), start + offset);
         });
     }
-
-    __device__ __forceinline__ bool has_outputs() const { return output != nullptr; }
 
     // For the filter that is `turn` after the tile's first.
     __device__ __forceinline__ void store(Point (&points)[POINTS], int turn, bool wanted) const {
         if (!output || !wanted)
             return;
         T *const start = settled(output + turn * fused.sink.channel_stride);
-        for_each_row(rows + THREADS, [&](int i, int offset) {
-            store_if(offset != ABSENT, start + offset, sample_of<T>(points, i));
-        });
+        for_each_row(rows + THREADS, fused.fusion.axis[Y].outputs * fused.step[Y].value,
+                     [&](int i, int offset) {
+                         store_if(offset != ABSENT, start + offset, sample_of<T>(points, i));
+                     });
     }
 
   private:
@@ -93,12 +76,16 @@ class PlaneStrips {
     int *rows;      // offsets in the input, then in the output
     const T *input; // null where the fill value stands
     T *output;      // null in a column that wrapped round
-    bool is_whole;  // the tile needs no fill value
 
+    bool is_whole; // the tile needs no fill value
+
+    // Visits `count` rows at least.
     template <class Visit>
-    static __device__ __forceinline__ void for_each_row(const int *table, Visit visit) {
+    static __device__ __forceinline__ void for_each_row(const int *table, int count, Visit visit) {
 #pragma unroll
         for (int first = 0; first < LENGTH; first += VECTOR_LENGTH<int>) {
+            if (first >= LENGTH / 2 && first % 8 == 0 && first >= count)
+                return;
             int offsets[VECTOR_LENGTH<int>];
             load_vectors(offsets, table + first);
 #pragma unroll

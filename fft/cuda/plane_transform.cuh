@@ -20,7 +20,8 @@ class PlaneTransform : public PlaneColumns<SIDE> {
 
     template <class Strips>
     __device__ __forceinline__ void forward(Point (&points)[POINTS], const Strips &strips) const {
-        this->transform_columns(strips);
+        this->transform_column(strips);
+        this->synchronise();
         const Point *const row = shared + thread / 2 * PITCH;
         const float sign = thread % 2 ? -1 : 1;
 #pragma unroll
@@ -35,8 +36,8 @@ class PlaneTransform : public PlaneColumns<SIDE> {
         register_fft(points, FixedShift<REAL_SHIFT>{});
     }
 
-    template <bool MAY_FOLLOW_INVERSE, class Strips>
-    __device__ __forceinline__ void inverse(Point (&points)[POINTS], const Strips &strips) const {
+    template <bool MAY_FOLLOW_INVERSE>
+    __device__ __forceinline__ void inverse(Point (&points)[POINTS]) const {
         inverse_register_fft<REAL_SHIFT>(points);
         if constexpr (MAY_FOLLOW_INVERSE)
             this->synchronise();
@@ -48,7 +49,7 @@ class PlaneTransform : public PlaneColumns<SIDE> {
 
         const bool right = thread >= POINTS;
         const Point *const column = shared + 2 * (thread - right * POINTS);
-        this->restore_column(points, strips.has_outputs(), [&](int row_start) {
+        this->restore_column(points, [&](int row_start) {
             Point pair[2];
             load_vectors(pair, column + row_start);
             const Point a = pair[0] + conjugate(pair[1]),
