@@ -19,6 +19,8 @@
     EACH(cuda_generic_solver)                                                                      \
     EACH(cuda_fused_line_solver)                                                                   \
     EACH(cuda_fused_plane_solver)                                                                  \
+    EACH(cuda_passes_solver)                                                                       \
+    EACH(cuda_mixing_solver)                                                                       \
     EACH(cuda_overlap_add_solver)
 #else
 #define CUDA_SOLVERS(EACH)

@@ -55,9 +55,11 @@ BEGIN_C_LINKAGE
 
 enum {
     POINT_BYTES = 8,
-    MAX_SIDE = 128,
-    LINE_TABLE_ROWS = 22, /* of twiddles, a point for each thread, before the spectra */
-    PLANE_ROW_GAP = 2,    /* points in shared memory, to spread rows over the banks */
+    MAX_SIDE = 144,
+    MAX_COUNT = 1 << 30,         /* of tiles and of filters, which are counted in ints */
+    AMPLE_CHUNK_BYTES = 1 << 30, /* a larger workspace saves no time */
+    LINE_TABLE_ROWS = 22,        /* of twiddles, a point for each thread, before the spectra */
+    PLANE_ROW_GAP = 2,           /* points in shared memory, to spread rows over the banks */
 };
 
 typedef struct FusedKernel {
@@ -68,6 +70,21 @@ typedef struct FusedKernel {
     int row_taps; /* 0 unless it is narrow */
 } FusedKernel;
 
+/* A FusedKernel for an entry of a list. */
+#define AS_LINE(first, points, type, is_bank, ...)                                                 \
+    {(first) * (points), points, OLACONV_##type, is_bank, false, __VA_ARGS__, 0},
+#define AS_PLANE(side, type, is_bank, ...)                                                         \
+    {side, (side) / 2, OLACONV_##type, is_bank, true, __VA_ARGS__, 0},
+#define AS_NARROW(side, taps, type, is_bank, ...)                                                  \
+    {side, (side) / 2, OLACONV_##type, is_bank, true, __VA_ARGS__, taps},
+
+typedef struct FusedKernels {
+    const FusedKernel *entry;
+    int count;
+} FusedKernels;
+
+extern const FusedKernels fused_lines, fused_planes;
+
 /* Along one axis, tile t starts at coordinate t * outputs * step - pad - lead. The lead is taps of
  * zero before the filter, which bring loads into line with memory. */
 typedef struct Cut {
@@ -75,13 +92,13 @@ typedef struct Cut {
 } Cut;
 
 typedef struct Fusion {
-    int index; /* in LINE_KERNELS, or in PLANE_KERNELS and then NARROW_KERNELS */
+    int index; /* in its list of kernels */
     FusedKernel kernel;
     Cut axis[AXES];
-    int filters, sets; /* that a team applies, and such sets in a group */
-    int tiles;         /* in the whole problem, once for each set */
-    int team_bytes;    /* of shared memory */
-    int table_points;
+    int filters, sets;     /* that a team applies, and such sets in a group */
+    int tiles;             /* in the whole problem, once for each set */
+    int team_bytes;        /* of shared memory */
+    int64_t spectra_start; /* in points; a prepared filter begins with its transform's table */
 } Fusion;
 
 /* Of a narrow tile's row: two runs of whole vectors. */
@@ -89,9 +106,32 @@ static inline HOST_DEVICE CONSTEXPR int narrow_outputs(int side, int taps) {
     return (side - taps + 1) / 8 * 8;
 }
 
+static inline int64_t tile_points(const Fusion *fusion) {
+    return (int64_t)fusion->kernel.threads * fusion->kernel.points;
+}
+
+/* No outputs if the filter is too long. Loads and stores start at multiples of `alignment`. */
+Cut cut_axis(const Geometry *geometry, const Axis *axis, int size, int alignment);
+/* Aligns a row's tiles if that costs few more of them. */
+Cut cut_row(const Geometry *geometry, int size);
+
+/* Each returns NULL, or a reason to decline. */
+const char *why_not_register_ffts(const Geometry *geometry);
+const char *why_not_lines(const Geometry *geometry);
+const char *why_not_planes(const Geometry *geometry);
+
+Fusion fuse(const Geometry *geometry, const FusedKernels *kernels, int index, int filters);
+bool fusion_fits(const Fusion *fusion, const DeviceFacts *facts);
+int64_t spectra_bytes(const Geometry *geometry, const Fusion *fusion);
+/* All but its time, workspace and parameters. */
+Candidate fused_candidate(const Geometry *geometry, const Fusion *fusion);
+
+double fusion_work_seconds(const Request *request, const Fusion *fusion); /* without its traffic */
 double fusion_seconds(const Request *request, const Fusion *fusion);
 const char *propose_line_fusions(const Request *request);
 const char *propose_plane_fusions(const Request *request);
+
+extern const Solver cuda_fused_line_solver, cuda_fused_plane_solver;
 
 END_C_LINKAGE
 

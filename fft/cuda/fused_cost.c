@@ -75,14 +75,14 @@ static double traffic_seconds(const Request *request, const Fusion *fusion) {
                       cache_seconds(request->facts, cached));
 }
 
-double fusion_seconds(const Request *request, const Fusion *fusion) {
+static Waves waves_of(const Request *request, const Fusion *fusion) {
     const DeviceFacts *facts = request->facts;
     const FusedKernel *kernel = &fusion->kernel;
     const int threads = (int)round_up((int64_t)kernel->teams * kernel->threads, WARP);
     const double slots =
         (kernel->is_plane ? slots_of_plane(fusion) : slots_of_line(request->geometry, fusion)) *
         (kernel->is_bank ? BANK_SLOWDOWN : 1);
-    const Waves waves = {
+    return (Waves){
         .blocks = divide_up(fusion->tiles, kernel->teams),
         .warps = threads / WARP,
         .resident = resident_blocks(facts, threads, threads * kernel->resident_blocks,
@@ -90,8 +90,17 @@ double fusion_seconds(const Request *request, const Fusion *fusion) {
         .slots = slots,
         .lone_cycles = slots * LONE_WARP_SLOWDOWN + LOAD_CYCLES,
     };
-    const double loss = kernel->threads > WARP ? LONE_BLOCK_LOSS / waves.resident : 0;
-    return LAUNCH_SECONDS + overlapped(wave_seconds(facts, &waves) * (1 + loss),
-                                       traffic_seconds(request, fusion) *
-                                           (1 + FEW_TILES_COST / (waves.resident * kernel->teams)));
+}
+
+double fusion_work_seconds(const Request *request, const Fusion *fusion) {
+    const Waves waves = waves_of(request, fusion);
+    const double loss = fusion->kernel.threads > WARP ? LONE_BLOCK_LOSS / waves.resident : 0;
+    return wave_seconds(request->facts, &waves) * (1 + loss);
+}
+
+double fusion_seconds(const Request *request, const Fusion *fusion) {
+    const int tiles = waves_of(request, fusion).resident * fusion->kernel.teams;
+    return LAUNCH_SECONDS +
+           overlapped(fusion_work_seconds(request, fusion),
+                      traffic_seconds(request, fusion) * (1 + FEW_TILES_COST / tiles));
 }

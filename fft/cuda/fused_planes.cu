@@ -5,9 +5,10 @@
 #include "fft/cuda/plane_transform.cuh"
 
 #define AS_LAUNCHERS(SIDE, ...) LAUNCHERS<PlaneStrips, PlaneTransform<SIDE>, __VA_ARGS__>,
-#define AS_NARROW(SIDE, TAPS, ...) LAUNCHERS<PlaneStrips, NarrowTransform<SIDE, TAPS>, __VA_ARGS__>,
+#define AS_NARROW_LAUNCHERS(SIDE, TAPS, ...)                                                       \
+    LAUNCHERS<PlaneStrips, NarrowTransform<SIDE, TAPS>, __VA_ARGS__>,
 static constexpr FusedLaunchers launchers[] = {PLANE_KERNELS(AS_LAUNCHERS)
-                                                   NARROW_KERNELS(AS_NARROW)};
+                                                   NARROW_KERNELS(AS_NARROW_LAUNCHERS)};
 
 extern "C" const Solver cuda_fused_plane_solver = {
     .name = "cuda-fused-plane",

@@ -3,25 +3,13 @@
 #define OLACONV_FFT_CUDA_FUSED_TILE_CUH
 
 #include "fft/cuda/fused.h"
-#include "fft/cuda/register_fft.cuh"
+#include "fft/cuda/strip.cuh"
 #include "internal/cuda/block.cuh"
 #include "internal/cuda/divisor.cuh"
+#include "internal/cuda/launch.cuh"
 #include "internal/cuda/tensors.cuh"
 
 static_assert(sizeof(Point) == POINT_BYTES);
-
-// A thread holds a *strip* of evenly spaced samples. A point is one complex sample, or two real
-// ones half a strip apart.
-template <class T, int POINTS>
-constexpr int STRIP_LENGTH = Traits<T>::COMPLEX ? POINTS : 2 * POINTS;
-
-template <class T, int POINTS>
-static __device__ __forceinline__ T &sample_of(Point (&points)[POINTS], int index) {
-    if constexpr (Traits<T>::COMPLEX)
-        return points[index];
-    else
-        return index < POINTS ? points[index].re : points[index - POINTS].im;
-}
 
 template <class T>
 struct FusedArguments {
@@ -50,6 +38,26 @@ struct FusedArguments {
         }
     }
 };
+
+// A thread's place among the teams of its block.
+template <class Transform, int TEAMS>
+struct Team {
+    int thread, index; // in the team, and the team's in the grid
+    Point *shared;
+
+    __device__ __forceinline__ explicit Team(const Fusion &fusion) {
+        const int team = TEAMS == 1 ? 0 : thread_index() / Transform::THREADS;
+        thread = thread_index() - team * Transform::THREADS;
+        index = static_cast<int>(blockIdx.x) * TEAMS + team;
+        shared = shared_at<Point>(team * fusion.team_bytes);
+    }
+};
+
+static inline Grid grid_of_teams(const Fusion &fusion, int64_t count) {
+    const int teams = fusion.kernel.teams;
+    return {divide_up(count, teams), teams * fusion.kernel.threads, teams * fusion.team_bytes,
+            true};
+}
 
 template <class T>
 class FusedTile {

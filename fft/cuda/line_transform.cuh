@@ -55,9 +55,7 @@ class LineTransform {
             const double shift = (thread % done + (pass < 2 ? SHIFT : NO_SHIFT) / 4.0) / done;
             const double turns =
                 row == CLOSING_ROW ? SHIFT / 4.0 * thread / GAIN : -shift / (2 << row % LEVELS);
-            double sine = 0, cosine = 0;
-            sincospi(2 * turns, &sine, &cosine);
-            table[row * THREADS + thread] = {static_cast<float>(cosine), static_cast<float>(sine)};
+            table[row * THREADS + thread] = root_of_turns(turns);
         }
     }
 

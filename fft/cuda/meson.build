@@ -1,2 +1,19 @@
-gpu_sources += files('fused_cost.c', 'fused_search.c', 'overlap_add_cost.c', 'transforms.c')
-kernel_sources += files('fused_lines.cu', 'fused_planes.cu', 'overlap_add.cu')
+gpu_sources += files(
+  'fused.c',
+  'fused_cost.c',
+  'fused_search.c',
+  'mixing_cost.c',
+  'mixing_search.c',
+  'overlap_add_cost.c',
+  'passes.c',
+  'passes_cost.c',
+  'passes_search.c',
+  'transforms.c',
+)
+kernel_sources += files(
+  'fused_lines.cu',
+  'fused_planes.cu',
+  'mixing.cu',
+  'overlap_add.cu',
+  'passes.cu',
+)

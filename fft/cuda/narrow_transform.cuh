@@ -5,6 +5,7 @@
 
 #include "fft/cuda/gauss.cuh"
 #include "fft/cuda/plane_columns.cuh"
+#include "fft/cuda/spectra.cuh"
 
 template <int SIDE, int TAPS>
 class NarrowTransform : public PlaneColumns<SIDE> {
@@ -12,7 +13,7 @@ class NarrowTransform : public PlaneColumns<SIDE> {
     using Columns::shared, Columns::thread;
 
   public:
-    using Columns::Columns, Columns::PITCH, Columns::POINTS, Columns::THREADS;
+    using Columns::Columns, Columns::PITCH, Columns::POINTS;
     static constexpr float GAIN = POINTS;
 
     // A tile stays in shared memory. Of a filter, `points` gets the taps for the thread's row.
@@ -28,13 +29,8 @@ class NarrowTransform : public PlaneColumns<SIDE> {
     // Sums replace their samples, except the first HALO, which the row's other thread may yet read.
     __device__ __forceinline__ void sum_rows(Point (&sums)[POINTS], const Point *spectrum) const {
         GaussTerms taps[TAPS + 1], partial[RUN] = {};
-#pragma unroll
-        for (int tap = 0; tap < TAPS; tap += 2) {
-            Point pair[2];
-            load_vectors(pair, spectrum + tap * THREADS);
-            taps[tap] = GaussTerms::of(pair[0]);
-            taps[tap + 1] = GaussTerms::of(pair[1]);
-        }
+        read_spectrum<Columns, TAPS>(spectrum,
+                                     [&](Point tap, int j) { taps[j] = GaussTerms::of(tap); });
         this->synchronise(); // here, so that the taps arrive meanwhile
         Point pair[2];
 #pragma unroll

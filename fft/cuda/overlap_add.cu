@@ -77,10 +77,9 @@ static __global__ void spread_taps(Geometry geometry, Blocking blocking, int64_t
 #pragma unroll
         for (int axis = X; axis >= Z; axis--) {
             const Axis &along = geometry.axis[axis];
-            const int64_t reach =
-                filter_extent(&along) - 1 - take_digit(output, blocking.axis[axis].size);
-            tap[axis] = reach / along.dilation;
-            is_tap = is_tap && reach >= 0 && reach % along.dilation == 0;
+            tap[axis] = tap_at(&along, filter_extent(&along) - 1 -
+                                           take_digit(output, blocking.axis[axis].size));
+            is_tap = is_tap && tap[axis] >= 0;
         }
         const int64_t input = take_digit(output, geometry.input_channels);
         spectra[index] =

@@ -55,6 +55,13 @@ static __device__ __forceinline__ Point unit_root(int k) {
     return UNIT_ROOTS<N>.at[(k % N + N) % N];
 }
 
+// exp(2 pi i turns), for tables.
+static __device__ __forceinline__ Point root_of_turns(double turns) {
+    double sine = 0, cosine = 0;
+    sincospi(2 * turns, &sine, &cosine);
+    return {static_cast<float>(cosine), static_cast<float>(sine)};
+}
+
 static __device__ __forceinline__ Point times_minus_i(Point value) {
     return {value.im, -value.re};
 }
@@ -114,7 +121,8 @@ struct OwnShift {
     }
 };
 
-// A transform of length 3 or 5, of bin k of as many parts. Bins q and RADIX - q share their work.
+// A transform of length 3, 5 or 7, of bin k of as many parts. Bins q and RADIX - q share their
+// work.
 template <int N, int RADIX, class Shift>
 static __device__ __forceinline__ void odd_butterfly(Point (&points)[RADIX], int k,
                                                      const Shift &shift) {
@@ -144,10 +152,10 @@ static __device__ __forceinline__ void odd_butterfly(Point (&points)[RADIX], int
     }
 }
 
-// By decimation in time. N is a product of twos, threes and fives.
+// By decimation in time. N is a product of twos, threes, fives and sevens.
 template <int N, class Shift>
 static __device__ __forceinline__ void register_fft(Point (&points)[N], const Shift &shift) {
-    constexpr int RADIX = N % 2 == 0 ? 2 : N % 3 == 0 ? 3 : 5, PART = N / RADIX;
+    constexpr int RADIX = N % 2 == 0 ? 2 : N % 3 == 0 ? 3 : N % 5 == 0 ? 5 : 7, PART = N / RADIX;
     static_assert(N % RADIX == 0);
     Point parts[RADIX][PART];
 #pragma unroll

@@ -87,6 +87,12 @@ static inline HOST_DEVICE int64_t filter_extent(const Axis *axis) {
     return (axis->taps - 1) * axis->dilation + 1;
 }
 
+/* The tap that lies `distance` samples after the first, or -1. */
+static inline HOST_DEVICE int64_t tap_at(const Axis *axis, int64_t distance) {
+    const int64_t tap = distance / axis->dilation;
+    return distance >= 0 && tap * axis->dilation == distance && tap < axis->taps ? tap : -1;
+}
+
 /* The samples from the first that an output reads to the last. */
 static inline HOST_DEVICE int64_t read_extent(const Axis *axis) {
     return (axis->output - 1) * axis->step + filter_extent(axis);

@@ -47,7 +47,7 @@ typedef struct Candidate {
     /* Whatever shapes the prepared filter, besides the filter's shape, type and dilation. */
     int64_t filter_layout[6];
     Seams seams[AXES];
-    int64_t parameters[24]; /* the solver's own struct, copied in and out with memcpy */
+    int64_t parameters[32]; /* the solver's own struct, copied in and out with memcpy */
 } Candidate;
 
 /* What the planner asks of a solver. */

@@ -1,0 +1,73 @@
+/* Layers that sum input channels. The planner and the kernels both work from this.
+ *
+ * The fused kernels' transforms take every channel's tiles to the workspace. For each bin, the
+ * outputs' spectra are then a matrix product: *rows*, which count the tiles of every batch item, by
+ * input channels, times input by output channels. A third kernel transforms those back. */
+#ifndef OLACONV_FFT_CUDA_MIXING_H
+#define OLACONV_FFT_CUDA_MIXING_H
+
+#include "fft/cuda/fused.h"
+
+BEGIN_C_LINKAGE
+
+/* The transforms that are built, listed as in fused.h. */
+#define MIXED_LINES(EACH)                                                                          \
+    EACH(1, 16, F32, false, 8, 6)                                                                  \
+    EACH(2, 32, F32, false, 1, 8)                                                                  \
+    EACH(1, 32, C64, false, 4, 4)
+
+#define MIXED_PLANES(EACH)                                                                         \
+    EACH(16, F32, false, 8, 8)                                                                     \
+    EACH(24, F32, false, 4, 8)                                                                     \
+    EACH(32, F32, false, 4, 5)                                                                     \
+    EACH(48, F32, false, 2, 6)                                                                     \
+    EACH(64, F32, false, 1, 8)                                                                     \
+    EACH(72, F32, false, 3, 2)                                                                     \
+    EACH(80, F32, false, 2, 3)                                                                     \
+    EACH(96, F32, false, 1, 4)                                                                     \
+    EACH(144, F32, false, 1, 1)                                                                    \
+    EACH(64, C64, false, 1, 8)
+
+/* The matrix kernels: a block's bins, rows and outputs, and the inputs in one stage. */
+#define PRODUCT_KERNELS(EACH)                                                                      \
+    EACH(4, 32, 64, 8)                                                                             \
+    EACH(8, 32, 32, 4)                                                                             \
+    EACH(16, 32, 16, 4)                                                                            \
+    EACH(16, 8, 64, 2)
+
+enum {
+    PRODUCT_THREADS = 128,
+    PRODUCT_BLOCKS = 2,  /* that a multiprocessor's registers hold */
+    THREAD_SIDE = 8,     /* the rows, and the outputs, of one thread */
+    CHANNEL_BLOCK = 128, /* inputs in one running sum; longer ones would drift */
+};
+
+typedef struct ProductKernel {
+    int bins, rows, outputs, depth;
+} ProductKernel;
+
+typedef struct Mixing {
+    Fusion fusion;
+    int product; /* in PRODUCT_KERNELS */
+    int rows, chunk_rows, chunk_groups;
+} Mixing;
+
+/* Two stages. */
+static inline HOST_DEVICE CONSTEXPR int product_shared_bytes(ProductKernel kernel) {
+    return 2 * POINT_BYTES * kernel.depth * kernel.bins * (kernel.rows + kernel.outputs);
+}
+
+/* The problem with `channels` for each group, none of them mixed: how a transform sees a tensor. */
+static inline Geometry unmixed(const Geometry *geometry, int64_t channels) {
+    Geometry result = *geometry;
+    result.groups *= channels;
+    result.input_channels = result.output_channels = 1;
+    return result;
+}
+
+double mixing_seconds(const Request *request, const Mixing *mixing, ProductKernel product);
+const char *propose_mixings(const Request *request);
+
+END_C_LINKAGE
+
+#endif

@@ -1,0 +1,64 @@
+/* Prices the transforms and the matrix products of a layer that sums input channels. The constants
+ * are fitted to `olaconv-bench solvers --variants` on an H200. */
+#include "fft/cuda/mixing.h"
+
+/* A transform to or from the workspace, as a share of the fused kernel's work on its tile. */
+static const double TRANSFORM_SHARE = 0.6;
+static const double TRANSFORM_MEMORY_COST = 1.2;
+
+/* Issue slots of a thread of the matrix kernel. */
+static const double SLOTS_PER_INPUT = 290;
+static const double SLOTS_PER_SUM = 700; /* to start and store one */
+static const double LONE_WARP_SLOWDOWN = 1.3;
+static const double LOAD_CYCLES = 3000;
+static const double PRODUCT_MEMORY_COST = 1.2;
+
+static double transform_seconds(const Request *request, const Mixing *mixing, int64_t channels,
+                                int64_t tensor_count, int64_t x_stride) {
+    const Geometry *geometry = request->geometry;
+    Fusion fusion = mixing->fusion;
+    fusion.tiles = (int)(channels * mixing->chunk_groups * mixing->chunk_rows);
+    const double spectra = (double)(POINT_BYTES * tile_points(&fusion) * fusion.tiles);
+    const double tensor = (double)(tensor_count * element_bytes(geometry->dtype)) *
+                          mixing->chunk_groups * mixing->chunk_rows /
+                          (double)(geometry->groups * mixing->rows);
+    const double traffic =
+        overlapped(memory_seconds(request->facts, TRANSFORM_MEMORY_COST * (spectra + tensor)),
+                   cache_seconds(request->facts, tensor * extra_sectors(geometry, x_stride)));
+    return LAUNCH_SECONDS +
+           overlapped(TRANSFORM_SHARE * fusion_work_seconds(request, &fusion), traffic);
+}
+
+static double product_seconds(const Request *request, const Mixing *mixing, ProductKernel product) {
+    const DeviceFacts *facts = request->facts;
+    const int64_t inputs = request->geometry->input_channels,
+                  outputs = request->geometry->output_channels;
+    const int64_t bins = mixing->chunk_groups * tile_points(&mixing->fusion);
+    const double slots =
+        SLOTS_PER_INPUT * (double)inputs + SLOTS_PER_SUM * (double)divide_up(inputs, CHANNEL_BLOCK);
+    const Waves waves = {
+        .blocks = bins / product.bins * divide_up(mixing->chunk_rows, product.rows) *
+                  divide_up(outputs, product.outputs),
+        .warps = PRODUCT_THREADS / WARP,
+        .resident = resident_blocks(facts, PRODUCT_THREADS, PRODUCT_THREADS * PRODUCT_BLOCKS,
+                                    product_shared_bytes(product)),
+        .slots = slots,
+        .lone_cycles = slots * LONE_WARP_SLOWDOWN + LOAD_CYCLES,
+    };
+    const double bytes = (double)(POINT_BYTES * bins) *
+                         (double)(mixing->chunk_rows * (inputs + outputs) + inputs * outputs);
+    return LAUNCH_SECONDS + pipelined(wave_seconds(facts, &waves),
+                                      memory_seconds(facts, PRODUCT_MEMORY_COST * bytes));
+}
+
+double mixing_seconds(const Request *request, const Mixing *mixing, ProductKernel product) {
+    const Geometry *geometry = request->geometry;
+    const Axis *x = &geometry->axis[X];
+    const double chunk = transform_seconds(request, mixing, geometry->input_channels,
+                                           input_count(geometry), x->input_stride) +
+                         product_seconds(request, mixing, product) +
+                         transform_seconds(request, mixing, geometry->output_channels,
+                                           output_count(geometry), x->output_stride);
+    return chunk * (double)(divide_up(mixing->rows, mixing->chunk_rows) *
+                            divide_up(geometry->groups, mixing->chunk_groups));
+}

@@ -1,0 +1,64 @@
+/* Chooses the tiles, the matrix kernel and the chunks for a layer that sums input channels. */
+#include "fft/cuda/mixing.h"
+
+#include <string.h>
+
+static const FusedKernel transform_kernels[] = {MIXED_LINES(AS_LINE) MIXED_PLANES(AS_PLANE)};
+static const FusedKernels transforms = {transform_kernels, LENGTH_OF(transform_kernels)};
+
+#define AS_PRODUCT(...) {__VA_ARGS__},
+static const ProductKernel products[] = {PRODUCT_KERNELS(AS_PRODUCT)};
+
+/* Takes all the rows of a group before another group, and else whole blocks of rows. */
+static void fill_chunk(const Geometry *geometry, Mixing *mixing, int64_t room, int block_rows) {
+    const int64_t unit = room < mixing->rows && room >= block_rows ? block_rows : 1;
+    mixing->chunk_rows = (int)(even_part(divide_up(mixing->rows, unit), room / unit) * unit);
+    mixing->chunk_groups = (int)even_part(geometry->groups, larger(room / mixing->rows, 1));
+}
+
+static void offer_transform(const Request *request, int index) {
+    const Geometry *geometry = request->geometry;
+    const int64_t channels = larger(geometry->input_channels, geometry->output_channels);
+    const Geometry widest = unmixed(geometry, channels);
+    Mixing mixing = {.fusion = fuse(&widest, &transforms, index, 1)}, best = mixing;
+    if (!fusion_fits(&mixing.fusion, request->facts))
+        return;
+    mixing.rows = (int)(mixing.fusion.tiles / widest.groups);
+
+    const int64_t row_bytes = POINT_BYTES * tile_points(&mixing.fusion) *
+                              (geometry->input_channels + geometry->output_channels);
+    const int64_t room =
+        larger(smaller(request->workspace_limit, AMPLE_CHUNK_BYTES) / row_bytes, 1);
+    Candidate candidate = fused_candidate(geometry, &mixing.fusion);
+    candidate.seconds = INFINITY;
+    for (mixing.product = 0; mixing.product < LENGTH_OF(products); mixing.product++) {
+        const ProductKernel product = products[mixing.product];
+        fill_chunk(geometry, &mixing, room, product.rows);
+        const double seconds = mixing_seconds(request, &mixing, product);
+        if (seconds < candidate.seconds &&
+            product_shared_bytes(product) <= request->facts->shared_bytes_per_block) {
+            candidate.seconds = seconds;
+            best = mixing;
+        }
+    }
+    candidate.workspace_bytes = row_bytes * best.chunk_rows * best.chunk_groups;
+    memcpy(candidate.parameters, &best, sizeof best);
+    request->offer(request, &candidate);
+}
+
+const char *propose_mixings(const Request *request) {
+    const Geometry *geometry = request->geometry;
+    const char *reason = why_not_register_ffts(geometry);
+    const bool has_planes = why_not_lines(geometry) != NULL;
+    if (!reason && has_planes)
+        reason = why_not_planes(geometry);
+    if (reason)
+        return reason;
+    if (geometry->input_channels == 1)
+        return "there are no input channels to sum";
+    for (int index = 0; index < transforms.count; index++)
+        if (transform_kernels[index].dtype == geometry->dtype &&
+            transform_kernels[index].is_plane == has_planes)
+            offer_transform(request, index);
+    return NULL;
+}
