@@ -135,3 +135,7 @@ void olaconv_plan_destroy(olaconv_plan *plan) {
 size_t olaconv_plan_workspace_size(const olaconv_plan *plan) {
     return plan && !plan->host ? (size_t)plan_choice(plan)->candidate.workspace_bytes : 0;
 }
+
+size_t olaconv_plan_filter_size(const olaconv_plan *plan) {
+    return plan ? (size_t)plan_choice(plan)->candidate.filter_bytes : 0;
+}

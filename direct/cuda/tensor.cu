@@ -35,12 +35,6 @@ static __device__ __forceinline__ int worker_in_column(int column) {
                         : column / 4 * 4 + column / 2 % 2 + column % 2 * 2;
 }
 
-// Veltkamp's split. Above 2^114 it gives NaN, which sends the sum to add_plainly.
-static __device__ __forceinline__ void split(float value, float &high, float &low) {
-    high = fmaf(value, -8192.0F, __fmul_rn(value, 8193.0F));
-    low = value - high;
-}
-
 // One batch of lines under a strip of the filter.
 struct Batch {
     const TapMatrix *matrices;
@@ -71,14 +65,14 @@ static __device__ __forceinline__ Fragment multiply(const Batch &batch, int firs
             for (int half = 0; half < HALVES; half++) {
                 if (x % PIXELS == 0)
                     loaded[half] = lines[half][x / PIXELS];
-                split(loaded[half].at[x % PIXELS], high[x][half], low[x][half]);
+                split_for_tf32(loaded[half].at[x % PIXELS], high[x][half], low[x][half]);
             }
         const auto taps =
             *reinterpret_cast<const Pack<float, 2 * HALVES> *>(&batch.matrices[tap].lane[lane]);
         float high_taps[2 * HALVES], low_taps[2 * HALVES];
 #pragma unroll
         for (int i = 0; i < 2 * HALVES; i++)
-            split(taps.at[i], high_taps[i], low_taps[i]);
+            split_for_tf32(taps.at[i], high_taps[i], low_taps[i]);
 #pragma unroll
         for (int pixel = 0; pixel < PIXELS; pixel++) {
             add_matrix_product(small.at[pixel], high_taps, low[tap + pixel * VECTORS]);
@@ -243,14 +237,7 @@ static __global__ void __launch_bounds__(TENSOR_RESIDENT_THREADS, 1)
 }
 
 static olaconv_status create(const Geometry *, Candidate *, void **) {
-    cudaFuncAttributes built = {};
-    TRY(cuda_status(cudaFuncGetAttributes(&built, correlate_on_tensor_cores<1>), "load a kernel"));
-    if (built.ptxVersion < 80)
-        return FAIL(OLACONV_ERROR_UNAVAILABLE,
-                    "this build has code for compute_%d on this GPU, which lacks TF32; set "
-                    "gpu_architectures",
-                    built.ptxVersion);
-    return OLACONV_OK;
+    return require_tf32(correlate_on_tensor_cores<1>, OLACONV_ERROR_UNAVAILABLE);
 }
 
 static olaconv_status prepare_filter(const FilterJob *job) {

@@ -99,15 +99,24 @@ class ColumnGroup {
         return outputs_left(Y) > 0 && outputs_left(X) + columns_before > 0;
     }
 
-    __device__ __forceinline__ void store(Point (&points)[POINTS]) const {
+    // The thread's first output, and the samples of its strip that did not wrap round.
+    struct Destination {
+        T *start;
+        int count;
+    };
+
+    __device__ __forceinline__ Destination destination() const {
         const int outputs = level.axis == Z   ? outputs_left(Z)
                             : level.axis == Y ? outputs_left(Y)
                                               : outputs_left(X);
-        const Sink<T> &sink = arguments.sink;
-        strip().store(points, strip().samples_before(outputs * arguments.step.value),
-                      sink.at(item, channel, first_output[Z], first_output[Y] + place(Y),
-                              first_output[X] + place(X)),
-                      sink.stride[level.axis], arguments.step);
+        return {settled(arguments.sink.at(item, channel, first_output[Z],
+                                          first_output[Y] + place(Y), first_output[X] + place(X))),
+                strip().samples_before(outputs * arguments.step.value)};
+    }
+
+    __device__ __forceinline__ void store(Point (&points)[POINTS], const Destination &to) const {
+        strip().store(points, to.count, to.start, arguments.sink.stride[level.axis],
+                      arguments.step);
     }
 
   private:

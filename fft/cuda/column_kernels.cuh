@@ -26,6 +26,21 @@ static __global__ void write_twiddles(ColumnShape shape, int fold, int count, Po
     }
 }
 
+// Starts to bring the block the twiddles that all its crossings read.
+template <class T, int POINTS>
+static __device__ __forceinline__ void fetch_twiddles(const ColumnArguments<T> &arguments,
+                                                      const ColumnGroup<T, POINTS> &group) {
+    const int bins = column_bins(&arguments.level.shape), fold = arguments.level.fold;
+    constexpr int EACH = POINTS / COLUMNS;
+    Point *const shared = shared_at<Point>(0) + bins * COLUMNS;
+    copy_async<EACH * POINT_BYTES>(shared + EACH * thread_index(),
+                                   arguments.twiddles + EACH * thread_index());
+    if (fold > 0)
+        copy_async<POINT_BYTES>(shared + bins + thread_index(), arguments.twiddles + bins +
+                                                                    (POINTS + group.sharer) * fold +
+                                                                    group.x);
+}
+
 // The step across the strips, for one of their bins.
 template <class T, int POINTS, int SHARERS>
 class Crossing {
@@ -33,8 +48,12 @@ class Crossing {
     __device__ __forceinline__ Crossing(const ColumnArguments<T> &arguments,
                                         const ColumnGroup<T, POINTS> &group, int k)
         : cells(shared_at<Point>(0) + k * COLUMNS + group.column),
-          twiddles(arguments.twiddles + k * SHARERS), fold(arguments.level.fold), k(k),
-          turns(arguments.twiddles + POINTS * SHARERS + group.x) {}
+          twiddles(shared_at<Point>(0) + BINS * COLUMNS + k * SHARERS),
+          turns(shared_at<Point>(0) + BINS * (COLUMNS + 1) + group.column), first_bin(k * SHARERS),
+          is_folded(arguments.level.fold > 0) {
+        if (is_folded)
+            own_turn = arguments.twiddles[BINS + k * arguments.level.fold + group.x];
+    }
 
     __device__ __forceinline__ void forward(Point *bins, int bin_stride) const {
         Point points[SHARERS];
@@ -43,7 +62,7 @@ class Crossing {
             points[j] = j == 0 ? cell(j) : cell(j) * twiddles[j];
         register_fft(points, FixedShift<NO_SHIFT>{});
         turn(points);
-        Point *bin = bins + int64_t{bin_stride} * (k * SHARERS);
+        Point *bin = bins + int64_t{bin_stride} * first_bin;
 #pragma unroll
         for (int j = 0; j < SHARERS; j++, bin = settled(bin + bin_stride))
             *bin = points[j];
@@ -63,25 +82,21 @@ class Crossing {
     }
 
   private:
+    static constexpr int BINS = POINTS * SHARERS;
     Point *cells;
-    const Point *twiddles;
-    int fold, k;
-    const Point *turns;
+    const Point *twiddles, *turns;
+    int first_bin;
+    bool is_folded;
+    Point own_turn = {};
 
     __device__ __forceinline__ Point &cell(int j) const { return cells[j * POINTS * COLUMNS]; }
 
     __device__ __forceinline__ void turn(Point (&points)[SHARERS]) const {
-        if (fold == 0)
+        if (!is_folded)
             return;
-        const Point *row = settled(turns + k * fold);
-        const Point own = *row;
-        row += (POINTS - k) * fold;
-        points[0] = points[0] * own;
 #pragma unroll
-        for (int j = 1; j < SHARERS; j++) {
-            row = settled(row + fold);
-            points[j] = points[j] * (own * *row);
-        }
+        for (int j = 0; j < SHARERS; j++)
+            points[j] = points[j] * (j == 0 ? own_turn : own_turn * turns[j * COLUMNS]);
     }
 };
 
@@ -110,11 +125,13 @@ static __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     const ColumnGroup<T, POINTS> group(arguments);
     Point points[POINTS];
     wait_for_previous_kernel();
+    fetch_twiddles(arguments, group);
     group.load(points);
     register_fft(points, FixedShift<REAL_SHIFT>{});
 #pragma unroll
     for (int k = 0; k < POINTS; k++)
         group.cells[k * COLUMNS] = points[k];
+    wait_for_copies();
     __syncthreads();
     const auto bin_stride = static_cast<int>(arguments.level.inner.input_channel_stride);
     for_each_crossing<COUNTS...>(
@@ -135,7 +152,6 @@ static __device__ __forceinline__ void fetch_bins(const ColumnArguments<T> &argu
     for (int k = 0; k < POINTS; k += 2)
         copy_async<VECTOR_BYTES>(group.cells - odd + (k + odd) * COLUMNS,
                                  first + int64_t{bin_stride * sharers} * k);
-    wait_for_copies();
 }
 
 template <class T, int POINTS, int THREADS, int RESIDENT_BLOCKS, int... COUNTS>
@@ -143,8 +159,11 @@ static __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     restore_columns(const __grid_constant__ ColumnArguments<T> arguments) {
     const ColumnGroup<T, POINTS> group(arguments);
     const bool is_wanted = group.has_outputs(0);
+    const auto destination = group.destination();
     wait_for_previous_kernel();
+    fetch_twiddles(arguments, group);
     fetch_bins(arguments, group);
+    wait_for_copies();
     __syncthreads();
     if (is_wanted)
         for_each_crossing<COUNTS...>(arguments, group,
@@ -157,7 +176,7 @@ static __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     for (int k = 0; k < POINTS; k++)
         points[k] = group.cells[k * COLUMNS];
     inverse_register_fft<REAL_SHIFT>(points);
-    group.store(points);
+    group.store(points, destination);
 }
 
 #endif

@@ -1,9 +1,10 @@
 // FFT convolution for layers that sum input channels, by a matrix product for each bin.
-#include "fft/cuda/bin_products.cuh"
 #include "fft/cuda/line_strips.cuh"
 #include "fft/cuda/line_transform.cuh"
+#include "fft/cuda/plain_sums.cuh"
 #include "fft/cuda/plane_strips.cuh"
 #include "fft/cuda/plane_transform.cuh"
+#include "fft/cuda/tensor_sums.cuh"
 #include "fft/cuda/tile_spectra.cuh"
 
 // What the host does for one transform.
@@ -33,24 +34,43 @@ constexpr TransformLaunchers LAUNCHERS = {
 static constexpr TransformLaunchers transforms[] = {MIXED_LINES(AS_LINE_LAUNCHERS)
                                                         MIXED_PLANES(AS_PLANE_LAUNCHERS)};
 
-template <int BINS, int ROWS, int OUTPUTS, int DEPTH>
-static olaconv_status launch_products(Products products, int groups, cudaStream_t stream) {
+struct ProductLauncher {
+    ProductKernel shape;
+    void (*kernel)(Products, int);
+};
+
+template <ProductKernel SHAPE>
+static constexpr ProductLauncher product_launcher() {
+    if constexpr (SHAPE.on_tensor_cores)
+        return {SHAPE, multiply_bins<SHAPE, TensorSums>};
+    else
+        return {SHAPE, multiply_bins<SHAPE, PlainSums>};
+}
+
+#define AS_PRODUCT_LAUNCHER(...) product_launcher<ProductKernel{__VA_ARGS__}>(),
+static constexpr ProductLauncher product_launchers[] = {PRODUCT_KERNELS(AS_PRODUCT_LAUNCHER)};
+
+static olaconv_status launch_products(const ProductLauncher &launcher, Products products,
+                                      int groups, cudaStream_t stream) {
     constexpr int LINE_POINTS = 16;
-    products.near_bins = Divisor(LINE_POINTS / BINS);
-    products.output_blocks = Divisor(divide_up(products.outputs, OUTPUTS));
-    products.row_blocks = Divisor(divide_up(products.rows, ROWS));
+    const ProductKernel shape = launcher.shape;
+    products.near_bins = Divisor(LINE_POINTS / shape.bins);
+    products.output_blocks = Divisor(divide_up(products.outputs, shape.outputs));
+    products.row_blocks = Divisor(divide_up(products.rows, shape.rows));
     products.far_bins = Divisor(products.bins / LINE_POINTS);
-    const Grid grid = {int64_t{groups} * products.bins / BINS * products.output_blocks.value *
+    const Grid grid = {int64_t{groups} * products.bins / shape.bins * products.output_blocks.value *
                            products.row_blocks.value,
-                       PRODUCT_THREADS, product_shared_bytes({BINS, ROWS, OUTPUTS, DEPTH}), true};
-    for (int first = 0; first < products.inputs; first += CHANNEL_BLOCK)
-        TRY(launch(multiply_bins<BINS, ROWS, OUTPUTS, DEPTH>, grid, stream, products, first));
+                       shape.threads, product_shared_bytes(shape), true};
+    for (int first = 0; first < products.inputs; first += inputs_in_one_sum(shape))
+        TRY(launch(launcher.kernel, grid, stream, products, first));
     return OLACONV_OK;
 }
 
-#define AS_PRODUCT_LAUNCHER(...) launch_products<__VA_ARGS__>,
-static constexpr olaconv_status (*product_launchers[])(Products, int, cudaStream_t) = {
-    PRODUCT_KERNELS(AS_PRODUCT_LAUNCHER)};
+static olaconv_status create(const Geometry *, Candidate *candidate, void **) {
+    const ProductLauncher &launcher = product_launchers[parameters_of<Mixing>(candidate).product];
+    return launcher.shape.on_tensor_cores ? require_tf32(launcher.kernel, OLACONV_ERROR_UNSUPPORTED)
+                                          : OLACONV_OK;
+}
 
 static olaconv_status prepare_filter(const FilterJob *job) {
     const Fusion fusion = parameters_of<Mixing>(job->candidate).fusion;
@@ -84,7 +104,8 @@ static olaconv_status run_chunk(const Job &job, const Mixing &mixing, int first_
                          first_group * channels, mixing.rows});
     };
     TRY(transform(transforms[mixing.fusion.index].forward, inputs, samples));
-    TRY(product_launchers[mixing.product](
+    TRY(launch_products(
+        product_launchers[mixing.product],
         {samples, filters, sums, static_cast<int>(bins), rows, inputs, outputs, {}, {}, {}, {}},
         groups, job.stream));
     return transform(transforms[mixing.fusion.index].inverse, outputs, sums);
@@ -105,7 +126,7 @@ extern "C" const Solver cuda_mixing_solver = {
     .algorithm = OLACONV_ALGORITHM_FFT,
     .splits_products = false,
     .propose = propose_mixings,
-    .create = nullptr,
+    .create = create,
     .create_filter = nullptr,
     .destroy = nullptr,
     .prepare_filter = prepare_filter,

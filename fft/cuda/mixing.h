@@ -25,25 +25,23 @@ BEGIN_C_LINKAGE
     EACH(72, F32, false, 3, 2)                                                                     \
     EACH(80, F32, false, 2, 3)                                                                     \
     EACH(96, F32, false, 1, 4)                                                                     \
-    EACH(144, F32, false, 1, 1)                                                                    \
+    EACH(144, F32, false, 1, 2)                                                                    \
     EACH(64, C64, false, 1, 8)
 
-/* The matrix kernels: a block's bins, rows and outputs, and the inputs in one stage. */
+/* The matrix kernels, as ProductKernel has them. */
 #define PRODUCT_KERNELS(EACH)                                                                      \
-    EACH(4, 32, 64, 8)                                                                             \
-    EACH(8, 32, 32, 4)                                                                             \
-    EACH(16, 32, 16, 4)                                                                            \
-    EACH(16, 8, 64, 2)
+    EACH(8, 16, 32, 4, 256, 2, false)                                                              \
+    EACH(16, 32, 8, 2, 256, 3, false)                                                              \
+    EACH(8, 32, 32, 8, 128, 2, true)                                                               \
+    EACH(8, 32, 16, 8, 128, 3, true)
 
-enum {
-    PRODUCT_THREADS = 128,
-    PRODUCT_BLOCKS = 2,  /* that a multiprocessor's registers hold */
-    THREAD_SIDE = 8,     /* the rows, and the outputs, of one thread */
-    CHANNEL_BLOCK = 128, /* inputs in one running sum; longer ones would drift */
-};
+enum { PRODUCT_STAGES = 3 };
 
 typedef struct ProductKernel {
-    int bins, rows, outputs, depth;
+    int bins, rows, outputs; /* of a block */
+    int depth;               /* the inputs in a stage */
+    int threads, resident_blocks;
+    bool on_tensor_cores;
 } ProductKernel;
 
 typedef struct Mixing {
@@ -52,9 +50,14 @@ typedef struct Mixing {
     int rows, chunk_rows, chunk_groups;
 } Mixing;
 
-/* Two stages. */
 static inline HOST_DEVICE CONSTEXPR int product_shared_bytes(ProductKernel kernel) {
-    return 2 * POINT_BYTES * kernel.depth * kernel.bins * (kernel.rows + kernel.outputs);
+    return POINT_BYTES * kernel.depth * PRODUCT_STAGES * kernel.bins *
+           (kernel.rows + kernel.outputs);
+}
+
+/* A longer running sum would drift. Tensor cores add to it only once for each stage. */
+static inline HOST_DEVICE CONSTEXPR int inputs_in_one_sum(ProductKernel kernel) {
+    return kernel.on_tensor_cores ? 64 * kernel.depth : 64;
 }
 
 /* The problem with `channels` for each group, none of them mixed: how a transform sees a tensor. */

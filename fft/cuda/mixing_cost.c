@@ -6,9 +6,10 @@
 static const double TRANSFORM_SHARE = 0.6;
 static const double TRANSFORM_MEMORY_COST = 1.2;
 
-/* Issue slots of a thread of the matrix kernel. */
-static const double SLOTS_PER_INPUT = 290;
-static const double SLOTS_PER_SUM = 700; /* to start and store one */
+/* Issue slots of the matrix kernel's threads, in all, for one complex product or sum. */
+static const double PLAIN_PRODUCT_SLOTS = 5.5;
+static const double TENSOR_PRODUCT_SLOTS = 2.8;
+static const double SUM_SLOTS = 12; /* to start and store it */
 static const double LONE_WARP_SLOWDOWN = 1.3;
 static const double LOAD_CYCLES = 3000;
 static const double PRODUCT_MEMORY_COST = 1.2;
@@ -35,13 +36,17 @@ static double product_seconds(const Request *request, const Mixing *mixing, Prod
                   outputs = request->geometry->output_channels;
     const int64_t bins = mixing->chunk_groups * tile_points(&mixing->fusion);
     const double slots =
-        SLOTS_PER_INPUT * (double)inputs + SLOTS_PER_SUM * (double)divide_up(inputs, CHANNEL_BLOCK);
+        ((product.on_tensor_cores ? TENSOR_PRODUCT_SLOTS * (double)round_up(inputs, product.depth)
+                                  : PLAIN_PRODUCT_SLOTS * (double)inputs) +
+         SUM_SLOTS * (double)divide_up(inputs, inputs_in_one_sum(product))) *
+        product.bins * product.rows * product.outputs / product.threads;
     const Waves waves = {
         .blocks = bins / product.bins * divide_up(mixing->chunk_rows, product.rows) *
                   divide_up(outputs, product.outputs),
-        .warps = PRODUCT_THREADS / WARP,
-        .resident = resident_blocks(facts, PRODUCT_THREADS, PRODUCT_THREADS * PRODUCT_BLOCKS,
-                                    product_shared_bytes(product)),
+        .warps = product.threads / WARP,
+        .resident =
+            resident_blocks(facts, product.threads, product.threads * product.resident_blocks,
+                            product_shared_bytes(product)),
         .slots = slots,
         .lone_cycles = slots * LONE_WARP_SLOWDOWN + LOAD_CYCLES,
     };

@@ -1,6 +1,7 @@
 /* Chooses the tiles, the matrix kernel and the chunks for a layer that sums input channels. */
 #include "fft/cuda/mixing.h"
 
+#include <stdio.h>
 #include <string.h>
 
 static const FusedKernel transform_kernels[] = {MIXED_LINES(AS_LINE) MIXED_PLANES(AS_PLANE)};
@@ -16,11 +17,20 @@ static void fill_chunk(const Geometry *geometry, Mixing *mixing, int64_t room, i
     mixing->chunk_groups = (int)even_part(geometry->groups, larger(room / mixing->rows, 1));
 }
 
+/* Tensor cores are of use only if their matrices are mostly full. */
+static bool suits(const Request *request, ProductKernel product) {
+    const Geometry *geometry = request->geometry;
+    return product_shared_bytes(product) <= request->facts->shared_bytes_per_block &&
+           (!product.on_tensor_cores || (request->facts->compute_capability >= 80 &&
+                                         geometry->input_channels > product.depth / 2 &&
+                                         geometry->output_channels > product.outputs / 2));
+}
+
 static void offer_transform(const Request *request, int index) {
     const Geometry *geometry = request->geometry;
     const int64_t channels = larger(geometry->input_channels, geometry->output_channels);
     const Geometry widest = unmixed(geometry, channels);
-    Mixing mixing = {.fusion = fuse(&widest, &transforms, index, 1)}, best = mixing;
+    Mixing mixing = {.fusion = fuse(&widest, &transforms, index, 1)};
     if (!fusion_fits(&mixing.fusion, request->facts))
         return;
     mixing.rows = (int)(mixing.fusion.tiles / widest.groups);
@@ -29,21 +39,20 @@ static void offer_transform(const Request *request, int index) {
                               (geometry->input_channels + geometry->output_channels);
     const int64_t room =
         larger(smaller(request->workspace_limit, AMPLE_CHUNK_BYTES) / row_bytes, 1);
-    Candidate candidate = fused_candidate(geometry, &mixing.fusion);
-    candidate.seconds = INFINITY;
+    const Candidate tiled = fused_candidate(geometry, &mixing.fusion);
     for (mixing.product = 0; mixing.product < LENGTH_OF(products); mixing.product++) {
         const ProductKernel product = products[mixing.product];
+        if (!suits(request, product))
+            continue;
         fill_chunk(geometry, &mixing, room, product.rows);
-        const double seconds = mixing_seconds(request, &mixing, product);
-        if (seconds < candidate.seconds &&
-            product_shared_bytes(product) <= request->facts->shared_bytes_per_block) {
-            candidate.seconds = seconds;
-            best = mixing;
-        }
+        Candidate candidate = tiled;
+        snprintf(candidate.variant, sizeof candidate.variant, "%.12s-%s%dx%d", tiled.variant,
+                 product.on_tensor_cores ? "tensor" : "plain", product.rows, product.outputs);
+        candidate.seconds = mixing_seconds(request, &mixing, product);
+        candidate.workspace_bytes = row_bytes * mixing.chunk_rows * mixing.chunk_groups;
+        memcpy(candidate.parameters, &mixing, sizeof mixing);
+        request->offer(request, &candidate);
     }
-    candidate.workspace_bytes = row_bytes * best.chunk_rows * best.chunk_groups;
-    memcpy(candidate.parameters, &best, sizeof best);
-    request->offer(request, &candidate);
 }
 
 const char *propose_mixings(const Request *request) {

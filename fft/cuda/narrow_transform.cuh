@@ -29,8 +29,8 @@ class NarrowTransform : public PlaneColumns<SIDE> {
     // Sums replace their samples, except the first HALO, which the row's other thread may yet read.
     __device__ __forceinline__ void sum_rows(Point (&sums)[POINTS], const Point *spectrum) const {
         GaussTerms taps[TAPS + 1], partial[RUN] = {};
-        read_spectrum<Columns, TAPS>(spectrum,
-                                     [&](Point tap, int j) { taps[j] = GaussTerms::of(tap); });
+        read_spectrum<Columns, TAPS>(
+            spectrum, [&](Point tap, int j) { taps[j] = GaussTerms::of_factor(tap); });
         this->synchronise(); // here, so that the taps arrive meanwhile
         Point pair[2];
 #pragma unroll
@@ -40,7 +40,8 @@ class NarrowTransform : public PlaneColumns<SIDE> {
 #pragma unroll
             for (int tap = 0; tap < TAPS; tap++)
                 if (tap <= place && place - tap < RUN)
-                    partial[place - tap].add_product(GaussTerms::of(pair[place % 2]), taps[tap]);
+                    partial[place - tap].add_product(GaussTerms::of_sample(pair[place % 2]),
+                                                     taps[tap]);
             const int done = place - HALO;
             if (done >= 0)
                 sums[done] = partial[done].value();

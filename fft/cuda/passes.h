@@ -17,15 +17,12 @@ BEGIN_C_LINKAGE
 /* The column kernels that are built: the points in a thread, the most threads in a block, the
  * blocks of those that a multiprocessor should hold, and the threads that may share a column. */
 #define COLUMN_KERNELS(EACH)                                                                       \
-    EACH(16, 320, 3, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 15, 16, 18, 20)                           \
-    EACH(32, 320, 2, 12, 14, 15, 16, 18, 20)                                                       \
+    EACH(16, 160, 6, 2, 3, 4, 5, 6, 7, 8, 9)                                                       \
+    EACH(32, 320, 2, 5, 6, 7, 8, 9, 10, 12, 14, 15, 16, 18, 20)                                    \
     EACH(32, 512, 1, 24, 32)
 
-#ifndef COLUMNS_IN_BLOCK
-#define COLUMNS_IN_BLOCK 16
-#endif
 enum {
-    COLUMNS = COLUMNS_IN_BLOCK, /* side by side in a block of threads */
+    COLUMNS = 16, /* side by side in a block of threads */
     MAX_LEVELS = 2,
 };
 
@@ -77,8 +74,9 @@ static inline HOST_DEVICE int column_bins(const ColumnShape *shape) {
     return shape->points * shape->sharers;
 }
 
+/* Of shared memory: the bins, their twiddles, and a fold's twiddle for each thread. */
 static inline int column_group_bytes(const ColumnShape *shape) {
-    return column_bins(shape) * COLUMNS * POINT_BYTES;
+    return (column_bins(shape) * (COLUMNS + 1) + shape->sharers * COLUMNS) * POINT_BYTES;
 }
 
 /* One for each bin; and for each column of a fold, one for each point and for each sharer. */

@@ -205,6 +205,9 @@ OLACONV_API void olaconv_plan_destroy(olaconv_plan *plan);
 /* The device memory, aligned to 16 bytes, that olaconv_execute needs; 0 with host memory. */
 OLACONV_API size_t olaconv_plan_workspace_size(const olaconv_plan *plan);
 
+/* The bytes that a filter prepared for this plan will take, in the memory of its backend. */
+OLACONV_API size_t olaconv_plan_filter_size(const olaconv_plan *plan);
+
 /* Says what was chosen and why not the others. As snprintf does, it writes at most `capacity`
  * bytes, ends them with a zero, and returns the whole text's length. */
 OLACONV_API size_t olaconv_plan_describe(const olaconv_plan *plan, char *text, size_t capacity);

@@ -20,6 +20,7 @@ typedef struct Copy {
 
 typedef struct CopyQueue {
     Copy *copies;
+    size_t older; /* those that were queued at the last wait */
     size_t count, capacity;
 } CopyQueue;
 
@@ -45,7 +46,7 @@ void shared_memory_start_block(void) {
     /* Copies that the last block never waited for never land. */
     for (CopyQueue *queue = queues; copies_in_flight > 0; queue++) {
         copies_in_flight -= queue->count;
-        queue->count = 0;
+        queue->count = queue->older = 0;
     }
 }
 
@@ -79,13 +80,16 @@ void *shim_start_copy(void *destination, const void *source, size_t bytes) {
     return copy->data;
 }
 
-void shim_finish_copies(void) {
+void shim_finish_copies(bool all) {
     CopyQueue *queue = &queues[shim_running_thread()];
-    for (size_t index = 0; index < queue->count; index++) {
+    const size_t landing = all ? queue->count : queue->older;
+    for (size_t index = 0; index < landing; index++) {
         const Copy *copy = &queue->copies[index];
         for (size_t word = 0; word < copy->bytes; word += WORD_BYTES)
             memcpy((char *)copy->destination + word, copy->data + word, WORD_BYTES);
     }
-    copies_in_flight -= queue->count;
-    queue->count = 0;
+    copies_in_flight -= landing;
+    queue->older = queue->count -= landing;
+    if (queue->count > 0)
+        memmove(queue->copies, queue->copies + landing, queue->count * sizeof(Copy));
 }

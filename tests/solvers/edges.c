@@ -143,6 +143,7 @@ SOLVER_TEST(edges, images) {
         {.size = {512, 512}, .taps = {3, 3}},
         {.size = {512, 512}, .taps = {5, 5}},
         {.size = {512, 512}, .taps = {7, 7}, .boundary = OLACONV_BOUNDARY_MIRROR},
+        {.size = {512, 512}, .taps = {11, 1}},
         {.size = {512, 512}, .taps = {2, 12}, .mode = OLACONV_VALID, .dtype = OLACONV_F64},
         {.size = {512, 512}, .taps = {3, 2}, .dilation = {2, 3}, .dtype = OLACONV_C64},
         {.size = {512, 512}, .taps = {3, 3}, .dtype = OLACONV_C64, .real_filter = true},
@@ -161,15 +162,27 @@ SOLVER_TEST(edges, layers) {
         {.size = {200, 200}, .taps = {5, 5}, .batch = 2, .groups = 3},
         {.size = {200, 200}, .taps = {3, 3}, .inputs = 3, .outputs = 5, .channels_last = true},
         {.size = {200, 200}, .taps = {3, 3}, .inputs = 2, .outputs = 5, .dtype = OLACONV_F64},
+        {.size = {20, 20}, .taps = {2, 1}, .inputs = 9, .outputs = 19},
         {.size = {200, 200}, .taps = {2, 2}, .outputs = 9, .dtype = OLACONV_C64},
     };
     check_tile_edges(solver, bases, LENGTH_OF(bases));
 }
 
+/* With as few channels as the solver takes. */
+static bool check_nearest_variant(const Solver *solver, Shape shape, const char *wanted) {
+    for (shape.inputs = 1; shape.inputs <= 2; shape.inputs++) {
+        shape.outputs = shape.inputs;
+        Trial trial = trial_of(solver, problem_of(shape));
+        if (force_nearest_variant(&trial, wanted))
+            return trial_check(&trial);
+    }
+    return false;
+}
+
 /* A transform may be too short for the zeros at both ends, if they can wrap round onto each other.
  */
 SOLVER_TEST(edges, inputs_that_just_fit_one_transform) {
-    static const int64_t sides[] = {20, 32, 40, 48, 64, 72, 80, 96, 128},
+    static const int64_t sides[] = {16, 20, 24, 32, 40, 48, 64, 72, 80, 96, 128, 144},
                          lengths[] = {256, 512, 1024};
     static const olaconv_mode modes[] = {OLACONV_SAME, OLACONV_CAUSAL, OLACONV_FULL};
     enum { SIZES = LENGTH_OF(sides) + LENGTH_OF(lengths), TAPS = 6 };
@@ -181,15 +194,44 @@ SOLVER_TEST(edges, inputs_that_just_fit_one_transform) {
         char wanted[32];
         snprintf(wanted, sizeof wanted, is_map ? "%dx%d" : "%d", (int)size, (int)size);
         for (int mode = 0; mode < LENGTH_OF(modes); mode++) {
-            const Shape shape = {.size = {input, is_map * input},
-                                 .taps = {TAPS, TAPS},
-                                 .mode = modes[mode],
-                                 .outputs = 1 + solver->splits_products};
-            Trial trial = trial_of(solver, problem_of(shape));
-            checked += force_nearest_variant(&trial, wanted) && trial_check(&trial);
+            const Shape shape = {
+                .size = {input, is_map * input}, .taps = {TAPS, TAPS}, .mode = modes[mode]};
+            checked += check_nearest_variant(solver, shape, wanted);
         }
     }
     cr_assert(checked > 0, "%s declined every shape", solver->name);
+}
+
+/* Each length of a column's transform has code of its own, for real and for complex samples. */
+SOLVER_TEST(edges, columns_of_every_length) {
+    static const int lengths[] = {32,  48,  64,  80,  96,  112, 128, 144, 160, 192, 224,
+                                  256, 288, 320, 384, 448, 480, 512, 576, 640, 768, 1024};
+    int checked = 0;
+    for (int i = 0; i < LENGTH_OF(lengths); i++) {
+        const int64_t bins = lengths[i], taps = bins / 20 * 2 + 3;
+        const Shape image = {.size = {2 * bins - taps / 2, 3}, .taps = {taps, 2}};
+        const Shape complex = {
+            .size = {bins - taps / 2, 3}, .taps = {taps, 2}, .dtype = OLACONV_C64};
+        char wanted[32];
+        snprintf(wanted, sizeof wanted, "%d-", 2 * lengths[i]);
+        checked += check_nearest_variant(solver, image, wanted);
+        snprintf(wanted, sizeof wanted, "%d-", lengths[i]);
+        checked += check_nearest_variant(solver, complex, wanted);
+    }
+    cr_assert(checked > 0, "%s declined every shape", solver->name);
+}
+
+/* A complex row as long as a cyclic transform needs no overlap to wrap round. */
+SOLVER_TEST(edges, wrapped_rows_as_long_as_a_transform) {
+    for (int64_t length = 255; length <= 257; length++)
+        for (olaconv_mode mode = OLACONV_FULL; mode <= OLACONV_CAUSAL; mode++)
+            check_nearest_variant(solver,
+                                  (Shape){.size = {length},
+                                          .taps = {200},
+                                          .mode = mode,
+                                          .dtype = OLACONV_C64,
+                                          .boundary = OLACONV_BOUNDARY_WRAP},
+                                  "256");
 }
 
 /* Runs a shape on a random variant, unless the solver declines it or has had its share. */

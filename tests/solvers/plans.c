@@ -186,6 +186,8 @@ static int64_t check_with_limit(const Solver *solver, Shape shape, int64_t limit
         return -1;
     olaconv_candidate chosen = OLACONV_CANDIDATE_INIT;
     TRIAL_OK(&trial, olaconv_plan_candidate(trial.plan, 0, &chosen));
+    TRIAL_ASSERT(&trial, olaconv_plan_filter_size(trial.plan) == chosen.filter_size, "%s",
+                 "the plan and its candidate disagree on the filter's size");
     trial_run(&trial);
     trial_verify(&trial);
     trial_close(&trial);
@@ -207,6 +209,14 @@ SOLVER_TEST(plans, keep_within_any_workspace_limit) {
          .boundary = OLACONV_BOUNDARY_MIRROR},
         {.size = {6, 7, 8}, .taps = {3, 2, 3}, .dilation = {1, 2, 1}, .dtype = OLACONV_C128},
         {.size = {21, 23}, .taps = {3, 4}, .batch = 2},
+        {.size = {70, 300}, .taps = {9, 7}, .groups = 2, .boundary = OLACONV_BOUNDARY_WRAP},
+        {.size = {9, 20, 40}, .taps = {4, 3, 5}, .step = {1, 2, 3}, .mode = OLACONV_FULL},
+        {.size = {15, 40},
+         .taps = {3, 3},
+         .batch = 3,
+         .groups = 2,
+         .inputs = 2,
+         .channels_last = true},
     };
     int checked = 0;
     for (int i = 0; i < LENGTH_OF(chunked); i++) {

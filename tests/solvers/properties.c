@@ -157,6 +157,7 @@ SOLVER_TEST(properties, hard_data_stays_within_the_bounds) {
         {.size = {12, 18}, .taps = {5, 7}, .outputs = 4},
         {.size = {9, 12}, .taps = {3, 9}, .inputs = 12, .outputs = 16},
         {.size = {6}, .taps = {1}, .inputs = 3000, .outputs = 2},
+        {.size = {4, 4}, .taps = {2, 2}, .inputs = 1100, .outputs = 32},
         {.size = {5}, .taps = {3}, .inputs = 3000, .outputs = 2, .dtype = OLACONV_F64},
         {.size = {8, 9, 10}, .taps = {8, 9, 10}, .mode = OLACONV_VALID, .dtype = OLACONV_F64},
     };
@@ -167,7 +168,7 @@ SOLVER_TEST(properties, hard_data_stays_within_the_bounds) {
     for (int i = 0; i < SHAPES; i++) {
         Trial trial = trial_of(solver, problem_of(hard_shapes[i]));
         trial.seed = (uint64_t)setting("OLACONV_TEST_SEED", 1);
-        if (!trial_open(&trial))
+        if (problem_work(&trial.problem) > 2 * work_limit() || !trial_open(&trial))
             continue;
         for (int pair = 0; pair < PATTERN_COUNT * PATTERN_COUNT; pair++)
             if ((pair + i) % turns == 0)
@@ -214,6 +215,8 @@ SOLVER_TEST(properties, what_no_output_reads_has_no_effect) {
         {.size = {3000}, .taps = {65}},
         {.size = {50, 52}, .taps = {7, 7}},
         {.size = {30, 31}, .taps = {4, 5}, .outputs = 4},
+        {.size = {22, 25}, .taps = {3, 4}, .inputs = 2},
+        {.size = {16, 17, 19}, .taps = {3, 4, 2}},
     };
     int checked = 0;
     for (int i = 0; i < LENGTH_OF(margined); i++)

@@ -136,6 +136,13 @@ static __device__ __forceinline__ void wait_for_previous_kernel() {
 #endif
 }
 
+// Waits for the copies that this thread had started when it last called this.
+static __device__ __forceinline__ void wait_for_older_copies() {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.commit_group; cp.async.wait_group 1;" ::: "memory");
+#endif
+}
+
 // Waits for this thread's copies. Other threads see them after a barrier.
 static __device__ __forceinline__ void wait_for_copies() {
 #if __CUDA_ARCH__ >= 800

@@ -53,6 +53,19 @@ static olaconv_status allow_all_shared_memory(Kernel kernel) {
         cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes), action);
 }
 
+// A GPU that has TF32 may still be running code that was compiled for an older one.
+template <class Kernel>
+static olaconv_status require_tf32(Kernel kernel, olaconv_status otherwise) {
+    cudaFuncAttributes built = {};
+    TRY(cuda_status(cudaFuncGetAttributes(&built, kernel), "load a kernel"));
+    return built.ptxVersion >= 80
+               ? OLACONV_OK
+               : FAIL(otherwise,
+                      "this build has code for compute_%d on this GPU, which lacks TF32; set "
+                      "gpu_architectures",
+                      built.ptxVersion);
+}
+
 template <class... Parameters, class... Arguments>
 static olaconv_status launch(void (*kernel)(Parameters...), Grid grid, cudaStream_t stream,
                              const Arguments &...arguments) {

@@ -86,6 +86,12 @@ static __device__ __forceinline__ void add_product(T &sum, T sample, Tap tap) {
     }
 }
 
+// Veltkamp's split into 11 bits and the rest. Above 2^114 it gives NaN.
+static __device__ __forceinline__ void split_for_tf32(float value, float &high, float &low) {
+    high = fmaf(value, -8192.0F, __fmul_rn(value, 8193.0F));
+    low = value - high;
+}
+
 // Neighbouring elements that move in one instruction.
 template <class T, int COUNT>
 struct alignas(COUNT * sizeof(T)) Pack {

@@ -44,7 +44,8 @@ unsigned shim_lane(void);
 
 /* Queues a copy and returns its buffer. The caller fills that, where the sanitizers can see it. */
 void *shim_start_copy(void *destination, const void *source, size_t bytes);
-void shim_finish_copies(void);
+/* Lands the copies that were queued at the last call, and with `all` the later ones too. */
+void shim_finish_copies(bool all);
 
 /* As add_matrix_product in intrinsics.cuh. */
 void shim_matrix_product(float sums[4], const float *a, const float *b, int halves);

@@ -17,7 +17,11 @@ static inline void copy_async(void *shared, const void *global) {
 static inline void wait_for_previous_kernel() {}
 
 static inline void wait_for_copies() {
-    shim_finish_copies();
+    shim_finish_copies(true);
+}
+
+static inline void wait_for_older_copies() {
+    shim_finish_copies(false);
 }
 
 template <int BYTES, bool = false>
