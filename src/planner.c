@@ -16,10 +16,17 @@ typedef struct Offers {
     bool filter_too_large;
 } Offers;
 
+/* A GPU's workspace is memory that the caller could have used, so it must buy a clear gain. */
+static double cost_of(const Ranked *entry) {
+    const bool takes_memory =
+        entry->solver->backend == OLACONV_BACKEND_CUDA && entry->candidate.workspace_bytes > 0;
+    return entry->candidate.seconds * (takes_memory ? 1.1 : 1);
+}
+
 /* Inserts after any equal cost, so that the order of offers settles a tie. */
 static void insert_by_cost(Ranked *entries, int count, int capacity, const Ranked *entry) {
     int place = count;
-    for (; place > 0 && entries[place - 1].candidate.seconds > entry->candidate.seconds; place--)
+    for (; place > 0 && cost_of(&entries[place - 1]) > cost_of(entry); place--)
         if (place < capacity)
             entries[place] = entries[place - 1];
     if (place < capacity)

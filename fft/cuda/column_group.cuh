@@ -49,8 +49,11 @@ class ColumnGroup {
     int x;       // in the block
     Point *bins; // the column's first, in the workspace
 
+    // Groups are taken from the last, and a fused kernel takes its tiles from the first. So each
+    // begins with what the other has just left in the cache.
     __device__ __forceinline__ explicit ColumnGroup(const ColumnArguments<T> &arguments)
-        : arguments(arguments), level(arguments.level), channel(static_cast<int>(blockIdx.x)) {
+        : arguments(arguments), level(arguments.level),
+          channel(static_cast<int>(gridDim.x - 1 - blockIdx.x)) {
         x = arguments.groups.take(channel) * COLUMNS + column;
         y = arguments.rows.take(channel);
         item = arguments.blocks.take(channel);

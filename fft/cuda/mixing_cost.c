@@ -3,16 +3,17 @@
 #include "fft/cuda/mixing.h"
 
 /* A transform to or from the workspace, as a share of the fused kernel's work on its tile. */
-static const double TRANSFORM_SHARE = 0.6;
-static const double TRANSFORM_MEMORY_COST = 1.2;
+static const double TRANSFORM_SHARE = 0.569;
+static const double TRANSFORM_MEMORY_COST = 1.08;
+static const double SECTOR_COST = 1.73; /* of strided accesses, for each sector touched */
 
 /* Issue slots of the matrix kernel's threads, in all, for one complex product or sum. */
-static const double PLAIN_PRODUCT_SLOTS = 5.5;
-static const double TENSOR_PRODUCT_SLOTS = 2.8;
-static const double SUM_SLOTS = 12; /* to start and store it */
-static const double LONE_WARP_SLOWDOWN = 1.3;
-static const double LOAD_CYCLES = 3000;
-static const double PRODUCT_MEMORY_COST = 1.2;
+static const double PLAIN_PRODUCT_SLOTS = 7.84;
+static const double TENSOR_PRODUCT_SLOTS = 4.01;
+static const double SUM_SLOTS = 12.9; /* to start and store it */
+static const double LOAD_CYCLES = 3030;
+static const double OPERAND_COST = 0.559; /* of each block's reads from the cache */
+static const double PRODUCT_MEMORY_COST = 1.28;
 
 static double transform_seconds(const Request *request, const Mixing *mixing, int64_t channels,
                                 int64_t tensor_count, int64_t x_stride) {
@@ -23,9 +24,9 @@ static double transform_seconds(const Request *request, const Mixing *mixing, in
     const double tensor = (double)(tensor_count * element_bytes(geometry->dtype)) *
                           mixing->chunk_groups * mixing->chunk_rows /
                           (double)(geometry->groups * mixing->rows);
-    const double traffic =
-        overlapped(memory_seconds(request->facts, TRANSFORM_MEMORY_COST * (spectra + tensor)),
-                   cache_seconds(request->facts, tensor * extra_sectors(geometry, x_stride)));
+    const double traffic = overlapped(
+        memory_seconds(request->facts, TRANSFORM_MEMORY_COST * (spectra + tensor)),
+        cache_seconds(request->facts, tensor * SECTOR_COST * extra_sectors(geometry, x_stride)));
     return LAUNCH_SECONDS +
            overlapped(TRANSFORM_SHARE * fusion_work_seconds(request, &fusion), traffic);
 }
@@ -35,11 +36,14 @@ static double product_seconds(const Request *request, const Mixing *mixing, Prod
     const int64_t inputs = request->geometry->input_channels,
                   outputs = request->geometry->output_channels;
     const int64_t bins = mixing->chunk_groups * tile_points(&mixing->fusion);
+    const double busy_rows = product.on_tensor_cores
+                                 ? (double)round_up(even_part(mixing->chunk_rows, product.rows), 8)
+                                 : product.rows;
     const double slots =
         ((product.on_tensor_cores ? TENSOR_PRODUCT_SLOTS * (double)round_up(inputs, product.depth)
                                   : PLAIN_PRODUCT_SLOTS * (double)inputs) +
          SUM_SLOTS * (double)divide_up(inputs, inputs_in_one_sum(product))) *
-        product.bins * product.rows * product.outputs / product.threads;
+        product.bins * busy_rows * product.outputs / product.threads;
     const Waves waves = {
         .blocks = bins / product.bins * divide_up(mixing->chunk_rows, product.rows) *
                   divide_up(outputs, product.outputs),
@@ -48,12 +52,17 @@ static double product_seconds(const Request *request, const Mixing *mixing, Prod
             resident_blocks(facts, product.threads, product.threads * product.resident_blocks,
                             product_shared_bytes(product)),
         .slots = slots,
-        .lone_cycles = slots * LONE_WARP_SLOWDOWN + LOAD_CYCLES,
+        .lone_cycles = slots + LOAD_CYCLES,
     };
     const double bytes = (double)(POINT_BYTES * bins) *
                          (double)(mixing->chunk_rows * (inputs + outputs) + inputs * outputs);
-    return LAUNCH_SECONDS + pipelined(wave_seconds(facts, &waves),
-                                      memory_seconds(facts, PRODUCT_MEMORY_COST * bytes));
+    const double operands =
+        (double)(waves.blocks * inputs * product.bins * POINT_BYTES) *
+        (double)(smaller(product.rows, mixing->chunk_rows) + smaller(product.outputs, outputs));
+    return LAUNCH_SECONDS +
+           overlapped(wave_seconds(facts, &waves),
+                      overlapped(memory_seconds(facts, PRODUCT_MEMORY_COST * bytes),
+                                 cache_seconds(facts, OPERAND_COST * operands)));
 }
 
 double mixing_seconds(const Request *request, const Mixing *mixing, ProductKernel product) {

@@ -3,16 +3,17 @@
 #include "fft/cuda/passes.h"
 
 /* Issue slots of a thread: for each point, and once. */
-static const double SLOTS_PER_BIT = 3.5;
-static const double SLOTS_PER_POINT = 20;
-static const double FOLD_SLOTS = 10;
-static const double SLOTS_PER_THREAD = 300;
+static const double SLOTS_PER_BIT = 3.37;
+static const double SLOTS_PER_POINT = 17.6;
+static const double FOLD_SLOTS = 10.3;
+static const double STAGED_SLOTS = 20.1; /* for samples that pass through shared memory */
+static const double SLOTS_PER_THREAD = 189;
 
-static const double LONE_WARP_SLOWDOWN = 1.5;
-static const double LOAD_CYCLES = 4000;
-static const double MEMORY_COST = 1.1;
-static const double FEW_BLOCKS_COST = 0.3; /* a multiprocessor with one would load in bursts */
-static const double SECTOR_COST = 1.1;     /* of strided accesses, for each sector touched */
+static const double LONE_WARP_SLOWDOWN = 1.93;
+static const double LOAD_CYCLES = 4820;
+static const double MEMORY_COST = 0.961;
+static const double FEW_BLOCKS_COST = 0.354; /* a multiprocessor with one would load in bursts */
+static const double SECTOR_COST = 2.95;      /* of strided accesses, for each sector touched */
 
 static double pass_seconds(const DeviceFacts *facts, const Level *level, bool is_forward) {
     const Geometry *outer = &level->outer;
@@ -24,9 +25,12 @@ static double pass_seconds(const DeviceFacts *facts, const Level *level, bool is
     const int64_t groups = (int64_t)level->blocks * level->channels *
                            (is_forward ? inner[Y].input * divide_up(inner[X].input, COLUMNS)
                                        : inner[Y].output * divide_up(inner[X].output, COLUMNS));
+    const double at_ends =
+        outer->boundary == OLACONV_BOUNDARY_CONSTANT ? 0 : fmin(1, 2.0 / cut->tiles);
+    const double staged = is_forward ? at_ends : along->step > 1;
     const double slots =
         SLOTS_PER_THREAD + shape->points * (SLOTS_PER_POINT + SLOTS_PER_BIT * log2(bins) +
-                                            (level->fold ? FOLD_SLOTS : 0));
+                                            (level->fold ? FOLD_SLOTS : 0) + staged * STAGED_SLOTS);
     const Waves waves = {
         .blocks = groups,
         .warps = threads / WARP,

@@ -48,13 +48,14 @@ class PlaneTransform : public PlaneColumns<SIDE> {
             shared[thread / 2 * PITCH + 2 * x + thread % 2] = points[x];
 
         const bool right = thread >= POINTS;
+        const float sign = right ? -1 : 1;
         const Point *const column = shared + 2 * (thread - right * POINTS);
         this->restore_column(points, [&](int row_start) {
             Point pair[2];
             load_vectors(pair, column + row_start);
-            const Point a = pair[0] + conjugate(pair[1]),
-                        b = times_minus_i(pair[0] - conjugate(pair[1]));
-            return Point{right ? b.re : a.re, right ? b.im : a.im};
+            const Point half = {fmaf(sign, pair[1].re, pair[0].re),
+                                fmaf(-sign, pair[1].im, pair[0].im)};
+            return Point{right ? half.im : half.re, right ? -half.re : half.im};
         });
     }
 };

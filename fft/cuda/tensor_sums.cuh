@@ -47,22 +47,9 @@ class TensorSums {
 #pragma unroll
             for (int i = 0; i < 2; i++)
                 load(values, i, samples + i * 4 * SAMPLE_PITCH + 8 * r * BINS);
-            float re[OUTPUT_TILES][PAIR][4] = {}, im[OUTPUT_TILES][PAIR][4] = {};
-#pragma unroll
-            for (int term = 0; term < 6; term++) // outermost, so that no product waits for the last
-#pragma unroll
-                for (int o = 0; o < OUTPUT_TILES; o++)
-#pragma unroll
-                    for (int bin = 0; bin < PAIR; bin++)
-                        add_term(re[o][bin], im[o][bin], factors[o][bin], values[bin], term);
 #pragma unroll
             for (int o = 0; o < OUTPUT_TILES; o++)
-#pragma unroll
-                for (int bin = 0; bin < PAIR; bin++)
-#pragma unroll
-                    for (int i = 0; i < 4; i++)
-                        totals[o][r][bin][i] =
-                            totals[o][r][bin][i] + Point{re[o][bin][i], im[o][bin][i]};
+                multiply(totals[o][r], factors[o], values);
         }
     }
 
@@ -125,13 +112,27 @@ class TensorSums {
     }
 
     // Low x high, high x low and high x high, each for a's real part and then its imaginary one.
-    static __device__ __forceinline__ void add_term(float (&re)[4], float (&im)[4],
-                                                    const SplitMatrix<4> &a,
-                                                    const SplitMatrix<2> &b, int term) {
-        const auto &left = term / 2 == 0 ? a.low : a.high;
-        const auto &right = term / 2 == 1 ? b.low : b.high;
-        add_matrix_product(re, term % 2 ? left.im : left.re, term % 2 ? right.minus_im : right.re);
-        add_matrix_product(im, term % 2 ? left.im : left.re, term % 2 ? right.re : right.im);
+    // The four sums take turns, so that no product waits for the one before.
+    static __device__ __forceinline__ void multiply(Point (&totals)[PAIR][4],
+                                                    const SplitMatrix<4> (&a)[PAIR],
+                                                    const SplitMatrix<2> (&b)[PAIR]) {
+        float re[PAIR][4] = {}, im[PAIR][4] = {};
+#pragma unroll
+        for (int term = 0; term < 6; term++)
+#pragma unroll
+            for (int bin = 0; bin < PAIR; bin++) {
+                const auto &left = term / 2 == 0 ? a[bin].low : a[bin].high;
+                const auto &right = term / 2 == 1 ? b[bin].low : b[bin].high;
+                add_matrix_product(re[bin], term % 2 ? left.im : left.re,
+                                   term % 2 ? right.minus_im : right.re);
+                add_matrix_product(im[bin], term % 2 ? left.im : left.re,
+                                   term % 2 ? right.re : right.im);
+            }
+#pragma unroll
+        for (int bin = 0; bin < PAIR; bin++)
+#pragma unroll
+            for (int i = 0; i < 4; i++)
+                totals[bin][i] = totals[bin][i] + Point{re[bin][i], im[bin][i]};
     }
 };
 

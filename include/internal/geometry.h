@@ -53,16 +53,10 @@ static inline HOST_DEVICE int64_t extended_index(int64_t coordinate, int64_t len
         return coordinate;
     if (boundary == OLACONV_BOUNDARY_CONSTANT)
         return -1;
-    const int64_t repeated_edge = boundary == OLACONV_BOUNDARY_SYMMETRIC;
-    if (repeated_edge || boundary == OLACONV_BOUNDARY_MIRROR) { /* mostly one reflection suffices */
-        const int64_t image =
-            (coordinate < 0 ? -repeated_edge : 2 * length - 2 + repeated_edge) - coordinate;
-        if (image >= 0 && image < length)
-            return image;
-    }
     if (boundary == OLACONV_BOUNDARY_NEAREST || length == 1)
         return coordinate < 0 ? 0 : length - 1;
 
+    const int64_t repeated_edge = boundary == OLACONV_BOUNDARY_SYMMETRIC;
     const int64_t period =
         boundary == OLACONV_BOUNDARY_WRAP ? length : 2 * (length - 1 + repeated_edge);
     if (coordinate < -period || coordinate >= period) /* rare, and a division is slow */

@@ -251,7 +251,7 @@ typedef struct olaconv_candidate {
 } olaconv_candidate;
 #define OLACONV_CANDIDATE_INIT OLACONV_SIZED(olaconv_candidate)
 
-/* The candidates that a plan was chosen from, cheapest first: index 0 is the one that runs. */
+/* The candidates that a plan was chosen from, best first: index 0 is the one that runs. */
 OLACONV_API int olaconv_plan_candidate_count(const olaconv_plan *plan);
 OLACONV_API olaconv_status olaconv_plan_candidate(const olaconv_plan *plan, int index,
                                                   olaconv_candidate *candidate);

@@ -205,6 +205,28 @@ Test(planner, medium_filters_are_fused_where_shared_memory_allows) {
     }
 }
 
+Test(planner, larger_filters_take_passes_and_dense_layers_mix_bins) {
+    static const struct {
+        Shape shape;
+        const char *solver;
+    } cases[] = {
+        {{.size = {4096, 4096}, .taps = {255, 255}}, "cuda-passes"},
+        {{.size = {1 << 26}, .taps = {65537}}, "cuda-passes"},
+        {{.size = {256, 512, 512}, .taps = {15, 15, 15}}, "cuda-passes"},
+        {{.size = {256, 512, 512}, .taps = {63, 63, 63}, .dtype = OLACONV_C64}, "cuda-passes"},
+        {{.size = {128, 128}, .taps = {7, 7}, .batch = 32, .inputs = 64, .outputs = 64},
+         "cuda-mixing"},
+    };
+    if (LENGTH_OF(devices) == 1)
+        cr_skip_test("this build has no CUDA solvers");
+    for (int i = 1; i < LENGTH_OF(devices); i++)
+        for (int k = 0; k < LENGTH_OF(cases); k++) {
+            const Ranked choice = choose_freely(&devices[i], cases[k].shape);
+            cr_expect_str_eq(choice.solver->name, cases[k].solver, "%s gets %s for shape %d",
+                             devices[i].name, choice.name, k);
+        }
+}
+
 Test(planner, a_workspace_limit_is_kept_and_never_leaves_it_without_a_plan) {
     olaconv_options options = OLACONV_OPTIONS_INIT;
     for (int i = 0; i < LENGTH_OF(devices); i++) {
@@ -222,6 +244,8 @@ Test(planner, a_choice_can_be_named_at_another_batch_size) {
         {.size = {2160, 3840}, .taps = {3, 3}, .inputs = 3, .outputs = 64},
         {.size = {56, 56}, .taps = {7, 7}, .groups = 256, .channels_last = true},
         {.size = {100000}, .taps = {400}, .outputs = 40},
+        {.size = {100, 300, 300}, .taps = {31, 31, 31}},
+        {.size = {56, 56}, .taps = {7, 7}, .inputs = 128, .outputs = 128},
     };
     for (int i = 0; i < LENGTH_OF(devices); i++)
         for (int k = 0; k < LENGTH_OF(shapes); k++) {
