@@ -10,17 +10,18 @@ typedef struct Offers {
     const Solver *solver;
     const char *forced_variant; /* or NULL */
     bool is_forced;             /* by its name or its algorithm */
-    Ranked *best;               /* cheapest first, with room for CANDIDATES_PER_SOLVER */
+    Ranked *best;               /* best first, with room for CANDIDATES_PER_SOLVER */
     int count;
     int64_t least_workspace; /* among those over the limit; 0 if none was */
     bool filter_too_large;
 } Offers;
 
-/* A GPU's workspace is memory that the caller could have used, so it must buy a clear gain. */
+/* A direct result's errors and NaNs stay under the filter, and on a GPU it needs no workspace. So
+ * there an FFT must promise a clear gain. */
 static double cost_of(const Ranked *entry) {
-    const bool takes_memory =
-        entry->solver->backend == OLACONV_BACKEND_CUDA && entry->candidate.workspace_bytes > 0;
-    return entry->candidate.seconds * (takes_memory ? 1.1 : 1);
+    const bool is_gpu_fft = entry->solver->backend == OLACONV_BACKEND_CUDA &&
+                            entry->solver->algorithm == OLACONV_ALGORITHM_FFT;
+    return entry->candidate.seconds * (is_gpu_fft ? 1.08 : 1);
 }
 
 /* Inserts after any equal cost, so that the order of offers settles a tie. */

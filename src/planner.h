@@ -13,7 +13,7 @@ typedef struct Ranked {
 } Ranked;
 
 typedef struct Ranking {
-    Ranked *entries; /* cheapest first */
+    Ranked *entries; /* best first */
     int count;
     int64_t workspace_limit;
     /* By solver index: why a solver of this backend has no entry. Empty for the others. */

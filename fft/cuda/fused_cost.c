@@ -7,7 +7,8 @@ static const double LINE_SLOTS_PER_BIT = 4.99; /* of the transform's length */
 static const double LINE_SLOTS_PER_EXCHANGE = 5.85;
 static const double PLANE_SLOTS_PER_BIT = 5.87;
 static const double ODD_RADIX_SLOTS = 3.17;
-static const double NARROW_SLOTS = 10, NARROW_SLOTS_PER_TAP = 3; /* for the sums along a row */
+static const double NARROW_SLOTS = 10; /* for the sums along a row, in place of a transform */
+static const double NARROW_SLOTS_PER_TAP = 3;
 static const double STAGED_SLOTS = 20.7; /* for a line's samples that pass through shared memory */
 static const double SLOTS_PER_TILE = 7.28;
 

@@ -9,8 +9,8 @@ template <class Transform, int POINTS>
 static __device__ __forceinline__ void
 apply_filter(const Transform &transform, Point (&product)[POINTS], const Point (&points)[POINTS],
              const Point *spectrum) {
-    if constexpr (requires { transform.sum_rows(spectrum); })
-        transform.sum_rows(spectrum);
+    if constexpr (requires { transform.sum_rows(product, spectrum); })
+        transform.sum_rows(product, spectrum);
     else
         read_spectrum<Transform>(spectrum,
                                  [&](Point factor, int j) { product[j] = points[j] * factor; });

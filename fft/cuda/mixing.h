@@ -35,7 +35,10 @@ BEGIN_C_LINKAGE
     EACH(8, 32, 32, 8, 128, 2, true)                                                               \
     EACH(8, 32, 16, 8, 128, 3, true)
 
-enum { PRODUCT_STAGES = 3 };
+enum {
+    PRODUCT_STAGES = 3,
+    MAX_SUMS = 16, /* added up by one launch after another; more would drift too */
+};
 
 typedef struct ProductKernel {
     int bins, rows, outputs; /* of a block */
@@ -55,9 +58,10 @@ static inline HOST_DEVICE CONSTEXPR int product_shared_bytes(ProductKernel kerne
            (kernel.rows + kernel.outputs);
 }
 
-/* A longer running sum would drift. Tensor cores add to it only once for each stage. */
+/* A longer running sum would drift on flat data. Tensor cores add to it only once for each stage.
+ */
 static inline HOST_DEVICE CONSTEXPR int inputs_in_one_sum(ProductKernel kernel) {
-    return kernel.on_tensor_cores ? 64 * kernel.depth : 64;
+    return kernel.on_tensor_cores ? 32 * kernel.depth : 32;
 }
 
 /* The problem with `channels` for each group, none of them mixed: how a transform sees a tensor. */

@@ -36,13 +36,14 @@ static double product_seconds(const Request *request, const Mixing *mixing, Prod
     const int64_t inputs = request->geometry->input_channels,
                   outputs = request->geometry->output_channels;
     const int64_t bins = mixing->chunk_groups * tile_points(&mixing->fusion);
+    const int64_t sums = divide_up(inputs, inputs_in_one_sum(product));
     const double busy_rows = product.on_tensor_cores
                                  ? (double)round_up(even_part(mixing->chunk_rows, product.rows), 8)
                                  : product.rows;
     const double slots =
         ((product.on_tensor_cores ? TENSOR_PRODUCT_SLOTS * (double)round_up(inputs, product.depth)
                                   : PLAIN_PRODUCT_SLOTS * (double)inputs) +
-         SUM_SLOTS * (double)divide_up(inputs, inputs_in_one_sum(product))) *
+         SUM_SLOTS * (double)sums) *
         product.bins * busy_rows * product.outputs / product.threads;
     const Waves waves = {
         .blocks = bins / product.bins * divide_up(mixing->chunk_rows, product.rows) *
@@ -54,12 +55,13 @@ static double product_seconds(const Request *request, const Mixing *mixing, Prod
         .slots = slots,
         .lone_cycles = slots + LOAD_CYCLES,
     };
-    const double bytes = (double)(POINT_BYTES * bins) *
-                         (double)(mixing->chunk_rows * (inputs + outputs) + inputs * outputs);
+    const double bytes =
+        (double)(POINT_BYTES * bins) *
+        (double)(mixing->chunk_rows * (inputs + (2 * sums - 1) * outputs) + inputs * outputs);
     const double operands =
         (double)(waves.blocks * inputs * product.bins * POINT_BYTES) *
         (double)(smaller(product.rows, mixing->chunk_rows) + smaller(product.outputs, outputs));
-    return LAUNCH_SECONDS +
+    return LAUNCH_SECONDS * (double)sums +
            overlapped(wave_seconds(facts, &waves),
                       overlapped(memory_seconds(facts, PRODUCT_MEMORY_COST * bytes),
                                  cache_seconds(facts, OPERAND_COST * operands)));

@@ -21,6 +21,7 @@ static void fill_chunk(const Geometry *geometry, Mixing *mixing, int64_t room, i
 static bool suits(const Request *request, ProductKernel product) {
     const Geometry *geometry = request->geometry;
     return product_shared_bytes(product) <= request->facts->shared_bytes_per_block &&
+           geometry->input_channels <= (int64_t)MAX_SUMS * inputs_in_one_sum(product) &&
            (!product.on_tensor_cores || (request->facts->compute_capability >= 80 &&
                                          geometry->input_channels > product.depth / 2 &&
                                          geometry->output_channels > product.outputs / 2));

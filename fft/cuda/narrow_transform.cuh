@@ -26,42 +26,45 @@ class NarrowTransform : public PlaneColumns<SIDE> {
         }
     }
 
-    // Sums replace samples that the thread has read. The second run's lie HALO further on, beyond
-    // those that the first run reads too.
-    __device__ __forceinline__ void sum_rows(const Point *spectrum) const {
-        GaussTerms taps[TAPS + 1], sums[RUN] = {};
+    // Sums replace their samples, except the first HALO, which the row's other thread may yet read.
+    __device__ __forceinline__ void sum_rows(Point (&sums)[POINTS], const Point *spectrum) const {
+        GaussTerms taps[TAPS + 1], partial[RUN] = {};
         read_spectrum<Columns, TAPS>(
             spectrum, [&](Point tap, int j) { taps[j] = GaussTerms::of_factor(tap); });
         this->synchronise(); // here, so that the taps arrive meanwhile
-
-        const Point *const samples = row() + thread / POINTS * RUN;
-        Point *const results = row() + thread / POINTS * (RUN + HALO);
+        Point pair[2];
 #pragma unroll
-        for (int place = 0; place < RUN + HALO; place += 2) {
-            Point pair[2];
-            load_vectors(pair, samples + place);
+        for (int place = 0; place < RUN + HALO; place++) {
+            if (place % 2 == 0)
+                load_vectors(pair, run() + place);
 #pragma unroll
-            for (int x = place; x < place + 2; x++)
-#pragma unroll
-                for (int tap = 0; tap < TAPS; tap++)
-                    if (tap <= x && x - tap < RUN)
-                        sums[x - tap].add_product(GaussTerms::of_sample(pair[x % 2]), taps[tap]);
-            if (const int done = place - HALO; done >= 0)
-                store_vectors(results + done, {sums[done].value(), sums[done + 1].value()});
+            for (int tap = 0; tap < TAPS; tap++)
+                if (tap <= place && place - tap < RUN)
+                    partial[place - tap].add_product(GaussTerms::of_sample(pair[place % 2]),
+                                                     taps[tap]);
+            const int done = place - HALO;
+            if (done >= 0)
+                sums[done] = partial[done].value();
+            if (done > HALO && done % 2 == 1)
+                store_vectors(run() + done - 1, {sums[done - 1], sums[done]});
         }
     }
 
     template <bool>
     __device__ __forceinline__ void inverse(Point (&points)[POINTS]) const {
-        const Point *const column = shared + (thread < RUN ? thread : min(thread + HALO, SIDE - 1));
-        this->restore_column(points, [&](int row_start) { return column[row_start]; });
+        this->synchronise();
+#pragma unroll
+        for (int x = 0; x < HALO; x += 2)
+            store_vectors(run() + x, {points[x], points[x + 1]});
+        this->restore_column(points, [&](int row_start) { return shared[row_start + thread]; });
     }
 
   private:
     static constexpr int RUN = narrow_outputs(SIDE, TAPS) / 2, HALO = TAPS - 1;
-    static_assert(HALO % 2 == 0);
+    static_assert(TAPS % 2 == 1);
 
     __device__ __forceinline__ Point *row() const { return shared + thread % POINTS * PITCH; }
+    __device__ __forceinline__ Point *run() const { return row() + thread / POINTS * RUN; }
 };
 
 #endif

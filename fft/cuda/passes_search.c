@@ -119,33 +119,55 @@ static void describe(Candidate *candidate, const Geometry *geometry, const Passe
     }
 }
 
-/* Windows are as wide as the workspace allows for one block, whatever the batch. */
+static int64_t workspace_of(const Descent *descent) {
+    return descent->buffers * descent->buffer_bytes;
+}
+
+static bool is_addressable(const Descent *descent) {
+    return descent->level[0].inner.input_channel_stride <= MAX_BIN_STRIDE &&
+           descent->fusion.tiles > 0;
+}
+
+static bool fits(const Request *request, const Descent *descent) {
+    return is_addressable(descent) && workspace_of(descent) <= request->workspace_limit;
+}
+
+/* Makes the windows as wide as the workspace allows for one block, whatever the batch; or else as
+ * narrow as they can be. */
+static Descent fit_one_block(const Request *request, Passes *passes) {
+    const Geometry *geometry = request->geometry;
+    Descent descent = descend(geometry, passes, 0, 0);
+    if (fits(request, &descent))
+        return descent;
+    Passes narrowest = *passes;
+    for (int axis = passes->first_axis + passes->levels; axis < AXES; axis++)
+        narrowest.cut[axis] = window_of(&geometry->axis[axis], 1);
+    const Descent least = descend(geometry, &narrowest, 0, 0);
+    if (!fits(request, &least)) {
+        *passes = narrowest;
+        return least;
+    }
+    while (!fits(request, &descent) && narrow_a_window(geometry, passes, &descent.fusion))
+        descent = descend(geometry, passes, 0, 0);
+    return descent;
+}
+
 static void offer_passes(const Request *request, Passes passes) {
     const Geometry *geometry = request->geometry;
-    Descent descent;
-    int64_t block_bytes = 0;
-    bool is_addressable = false;
-    do {
-        if (block_count(geometry, &passes) >= MAX_COUNT)
-            return;
-        descent = descend(geometry, &passes, 0, 0);
-        block_bytes = descent.buffers * descent.buffer_bytes;
-        is_addressable = descent.level[0].inner.input_channel_stride <= MAX_BIN_STRIDE &&
-                         descent.fusion.tiles > 0;
-    } while ((!is_addressable || block_bytes > request->workspace_limit) &&
-             narrow_a_window(geometry, &passes, &descent.fusion));
-    if (!is_addressable ||
+    Descent descent = fit_one_block(request, &passes);
+    if (!is_addressable(&descent) || block_count(geometry, &passes) >= MAX_COUNT ||
         channel_pair_count(geometry) * fused_geometry(&descent)->groups > MAX_COUNT)
         return;
 
-    fill_chunk(geometry, &passes,
-               larger(smaller(request->workspace_limit, AMPLE_CHUNK_BYTES) / block_bytes, 1));
+    fill_chunk(
+        geometry, &passes,
+        larger(smaller(request->workspace_limit, AMPLE_CHUNK_BYTES) / workspace_of(&descent), 1));
     descent = descend(geometry, &passes, 0, 0);
     if (!fusion_fits(&descent.fusion, request->facts))
         return;
     Candidate candidate = {
         .seconds = passes_seconds(request, &passes, &descent),
-        .workspace_bytes = descent.buffers * descent.buffer_bytes,
+        .workspace_bytes = workspace_of(&descent),
         .filter_bytes = filter_parts(geometry, &passes, &descent.fusion).bytes,
     };
     describe(&candidate, geometry, &passes, &descent.fusion);

@@ -32,24 +32,24 @@ class TensorSums {
         const int own = exchanged<KERNEL>(lane_line() * BINS + first_bin(), lane_column());
         samples += lane_column() * SAMPLE_PITCH + own;
         filters += lane_column() * FILTER_PITCH + own;
-        SplitMatrix<4> factors[OUTPUT_TILES][PAIR];
 #pragma unroll
-        for (int o = 0; o < OUTPUT_TILES; o++)
+        for (int o = 0; o < OUTPUT_TILES; o++) {
+            if (16 * o >= place.outputs)
+                break;
+            SplitMatrix<4> factors[PAIR];
 #pragma unroll
             for (int i = 0; i < 4; i++)
-                load(factors[o], i,
-                     filters + i / 2 * 4 * FILTER_PITCH + (16 * o + i % 2 * 8) * BINS);
+                load(factors, i, filters + i / 2 * 4 * FILTER_PITCH + (16 * o + i % 2 * 8) * BINS);
 #pragma unroll
-        for (int r = 0; r < ROW_TILES; r++) {
-            if (8 * r >= place.rows)
-                return;
-            SplitMatrix<2> values[PAIR];
+            for (int r = 0; r < ROW_TILES; r++) {
+                if (8 * r >= place.rows)
+                    break;
+                SplitMatrix<2> values[PAIR];
 #pragma unroll
-            for (int i = 0; i < 2; i++)
-                load(values, i, samples + i * 4 * SAMPLE_PITCH + 8 * r * BINS);
-#pragma unroll
-            for (int o = 0; o < OUTPUT_TILES; o++)
-                multiply(totals[o][r], factors[o], values);
+                for (int i = 0; i < 2; i++)
+                    load(values, i, samples + i * 4 * SAMPLE_PITCH + 8 * r * BINS);
+                multiply(totals[o][r], factors, values);
+            }
         }
     }
 

@@ -186,6 +186,26 @@ SOLVER_TEST(properties, hard_data_stays_within_the_bounds) {
     cr_assert(checked > 0, "%s declined every shape", solver->name);
 }
 
+/* Equal products round the same way every time, and how far depends on their bits. */
+SOLVER_TEST(properties, flat_data_in_many_channels_does_not_drift) {
+    static const double values[] = {0.9, 0.7, 0.1};
+    for (int64_t inputs = 64; inputs <= 512; inputs *= 8)
+        for (int i = 0; i < LENGTH_OF(values); i++) {
+            Trial trial = trial_of(
+                solver, problem_of((Shape){
+                            .size = {512}, .taps = {3}, .inputs = inputs, .mode = OLACONV_VALID}));
+            if (!trial_open(&trial))
+                return;
+            for (int64_t k = 0; k < buffer_reals(&trial.input); k++)
+                buffer_set(&trial.input, k, values[i]);
+            for (int64_t k = 0; k < buffer_reals(&trial.weights); k++)
+                buffer_set(&trial.weights, k, 0.3);
+            trial_run(&trial);
+            trial_verify(&trial);
+            trial_close(&trial);
+        }
+}
+
 /* A margin that pads crop away may be uninitialised, and a fill value need not be used. */
 static bool check_unread_margin(const Solver *solver, Shape shape, int64_t margin, double fill) {
     shape.mode = OLACONV_VALID;
