@@ -92,11 +92,13 @@ olaconv_status read_options(olaconv_options *ours, const olaconv_options *theirs
     return ours->solver ? check_named_solver(ours) : OLACONV_OK;
 }
 
-olaconv_status read_weights(olaconv_weights *ours, const olaconv_weights *theirs) {
+olaconv_status read_weights(olaconv_weights *ours, const olaconv_weights *theirs,
+                            const olaconv_problem *problem, int device) {
     static const StructKind kind = {"weights", "OLACONV_WEIGHTS_INIT",
                                     END_OF_FIELD(olaconv_weights, values), sizeof *ours};
     TRY(read_struct(&kind, ours, theirs));
-    return ours->values ? OLACONV_OK : FAIL(OLACONV_ERROR_INVALID, "weights.values is NULL");
+    return check_data(ours->values, &problem->filter, "weights.values",
+                      (olaconv_memory)problem->memory, device);
 }
 
 olaconv_status check_owner(const void *data, const char *name, olaconv_memory memory, int device) {

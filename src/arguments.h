@@ -26,7 +26,8 @@ void write_struct(const StructKind *kind, void *theirs, const void *ours);
 
 /* These also check each field. NULL options are the defaults. */
 olaconv_status read_options(olaconv_options *ours, const olaconv_options *theirs);
-olaconv_status read_weights(olaconv_weights *ours, const olaconv_weights *theirs);
+olaconv_status read_weights(olaconv_weights *ours, const olaconv_weights *theirs,
+                            const olaconv_problem *problem, int device);
 
 /* Checks that a pointer is in the memory claimed. `device` is a CUDA ordinal, or NO_DEVICE where
  * CUDA must not be called. */

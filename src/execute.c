@@ -1,4 +1,5 @@
 /* Checks one execution's arguments and hands it to the solver. */
+#include "src/adapter/adapter.h"
 #include "src/arguments.h"
 #include "src/filter.h"
 
@@ -49,7 +50,7 @@ static olaconv_status run_staged(const olaconv_plan *plan, Job job) {
     TRY(staging_upload(&host->input, job.input, job.stream));
     job.input = staging_data(&host->input);
     job.output = staging_data(&host->output);
-    TRY(plan_choice(plan)->solver->run(&job));
+    TRY(adapter_run(plan_choice(plan)->solver, &job));
     return staging_download(&host->output, output, job.stream);
 }
 
@@ -57,9 +58,10 @@ static olaconv_status run_from_host(const olaconv_plan *plan, Job job) {
     const Solver *solver = plan_choice(plan)->solver;
     job.workspace = plan->host->workspace;
     if (!job.workspace && !plan_is_staged(plan)) /* nothing is shared, so threads need not queue */
-        return solver->run(&job);
+        return adapter_run(solver, &job);
     pthread_mutex_lock(&plan->host->lock);
-    const olaconv_status status = plan_is_staged(plan) ? run_staged(plan, job) : solver->run(&job);
+    const olaconv_status status =
+        plan_is_staged(plan) ? run_staged(plan, job) : adapter_run(solver, &job);
     pthread_mutex_unlock(&plan->host->lock);
     return status;
 }
@@ -70,7 +72,7 @@ static olaconv_status check_and_run(const olaconv_plan *plan, const Job *job,
     if (plan->host)
         return run_from_host(plan, *job);
     TRY(check_workspace(plan, job, workspace_size));
-    return plan_choice(plan)->solver->run(job);
+    return adapter_run(plan_choice(plan)->solver, job);
 }
 
 olaconv_status olaconv_execute(const olaconv_plan *plan, const olaconv_filter *filter,
@@ -88,6 +90,8 @@ olaconv_status olaconv_execute(const olaconv_plan *plan, const olaconv_filter *f
         .candidate = &plan_choice(plan)->candidate,
         .state = plan->state,
         .filter = filter->prepared,
+        .bias = filter->bias,
+        .scales = filter->scales,
         .input = input,
         .output = output,
         .workspace = workspace,

@@ -1,43 +1,66 @@
 #include "src/filter.h"
 
+#include "src/adapter/adapter.h"
 #include "src/arguments.h"
 #include "src/gpu.h"
+#include "src/problem.h"
 
 #include <stdlib.h>
 #include <string.h>
 
+static Geometry solvers_geometry(const olaconv_filter *filter) {
+    return adapted_geometry(&filter->reduction.geometry, &filter->choice.candidate.adaptation);
+}
+
 static olaconv_status allocate(olaconv_filter *filter, bool staged) {
     const Ranked *choice = &filter->choice;
+    const olaconv_tensor bias = bias_tensor(&filter->problem),
+                         scales = scales_tensor(&filter->problem);
     TRY(device_allocate(filter->ordinal, &filter->prepared, choice->candidate.filter_bytes,
                         "a prepared filter"));
+    TRY(device_allocate(filter->ordinal, &filter->bias, tensor_span(&bias).bytes, "a bias"));
+    TRY(device_allocate(filter->ordinal, &filter->scales, tensor_span(&scales).bytes,
+                        "a filter's scales"));
     if (staged)
         TRY(staging_create(&filter->values, filter->ordinal, &filter->problem.filter,
                            "a copy of the weights"));
     if (!choice->solver->create_filter)
         return OLACONV_OK;
-    return choice->solver->create_filter(&filter->reduction.geometry, &choice->candidate,
-                                         &filter->state);
+    const Geometry geometry = solvers_geometry(filter);
+    return choice->solver->create_filter(&geometry, &choice->candidate, &filter->state);
+}
+
+static olaconv_status keep_copy(const olaconv_filter *filter, void *copy, const void *values,
+                                olaconv_tensor tensor, struct CUstream_st *stream) {
+    if (!copy)
+        return OLACONV_OK;
+    if (filter->ordinal != NO_DEVICE)
+        return gpu_copy(copy, values, tensor_span(&tensor).bytes, stream);
+    memcpy(copy, values, (size_t)tensor_span(&tensor).bytes);
+    return OLACONV_OK;
 }
 
 static olaconv_status prepare(olaconv_filter *filter, const olaconv_weights *their_weights,
                               struct CUstream_st *stream) {
     olaconv_weights weights;
-    TRY(read_weights(&weights, their_weights));
-    TRY(check_data(weights.values, &filter->problem.filter, "weights.values",
-                   (olaconv_memory)filter->problem.memory, filter->ordinal));
+    TRY(read_weights(&weights, their_weights, &filter->problem, filter->ordinal));
 
     const bool staged = filter->values.memory != NULL;
+    const Geometry geometry = solvers_geometry(filter);
     const FilterJob job = {
-        .geometry = &filter->reduction.geometry,
+        .geometry = &geometry,
         .candidate = &filter->choice.candidate,
         .state = filter->state,
         .view = &filter->reduction.filter,
         .values = staged ? staging_data(&filter->values) : weights.values,
+        .scales = filter->scales,
         .prepared = filter->prepared,
         .stream = stream,
     };
     if (staged)
         TRY(staging_upload(&filter->values, weights.values, stream));
+    TRY(keep_copy(filter, filter->bias, weights.bias, bias_tensor(&filter->problem), stream));
+    TRY(keep_copy(filter, filter->scales, weights.scales, scales_tensor(&filter->problem), stream));
     TRY(filter->choice.solver->prepare_filter(&job));
     return staged ? gpu_wait(stream) : OLACONV_OK;
 }
@@ -93,6 +116,8 @@ void olaconv_filter_destroy(olaconv_filter *filter) {
         filter->choice.solver->destroy(filter->state);
     staging_destroy(&filter->values, filter->ordinal);
     device_release(filter->ordinal, filter->prepared);
+    device_release(filter->ordinal, filter->bias);
+    device_release(filter->ordinal, filter->scales);
     device_leave(filter->ordinal, previous);
     free(filter);
 }
@@ -103,8 +128,12 @@ static const char *layout_difference(const olaconv_filter *filter, const olaconv
     const Geometry *made_for = &ours->geometry, *used_for = &theirs->geometry;
     if (filter->ordinal != plan->device.ordinal)
         return "device";
-    if (made_for->dtype != used_for->dtype || made_for->filter_dtype != used_for->filter_dtype)
+    if (made_for->dtype != used_for->dtype || made_for->stored_dtype != used_for->stored_dtype)
         return "type";
+    if (made_for->epilogue.has_bias != used_for->epilogue.has_bias)
+        return "use of a bias";
+    if (made_for->zero_point != used_for->zero_point)
+        return "zero point";
     if (filter->problem.operation != plan->problem.operation)
         return "operation";
     if (ours->filter.conjugate != theirs->filter.conjugate)

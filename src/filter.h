@@ -12,7 +12,8 @@ struct olaconv_filter {
     int ordinal;
     void *state; /* the solver's */
     void *prepared;
-    Staging values; /* for host weights on the CUDA backend */
+    void *bias, *scales; /* copies of the caller's, or NULL */
+    Staging values;      /* for host weights on the CUDA backend */
 };
 
 /* Refuses a filter whose layout is not the one that the plan's solver reads. */

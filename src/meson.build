@@ -16,6 +16,7 @@ common_sources += files(
   'version.c',
 )
 gpu_sources += files('gpu.c')
+subdir('adapter')
 subdir('verify')
 
 if have_cuda

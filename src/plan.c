@@ -1,5 +1,6 @@
 #include "src/plan.h"
 
+#include "src/adapter/adapter.h"
 #include "src/arguments.h"
 #include "src/problem.h"
 
@@ -18,10 +19,8 @@ Reduction reduce_for_solver(const olaconv_plan *plan) {
 
 static olaconv_status create_first_solver(olaconv_plan *plan) {
     Ranked *first = &plan->ranking.entries[0];
-    if (!first->solver->create)
-        return OLACONV_OK;
     void *state = NULL;
-    TRY(first->solver->create(&plan->reduction.geometry, &first->candidate, &state));
+    TRY(adapter_create(first->solver, &plan->reduction.geometry, &first->candidate, &state));
     if (first->candidate.workspace_bytes > plan->ranking.workspace_limit) {
         if (state)
             first->solver->destroy(state);

@@ -1,5 +1,7 @@
 #include "src/planner.h"
 
+#include "src/adapter/adapter.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,10 +12,11 @@ typedef struct Offers {
     const Solver *solver;
     const char *forced_variant; /* or NULL */
     bool is_forced;             /* by its name or its algorithm */
-    Ranked *best;               /* best first, with room for CANDIDATES_PER_SOLVER */
+    int64_t precision;
+    Ranked *best; /* best first, with room for CANDIDATES_PER_SOLVER */
     int count;
     int64_t least_workspace; /* among those over the limit; 0 if none was */
-    bool filter_too_large;
+    bool filter_too_large, too_imprecise;
 } Offers;
 
 /* A direct result's errors and NaNs stay under the filter, and on a GPU it needs no workspace. So
@@ -39,9 +42,10 @@ static void insert_by_cost(Ranked *entries, int count, int capacity, const Ranke
 static bool filter_fits(const Request *request, const Candidate *candidate, bool is_forced) {
     const Geometry *geometry = request->geometry;
     const int64_t memory = request->facts->memory_bytes, bytes = element_bytes(geometry->dtype);
-    const int64_t weights = channel_pair_count(geometry) * tap_count(geometry) * bytes;
+    const int64_t weights = channel_pair_count(geometry) * tap_count(geometry) *
+                            element_bytes(wide_dtype(geometry->dtype));
     const int64_t left = memory - smaller(candidate->workspace_bytes, request->workspace_limit) -
-                         (input_count(geometry) + output_count(geometry)) * bytes;
+                         (input_count(geometry) + result_count(geometry)) * bytes;
     return candidate->filter_bytes <= larger(larger(memory / 8, weights), is_forced ? left : 0);
 }
 
@@ -49,7 +53,9 @@ static void take_offer(const Request *request, const Candidate *candidate) {
     Offers *offers = request->planner;
     if (offers->forced_variant && strcmp(offers->forced_variant, candidate->variant) != 0)
         return;
-    if (!filter_fits(request, candidate, offers->is_forced)) {
+    if (!precision_permits(offers->precision, candidate->arithmetic)) {
+        offers->too_imprecise = true;
+    } else if (!filter_fits(request, candidate, offers->is_forced)) {
         offers->filter_too_large = true;
     } else if (candidate->workspace_bytes > request->workspace_limit) {
         if (!offers->least_workspace || candidate->workspace_bytes < offers->least_workspace)
@@ -77,6 +83,8 @@ static void explain_no_offer(char reason[REASON_BYTES], const Offers *offers, in
                  offers->least_workspace, limit);
     else if (offers->filter_too_large)
         snprintf(reason, REASON_BYTES, "its prepared filter would take too much of the memory");
+    else if (offers->too_imprecise)
+        snprintf(reason, REASON_BYTES, "options.precision rules it out");
     else if (offers->forced_variant)
         snprintf(reason, REASON_BYTES, "it has no variant \"%.60s\" for this problem",
                  offers->forced_variant);
@@ -91,12 +99,13 @@ static void consult(Ranking *ranking, int index, Request request, const olaconv_
     Offers offers = {.solver = solver,
                      .forced_variant = colon ? colon + 1 : NULL,
                      .is_forced = options->solver || options->algorithm,
+                     .precision = options->precision,
                      .best = ranking->entries + ranking->count};
     request.planner = &offers;
 
     const char *declined = exclusion(solver, options);
     if (!declined)
-        declined = solver->propose(&request);
+        declined = adapter_propose(solver, &request);
     if (declined) {
         snprintf(ranking->reason[index], REASON_BYTES, "%s", declined);
         return;

@@ -12,6 +12,11 @@ typedef struct Ranked {
     Candidate candidate;
 } Ranked;
 
+static inline bool precision_permits(int64_t precision, Arithmetic arithmetic) {
+    return arithmetic == ARITHMETIC_PLAIN || precision == OLACONV_PRECISION_FAST ||
+           (arithmetic == ARITHMETIC_TENSOR && precision == OLACONV_PRECISION_DEFAULT);
+}
+
 typedef struct Ranking {
     Ranked *entries; /* best first */
     int count;

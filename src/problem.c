@@ -20,6 +20,34 @@ static int64_t extent_along(const olaconv_problem *problem, int axis) {
     return saturating_product(problem->filter.shape[2 + axis] - 1, problem->dilation[axis]) + 1;
 }
 
+int64_t unpooled_length(const olaconv_problem *problem, int axis) {
+    const int64_t length = problem->input.shape[2 + axis];
+    const int64_t padded = length + problem->pad_before[axis] + problem->pad_after[axis];
+    return length == 0 ? 0 : (padded - extent_along(problem, axis)) / problem->step[axis] + 1;
+}
+
+double held_fill(const olaconv_problem *problem, double value) {
+    const olaconv_dtype dtype = problem->input.dtype;
+    return dtype == OLACONV_I8     ? (double)problem->input_zero_point
+           : dtype == OLACONV_F16  ? from_f16(to_f16((float)value))
+           : dtype == OLACONV_BF16 ? from_bf16(to_bf16((float)value))
+           : is_double(dtype)      ? value
+                                   : (float)value;
+}
+
+static olaconv_tensor for_each_channel(const olaconv_problem *problem, olaconv_dtype dtype,
+                                       bool is_present) {
+    return olaconv_packed(dtype, 3, (int64_t[]){1, 1, is_present ? problem->filter.shape[0] : 0});
+}
+
+olaconv_tensor bias_tensor(const olaconv_problem *problem) {
+    return for_each_channel(problem, wide_dtype(problem->input.dtype), problem->has_bias);
+}
+
+olaconv_tensor scales_tensor(const olaconv_problem *problem) {
+    return for_each_channel(problem, OLACONV_F32, is_quantised(problem->filter.dtype));
+}
+
 static olaconv_status check_range(const char *field, int axis, int64_t value, int64_t lowest) {
     if (value >= lowest && value <= MAX_SIZE)
         return OLACONV_OK;

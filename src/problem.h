@@ -8,4 +8,17 @@
  * least 1 afterwards. The rest of src/ takes only problems that have passed through here. */
 olaconv_status read_problem(olaconv_problem *ours, const olaconv_problem *theirs);
 
+/* The rest take a problem that has been read. */
+
+/* The outputs along a spatial axis before pooling. */
+int64_t unpooled_length(const olaconv_problem *problem, int axis);
+
+/* A part of the fill value as the input's type holds it; for int8, the zero point. */
+double held_fill(const olaconv_problem *problem, double value);
+
+/* What goes with weights.bias and weights.scales; empty if the problem has none. An int32 bias
+ * passes for f32 here, whose size it has. */
+olaconv_tensor bias_tensor(const olaconv_problem *problem);
+olaconv_tensor scales_tensor(const olaconv_problem *problem);
+
 #endif

@@ -1,5 +1,6 @@
 #include "src/reduce.h"
 
+#include "src/problem.h"
 #include "src/tensor.h"
 
 /* A stride that is never stepped along could hold anything; zero keeps it out of every test. */
@@ -13,7 +14,7 @@ static Axis axis_of(const olaconv_problem *problem, int spatial, bool empty) {
     const int64_t dilation = taps > 1 ? problem->dilation[spatial] : 1;
     if (empty)
         return (Axis){.input = 1, .taps = taps, .output = 1, .step = 1, .dilation = dilation};
-    const int64_t output = problem->output.shape[dimension];
+    const int64_t output = unpooled_length(problem, spatial);
     return (Axis){
         .input = problem->input.shape[dimension],
         .taps = taps,
@@ -75,15 +76,33 @@ static FilterView view_filter(const olaconv_problem *problem, const int caller_a
     return view;
 }
 
+static Epilogue epilogue_of(const olaconv_problem *problem, const int caller_axis[AXES],
+                            bool empty) {
+    Epilogue epilogue = {.has_bias = problem->has_bias,
+                         .rectifies = problem->activation == OLACONV_ACTIVATION_RELU,
+                         .pooling = empty ? OLACONV_POOLING_NONE : problem->pooling};
+    for (int axis = 0; axis < AXES && epilogue.pooling; axis++) {
+        const int spatial = caller_axis[axis];
+        epilogue.pool[axis] =
+            spatial < 0 ? (Pool){1, 1, 1}
+                        : (Pool){problem->pool_window[spatial], problem->pool_step[spatial],
+                                 problem->output.shape[2 + spatial]};
+    }
+    return epilogue;
+}
+
 Reduction reduce_problem(const olaconv_problem *problem) {
     bool empty = false;
     for (int axis = 2; axis < problem->output.rank; axis++)
         empty = empty || problem->output.shape[axis] == 0;
     Reduction reduction = {.geometry = {
                                .dtype = problem->input.dtype,
-                               .filter_dtype = problem->filter.dtype,
+                               .output_dtype = problem->output.dtype,
+                               .filter_dtype = wide_dtype(problem->filter.dtype),
+                               .stored_dtype = problem->filter.dtype,
                                .boundary = problem->boundary,
-                               .fill = {problem->fill, problem->fill_imaginary},
+                               .fill = {held_fill(problem, problem->fill),
+                                        held_fill(problem, problem->fill_imaginary)},
                                .batch = larger(problem->input.shape[0], 1),
                                .groups = problem->groups,
                                .input_channels = problem->filter.shape[1],
@@ -92,8 +111,11 @@ Reduction reduce_problem(const olaconv_problem *problem) {
                                .input_channel_stride = used_stride(&problem->input, 1),
                                .output_batch_stride = used_stride(&problem->output, 0),
                                .output_channel_stride = used_stride(&problem->output, 1),
+                               .input_scale = (float)problem->input_scale,
+                               .zero_point = (int)problem->input_zero_point,
                            }};
     place_axes(&reduction, problem, empty);
     reduction.filter = view_filter(problem, reduction.caller_axis);
+    reduction.geometry.epilogue = epilogue_of(problem, reduction.caller_axis, empty);
     return reduction;
 }

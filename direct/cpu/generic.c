@@ -1,7 +1,9 @@
 /* The CPU's solver of last resort: one output at a time, straight from the caller's input. It takes
- * every problem and needs no workspace. It computes in double, so one body serves all types. */
+ * every problem and needs no workspace. It computes in double, so one body serves all types,
+ * and sums of int8 products are exact. */
 #include "direct/cpu/taps.h"
 #include "internal/cpu/costs.h"
+#include "internal/cpu/epilogue.h"
 
 static const double CYCLES_PER_TERM = 8;
 static const double CYCLES_PER_ROW = 12;
@@ -35,7 +37,7 @@ static void add_plane(Sum *sum, const Job *job, int64_t origin, int64_t part,
     const Geometry *geometry = job->geometry;
     const Axis *axis = geometry->axis;
     const olaconv_dtype dtype = geometry->dtype;
-    const double fill = is_double(dtype) ? geometry->fill[part] : (float)geometry->fill[part];
+    const double fill = geometry->fill[part];
 
     for (int64_t tap_z = 0; tap_z < axis[Z].taps; tap_z++) {
         const int64_t z = sample_index(geometry, Z, position[Z], tap_z);
@@ -47,50 +49,38 @@ static void add_plane(Sum *sum, const Job *job, int64_t origin, int64_t part,
                 const int64_t index = (row + x * axis[X].input_stride) * part_count(dtype) + part;
                 const double sample =
                     z < 0 || y < 0 || x < 0 ? fill : read_real(job->input, dtype, index);
-                add_product(sum, sample * read_real(job->filter, dtype, sum->next_tap++));
+                add_product(sum,
+                            (sample - geometry->zero_point) *
+                                read_real(job->filter, geometry->filter_dtype, sum->next_tap++));
             }
         }
     }
 }
 
-static void compute_output(const Job *job, int64_t item, int64_t channel,
-                           const int64_t position[AXES]) {
+static double sum_at(const Job *job, const SumPlace *place) {
     const Geometry *geometry = job->geometry;
-    const int64_t first_input = channel / geometry->output_channels * geometry->input_channels;
-    const int64_t parts = part_count(geometry->dtype);
-    int64_t offset =
-        item * geometry->output_batch_stride + channel * geometry->output_channel_stride;
-    for (int along = 0; along < AXES; along++)
-        offset += position[along] * geometry->axis[along].output_stride;
-
-    for (int64_t part = 0; part < parts; part++) {
-        Sum sum = {.next_tap = first_tap(geometry, channel, part)};
-        for (int64_t pass = 0; pass < part_count(geometry->filter_dtype); pass++) {
-            for (int64_t input = 0; input < geometry->input_channels; input++) {
-                const int64_t origin = item * geometry->input_batch_stride +
-                                       (first_input + input) * geometry->input_channel_stride;
-                add_plane(&sum, job, origin, first_input_part(geometry, part) + pass, position);
-            }
+    const int64_t first_input =
+        place->channel / geometry->output_channels * geometry->input_channels;
+    Sum sum = {.next_tap = first_tap(geometry, place->channel, place->part)};
+    for (int64_t pass = 0; pass < part_count(geometry->filter_dtype); pass++) {
+        for (int64_t input = 0; input < geometry->input_channels; input++) {
+            const int64_t origin = place->item * geometry->input_batch_stride +
+                                   (first_input + input) * geometry->input_channel_stride;
+            add_plane(&sum, job, origin, first_input_part(geometry, place->part) + pass,
+                      place->position);
         }
-        write_real(job->output, geometry->dtype, offset * parts + part, sum.total + sum.block);
     }
+    return sum.total + sum.block;
 }
 
 static olaconv_status run(const Job *job) {
-    const Geometry *geometry = job->geometry;
-    const Axis *axis = geometry->axis;
-    for (int64_t item = 0; item < geometry->batch; item++)
-        for (int64_t channel = 0; channel < geometry->groups * geometry->output_channels; channel++)
-            for (int64_t z = 0; z < axis[Z].output; z++)
-                for (int64_t y = 0; y < axis[Y].output; y++)
-                    for (int64_t x = 0; x < axis[X].output; x++)
-                        compute_output(job, item, channel, (const int64_t[AXES]){z, y, x});
+    write_results(job, sum_at);
     return OLACONV_OK;
 }
 
 static const char *propose(const Request *request) {
     const Geometry *geometry = request->geometry;
-    const double sums = (double)(output_count(geometry) * part_count(geometry->dtype));
+    const double sums = pooled_sums(geometry) * (double)part_count(geometry->dtype);
     const double terms = (double)term_count(geometry);
     const double rows = terms / (double)geometry->axis[X].taps;
     const double cycles = sums * (CYCLES_PER_SUM + rows * CYCLES_PER_ROW + terms * CYCLES_PER_TERM);
@@ -108,6 +98,7 @@ const Solver cpu_generic_solver = {
     .summary = "one output at a time; takes every problem and needs no workspace",
     .backend = OLACONV_BACKEND_CPU,
     .algorithm = OLACONV_ALGORITHM_DIRECT,
+    .takes = takes_everything,
     .propose = propose,
     .prepare_filter = prepare_real_taps,
     .run = run,

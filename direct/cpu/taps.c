@@ -5,7 +5,7 @@ int64_t real_taps_bytes(const Geometry *geometry) {
     const int64_t sums =
         geometry->groups * geometry->output_channels * part_count(geometry->filter_dtype);
     return saturating_product(saturating_product(sums, term_count(geometry)),
-                              real_bytes(geometry->dtype));
+                              real_bytes(geometry->filter_dtype));
 }
 
 /* `term` counts within the real part of the input. */
@@ -35,9 +35,7 @@ olaconv_status prepare_real_taps(const FilterJob *job) {
                 for (int64_t y = 0; y < axis[Y].taps; y++)
                     for (int64_t x = 0; x < axis[X].taps; x++) {
                         const int64_t offset = tap_offset(job->view, output, input, z, y, x);
-                        write_weight(
-                            job, output, term++,
-                            read_weight(job->values, geometry->filter_dtype, job->view, offset));
+                        write_weight(job, output, term++, read_weight(job, output, offset));
                     }
     }
     return OLACONV_OK;

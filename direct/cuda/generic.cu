@@ -1,88 +1,18 @@
 // The definition, one thread an output. It takes every problem and needs no workspace, and is slow:
 // each product costs two loads from memory.
-#include "internal/cuda/launch.cuh"
-#include "internal/cuda/tensors.cuh"
+#include "direct/cuda/definition.cuh"
 #include "internal/gpu_cost.h"
 
-// A sum of any length: products go into a short running sum, and those into a total whose rounding
-// errors are carried along (Kahan's method).
-template <class T>
-struct LongSum {
-    T running = {}, total = {}, excess = {};
-    int terms = 0;
-
-    template <class Tap>
-    __device__ void add(T sample, Tap tap) {
-        add_product(running, sample, tap);
-        if (++terms == SUM_BLOCK / 4)
-            settle();
-    }
-
-    __device__ T settle() {
-        const T addend = running - excess, sum = total + addend;
-        excess = finite_part((sum - total) - addend); // an infinite total must not turn to NaN
-        running = {};
-        terms = 0;
-        return total = sum;
-    }
-
-    template <class Value>
-    static __device__ Value finite_part(Value value) {
-        if constexpr (Traits<Value>::COMPLEX)
-            return {finite_part(value.re), finite_part(value.im)};
-        else
-            return isfinite(value) ? value : 0;
-    }
-};
-
 template <class T, class Tap>
-static __device__ void add_channel(LongSum<T> &sum, const Source<T> &source, const T *map,
-                                   const Axis (&axes)[AXES], const int64_t (&start)[AXES],
-                                   const Tap *taps) {
-    for (int64_t z = 0; z < axes[Z].taps; z++) {
-        const T *plane = source.along(map, Z, start[Z] + z * axes[Z].dilation);
-        for (int64_t y = 0; y < axes[Y].taps; y++) {
-            const T *row = source.along(plane, Y, start[Y] + y * axes[Y].dilation);
-            for (int64_t x = 0; x < axes[X].taps; x++)
-                sum.add(source.read(source.along(row, X, start[X] + x * axes[X].dilation)),
-                        *taps++);
-        }
-    }
-}
-
-template <class T, class Tap>
-static __global__ void correlate(const __grid_constant__ Geometry geometry,
-                                 const __grid_constant__ Source<T> source, const Tap *taps,
-                                 Sink<T> sink) {
-    const int64_t channels = geometry.input_channels;
-    for (int64_t index = first_in_grid(); index < output_count(&geometry); index += grid_stride()) {
-        int64_t item = index, position[AXES], start[AXES];
+static __global__ void correlate(const __grid_constant__ Definition<T, Tap> definition) {
+    const Geometry &geometry = definition.geometry;
+    for (int64_t index = first_in_grid(); index < result_count(&geometry); index += grid_stride()) {
+        Spot spot = {index, 0, {}};
 #pragma unroll
-        for (int axis = X; axis >= Z; axis--) {
-            position[axis] = take_digit(item, geometry.axis[axis].output);
-            start[axis] = position[axis] * geometry.axis[axis].step - geometry.axis[axis].pad;
-        }
-        const int64_t output = take_digit(item, geometry.groups * geometry.output_channels);
-        const int64_t first_input = output / geometry.output_channels * channels;
-
-        LongSum<T> sum;
-        for (int64_t channel = 0; channel < channels; channel++)
-            add_channel(sum, source, source.map(item, first_input + channel), geometry.axis, start,
-                        taps + (output * channels + channel) * tap_count(&geometry));
-        *sink.at(item, output, position[Z], position[Y], position[X]) = sum.settle();
-    }
-}
-
-template <class Tap>
-static __global__ void pack_taps(Geometry geometry, Weights<Tap> weights, Tap *taps) {
-    const int64_t count = channel_pair_count(&geometry) * tap_count(&geometry);
-    for (int64_t index = first_in_grid(); index < count; index += grid_stride()) {
-        int64_t output = index;
-        const int64_t x = take_digit(output, geometry.axis[X].taps);
-        const int64_t y = take_digit(output, geometry.axis[Y].taps);
-        const int64_t z = take_digit(output, geometry.axis[Z].taps);
-        const int64_t input = take_digit(output, geometry.input_channels);
-        taps[index] = weights.at(output, input, z, y, x);
+        for (int axis = X; axis >= Z; axis--)
+            spot.position[axis] = take_digit(spot.item, pool_along(&geometry, axis).results);
+        spot.channel = take_digit(spot.item, geometry.groups * geometry.output_channels);
+        definition.write_result(spot);
     }
 }
 
@@ -94,8 +24,8 @@ static const char *propose(const Request *request) {
     const auto products = static_cast<double>(geometry->input_channels * tap_count(geometry));
     const double slots = SLOTS_PER_PRODUCT + operations_per_product(geometry) *
                                                  arithmetic_slots(facts, geometry->dtype);
-    const double all_threads = issue_seconds(facts, static_cast<double>(output_count(geometry)) *
-                                                        (SLOTS_PER_OUTPUT + products * slots));
+    const double all_threads =
+        issue_seconds(facts, pooled_sums(geometry) * (SLOTS_PER_OUTPUT + products * slots));
     const double one_thread = products * CYCLES_PER_PRODUCT / facts->cycles_per_second;
 
     Candidate candidate = {};
@@ -108,24 +38,20 @@ static const char *propose(const Request *request) {
 }
 
 static olaconv_status prepare_filter(const FilterJob *job) {
-    const Geometry &geometry = *job->geometry;
-    return with_type(geometry.filter_dtype, [&](auto tap) {
-        using Tap = decltype(tap);
-        return launch(pack_taps<Tap>,
-                      strided_grid(channel_pair_count(&geometry) * tap_count(&geometry)),
-                      job->stream, geometry, Weights<Tap>(*job), static_cast<Tap *>(job->prepared));
+    return with_type(job->geometry->filter_dtype, [&](auto tap) {
+        return prepare_plain_taps(*job, static_cast<decltype(tap) *>(job->prepared));
     });
 }
 
 static olaconv_status run(const Job *job) {
-    const Geometry &geometry = *job->geometry;
-    return with_types(geometry, [&](auto sample, auto tap) {
-        using T = decltype(sample);
-        using Tap = decltype(tap);
-        return launch(correlate<T, Tap>, strided_grid(output_count(&geometry)), job->stream,
-                      geometry, Source<T>(*job), static_cast<const Tap *>(job->filter),
-                      Sink<T>(*job));
-    });
+    const auto run_as = [&]<class T, class Tap>(T, Tap) {
+        return launch(correlate<T, Tap>, strided_grid(result_count(job->geometry)), job->stream,
+                      Definition<T, Tap>(*job, static_cast<const Tap *>(job->filter)));
+    };
+    const olaconv_dtype dtype = job->geometry->dtype;
+    return is_half(dtype)        ? run_as(Half{}, F32{})
+           : dtype == OLACONV_I8 ? run_as(int8_t{}, F32{})
+                                 : with_types(*job->geometry, run_as);
 }
 
 extern "C" const Solver cuda_generic_solver = {
@@ -133,7 +59,7 @@ extern "C" const Solver cuda_generic_solver = {
     .summary = "one thread an output; takes every problem",
     .backend = OLACONV_BACKEND_CUDA,
     .algorithm = OLACONV_ALGORITHM_DIRECT,
-    .splits_products = false,
+    .takes = takes_everything,
     .propose = propose,
     .create = nullptr,
     .create_filter = nullptr,

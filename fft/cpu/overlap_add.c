@@ -157,8 +157,8 @@ static void spread_taps(const FilterJob *job, const TransformShape *shape, int64
             for (int64_t x = 0; x < axis[X].taps; x++) {
                 const int64_t point =
                     row * shape->size[X] + (axis[X].taps - 1 - x) * axis[X].dilation;
-                const Weight weight = read_weight(job->values, geometry->filter_dtype, job->view,
-                                                  tap_offset(job->view, output, input, z, y, x));
+                const Weight weight =
+                    read_weight(job, output, tap_offset(job->view, output, input, z, y, x));
                 write_real(planes, shape->dtype, point, weight.real / (double)points);
                 write_real(planes, shape->dtype, points + point, weight.imaginary / (double)points);
             }

@@ -49,7 +49,9 @@ static void open_level(Level *level, const Passes *passes, int depth) {
     Geometry *inner = &level->inner;
     *inner = (Geometry){
         .dtype = OLACONV_C64,
+        .output_dtype = OLACONV_C64,
         .filter_dtype = OLACONV_C64,
+        .stored_dtype = OLACONV_C64,
         .boundary = level->fold ? OLACONV_BOUNDARY_WRAP : OLACONV_BOUNDARY_CONSTANT,
         .batch = level->blocks,
         .groups = (int64_t)level->channels * column_bins(&level->shape),

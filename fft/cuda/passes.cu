@@ -19,6 +19,17 @@ static olaconv_status launch_pass(const Job &job, const Level &level, const Poin
                   job.stream, arguments);
 }
 
+static Job plain_job(const Geometry *geometry, const void *input, void *output, void *workspace,
+                     cudaStream_t stream) {
+    Job job = {};
+    job.geometry = geometry;
+    job.input = input;
+    job.output = output;
+    job.workspace = workspace;
+    job.stream = stream;
+    return job;
+}
+
 // The steps of one chunk, whose bins go from the `first` buffer to the `second`.
 struct Chunk {
     const Descent &descent;
@@ -41,8 +52,7 @@ struct Chunk {
 
     olaconv_status run_pass(int depth, const void *input, void *output) const {
         const Level &level = descent.level[depth];
-        const Job job = {&level.outer,           nullptr, nullptr, nullptr, input, output,
-                         input ? first : second, stream};
+        const Job job = plain_job(&level.outer, input, output, input ? first : second, stream);
         const auto *twiddles = reinterpret_cast<const Point *>(prepared + parts.twiddles[depth]);
         return (is_complex(level.outer.dtype)
                     ? launch_pass<C64>
@@ -117,7 +127,8 @@ static olaconv_status prepare_filter(const FilterJob *job) {
     const FilterView view = {
         0, bins->input_channel_stride, 0, {0, bins->axis[Y].input_stride, 1}, true};
     const Candidate candidate = holding(fusion);
-    const FilterJob fused = {bins, &candidate, nullptr, &view, chunk.first, prepared, job->stream};
+    const FilterJob fused = {bins,        &candidate, nullptr,  &view,
+                             chunk.first, nullptr,    prepared, job->stream};
     return fused_solver(passes).prepare_filter(&fused);
 }
 
@@ -131,14 +142,9 @@ static olaconv_status run_chunk(const Job &job, const Passes &passes, const Filt
                          workspace + (descent.buffers - 1) * descent.buffer_bytes,
                          job.stream};
     const Candidate candidate = holding(descent.fusion);
-    const Job fused = {fused_geometry(&descent),
-                       &candidate,
-                       nullptr,
-                       job.filter,
-                       chunk.first,
-                       chunk.second,
-                       nullptr,
-                       job.stream};
+    Job fused = plain_job(fused_geometry(&descent), chunk.first, chunk.second, nullptr, job.stream);
+    fused.candidate = &candidate;
+    fused.filter = job.filter;
     TRY(chunk.transform(job.input));
     TRY(fused_solver(passes).run(&fused));
     return chunk.restore(job.output);
@@ -160,7 +166,7 @@ extern "C" const Solver cuda_passes_solver = {
     .summary = "overlap-save in a pass for each axis, round a fused kernel",
     .backend = OLACONV_BACKEND_CUDA,
     .algorithm = OLACONV_ALGORITHM_FFT,
-    .splits_products = false,
+    .takes = nullptr,
     .propose = propose_passes,
     .create = nullptr,
     .create_filter = nullptr,

@@ -2,8 +2,7 @@
 #ifndef OLACONV_INTERNAL_GEOMETRY_H
 #define OLACONV_INTERNAL_GEOMETRY_H
 
-#include "internal/basics.h"
-#include "olaconv/olaconv.h"
+#include "internal/formats.h"
 
 /* Unit axes come first; of the others, X has the smallest strides. */
 enum { Z, Y, X, AXES };
@@ -16,16 +15,34 @@ typedef struct Axis {
     int64_t input_stride, output_stride;
 } Axis;
 
+/* Along one axis, result i comes from `window` outputs that start at i * step. */
+typedef struct Pool {
+    int64_t window, step, results;
+} Pool;
+
+/* What becomes of the sums. All zeros is nothing. With pooling, the output's strides are those of
+ * the results. */
+typedef struct Epilogue {
+    bool has_bias, rectifies;
+    olaconv_pooling pooling;
+    Pool pool[AXES]; /* set only with pooling */
+} Epilogue;
+
 typedef struct Geometry {
-    olaconv_dtype dtype;
-    olaconv_dtype filter_dtype; /* dtype, or its real type */
+    olaconv_dtype dtype, output_dtype;
+    olaconv_dtype
+        filter_dtype; /* that taps are read as: the wide type of dtype, or its real type */
+    olaconv_dtype stored_dtype; /* of the caller's weights */
     olaconv_boundary boundary;
-    double fill[2]; /* real and imaginary */
+    double fill[2]; /* real and imaginary; a value that the input's type holds */
     int64_t batch, groups;
     int64_t input_channels, output_channels; /* in each group */
     int64_t input_batch_stride, input_channel_stride;
     int64_t output_batch_stride, output_channel_stride;
     Axis axis[AXES];
+    Epilogue epilogue;
+    float input_scale; /* these two are for int8 input, whose fill is its zero point */
+    int zero_point;
 } Geometry;
 
 /* Where the caller's weights are. A convolution's reversal is in the offset and the strides' signs,
@@ -64,22 +81,6 @@ static inline HOST_DEVICE int64_t extended_index(int64_t coordinate, int64_t len
     if (coordinate < 0)
         coordinate += period;
     return coordinate < length ? coordinate : period - repeated_edge - coordinate;
-}
-
-static inline HOST_DEVICE bool is_complex(olaconv_dtype dtype) {
-    return dtype == OLACONV_C64 || dtype == OLACONV_C128;
-}
-
-static inline HOST_DEVICE bool is_double(olaconv_dtype dtype) {
-    return dtype == OLACONV_F64 || dtype == OLACONV_C128;
-}
-
-static inline HOST_DEVICE int64_t real_bytes(olaconv_dtype dtype) {
-    return is_double(dtype) ? 8 : 4;
-}
-
-static inline HOST_DEVICE int64_t element_bytes(olaconv_dtype dtype) {
-    return real_bytes(dtype) * (is_complex(dtype) ? 2 : 1);
 }
 
 /* The samples that the dilated filter spans. */
@@ -121,6 +122,41 @@ static inline HOST_DEVICE int64_t input_count(const Geometry *geometry) {
 static inline HOST_DEVICE int64_t output_count(const Geometry *geometry) {
     return geometry->batch * geometry->groups * geometry->output_channels *
            geometry->axis[Z].output * geometry->axis[Y].output * geometry->axis[X].output;
+}
+
+static inline HOST_DEVICE Pool pool_along(const Geometry *geometry, int axis) {
+    const Pool none = {1, 1, geometry->axis[axis].output};
+    return geometry->epilogue.pooling ? geometry->epilogue.pool[axis] : none;
+}
+
+/* The elements of the output tensor. */
+static inline HOST_DEVICE int64_t result_count(const Geometry *geometry) {
+    return geometry->batch * geometry->groups * geometry->output_channels *
+           pool_along(geometry, Z).results * pool_along(geometry, Y).results *
+           pool_along(geometry, X).results;
+}
+
+/* The sums that they take, with each counted once for every window that holds it. */
+static inline double pooled_sums(const Geometry *geometry) {
+    return (double)result_count(geometry) * (double)pool_along(geometry, Z).window *
+           (double)pool_along(geometry, Y).window * (double)pool_along(geometry, X).window;
+}
+
+static inline HOST_DEVICE bool has_epilogue(const Geometry *geometry) {
+    return geometry->epilogue.has_bias || geometry->epilogue.rectifies ||
+           geometry->epilogue.pooling;
+}
+
+/* What every solver takes: wide types and no epilogue. src/adapter/ reduces the rest to that. */
+static inline bool is_plain(const Geometry *geometry) {
+    return wide_dtype(geometry->dtype) == geometry->dtype && !has_epilogue(geometry);
+}
+
+/* The pooling that direct kernels fuse: 2 x 2 in the planes, with a step of 2. */
+static inline bool pools_in_pairs(const Geometry *geometry) {
+    const Pool *pool = geometry->epilogue.pool;
+    return geometry->epilogue.pooling && pool[Z].window == 1 && pool[Z].step == 1 &&
+           pool[Y].window == 2 && pool[Y].step == 2 && pool[X].window == 2 && pool[X].step == 2;
 }
 
 /* True if rows are contiguous and all start a multiple of `length` elements apart. */

@@ -38,15 +38,31 @@ typedef struct Seams {
     int64_t chunk, first, period;
 } Seams;
 
+/* How a candidate takes its products. Each kind has error bounds of its own. */
+typedef enum Arithmetic {
+    ARITHMETIC_PLAIN,   /* IEEE multiply-adds, or exact integers */
+    ARITHMETIC_TENSOR,  /* whole or split products on tensor cores, whose sums truncate */
+    ARITHMETIC_ROUNDED, /* the same, of operands that were rounded first */
+} Arithmetic;
+
+/* The passes round a solver that lacks a problem's types or epilogue. src/adapter/ fills it. */
+typedef struct Adaptation {
+    bool widens, finishes;
+    int64_t items; /* of the batch, at a time */
+    int64_t bytes; /* at the start of the workspace */
+} Adaptation;
+
 /* One way in which a solver could run a problem. */
 typedef struct Candidate {
-    char variant[40]; /* unique among the solver's candidates for this problem; may be empty */
+    char variant[48]; /* unique among the solver's candidates for this problem; may be empty */
     double seconds;
     int64_t workspace_bytes;
     int64_t filter_bytes;
     /* Whatever shapes the prepared filter, besides the filter's shape, type and dilation. */
     int64_t filter_layout[6];
     Seams seams[AXES];
+    Arithmetic arithmetic;
+    Adaptation adaptation;
     int64_t parameters[32]; /* the solver's own struct, copied in and out with memcpy */
 } Candidate;
 
@@ -67,8 +83,9 @@ typedef struct FilterJob {
     const Candidate *candidate;
     void *state; /* from create_filter */
     const FilterView *view;
-    const void *values;
-    void *prepared; /* candidate->filter_bytes */
+    const void *values;  /* of geometry->stored_dtype */
+    const float *scales; /* NULL unless that is quantised */
+    void *prepared;      /* candidate->filter_bytes */
     struct CUstream_st *stream;
 } FilterJob;
 
@@ -78,6 +95,8 @@ typedef struct Job {
     const Candidate *candidate;
     void *state; /* from create */
     const void *filter;
+    const void *bias; /* as olaconv_weights has these two */
+    const float *scales;
     const void *input;
     void *output;
     void *workspace; /* candidate->workspace_bytes, holding anything */
@@ -89,7 +108,9 @@ typedef struct Solver {
     const char *summary;
     olaconv_backend backend;
     olaconv_algorithm algorithm;
-    bool splits_products; /* into several of lower precision, which has error bounds of its own */
+
+    /* Optional: true for a geometry that is not plain, if the solver may run it as it is. */
+    bool (*takes)(const Geometry *geometry);
 
     /* Offers candidates and returns NULL, or returns a constant reason to decline. Touches no
      * device. */
@@ -107,6 +128,11 @@ typedef struct Solver {
     olaconv_status (*prepare_filter)(const FilterJob *job);
     olaconv_status (*run)(const Job *job);
 } Solver;
+
+static inline bool takes_everything(const Geometry *geometry) {
+    (void)geometry;
+    return true;
+}
 
 END_C_LINKAGE
 

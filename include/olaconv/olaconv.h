@@ -4,6 +4,8 @@
  *
  *     y[i] = sum over j of  extended(x)[i * step + j * dilation - pad_before] * w[j]
  *
+ * An optional epilogue follows: a bias, then an activation, then pooling.
+ *
  * Structs that start with `struct_size` must be initialised with their OLACONV_*_INIT macro. They
  * grow only at the end, and zero in any field means its default. No function prints, exits or
  * aborts, and a call that refuses its arguments has written nothing. */
@@ -63,6 +65,11 @@ typedef enum olaconv_dtype {
     OLACONV_F64 = 2,
     OLACONV_C64 = 3,
     OLACONV_C128 = 4,
+    OLACONV_F16 = 5, /* sums of these two are kept in float32, and rounded once */
+    OLACONV_BF16 = 6,
+    OLACONV_I8 = 7,   /* a quantised filter or input */
+    OLACONV_E4M3 = 8, /* a quantised filter: 8-bit floats up to 448, with no infinity */
+    OLACONV_I4 = 9,   /* a packed, quantised filter: two to a byte, the low four bits first */
 } olaconv_dtype;
 
 #define OLACONV_MAX_RANK 5
@@ -107,13 +114,26 @@ typedef enum olaconv_memory {
     OLACONV_MEMORY_DEVICE = 1,
 } olaconv_memory;
 
+typedef enum olaconv_activation {
+    OLACONV_ACTIVATION_NONE = 0,
+    OLACONV_ACTIVATION_RELU = 1, /* max(y, 0); a NaN stays */
+} olaconv_activation;
+
+/* Windows are whole: what is left over at the end of an axis is dropped. A window that holds a NaN
+ * gives NaN. */
+typedef enum olaconv_pooling {
+    OLACONV_POOLING_NONE = 0,
+    OLACONV_POOLING_MAX = 1,
+    OLACONV_POOLING_AVERAGE = 2,
+} olaconv_pooling;
+
 /* The per-axis arrays are indexed by spatial axis: [0] goes with shape[2]. */
 typedef struct olaconv_problem {
     uint32_t struct_size;
     int32_t operation; /* olaconv_operation; there is no default */
     olaconv_tensor input;
-    olaconv_tensor filter;                /* the input's type, or its real type */
-    olaconv_tensor output;                /* the input's type */
+    olaconv_tensor filter;                /* docs/api.md lists the types that go together */
+    olaconv_tensor output;                /* after pooling */
     int64_t groups;                       /* 0 means 1 */
     int64_t step[OLACONV_MAX_AXES];       /* 0 means 1 */
     int64_t dilation[OLACONV_MAX_AXES];   /* 0 means 1 */
@@ -124,6 +144,16 @@ typedef struct olaconv_problem {
     int32_t boundary;      /* olaconv_boundary */
     int32_t conjugate;     /* 1 conjugates the filter */
     int64_t memory;        /* olaconv_memory */
+
+    int64_t has_bias;                      /* 1 adds weights.bias */
+    int32_t activation;                    /* olaconv_activation */
+    int32_t pooling;                       /* olaconv_pooling */
+    int64_t pool_window[OLACONV_MAX_AXES]; /* 0 means 1 */
+    int64_t pool_step[OLACONV_MAX_AXES];   /* 0 means the window */
+
+    /* An OLACONV_I8 sample q stands for input_scale * (q - input_zero_point). */
+    double input_scale; /* 0 means 1 */
+    int64_t input_zero_point;
 } olaconv_problem;
 #define OLACONV_PROBLEM_INIT OLACONV_SIZED(olaconv_problem)
 
@@ -135,17 +165,38 @@ typedef enum olaconv_mode {
     OLACONV_CAUSAL = 4, /* E - 1 before */
 } olaconv_mode;
 
-/* Fills the pads and a packed problem->output. Set groups, step and dilation first. */
+/* Fills the pads and a packed problem->output. Set groups, step, dilation and pooling first. The
+ * output has the input's type. For int8 input it is f32, unless output.dtype is f16 or bf16. */
 OLACONV_API olaconv_status olaconv_set_mode(olaconv_problem *problem, olaconv_mode mode);
 
 /* Fills a packed problem->output for the pads that the problem already has. */
 OLACONV_API olaconv_status olaconv_set_output(olaconv_problem *problem);
 
+/* All are in problem.memory. The bias and the scales have one element for each output channel. */
 typedef struct olaconv_weights {
     uint64_t struct_size;
-    const void *values; /* laid out as problem.filter says, in problem.memory */
+    const void *values; /* laid out as problem.filter says */
+    /* If problem.has_bias: of the input's type, but float for half input. For int8 input it is
+     * int32, in units of problem.input_scale times the channel's scale. */
+    const void *bias;
+    const float *scales; /* if the filter is quantised: a tap is its value times its scale */
 } olaconv_weights;
 #define OLACONV_WEIGHTS_INIT OLACONV_SIZED(olaconv_weights)
+
+/* ---- Quantised filters ---- */
+
+/* Both take host memory. `filter` is the f32, f16 or bf16 tensor that goes with `values`.
+ * `quantised` is packed, has the same shape, and has the type OLACONV_I8, _E4M3 or _I4. */
+
+/* Symmetric: each output channel's largest magnitude becomes 127, 448 or 7, and the rest round to
+ * the nearest value. A channel of zeros gets the scale 1. NaN and infinity are refused. */
+OLACONV_API olaconv_status olaconv_quantise(const olaconv_tensor *filter, const void *values,
+                                            olaconv_dtype dtype, void *quantised, float *scales);
+
+/* Writes each quantised value times its channel's scale. */
+OLACONV_API olaconv_status olaconv_restore(const olaconv_tensor *filter, void *values,
+                                           olaconv_dtype dtype, const void *quantised,
+                                           const float *scales);
 
 /* ---- Options ---- */
 
@@ -164,6 +215,15 @@ typedef enum olaconv_algorithm {
     OLACONV_ALGORITHM_FFT = 2,
 } olaconv_algorithm;
 
+/* How products of float32 and half operands may be taken. Sums of int8 products are always exact.
+ */
+typedef enum olaconv_precision {
+    OLACONV_PRECISION_DEFAULT =
+        0,                        /* float32 accuracy, which tensor cores reach by split products */
+    OLACONV_PRECISION_STRICT = 1, /* plain float32 arithmetic only */
+    OLACONV_PRECISION_FAST = 2,   /* operands may be rounded to 11 bits; to 8 on bf16 data */
+} olaconv_precision;
+
 /* For options.device: the GPU with this CUDA ordinal. */
 #define OLACONV_DEVICE(ordinal) ((ordinal) + 1)
 
@@ -178,6 +238,7 @@ typedef struct olaconv_options {
     int32_t device;          /* 0 for the thread's current GPU, or OLACONV_DEVICE(ordinal) */
     int64_t workspace_limit; /* in bytes; 0 for a quarter of the device's memory */
     const char *solver;      /* NULL, a solver's name, or a candidate's name */
+    int64_t precision;       /* olaconv_precision */
 } olaconv_options;
 #define OLACONV_OPTIONS_INIT OLACONV_SIZED(olaconv_options)
 

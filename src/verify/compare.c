@@ -5,6 +5,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <string.h>
 
 /* One checked output. */
 typedef struct Reading {
@@ -102,8 +103,8 @@ static void compare_direct_channel(Comparison *comparison, int64_t channel) {
     const TapProfile taps = profile_taps(comparison->reference);
     for (int64_t k = 0; k < comparison->place_count; k++) {
         const Reading reading = read_output(comparison, channel, place_at(comparison, k));
-        const Bound bound =
-            direct_bound(comparison->reference, &taps, comparison->solver->splits_products);
+        const Bound bound = direct_bound(comparison->reference, &taps,
+                                         strcmp(comparison->solver->name, "cuda-tensor") == 0);
         add_to_norms(comparison, &reading);
         add_to_l2_bound(comparison, bound, 1);
         keep_if_worst(comparison, channel, &reading, usable(bound.element));
@@ -186,7 +187,8 @@ static void search_for_non_finite(Comparison *comparison) {
             if (isinf(reading.error)) {
                 const TapProfile taps = profile_taps(comparison->reference);
                 const Bound bound =
-                    direct_bound(comparison->reference, &taps, comparison->solver->splits_products);
+                    direct_bound(comparison->reference, &taps,
+                                 strcmp(comparison->solver->name, "cuda-tensor") == 0);
                 keep_if_worst(comparison, channel, &reading, usable(bound.element));
                 comparison->report->checked++;
                 comparison->report->mismatched++;

@@ -34,7 +34,7 @@ olaconv_status operands_fetch_sources(Operands *operands, const olaconv_problem 
                                       const olaconv_weights *weights) {
     const olaconv_memory memory = (olaconv_memory)problem->memory;
     olaconv_weights ours;
-    TRY(read_weights(&ours, weights));
+    TRY(read_weights(&ours, weights, problem, device));
     TRY(fetch(&operands->input, &operands->input_copy, &problem->input, input, "input", memory,
               device));
     return fetch(&operands->filter, &operands->filter_copy, &problem->filter, ours.values,

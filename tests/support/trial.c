@@ -1,5 +1,6 @@
 #include "tests/support/trial.h"
 
+#include "src/adapter/adapter.h"
 #include "src/gpu.h"
 #include "src/plan.h"
 #include "src/problem.h"
@@ -94,7 +95,7 @@ void trial_list_variants(const Trial *trial, Variants *variants) {
     const Request request = {&reduction.geometry, &plan.device.facts, limit, keep_variant,
                              variants};
     variants->count = 0;
-    if (trial->solver->propose(&request) != NULL)
+    if (adapter_propose(trial->solver, &request) != NULL)
         variants->count = 0;
     qsort(variants->entry, (size_t)variants->count, sizeof variants->entry[0], by_cost);
     interleave_families(variants);

@@ -3,7 +3,7 @@
 #ifndef OLACONV_INTERNAL_CPU_REALS_H
 #define OLACONV_INTERNAL_CPU_REALS_H
 
-#include "internal/geometry.h"
+#include "internal/solver.h"
 
 static inline int64_t lane_count(olaconv_dtype dtype) {
     return VECTOR_BYTES / real_bytes(dtype);
@@ -15,27 +15,31 @@ static inline int64_t part_count(olaconv_dtype dtype) {
 
 /* `index` counts reals, not elements. */
 static inline double read_real(const void *data, olaconv_dtype dtype, int64_t index) {
-    return is_double(dtype) ? ((const double *)data)[index] : ((const float *)data)[index];
+    return is_double(dtype) ? ((const double *)data)[index] : read_float(data, dtype, index);
 }
 
 static inline void write_real(void *data, olaconv_dtype dtype, int64_t index, double value) {
     if (is_double(dtype))
         ((double *)data)[index] = value;
     else
-        ((float *)data)[index] = (float)value;
+        write_float(data, dtype, index, (float)value);
 }
 
 typedef struct Weight {
     double real, imaginary;
 } Weight;
 
-/* The caller's weight at a tap_offset, conjugated if the view asks for it. */
-static inline Weight read_weight(const void *values, olaconv_dtype dtype, const FilterView *view,
-                                 int64_t offset) {
+/* The caller's weight at a tap_offset, conjugated if the view asks for it. Integer sums are scaled
+ * afterwards, and other taps here. */
+static inline Weight read_weight(const FilterJob *job, int64_t output_channel, int64_t offset) {
+    const olaconv_dtype dtype = job->geometry->stored_dtype;
+    const double scale =
+        job->scales && job->geometry->dtype != OLACONV_I8 ? job->scales[output_channel] : 1;
     if (!is_complex(dtype))
-        return (Weight){read_real(values, dtype, offset), 0};
-    const double imaginary = read_real(values, dtype, 2 * offset + 1);
-    return (Weight){read_real(values, dtype, 2 * offset), view->conjugate ? -imaginary : imaginary};
+        return (Weight){read_real(job->values, dtype, offset) * scale, 0};
+    const double imaginary = read_real(job->values, dtype, 2 * offset + 1);
+    return (Weight){read_real(job->values, dtype, 2 * offset),
+                    job->view->conjugate ? -imaginary : imaginary};
 }
 
 #endif

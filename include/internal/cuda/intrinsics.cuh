@@ -81,6 +81,45 @@ add_matrix_product(float (&sums)[4], const float (&a)[2 * HALVES], const float (
 #endif
 }
 
+template <bool IS_BFLOAT>
+static __device__ __forceinline__ float widen_half(Half value) {
+    if constexpr (IS_BFLOAT)
+        return __uint_as_float(unsigned{value.bits} << 16);
+    float wide;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(value.bits));
+    return wide;
+}
+
+// Rounds to the nearest, with the first in the low bits.
+template <bool IS_BFLOAT>
+static __device__ __forceinline__ unsigned pack_halves(float first, float second) {
+    unsigned pair;
+#if __CUDA_ARCH__ >= 800
+    if constexpr (IS_BFLOAT)
+        asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second));
+    else
+        asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second));
+#else
+    if constexpr (IS_BFLOAT)
+        pair = to_bf16(first) | unsigned{to_bf16(second)} << 16;
+    else
+        asm("{ .reg .f16 a, b; cvt.rn.f16.f32 a, %1; cvt.rn.f16.f32 b, %2; mov.b32 %0, {a, b}; }"
+            : "=r"(pair)
+            : "f"(first), "f"(second));
+#endif
+    return pair;
+}
+
+// The larger, or NaN if either is.
+static __device__ __forceinline__ float larger_or_nan(float a, float b) {
+#if __CUDA_ARCH__ >= 800
+    asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+#else
+    return a > b || a != a ? a : b;
+#endif
+}
+
 // Hides how a pointer to global memory was computed. The compiler then adds a 32-bit index to it in
 // one instruction, where it would have rebuilt the whole sum in four.
 template <class T>

@@ -12,27 +12,58 @@ struct alignas(2 * sizeof(Real)) Complex {
     Real re, im;
 };
 
+// An f16 or a bf16. Which it is, is known only at run time, so that one kernel serves both.
+struct Half {
+    uint16_t bits;
+};
+
 // As lists of kernels name them, where C reads OLACONV_F32 and so on.
 using F32 = float;
 using F64 = double;
+using F16 = Half;
 using C64 = Complex<float>;
 using C128 = Complex<double>;
 
+// Wide is the type that is computed in.
 template <class T>
 struct Traits {
     using Real = T;
+    using Wide = decltype(T{} + 0);
     static constexpr bool COMPLEX = false;
-    static T from_parts(const double (&parts)[2]) { return static_cast<T>(parts[0]); }
+    static T fill_of(const Geometry &geometry) { return static_cast<T>(geometry.fill[0]); }
+};
+
+template <>
+struct Traits<Half> {
+    using Real = Half;
+    using Wide = float;
+    static constexpr bool COMPLEX = false;
+    static Half fill_of(const Geometry &geometry) {
+        Half fill = {};
+        write_float(&fill.bits, geometry.dtype == OLACONV_BF16 ? OLACONV_BF16 : OLACONV_F16, 0,
+                    static_cast<float>(geometry.fill[0]));
+        return fill;
+    }
 };
 
 template <class Part>
 struct Traits<Complex<Part>> {
     using Real = Part;
+    using Wide = Complex<Part>;
     static constexpr bool COMPLEX = true;
-    static Complex<Real> from_parts(const double (&parts)[2]) {
-        return {static_cast<Real>(parts[0]), static_cast<Real>(parts[1])};
+    static Complex<Real> fill_of(const Geometry &geometry) {
+        return {static_cast<Real>(geometry.fill[0]), static_cast<Real>(geometry.fill[1])};
     }
 };
+
+template <class T>
+using WideOf = typename Traits<T>::Wide;
+
+template <class A, class B>
+constexpr bool IS_SAME = false;
+
+template <class T>
+constexpr bool IS_SAME<T, T> = true;
 
 template <class T>
 using RealOf = typename Traits<T>::Real;
@@ -145,7 +176,7 @@ static __device__ __forceinline__ void with_length(int length, Action action) {
         with_length<LONGEST / 2>(length, action);
 }
 
-// Calls `action` with a value of the type that `dtype` names.
+// Calls `action` with a value of the type that `dtype` names, or of its wide type.
 template <class Action>
 static olaconv_status with_type(olaconv_dtype dtype, Action action) {
     if (is_complex(dtype))

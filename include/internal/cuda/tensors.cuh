@@ -3,8 +3,21 @@
 #ifndef OLACONV_INTERNAL_CUDA_TENSORS_CUH
 #define OLACONV_INTERNAL_CUDA_TENSORS_CUH
 
-#include "internal/cuda/numbers.cuh"
+#include "internal/cuda/intrinsics.cuh"
 #include "internal/solver.h"
+
+template <class T>
+static __device__ __forceinline__ WideOf<T> widened(T sample, olaconv_dtype dtype) {
+    if constexpr (IS_SAME<T, Half>)
+        return dtype == OLACONV_BF16 ? widen_half<true>(sample) : widen_half<false>(sample);
+    else
+        return sample;
+}
+
+static __device__ __forceinline__ Half narrowed(float value, olaconv_dtype dtype) {
+    return {static_cast<uint16_t>(dtype == OLACONV_BF16 ? pack_halves<true>(value, 0)
+                                                        : pack_halves<false>(value, 0))};
+}
 
 // The extended input. A pointer starts at a map and moves along each axis in turn, so that a loop
 // pays only for its own axis. It becomes null where the fill value stands, and stays null.
@@ -19,7 +32,7 @@ struct Source {
     explicit Source(const Job &job)
         : data(static_cast<const T *>(job.input)), batch_stride(job.geometry->input_batch_stride),
           channel_stride(job.geometry->input_channel_stride), length(), stride(),
-          fill(Traits<T>::from_parts(job.geometry->fill)), boundary(job.geometry->boundary) {
+          fill(Traits<T>::fill_of(*job.geometry)), boundary(job.geometry->boundary) {
         for (int axis = 0; axis < AXES; axis++) {
             length[axis] = job.geometry->axis[axis].input;
             stride[axis] = job.geometry->axis[axis].input_stride;
@@ -76,26 +89,46 @@ struct Sink {
         }
     }
 
+    __device__ __forceinline__ int64_t offset_of(int64_t item, int64_t channel, int64_t z,
+                                                 int64_t y, int64_t x) const {
+        return item * batch_stride + channel * channel_stride + z * stride[Z] + y * stride[Y] +
+               x * stride[X];
+    }
+
     __device__ __forceinline__ T *at(int64_t item, int64_t channel, int64_t z, int64_t y,
                                      int64_t x) const {
-        return data + (item * batch_stride + channel * channel_stride + z * stride[Z] +
-                       y * stride[Y] + x * stride[X]);
+        return data + offset_of(item, channel, z, y, x);
     }
 };
 
-// The caller's weights, as the taps of a correlation.
+// The caller's weights, as the taps of a correlation. Those of any narrow type are read as float.
 template <class Tap>
 struct Weights {
-    const Tap *values;
+    const void *values;
+    const float *scales;
     FilterView view;
+    olaconv_dtype dtype;
 
     explicit Weights(const FilterJob &job)
-        : values(static_cast<const Tap *>(job.values)), view(*job.view) {}
+        : values(job.values), scales(job.scales), view(*job.view),
+          dtype(job.geometry->stored_dtype) {}
+
+    // For a solver that scales its sums instead.
+    Weights unscaled() const {
+        Weights result = *this;
+        result.scales = nullptr;
+        return result;
+    }
 
     __device__ __forceinline__ Tap at(int64_t output_channel, int64_t input_channel, int64_t z,
                                       int64_t y, int64_t x) const {
-        const Tap tap = values[tap_offset(&view, output_channel, input_channel, z, y, x)];
-        return view.conjugate ? conjugate(tap) : tap;
+        const int64_t offset = tap_offset(&view, output_channel, input_channel, z, y, x);
+        if constexpr (IS_SAME<Tap, float>) {
+            return read_float(values, dtype, offset) * (scales ? scales[output_channel] : 1);
+        } else {
+            const Tap tap = static_cast<const Tap *>(values)[offset];
+            return view.conjugate ? conjugate(tap) : tap;
+        }
     }
 };
 

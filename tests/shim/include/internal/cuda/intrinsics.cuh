@@ -36,6 +36,21 @@ static inline void add_matrix_product(float (&sums)[4], const float (&a)[2 * HAL
     shim_matrix_product(sums, a, b, HALVES);
 }
 
+template <bool IS_BFLOAT>
+static inline float widen_half(Half value) {
+    return IS_BFLOAT ? from_bf16(value.bits) : from_f16(value.bits);
+}
+
+template <bool IS_BFLOAT>
+static inline unsigned pack_halves(float first, float second) {
+    const auto narrow = IS_BFLOAT ? to_bf16 : to_f16;
+    return narrow(first) | unsigned{narrow(second)} << 16;
+}
+
+static inline float larger_or_nan(float a, float b) {
+    return a > b || isnan(a) ? a : b;
+}
+
 template <class T>
 static inline T *settled(T *global) {
     return global;

@@ -1,0 +1,134 @@
+// One thread computes one result by the definition, straight from global memory.
+#ifndef OLACONV_DIRECT_CUDA_DEFINITION_CUH
+#define OLACONV_DIRECT_CUDA_DEFINITION_CUH
+
+#include "internal/cuda/epilogue.cuh"
+#include "internal/cuda/launch.cuh"
+
+// A sum of any length: products go into a short running sum, and those into a total whose rounding
+// errors are carried along (Kahan's method).
+template <class T>
+struct LongSum {
+    using Result = T;
+    T running = {}, total = {}, excess = {};
+    int terms = 0;
+
+    template <class Tap>
+    __device__ void add(T sample, Tap tap) {
+        add_product(running, sample, tap);
+        if (++terms == SUM_BLOCK / 4)
+            settle();
+    }
+
+    __device__ T settle() {
+        const T addend = running - excess, sum = total + addend;
+        excess = finite_part((sum - total) - addend); // an infinite total must not turn to NaN
+        running = {};
+        terms = 0;
+        return total = sum;
+    }
+
+    // Nothing that is added later can change it.
+    __device__ bool is_nan() const {
+        if constexpr (Traits<T>::COMPLEX)
+            return false;
+        else
+            return running != running || total != total;
+    }
+
+    template <class Value>
+    static __device__ Value finite_part(Value value) {
+        if constexpr (Traits<Value>::COMPLEX)
+            return {finite_part(value.re), finite_part(value.im)};
+        else
+            return isfinite(value) ? value : 0;
+    }
+};
+
+template <>
+struct LongSum<int> {
+    using Result = float;
+    int total = 0;
+
+    __device__ void add(int sample, float tap) { total += sample * static_cast<int>(tap); }
+    __device__ float settle() const { return static_cast<float>(total); }
+    __device__ bool is_nan() const { return false; }
+};
+
+// Writes [output channel][input channel][z][y][x].
+template <class Tap>
+static __global__ void pack_plain_taps(Geometry geometry, Weights<Tap> weights, Tap *taps) {
+    const int64_t count = channel_pair_count(&geometry) * tap_count(&geometry);
+    for (int64_t index = first_in_grid(); index < count; index += grid_stride()) {
+        int64_t output = index;
+        const int64_t x = take_digit(output, geometry.axis[X].taps);
+        const int64_t y = take_digit(output, geometry.axis[Y].taps);
+        const int64_t z = take_digit(output, geometry.axis[Z].taps);
+        const int64_t input = take_digit(output, geometry.input_channels);
+        taps[index] = weights.at(output, input, z, y, x);
+    }
+}
+
+// Integer sums are scaled afterwards, and other taps here.
+template <class Tap>
+static olaconv_status prepare_plain_taps(const FilterJob &job, Tap *taps) {
+    const Geometry &geometry = *job.geometry;
+    const Weights<Tap> weights(job);
+    return launch(pack_plain_taps<Tap>,
+                  strided_grid(channel_pair_count(&geometry) * tap_count(&geometry)), job.stream,
+                  geometry, geometry.dtype == OLACONV_I8 ? weights.unscaled() : weights, taps);
+}
+
+template <class T, class Tap>
+struct Definition {
+    using Sum = LongSum<WideOf<T>>;
+    Geometry geometry;
+    Source<T> source;
+    Finisher<typename Sum::Result> finisher;
+    const Tap *taps;
+
+    Definition(const Job &job, const Tap *plain_taps)
+        : geometry(*job.geometry), source(job), finisher(job), taps(plain_taps) {}
+
+    __device__ __forceinline__ void write_result(const Spot &spot) const {
+        finisher.write(spot, finisher.result_at(spot, [&](const Spot &at) { return sum_at(at); }));
+    }
+
+    __device__ __forceinline__ typename Sum::Result sum_at(const Spot &spot) const {
+        const int64_t channels = geometry.input_channels;
+        const int64_t first_input = spot.channel / geometry.output_channels * channels;
+        Sum sum;
+        for (int64_t channel = 0; channel < channels && !sum.is_nan(); channel++)
+            add_channel(sum, source.map(spot.item, first_input + channel), spot,
+                        taps + (spot.channel * channels + channel) * tap_count(&geometry));
+        return sum.settle();
+    }
+
+    __device__ __forceinline__ void add_channel(Sum &sum, const T *map, const Spot &spot,
+                                                const Tap *tap) const {
+        const Axis(&axes)[AXES] = geometry.axis;
+        const auto along = [&](const T *from, int axis, int64_t index) {
+            return source.along(from, axis,
+                                spot.position[axis] * axes[axis].step - axes[axis].pad +
+                                    index * axes[axis].dilation);
+        };
+        for (int64_t z = 0; z < axes[Z].taps; z++) {
+            const T *plane = along(map, Z, z);
+            for (int64_t y = 0; y < axes[Y].taps && !sum.is_nan(); y++) {
+                const T *row = along(plane, Y, y);
+#pragma unroll 1
+                for (int64_t x = 0; x < axes[X].taps; x++)
+                    sum.add(sample_at(along(row, X, x)), *tap++);
+            }
+        }
+    }
+
+    __device__ __forceinline__ WideOf<T> sample_at(const T *sample) const {
+        if constexpr (IS_SAME<T, int8_t>)
+            return source.read(sample) - geometry.zero_point;
+        else
+            return widened(source.read(sample), geometry.dtype);
+    }
+};
+
+#endif
