@@ -2,6 +2,7 @@
 
 #include "src/device.h"
 #include "src/gpu.h"
+#include "src/problem.h"
 #include "src/solvers.h"
 #include "src/tensor.h"
 
@@ -69,7 +70,7 @@ static olaconv_status check_named_solver(const olaconv_options *options) {
 
 olaconv_status read_options(olaconv_options *ours, const olaconv_options *theirs) {
     static const StructKind kind = {"options", "OLACONV_OPTIONS_INIT",
-                                    END_OF_FIELD(olaconv_options, solver), sizeof *ours};
+                                    END_OF_FIELD(olaconv_options, precision), sizeof *ours};
     static const olaconv_options defaults = OLACONV_OPTIONS_INIT;
     TRY(read_struct(&kind, ours, theirs ? theirs : &defaults));
 
@@ -89,16 +90,31 @@ olaconv_status read_options(olaconv_options *ours, const olaconv_options *theirs
                     "options.workspace_limit is %" PRId64
                     "; it must be a size, 0 or OLACONV_WORKSPACE_NONE",
                     ours->workspace_limit);
+    if (ours->precision < OLACONV_PRECISION_DEFAULT || ours->precision > OLACONV_PRECISION_FAST)
+        return FAIL(OLACONV_ERROR_INVALID,
+                    "options.precision is %" PRId64
+                    "; it must be OLACONV_PRECISION_DEFAULT, _STRICT or _FAST",
+                    ours->precision);
     return ours->solver ? check_named_solver(ours) : OLACONV_OK;
 }
 
 olaconv_status read_weights(olaconv_weights *ours, const olaconv_weights *theirs,
                             const olaconv_problem *problem, int device) {
     static const StructKind kind = {"weights", "OLACONV_WEIGHTS_INIT",
-                                    END_OF_FIELD(olaconv_weights, values), sizeof *ours};
+                                    END_OF_FIELD(olaconv_weights, scales), sizeof *ours};
     TRY(read_struct(&kind, ours, theirs));
-    return check_data(ours->values, &problem->filter, "weights.values",
-                      (olaconv_memory)problem->memory, device);
+    if (ours->bias && !problem->has_bias)
+        return FAIL(OLACONV_ERROR_INVALID, "weights.bias is set, but problem.has_bias is 0");
+    if (ours->scales && !is_quantised(problem->filter.dtype))
+        return FAIL(OLACONV_ERROR_INVALID,
+                    "weights.scales is set, but problem.filter.dtype is %s, which is not quantised",
+                    dtype_name(problem->filter.dtype));
+
+    const olaconv_memory memory = (olaconv_memory)problem->memory;
+    const olaconv_tensor bias = bias_tensor(problem), scales = scales_tensor(problem);
+    TRY(check_data(ours->values, &problem->filter, "weights.values", memory, device));
+    TRY(check_data(ours->bias, &bias, "weights.bias", memory, device));
+    return check_data(ours->scales, &scales, "weights.scales", memory, device);
 }
 
 olaconv_status check_owner(const void *data, const char *name, olaconv_memory memory, int device) {
@@ -130,7 +146,7 @@ olaconv_status check_data(const void *data, const olaconv_tensor *tensor, const 
     const int64_t alignment =
         memory == OLACONV_MEMORY_HOST ? real_bytes(tensor->dtype) : element_bytes(tensor->dtype);
     if ((uintptr_t)data % (uintptr_t)alignment != 0)
-        return FAIL(OLACONV_ERROR_INVALID, "%s (%p) must be aligned to %" PRId64 " bytes for %s",
-                    name, data, alignment, dtype_name(tensor->dtype));
+        return FAIL(OLACONV_ERROR_INVALID, "%s (%p) must be aligned to %" PRId64 " bytes", name,
+                    data, alignment);
     return check_owner(data, name, memory, device);
 }

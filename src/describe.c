@@ -22,10 +22,29 @@ __attribute__((format(printf, 2, 3))) static void append(Text *text, const char 
     text->length += (size_t)larger(length, 0);
 }
 
+static void append_lengths(Text *text, const int64_t *lengths, int count) {
+    for (int axis = 0; axis < count; axis++)
+        append(text, "%c%" PRId64, axis ? 'x' : ' ', lengths[axis]);
+}
+
 static void append_tensor(Text *text, const olaconv_tensor *tensor) {
     append(text, "%s", dtype_name(tensor->dtype));
-    for (int axis = 0; axis < tensor->rank; axis++)
-        append(text, "%c%" PRId64, axis ? 'x' : ' ', tensor->shape[axis]);
+    append_lengths(text, tensor->shape, tensor->rank);
+}
+
+static void append_epilogue(Text *text, const olaconv_problem *problem) {
+    if (problem->has_bias)
+        append(text, ", bias");
+    if (problem->activation)
+        append(text, ", ReLU");
+    if (problem->pooling) {
+        append(text, ", %s pooling", problem->pooling == OLACONV_POOLING_MAX ? "max" : "average");
+        append_lengths(text, problem->pool_window, problem->input.rank - 2);
+        append(text, " step");
+        append_lengths(text, problem->pool_step, problem->input.rank - 2);
+    }
+    if (problem->output.dtype != problem->input.dtype)
+        append(text, ", to %s", dtype_name(problem->output.dtype));
 }
 
 static void append_problem(Text *text, const olaconv_plan *plan) {
@@ -33,6 +52,7 @@ static void append_problem(Text *text, const olaconv_plan *plan) {
     append_tensor(text, &plan->problem.input);
     append(text, " with ");
     append_tensor(text, &plan->problem.filter);
+    append_epilogue(text, &plan->problem);
     append(text, " on %s\n", plan->device.facts.name);
 }
 

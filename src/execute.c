@@ -5,13 +5,6 @@
 
 #include <inttypes.h>
 
-static bool overlap(const void *first, Span first_span, const void *second, Span second_span) {
-    const uintptr_t first_start = (uintptr_t)first + (uintptr_t)first_span.start;
-    const uintptr_t second_start = (uintptr_t)second + (uintptr_t)second_span.start;
-    return first_start < second_start + (uintptr_t)second_span.bytes &&
-           second_start < first_start + (uintptr_t)first_span.bytes;
-}
-
 static olaconv_status check_workspace(const olaconv_plan *plan, const Job *job, size_t size) {
     const Span span = {0, job->candidate->workspace_bytes};
     if (span.bytes == 0)
@@ -26,8 +19,8 @@ static olaconv_status check_workspace(const olaconv_plan *plan, const Job *job, 
     if ((uintptr_t)job->workspace % WORKSPACE_ALIGNMENT != 0)
         return FAIL(OLACONV_ERROR_INVALID, "workspace (%p) must be aligned to %d bytes",
                     job->workspace, WORKSPACE_ALIGNMENT);
-    if (overlap(job->workspace, span, job->input, tensor_span(&plan->problem.input)) ||
-        overlap(job->workspace, span, job->output, tensor_span(&plan->problem.output)))
+    if (spans_overlap(job->workspace, span, job->input, tensor_span(&plan->problem.input)) ||
+        spans_overlap(job->workspace, span, job->output, tensor_span(&plan->problem.output)))
         return FAIL(OLACONV_ERROR_INVALID, "workspace overlaps the input or the output");
     return OLACONV_OK;
 }
@@ -37,8 +30,8 @@ static olaconv_status check_tensors(const olaconv_plan *plan, const Job *job) {
     const olaconv_memory memory = (olaconv_memory)problem->memory;
     TRY(check_data(job->input, &problem->input, "input", memory, plan->device.ordinal));
     TRY(check_data(job->output, &problem->output, "output", memory, plan->device.ordinal));
-    if (overlap(job->input, tensor_span(&problem->input), job->output,
-                tensor_span(&problem->output)))
+    if (spans_overlap(job->input, tensor_span(&problem->input), job->output,
+                      tensor_span(&problem->output)))
         return FAIL(OLACONV_ERROR_INVALID,
                     "output overlaps input; their address ranges must be apart");
     return OLACONV_OK;

@@ -2,14 +2,14 @@
 
 #include "internal/geometry.h"
 #include "src/arguments.h"
+#include "src/epilogue.h"
 #include "src/tensor.h"
+#include "src/types.h"
 
-#include <float.h>
 #include <inttypes.h>
-#include <math.h>
 
 static const StructKind problem_kind = {"problem", "OLACONV_PROBLEM_INIT",
-                                        END_OF_FIELD(olaconv_problem, memory),
+                                        END_OF_FIELD(olaconv_problem, input_zero_point),
                                         sizeof(olaconv_problem)};
 
 static int spatial_axes(const olaconv_problem *problem) {
@@ -103,7 +103,7 @@ static olaconv_status read_operands(olaconv_problem *problem, const olaconv_prob
                         ", so the filter's extent overflows the limit of 2^56",
                         axis, problem->dilation[axis]);
     }
-    return OLACONV_OK;
+    return read_epilogue(problem);
 }
 
 /* A setting on an axis that the problem lacks is a mistake of indexing, not something to ignore. */
@@ -137,10 +137,14 @@ static olaconv_status packed_output(const olaconv_problem *problem, olaconv_tens
                         "problem.filter is longer than the input on spatial axis %d: it spans "
                         "%" PRId64 " samples, and the input with its pads has %" PRId64,
                         axis, extent, padded);
-        shape[2 + axis] = (padded - extent) / problem->step[axis] + 1;
+        shape[2 + axis] = unpooled_length(problem, axis);
     }
-    *output = olaconv_packed(problem->input.dtype, problem->input.rank, shape);
-    return tensor_check(output, "problem.output");
+    const olaconv_dtype dtype = output_dtype_for(problem);
+    const olaconv_tensor unpooled = olaconv_packed(dtype, problem->input.rank, shape);
+    TRY(tensor_check(&unpooled, "problem.output"));
+    TRY(pool_shape(problem, shape));
+    *output = olaconv_packed(dtype, problem->input.rank, shape);
+    return OLACONV_OK;
 }
 
 static olaconv_status check_output(const olaconv_problem *problem) {
@@ -156,36 +160,12 @@ static olaconv_status check_output(const olaconv_problem *problem) {
         if (output->shape[axis] != expected.shape[axis])
             return FAIL(OLACONV_ERROR_INVALID,
                         "problem.output.shape[%d] is %" PRId64
-                        "; the input, filter, pads and step give %" PRId64,
+                        "; the input, filter, pads, step and pooling give %" PRId64,
                         axis, output->shape[axis], expected.shape[axis]);
     if (!tensor_is_nested(output))
         return FAIL(OLACONV_ERROR_INVALID,
                     "problem.output overlaps itself: each stride must step over all the axes with "
                     "smaller strides");
-    return OLACONV_OK;
-}
-
-static olaconv_status check_types(const olaconv_problem *problem) {
-    const olaconv_dtype data = problem->input.dtype, filter = problem->filter.dtype;
-    if (problem->output.dtype != problem->input.dtype)
-        return FAIL(OLACONV_ERROR_UNSUPPORTED,
-                    "problem.output.dtype is %s; it must be the input's, %s",
-                    dtype_name(problem->output.dtype), dtype_name(data));
-    if (is_double(filter) != is_double(data) || (is_complex(filter) && !is_complex(data)))
-        return FAIL(OLACONV_ERROR_UNSUPPORTED,
-                    "problem.filter.dtype is %s; it must be the input's, %s, or its real type",
-                    dtype_name(filter), dtype_name(data));
-    return OLACONV_OK;
-}
-
-static olaconv_status check_fill(const olaconv_problem *problem, const char *field, double value) {
-    if (value != 0 && problem->boundary != OLACONV_BOUNDARY_CONSTANT)
-        return FAIL(OLACONV_ERROR_INVALID,
-                    "problem.%s is %g, but only OLACONV_BOUNDARY_CONSTANT has a fill", field,
-                    value);
-    if (!is_double(problem->input.dtype) && isfinite(value) && fabs(value) > FLT_MAX)
-        return FAIL(OLACONV_ERROR_INVALID, "problem.%s is %g, which %s cannot hold", field, value,
-                    dtype_name(problem->input.dtype));
     return OLACONV_OK;
 }
 
@@ -206,18 +186,14 @@ static olaconv_status check_settings(const olaconv_problem *problem) {
         return FAIL(OLACONV_ERROR_INVALID,
                     "problem.memory is %" PRId64 "; it must be OLACONV_MEMORY_HOST or _DEVICE",
                     problem->memory);
-    if (problem->fill_imaginary != 0 && !is_complex(problem->input.dtype))
-        return FAIL(OLACONV_ERROR_INVALID, "problem.fill_imaginary is %g, but the data is real",
-                    problem->fill_imaginary);
-    TRY(check_fill(problem, "fill", problem->fill));
-    return check_fill(problem, "fill_imaginary", problem->fill_imaginary);
+    return OLACONV_OK;
 }
 
 olaconv_status read_problem(olaconv_problem *ours, const olaconv_problem *theirs) {
     TRY(read_operands(ours, theirs));
     TRY(check_settings(ours));
     TRY(check_output(ours));
-    return check_types(ours);
+    return read_types(ours);
 }
 
 olaconv_status olaconv_set_output(olaconv_problem *problem) {

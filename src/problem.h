@@ -4,8 +4,9 @@
 
 #include "internal/error.h"
 
-/* Copies and checks a problem, and writes out its defaults: groups, steps and dilations are at
- * least 1 afterwards. The rest of src/ takes only problems that have passed through here. */
+/* Copies and checks a problem, and writes out its defaults: groups, steps, dilations, the pool's
+ * windows and steps and the input's scale are never 0 afterwards. The rest of src/ takes only
+ * problems that have passed through here. */
 olaconv_status read_problem(olaconv_problem *ours, const olaconv_problem *theirs);
 
 /* The rest take a problem that has been read. */

@@ -6,18 +6,12 @@
 #include <string.h>
 
 const char *dtype_name(int32_t dtype) {
-    switch (dtype) {
-    case OLACONV_F32:
-        return "f32";
-    case OLACONV_F64:
-        return "f64";
-    case OLACONV_C64:
-        return "c64";
-    case OLACONV_C128:
-        return "c128";
-    default:
-        return NULL;
-    }
+    static const char *const names[] = {
+        [OLACONV_F32] = "f32",   [OLACONV_F64] = "f64",   [OLACONV_C64] = "c64",
+        [OLACONV_C128] = "c128", [OLACONV_F16] = "f16",   [OLACONV_BF16] = "bf16",
+        [OLACONV_I8] = "i8",     [OLACONV_E4M3] = "e4m3", [OLACONV_I4] = "i4",
+    };
+    return dtype >= 0 && dtype < LENGTH_OF(names) ? names[dtype] : NULL;
 }
 
 olaconv_tensor olaconv_packed(olaconv_dtype dtype, int rank, const int64_t *shape) {
@@ -37,6 +31,18 @@ size_t olaconv_tensor_bytes(const olaconv_tensor *tensor) {
     return tensor && !tensor_check(tensor, "tensor") ? (size_t)tensor_span(tensor).bytes : 0;
 }
 
+/* Half a byte has no address, so there is no pointer from which other strides could count. */
+static olaconv_status check_packed(const olaconv_tensor *tensor, const char *name) {
+    const olaconv_tensor packed = olaconv_packed(tensor->dtype, tensor->rank, tensor->shape);
+    for (int axis = 0; axis < tensor->rank; axis++)
+        if (tensor->shape[axis] > 1 && tensor->stride[axis] != packed.stride[axis])
+            return FAIL(OLACONV_ERROR_INVALID,
+                        "%s.stride[%d] is %" PRId64
+                        "; an i4 tensor must be packed, so it must be %" PRId64,
+                        name, axis, tensor->stride[axis], packed.stride[axis]);
+    return OLACONV_OK;
+}
+
 olaconv_status tensor_check(const olaconv_tensor *tensor, const char *name) {
     if (tensor->rank < 3 || tensor->rank > OLACONV_MAX_RANK)
         return FAIL(OLACONV_ERROR_INVALID,
@@ -44,7 +50,7 @@ olaconv_status tensor_check(const olaconv_tensor *tensor, const char *name) {
                     name, tensor->rank);
     if (!dtype_name(tensor->dtype))
         return FAIL(OLACONV_ERROR_INVALID,
-                    "%s.dtype is %d; it must be OLACONV_F32, _F64, _C64 or _C128", name,
+                    "%s.dtype is %d; it must be an olaconv_dtype, such as OLACONV_F32", name,
                     tensor->dtype);
 
     int64_t count = 1;
@@ -71,7 +77,7 @@ olaconv_status tensor_check(const olaconv_tensor *tensor, const char *name) {
                         ", so the span overflows the limit of 2^56 elements",
                         name, axis, tensor->stride[axis]);
     }
-    return OLACONV_OK;
+    return tensor->dtype == OLACONV_I4 ? check_packed(tensor, name) : OLACONV_OK;
 }
 
 int64_t tensor_count(const olaconv_tensor *tensor) {
@@ -84,6 +90,8 @@ int64_t tensor_count(const olaconv_tensor *tensor) {
 Span tensor_span(const olaconv_tensor *tensor) {
     if (tensor_count(tensor) == 0)
         return (Span){0, 0};
+    if (tensor->dtype == OLACONV_I4)
+        return (Span){0, divide_up(tensor_count(tensor), 2)};
     int64_t lowest = 0, highest = 0;
     for (int axis = 0; axis < tensor->rank; axis++) {
         const int64_t reach = (tensor->shape[axis] - 1) * tensor->stride[axis];
@@ -92,6 +100,13 @@ Span tensor_span(const olaconv_tensor *tensor) {
     }
     const int64_t bytes = element_bytes(tensor->dtype);
     return (Span){lowest * bytes, (highest - lowest + 1) * bytes};
+}
+
+bool spans_overlap(const void *first, Span first_span, const void *second, Span second_span) {
+    const uintptr_t first_start = (uintptr_t)first + (uintptr_t)first_span.start;
+    const uintptr_t second_start = (uintptr_t)second + (uintptr_t)second_span.start;
+    return first_start < second_start + (uintptr_t)second_span.bytes &&
+           second_start < first_start + (uintptr_t)first_span.bytes;
 }
 
 bool tensor_is_nested(const olaconv_tensor *tensor) {

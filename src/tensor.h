@@ -22,10 +22,12 @@ olaconv_status tensor_check(const olaconv_tensor *tensor, const char *name);
 int64_t tensor_count(const olaconv_tensor *tensor);
 Span tensor_span(const olaconv_tensor *tensor);
 
+bool spans_overlap(const void *first, Span first_span, const void *second, Span second_span);
+
 /* True if each axis steps over all the axes with smaller strides, so that no elements coincide. */
 bool tensor_is_nested(const olaconv_tensor *tensor);
 
-/* Copies host memory between two layouts of one shape and type. */
+/* Copies host memory between two layouts of one shape and type, which is not i4. */
 void tensor_copy(const olaconv_tensor *to, void *destination, const olaconv_tensor *from,
                  const void *source);
 
