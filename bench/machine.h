@@ -1,4 +1,4 @@
-/* The memory and the clock of the processor being measured. */
+/* The memory and the clock of the processor being measured. examples/lenet.c uses them too. */
 #ifndef OLACONV_BENCH_MACHINE_H
 #define OLACONV_BENCH_MACHINE_H
 
@@ -15,7 +15,7 @@ typedef struct Machine {
 
     void *(*allocate)(size_t bytes); /* NULL if there is no room */
     void (*release)(void *buffer);
-    void (*copy)(void *to, const void *from, size_t bytes); /* `from` may be host memory */
+    void (*copy)(void *to, const void *from, size_t bytes); /* either may be host memory */
     void (*poison)(void *buffer, size_t bytes);             /* with NaN, in every type */
 
     /* A mark records when all earlier work ends. Only seconds_between waits. */
@@ -27,5 +27,8 @@ Machine machine_cpu(void);
 
 /* Only in a build with CUDA, and only after olaconv_backend_check has passed. */
 Machine machine_cuda(void);
+
+/* Called when CUDA reports an error. Each program that uses a Machine defines it. */
+_Noreturn void machine_failed(const char *reason);
 
 #endif

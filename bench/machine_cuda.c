@@ -1,15 +1,15 @@
 /* The current GPU's memory, and CUDA events on the default stream. */
 #include "machine.h"
-#include "report.h"
 
 #include <cuda_runtime_api.h>
+#include <stdio.h>
 
 static cudaEvent_t marks[MACHINE_MARKS];
 
 /* A fault in a kernel spoils the whole context, so there is nothing to carry on with. */
 static void check(cudaError_t error) {
     if (error != cudaSuccess)
-        die(EXIT_FAILURE, "CUDA failed: %s", cudaGetErrorString(error));
+        machine_failed(cudaGetErrorString(error));
 }
 
 static void *allocate(size_t bytes) {

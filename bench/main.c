@@ -13,6 +13,7 @@ static const char usage[] =
     "       olaconv-bench solvers NAME...       every solver on the named rows\n"
     "\n"
     "  --backend cpu|cuda      default: cuda if there is a GPU\n"
+    "  --precision WORD        default, strict (plain float32 only) or fast (rounded operands)\n"
     "  --workspace-limit SIZE  bytes, with an optional K, M or G; or none\n"
     "  --time-limit SECONDS    skip what is estimated to take longer for one run (default 2)\n"
     "  --no-verify             time without checking, for tuning and profiling\n"
@@ -35,6 +36,7 @@ static const struct option long_options[] = {
     {"file", required_argument, NULL, 'f'},
     {"neighbours", no_argument, NULL, 'n'},
     {"no-verify", no_argument, NULL, 'N'},
+    {"precision", required_argument, NULL, 'p'},
     {"solver", required_argument, NULL, 's'},
     {"svg", required_argument, NULL, 'g'},
     {"time-limit", required_argument, NULL, 'l'},
@@ -51,9 +53,9 @@ typedef struct Command {
 } Command;
 
 static const Command commands[] = {
-    {"crossover", "bwlNtg", run_crossover},
-    {"suite", "bwlNtasn", run_suite},
-    {"solvers", "bwlNtasvf", run_solvers},
+    {"crossover", "bpwlNtg", run_crossover},
+    {"suite", "bpwlNtasn", run_suite},
+    {"solvers", "bpwlNtasvf", run_solvers},
 };
 
 static const Command *find_command(const char *name) {
@@ -63,14 +65,14 @@ static const Command *find_command(const char *name) {
     die(EXIT_USAGE, "\"%s\" is not a command; use crossover, suite or solvers", name);
 }
 
-/* Gives 0, 1 or 2 for "auto" and the two words, which is how the library numbers its choices. */
-static int parse_choice(const char *option, const char *text, const char *first,
+/* Gives 0, 1 or 2 for the three words, which is how the library numbers its choices. */
+static int parse_choice(const char *option, const char *text, const char *zeroth, const char *first,
                         const char *second) {
-    const char *words[] = {"auto", first, second};
+    const char *words[] = {zeroth, first, second};
     for (int index = 0; index < 3; index++)
         if (strcmp(text, words[index]) == 0)
             return index;
-    die(EXIT_USAGE, "--%s is \"%s\"; it must be auto, %s or %s", option, text, first, second);
+    die(EXIT_USAGE, "--%s is \"%s\"; it must be %s, %s or %s", option, text, zeroth, first, second);
 }
 
 static double parse_positive(const char *option, const char *text) {
@@ -100,10 +102,10 @@ static void apply_option(Settings *settings, const struct option *option, const 
     olaconv_options *options = &settings->options;
     switch (option->val) {
     case 'a':
-        options->algorithm = parse_choice(option->name, value, "direct", "fft");
+        options->algorithm = parse_choice(option->name, value, "auto", "direct", "fft");
         break;
     case 'b':
-        options->backend = parse_choice(option->name, value, "cpu", "cuda");
+        options->backend = parse_choice(option->name, value, "auto", "cpu", "cuda");
         break;
     case 'f':
         settings->file = value;
@@ -119,6 +121,9 @@ static void apply_option(Settings *settings, const struct option *option, const 
         break;
     case 'N':
         settings->method.verify = false;
+        break;
+    case 'p':
+        options->precision = parse_choice(option->name, value, "default", "strict", "fast");
         break;
     case 's':
         options->solver = value;
@@ -183,6 +188,10 @@ static int32_t backend_of_solver(const char *name) {
         snprintf(known + used, sizeof known - used, " %s", solver.name);
     }
     die(EXIT_USAGE, "there is no solver \"%s\"; this build has%s", name, known);
+}
+
+void machine_failed(const char *reason) {
+    die(EXIT_FAILURE, "CUDA failed: %s", reason);
 }
 
 static Machine find_machine(const olaconv_options *options) {

@@ -118,6 +118,8 @@ static void prepare(Runner *runner, const Method *method) {
     }
     runner->weights = (olaconv_weights)OLACONV_WEIGHTS_INIT;
     runner->weights.values = job->operands->filter;
+    runner->weights.bias = job->operands->bias;
+    runner->weights.scales = job->operands->scales;
     set_activity(job->result.candidate);
     if (is_running(runner))
         succeeded(&job->result,

@@ -12,6 +12,8 @@ typedef struct Operands {
     olaconv_problem problem;
     char failure[256]; /* why there is no data; empty if there is */
     void *filter;
+    void *bias;    /* NULL if the problem has none */
+    float *scales; /* NULL unless the filter is quantised */
 
     /* Executions take these in turn, so that none finds its data in the cache. */
     int sets;

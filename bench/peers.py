@@ -25,7 +25,7 @@ from comparison.tables import Target, Workload, parse_workload, read_rows, read_
 from comparison.torch_peers import torch_peers
 
 HERE = Path(__file__).resolve().parent
-PASSED_THROUGH = ("backend", "algorithm", "solver", "workspace-limit", "time-limit")
+PASSED_THROUGH = ("backend", "algorithm", "solver", "precision", "workspace-limit", "time-limit")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -49,6 +49,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--backend", choices=("cuda", "cpu"), default="cuda", help="for the peers too")
     add("--algorithm", choices=("auto", "direct", "fft"))
     add("--solver", metavar="NAME")
+    add("--precision", choices=("default", "strict", "fast"))
     add("--workspace-limit", metavar="SIZE")
     add("--time-limit", metavar="SECONDS")
     return parser.parse_intermixed_args()
@@ -91,7 +92,10 @@ def choose_peers(arguments: argparse.Namespace, workload: Workload, target: Targ
         and (workload.taps <= arguments.max_direct_taps or not peer.is_direct)
     ]
     if arguments.quick and any(peer.name == target.best_peer for peer in peers):
-        return [peer for peer in peers if peer.name == target.best_peer or peer.is_tf32]
+        names = {target.best_peer}
+        if target.best_peer == "torch-conv-nhwc" and workload.in_channels == 1:
+            names.add("torch-conv")  # one channel is in both layouts, so the record may mean either
+        return [peer for peer in peers if peer.name in names or peer.is_tf32]
     return peers
 
 
@@ -141,9 +145,9 @@ def main() -> int:
         workload = parse_workload(workload_rows[ours["name"]])
         target = targets.get(workload.name, Target())
         results = []
-        if ours["status"] == "ok":
+        if ours["status"] == "ok" and not workload.beyond_peers:
             results = list(measure_all(choose_peers(arguments, workload, target), workload, device))
-        scores.append(Score(ours, target, results))
+        scores.append(Score(ours, target, results, workload.beyond_peers))
         print(*scores[-1].lines(arguments.verbose, "H200" in machine), sep="\n", flush=True)
         if arguments.tsv:
             write_tsv(arguments.tsv, machine, scores)  # a run that is cut short keeps its rows

@@ -104,10 +104,6 @@ static void run_names(Comparison *comparison) {
 }
 
 static bool compare_on_row(const Settings *settings, FILE *tsv, const Workload *workload) {
-    if (!workload->dtype) {
-        printf("%s: skipped, the library lacks this type\n", workload->name);
-        return true;
-    }
     printf("%-46s %9s %9s %10s %8s %8s %12s\n", workload->name, "ms", "estimate", "vs generic",
            "GB/s", "error", "workspace MB");
     Comparison comparison = {

@@ -34,9 +34,7 @@ static double product(const int64_t *values, int count) {
 static Result run_workload(const Settings *settings, const Workload *workload) {
     Result result = {.seconds_per_output = NAN, .taps = product(workload->taps, workload->axes)};
     olaconv_problem problem;
-    if (!workload->dtype) {
-        result.measurement = unmeasured(OUTCOME_SKIPPED, "the library lacks this type");
-    } else if (workload_problem(workload, &problem) != OLACONV_OK) {
+    if (workload_problem(workload, &problem) != OLACONV_OK) {
         /* Rows are checked when read, so this is a neighbour whose filter outgrew its input. */
         result.measurement = unmeasured(OUTCOME_SKIPPED, olaconv_last_error());
     } else {

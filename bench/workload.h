@@ -7,9 +7,17 @@
 
 enum { NAME_BYTES = 96 };
 
+typedef struct Epilogue {
+    bool has_bias;
+    olaconv_activation activation;
+    olaconv_pooling pooling;
+    int64_t pool_window; /* along every axis, and the step too */
+} Epilogue;
+
 typedef struct Workload {
     char name[NAME_BYTES];
-    olaconv_dtype dtype; /* 0 for a type that the file format has and the library lacks */
+    olaconv_dtype dtype;
+    olaconv_dtype filter_dtype; /* 0 for the data's */
     int64_t batch, in_channels, out_channels, groups;
     int axes;
     int64_t size[OLACONV_MAX_AXES];
@@ -19,6 +27,7 @@ typedef struct Workload {
     olaconv_mode mode;
     olaconv_boundary boundary;
     bool channels_last;
+    Epilogue epilogue;
 } Workload;
 
 /* Fills a cross-correlation in host memory, or fails as olaconv_set_mode does. */

@@ -22,6 +22,8 @@ typedef enum Column {
     BOUNDARY,
     DILATION,
     LAYOUT,
+    FILTER_DTYPE,
+    EPILOGUE,
     COLUMN_COUNT,
 } Column;
 
@@ -42,6 +44,8 @@ static const struct {
     [BOUNDARY] = {"boundary", "constant"},
     [DILATION] = {"dilation", "1"},
     [LAYOUT] = {"layout", "channels-first"},
+    [FILTER_DTYPE] = {"filter_dtype", "same"},
+    [EPILOGUE] = {"epilogue", "none"},
 };
 
 /* The words that a column takes, ended by an entry with no word. */
@@ -51,13 +55,13 @@ typedef struct Choice {
 } Choice;
 
 static const Choice dtypes[] = {
-    {"f32", OLACONV_F32},
-    {"f64", OLACONV_F64},
-    {"c64", OLACONV_C64},
-    {"c128", OLACONV_C128},
-    {"f16", 0},
-    {"bf16", 0},
-    {NULL, 0},
+    {"f32", OLACONV_F32}, {"f64", OLACONV_F64},   {"c64", OLACONV_C64}, {"c128", OLACONV_C128},
+    {"f16", OLACONV_F16}, {"bf16", OLACONV_BF16}, {"i8", OLACONV_I8},   {NULL, 0},
+};
+static const Choice filter_dtypes[] = {
+    {"same", 0},        {"f32", OLACONV_F32},
+    {"i8", OLACONV_I8}, {"e4m3", OLACONV_E4M3},
+    {"i4", OLACONV_I4}, {NULL, 0},
 };
 static const Choice modes[] = {
     {"full", OLACONV_FULL},
@@ -170,6 +174,46 @@ static void read_per_axis(const Reader *reader, Column column, int64_t *values, 
         values[axis] = values[0];
 }
 
+/* Steps past `word` if the text starts with it. */
+static bool take(const char **text, const char *word) {
+    bool found = strncmp(*text, word, strlen(word)) == 0;
+    *text += found ? strlen(word) : 0;
+    return found;
+}
+
+/* As `take`, for a whole word and the plus sign that joins it to another. */
+static bool take_stage(const char **text, const char *word) {
+    const char *rest = *text;
+    bool found = take(&rest, word) && (!*rest || (take(&rest, "+") && *rest));
+    *text = found ? rest : *text;
+    return found;
+}
+
+/* The library's stages have one order, so a row that lists them in another is refused. */
+static Epilogue read_epilogue(const Reader *reader) {
+    Epilogue epilogue = {0};
+    const char *text = reader->cell[EPILOGUE];
+    if (strcmp(text, "none") == 0)
+        return epilogue;
+    epilogue.has_bias = take_stage(&text, "bias");
+    if (take_stage(&text, "relu"))
+        epilogue.activation = OLACONV_ACTIVATION_RELU;
+    epilogue.pooling = take(&text, "max")       ? OLACONV_POOLING_MAX
+                       : take(&text, "average") ? OLACONV_POOLING_AVERAGE
+                                                : OLACONV_POOLING_NONE;
+    if (epilogue.pooling && isdigit((unsigned char)*text)) {
+        char *end = NULL;
+        epilogue.pool_window = strtoll(text, &end, 10);
+        text = end;
+    }
+    if (*text || text == reader->cell[EPILOGUE] || (epilogue.pooling && epilogue.pool_window < 1))
+        refuse(reader,
+               "epilogue is \"%s\"; it must be none, or any of bias, relu, and maxN or averageN, "
+               "in that order and joined by +",
+               reader->cell[EPILOGUE]);
+    return epilogue;
+}
+
 static Workload read_row(const Reader *reader) {
     Workload row = {0};
     int length = snprintf(row.name, sizeof row.name, "%s", reader->cell[NAME]);
@@ -187,12 +231,14 @@ static Workload read_row(const Reader *reader) {
     row.mode = (olaconv_mode)read_choice(reader, PADDING, modes);
     row.boundary = (olaconv_boundary)read_choice(reader, BOUNDARY, boundaries);
     row.channels_last = read_choice(reader, LAYOUT, layouts);
+    row.filter_dtype = (olaconv_dtype)read_choice(reader, FILTER_DTYPE, filter_dtypes);
+    row.epilogue = read_epilogue(reader);
 
     if (row.in_channels % row.groups != 0)
         refuse(reader, "groups (%s) must divide in_channels (%s)", reader->cell[GROUPS],
                reader->cell[IN_CHANNELS]);
     olaconv_problem problem;
-    if (row.dtype && workload_problem(&row, &problem) != OLACONV_OK)
+    if (workload_problem(&row, &problem) != OLACONV_OK)
         refuse(reader, "%s", olaconv_last_error());
     return row;
 }

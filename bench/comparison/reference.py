@@ -8,7 +8,7 @@ from torch import Tensor
 from .peer import Operands
 
 # Relative L2 errors. That for float32 admits a plain running sum, and is a tenth of TF32's error.
-ERROR_LIMITS = {"f32": 2e-5, "c64": 2e-5, "f64": 1e-12, "c128": 1e-12, "f16": 3e-3, "bf16": 3e-2}
+ERROR_LIMITS = {"f32": 2e-5, "c64": 2e-5, "f64": 1e-12, "c128": 1e-12, "f16": 2e-3, "bf16": 2e-2}
 TF32_ERROR_LIMIT = 3e-3
 
 

@@ -26,6 +26,7 @@ class Score:
     ours: dict[str, str]  # a row of `olaconv-bench suite --tsv`
     target: Target
     results: Sequence[PeerResult]
+    beyond_peers: str  # why they were skipped, if they were
 
     def best(self, tf32: bool = False) -> tuple[str, float | None, float | None]:
         """The fastest accurate peer's name, milliseconds and error."""
@@ -34,7 +35,9 @@ class Score:
             for result in self.results
             if result.milliseconds is not None and result.peer.is_tf32 == tf32
         ]
-        milliseconds, name, error = min(timed, default=(None, "-", None))
+        milliseconds, name, error = min(
+            timed, default=(None, "skipped" if self.beyond_peers else "-", None)
+        )
         return name, milliseconds, error
 
     @property
@@ -47,7 +50,7 @@ class Score:
         if ours["status"] != "ok":
             return [f"{ours['name']:<20}{ours['status']:>11}  {ours['note']}"]
         peer, milliseconds, _ = self.best()
-        notes = []
+        notes = [f"no peer runs a row with {self.beyond_peers}"] if self.beyond_peers else []
         for result in self.results:
             if result.failure:
                 notes.append(f"{label(result)} does not count: {result.failure}")

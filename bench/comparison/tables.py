@@ -55,6 +55,17 @@ class Workload:
     groups: int
     axes: tuple[Axis, ...]
     boundary: str
+    filter_dtype: str
+    epilogue: str
+
+    @property
+    def beyond_peers(self) -> str:
+        """What the row has that no peer is set up for; empty if there is nothing."""
+        if self.dtype == "i8":
+            return "int8 data"
+        if self.filter_dtype not in ("same", self.dtype):
+            return f"{self.filter_dtype} taps on {self.dtype} data"
+        return "" if self.epilogue == "none" else "an epilogue"
 
     @property
     def taps(self) -> int:
@@ -102,6 +113,8 @@ def parse_workload(row: dict[str, str]) -> Workload:
             for size, taps, step, dilation in zip(sizes, *map(per_axis, cells), strict=True)
         ),
         boundary=row.get("boundary", "constant"),
+        filter_dtype=row.get("filter_dtype", "same"),
+        epilogue=row.get("epilogue", "none"),
     )
 
 

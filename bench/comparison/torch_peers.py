@@ -39,8 +39,9 @@ def prepare_convolution(operands: Operands, channels_last: bool, tf32: bool) -> 
     inputs, weights = operands.inputs, operands.weights
     if channels_last:
         layout = torch.channels_last if len(workload.axes) == 2 else torch.channels_last_3d
-        inputs = [data.contiguous(memory_format=layout) for data in inputs]
-        weights = weights.contiguous(memory_format=layout)
+        # `contiguous` leaves one channel's strides alone, and the output would be channels-first.
+        inputs = [data.to(memory_format=layout) for data in inputs]
+        weights = weights.to(memory_format=layout)
 
     pads = [(axis.before, axis.after) for axis in workload.axes]
     pads_itself = workload.boundary == "constant" and all(before == after for before, after in pads)
