@@ -1,4 +1,4 @@
-/* What the blur and the reverb share. Each function prints the cause and exits if it fails. */
+/* What the larger examples share. Each function prints the cause and exits if it fails. */
 #ifndef OLACONV_EXAMPLES_COMMON_H
 #define OLACONV_EXAMPLES_COMMON_H
 

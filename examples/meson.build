@@ -1,5 +1,16 @@
 executable('first', 'first.c', dependencies: olaconv_dep)
 
+# It borrows the benchmark's device memory and clock.
+executable(
+  'lenet',
+  'lenet.c',
+  'common.c',
+  '../bench/machine_cpu.c',
+  have_cuda ? '../bench/machine_cuda.c' : [],
+  c_args: have_cuda ? ['-DOLACONV_WITH_CUDA'] : [],
+  dependencies: [olaconv_dep, have_cuda ? cudart_dep : system_deps],
+)
+
 # Each of these is built when its library is present.
 foreach name, library : {'blur': 'libpng', 'reverb': 'sndfile'}
   library_dep = dependency(library, required: false, include_type: 'system')
