@@ -189,7 +189,8 @@ typedef struct olaconv_weights {
  * `quantised` is packed, has the same shape, and has the type OLACONV_I8, _E4M3 or _I4. */
 
 /* Symmetric: each output channel's largest magnitude becomes 127, 448 or 7, and the rest round to
- * the nearest value. A channel of zeros gets the scale 1. NaN and infinity are refused. */
+ * the nearest value. A channel of zeros gets the scale 1. NaN and infinity are refused.
+ * olaconv_tensor_bytes of the packed tensor gives the size of `quantised`. */
 OLACONV_API olaconv_status olaconv_quantise(const olaconv_tensor *filter, const void *values,
                                             olaconv_dtype dtype, void *quantised, float *scales);
 
@@ -215,13 +216,11 @@ typedef enum olaconv_algorithm {
     OLACONV_ALGORITHM_FFT = 2,
 } olaconv_algorithm;
 
-/* How products of float32 and half operands may be taken. Sums of int8 products are always exact.
- */
+/* How products of float32 and half operands may be taken. Sums of int8 input are exact. */
 typedef enum olaconv_precision {
-    OLACONV_PRECISION_DEFAULT =
-        0,                        /* float32 accuracy, which tensor cores reach by split products */
-    OLACONV_PRECISION_STRICT = 1, /* plain float32 arithmetic only */
-    OLACONV_PRECISION_FAST = 2,   /* operands may be rounded to 11 bits; to 8 on bf16 data */
+    OLACONV_PRECISION_DEFAULT = 0, /* float32 accuracy; on tensor cores, by split products */
+    OLACONV_PRECISION_STRICT = 1,  /* plain float32 arithmetic only */
+    OLACONV_PRECISION_FAST = 2,    /* operands may be rounded to 11 bits; to 8 on bf16 data */
 } olaconv_precision;
 
 /* For options.device: the GPU with this CUDA ordinal. */

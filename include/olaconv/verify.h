@@ -12,7 +12,8 @@ extern "C" {
 #endif
 
 /* The error of a complex element is the modulus of the difference. A NaN or an infinity, in the
- * output or in the reference, is an infinite error unless the other has the same. */
+ * output or in the reference, is an infinite error unless the other has the same, or the reference
+ * overflows the output's type. */
 typedef struct olaconv_report {
     uint64_t struct_size;
 
@@ -37,8 +38,8 @@ typedef struct olaconv_report {
 
 /* Gives OLACONV_ERROR_MISMATCH, with a message that says where and by how much, if an element or
  * the L2 error is beyond its bound. Pass the options that the output was computed with: they settle
- * the algorithm, and so the bounds. `report` may be NULL; it is filled on a match and on a
- * mismatch.
+ * the algorithm and the arithmetic, and so the bounds. `report` may be NULL; it is filled on a
+ * match and on a mismatch.
  *
  * Every output is checked if that takes about a second or less. Otherwise a fixed sample is, which
  * includes the corners and the solver's seams, and the rest is searched for NaN and infinity. */
@@ -47,9 +48,9 @@ OLACONV_API olaconv_status olaconv_verify(const olaconv_problem *problem,
                                           const olaconv_weights *weights, const void *output,
                                           olaconv_report *report);
 
-/* Computes every output by the definition, as if in twice double precision, and rounds to double.
- * `output` is always host memory and always packed in the order of problem->output.shape: one
- * double for each element, or two if the data is complex. */
+/* Computes every output by the definition: the sums as if in twice double precision, and the
+ * epilogue in double. `output` is always host memory and always packed in the order of
+ * problem->output.shape: one double for each element, or two if the data is complex. */
 OLACONV_API olaconv_status olaconv_reference(const olaconv_problem *problem, const void *input,
                                              const olaconv_weights *weights, double *output);
 

@@ -7,8 +7,8 @@ enum { LAST = DIMENSIONS - 1 };
 Array array_of(const olaconv_tensor *tensor, const void *data) {
     Array array = {
         .data = data,
-        .parts = tensor->dtype == OLACONV_C64 || tensor->dtype == OLACONV_C128 ? 2 : 1,
-        .is_double = tensor->dtype == OLACONV_F64 || tensor->dtype == OLACONV_C128,
+        .dtype = tensor->dtype,
+        .parts = is_complex(tensor->dtype) ? 2 : 1,
         .shape = {1, 1, 1, 1, 1},
     };
     for (int d = 0; d < tensor->rank; d++) {

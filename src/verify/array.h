@@ -2,8 +2,7 @@
 #ifndef OLACONV_SRC_VERIFY_ARRAY_H
 #define OLACONV_SRC_VERIFY_ARRAY_H
 
-#include "internal/basics.h"
-#include "olaconv/olaconv.h"
+#include "internal/formats.h"
 
 /* Every array has all five dimensions; the spatial axes that its tensor lacks come first. */
 enum { ITEM, CHANNEL, SPACE, DIMENSIONS = OLACONV_MAX_RANK };
@@ -14,8 +13,8 @@ typedef struct Index {
 
 typedef struct Array {
     const void *data;
+    olaconv_dtype dtype;
     int parts; /* reals in an element */
-    bool is_double;
     int64_t shape[DIMENSIONS];
     int64_t stride[DIMENSIONS]; /* in reals */
 } Array;
@@ -28,8 +27,10 @@ static inline int array_dimension(const olaconv_tensor *tensor, int dimension) {
 Array array_of(const olaconv_tensor *tensor, const void *data);
 
 static inline double array_real(const Array *array, int64_t offset) {
-    return array->is_double ? ((const double *)array->data)[offset]
-                            : ((const float *)array->data)[offset];
+    if (array->dtype == OLACONV_F32 || array->dtype == OLACONV_C64)
+        return ((const float *)array->data)[offset];
+    return is_double(array->dtype) ? ((const double *)array->data)[offset]
+                                   : read_float(array->data, array->dtype, offset);
 }
 
 int64_t array_offset(const Array *array, const Index *index);

@@ -1,8 +1,5 @@
 #include "src/verify/bounds.h"
 
-#include "internal/solver.h"
-
-#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -16,18 +13,9 @@
  * ones. */
 #define SPLIT_ROUNDINGS 16.0
 
-static double unit_roundoff(const Reference *reference) {
-    return (reference->input->is_double ? DBL_EPSILON : FLT_EPSILON) / 2;
-}
-
 /* Below the smallest normal number there is no relative accuracy to demand. */
 static double underflow(const Reference *reference) {
-    return reference->input->is_double ? DBL_MIN : FLT_MIN;
-}
-
-/* Unlike fmax, this compiles to one instruction. A NaN in `b` is ignored. */
-static inline double greater(double a, double b) {
-    return b > a ? b : a;
+    return is_double(reference->input->dtype) ? DBL_MIN : FLT_MIN;
 }
 
 /* Never 0, so that values can be divided by it to keep their squares in range. */
@@ -84,6 +72,7 @@ TapProfile profile_taps(const Reference *reference) {
         squares += tap * tap;
     }
     return (TapProfile){
+        .largest = largest,
         .l1_norm = magnitudes * largest,
         .l2_norm = sqrt(squares) * largest,
         .cancellation = 1 - fabs(sum) / fmax(magnitudes, 1),
@@ -176,7 +165,56 @@ static double block_length(const Reference *reference, bool splits_products) {
     return 4 * (double)width;
 }
 
-Bound direct_bound(const Reference *reference, const TapProfile *taps, bool splits_products) {
+/* What is lost before the operands are multiplied. */
+typedef struct OperandError {
+    double relative; /* of each product */
+    double absolute; /* of each tap, in units of the channel's largest */
+} OperandError;
+
+/* Tensor cores take taps that are scaled by channel and held in halves, of limited range. */
+static OperandError operand_error(const Reference *reference, Arithmetic arithmetic) {
+    const olaconv_dtype data = reference->input->dtype, filter = reference->filter->dtype;
+    const double scaling = is_quantised(filter) ? unit_roundoff(reference) : 0;
+    if (arithmetic == ARITHMETIC_PLAIN)
+        return (OperandError){scaling, 0};
+    if (!is_half(data))
+        return arithmetic == ARITHMETIC_ROUNDED
+                   ? (OperandError){scaling + 0x1p-10 + 0x1p-22, 0x1p-38}
+                   : (OperandError){scaling, 0x1p-50};
+    if (filter == data)
+        return (OperandError){0, 0};
+    if (arithmetic == ARITHMETIC_ROUNDED && filter == OLACONV_F32)
+        return (OperandError){data == OLACONV_F16 ? 0x1p-11 : 0x1p-8, 0x1p-38};
+    return (OperandError){scaling + (data == OLACONV_F16 ? 0x1p-21 : 0x1p-15), 0x1p-38};
+}
+
+static double sample_magnitudes(const Reference *reference) {
+    double sum = 0;
+    for (int64_t k = 0; k < reference->length * reference->input->parts; k++)
+        sum += fabs(reference->samples[k]);
+    return sum;
+}
+
+/* Errors of operands are independent, unless samples repeat, which scales the partial sums, or taps
+ * do. `deviations` is how many times the root of the products' squares is allowed. */
+static double operand_reach(const Terms *terms, const TapProfile *taps, double deviations) {
+    return terms->unit *
+           fmin(terms->magnitudes, deviations * sqrt(terms->squares) + terms->partial +
+                                       taps->regularity * terms->magnitudes);
+}
+
+Bound direct_bound(const Reference *reference, const TapProfile *taps, Arithmetic arithmetic) {
+    if (reference->input->dtype == OLACONV_I8)
+        return (Bound){underflow(reference), underflow(reference)};
+    const bool splits_products = arithmetic != ARITHMETIC_PLAIN;
+    const bool is_unblocked =
+        arithmetic == ARITHMETIC_ROUNDED || (splits_products && is_half(reference->input->dtype));
+    const OperandError error = operand_error(reference, arithmetic);
+    const double floor =
+        underflow(reference) +
+        (error.absolute > 0 ? error.absolute * taps->largest * sample_magnitudes(reference) : 0);
+
+    Bound operands = {floor, floor};
     double noise = 0, drift = 0;
     for (int part = 0; part < reference->input->parts; part++) {
         const Terms terms = measure_terms(reference, taps, part);
@@ -203,12 +241,21 @@ Bound direct_bound(const Reference *reference, const TapProfile *taps, bool spli
             fmax(0, fmax(terms.partial, terms.one_sided) - 2 * sqrt(terms.squares));
         drift += terms.unit * coherence *
                  ((within + among) * (1 + 0.4 * trend) + (1 + sqrt(split)) * terms.magnitudes);
+
+        /* A sum that stays on the tensor cores is truncated, always towards zero. */
+        if (is_unblocked)
+            drift += terms.unit * (double)reference_term_count(reference) / 8 *
+                     fmax(partial, sqrt(terms.squares));
+        if (error.relative > 0) {
+            operands.element += error.relative * operand_reach(&terms, taps, DIRECT_ELEMENT_FACTOR);
+            operands.typical += error.relative * operand_reach(&terms, taps, DIRECT_TYPICAL_FACTOR);
+        }
     }
 
     const double roundoff = unit_roundoff(reference);
     return (Bound){
-        .element = roundoff * (DIRECT_ELEMENT_FACTOR * noise + drift) + underflow(reference),
-        .typical = roundoff * (DIRECT_TYPICAL_FACTOR * noise + drift) + underflow(reference),
+        .element = roundoff * (DIRECT_ELEMENT_FACTOR * noise + drift) + operands.element,
+        .typical = roundoff * (DIRECT_TYPICAL_FACTOR * noise + drift) + operands.typical,
     };
 }
 

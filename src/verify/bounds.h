@@ -2,7 +2,10 @@
 #ifndef OLACONV_SRC_VERIFY_BOUNDS_H
 #define OLACONV_SRC_VERIFY_BOUNDS_H
 
+#include "internal/solver.h"
 #include "src/verify/reference.h"
+
+#include <float.h>
 
 /* Of one output. */
 typedef struct Bound {
@@ -12,16 +15,26 @@ typedef struct Bound {
 
 /* What the bounds need to know of one output channel's taps. */
 typedef struct TapProfile {
-    double l1_norm, l2_norm;
+    double largest, l1_norm, l2_norm;
     double cancellation; /* from 0 for taps of one sign to 1 for taps that sum to 0 */
     double regularity;   /* from 0 for noise to 1 for taps whose products may all round one way */
 } TapProfile;
+
+/* Of the type that sums are kept in. */
+static inline double unit_roundoff(const Reference *reference) {
+    return (is_double(reference->input->dtype) ? DBL_EPSILON : FLT_EPSILON) / 2;
+}
+
+/* Unlike fmax, this compiles to one instruction. A NaN in `b` is ignored. */
+static inline double greater(double a, double b) {
+    return b > a ? b : a;
+}
 
 /* For the reference's selected channel. */
 TapProfile profile_taps(const Reference *reference);
 
 /* For the reference's latest output. */
-Bound direct_bound(const Reference *reference, const TapProfile *taps, bool splits_products);
+Bound direct_bound(const Reference *reference, const TapProfile *taps, Arithmetic arithmetic);
 
 /* How large a transform's values become on account of the reference's latest output. */
 double fft_peak(const Reference *reference, const TapProfile *taps);

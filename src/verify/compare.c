@@ -1,27 +1,30 @@
 #include "src/verify/compare.h"
 
 #include "src/device.h"
-#include "src/verify/bounds.h"
+#include "src/verify/result_bounds.h"
 
 #include <float.h>
 #include <math.h>
-#include <string.h>
 
 /* One checked output. */
 typedef struct Reading {
     int64_t place;
-    double expected[2], actual[2];
+    double expected[2];
     double error;
+    Bound bound; /* before it was stored; for the FFT, without the transform's part */
 } Reading;
 
 typedef struct Comparison {
     Reference *reference;
     const Sample *sample;
-    const Solver *solver;
+    Arithmetic arithmetic;
     olaconv_report *report;
     int64_t *places; /* of the current channel, or NULL for all of them */
     int64_t place_count;
-    double *errors; /* at those places, for the FFT, whose bound is known only after the last */
+    Reading *readings; /* at those places, for the FFT, whose bound is known only after the last */
+    TapProfile taps;   /* of the current channel */
+    double peak;       /* the largest fft_peak in it so far */
+    Bound window;      /* of the output being read */
     int64_t first_source;  /* of the group that largest_sample belongs to */
     double largest_sample; /* for the FFT */
     double worst_ratio;
@@ -33,12 +36,25 @@ static double modulus(const double *value) {
     return value[1] == 0 ? fabs(value[0]) : hypot(value[0], value[1]);
 }
 
-static double difference(double actual, double expected, bool is_double) {
-    if (isfinite(actual) && isfinite(expected))
-        return actual - expected;
-    if (!is_double && fabs(expected) > FLT_MAX)
-        expected *= INFINITY; /* the right answer overflows */
-    return actual == expected || (isnan(actual) && isnan(expected)) ? 0 : INFINITY;
+static bool is_fft(const Comparison *comparison) {
+    return comparison->report->algorithm == OLACONV_ALGORITHM_FFT;
+}
+
+static void select_channel(Comparison *comparison, int64_t channel) {
+    reference_select_channel(comparison->reference, channel);
+    comparison->taps = profile_taps(comparison->reference);
+    comparison->peak = 0;
+}
+
+static void observe_member(void *context, const Member *member) {
+    Comparison *comparison = context;
+    const Reference *reference = comparison->reference;
+    Bound of_sum = {0, 0};
+    if (!is_fft(comparison))
+        of_sum = direct_bound(reference, &comparison->taps, comparison->arithmetic);
+    else if (isfinite(modulus(member->sum)))
+        comparison->peak = greater(comparison->peak, fft_peak(reference, &comparison->taps));
+    add_member_bound(&comparison->window, reference, member, of_sum);
 }
 
 static Reading read_output(Comparison *comparison, int64_t channel, int64_t place) {
@@ -47,19 +63,20 @@ static Reading read_output(Comparison *comparison, int64_t channel, int64_t plac
     const int64_t offset = array_offset(output, &index);
 
     Reading reading = {.place = place};
-    reference_evaluate(comparison->reference, &index, reading.expected);
-    reading.actual[0] = array_real(output, offset);
-    reading.actual[1] = output->parts == 2 ? array_real(output, offset + 1) : 0;
-    reading.error = modulus((double[]){
-        difference(reading.actual[0], reading.expected[0], output->is_double),
-        difference(reading.actual[1], reading.expected[1], output->is_double),
-    });
+    comparison->window = (Bound){0, 0};
+    evaluate_result(comparison->reference, &index, reading.expected, observe_member, comparison);
+    reading.bound = comparison->window;
+    double difference[2] = {0, 0};
+    for (int part = 0; part < (output->parts == 2 ? 2 : 1); part++)
+        difference[part] = stored_difference(output->dtype, array_real(output, offset + part),
+                                             reading.expected[part]);
+    reading.error = modulus(difference);
     return reading;
 }
 
 /* Terms that are not finite spoil a bound. The output must then match exactly. */
 static double usable(double bound) {
-    return isfinite(bound) ? bound : DBL_MIN;
+    return isfinite(bound) && bound > 0 ? bound : DBL_MIN;
 }
 
 static void add_to_norms(Comparison *comparison, const Reading *reading) {
@@ -68,11 +85,6 @@ static void add_to_norms(Comparison *comparison, const Reading *reading) {
         comparison->reference_squares += size * size;
         comparison->error_squares += (long double)reading->error * reading->error;
     }
-}
-
-static void add_to_l2_bound(Comparison *comparison, Bound bound, int64_t outputs) {
-    const long double typical = usable(bound.typical);
-    comparison->bound_squares += typical * typical * (long double)outputs;
 }
 
 static void keep_if_worst(Comparison *comparison, int64_t channel, const Reading *reading,
@@ -86,11 +98,13 @@ static void keep_if_worst(Comparison *comparison, int64_t channel, const Reading
     report->worst_bound = bound;
     report->expected = reading->expected[0];
     report->expected_imaginary = reading->expected[1];
-    report->actual = reading->actual[0];
-    report->actual_imaginary = reading->actual[1];
 
+    const Array *output = comparison->sample->output;
     const olaconv_tensor *tensor = &comparison->reference->problem->output;
-    const Index index = array_index(comparison->sample->output, channel, reading->place);
+    const Index index = array_index(output, channel, reading->place);
+    const int64_t offset = array_offset(output, &index);
+    report->actual = array_real(output, offset);
+    report->actual_imaginary = output->parts == 2 ? array_real(output, offset + 1) : 0;
     for (int d = 0; d < tensor->rank; d++)
         report->worst_index[d] = index.at[array_dimension(tensor, d)];
 }
@@ -99,16 +113,20 @@ static int64_t place_at(const Comparison *comparison, int64_t number) {
     return comparison->places ? comparison->places[number] : number;
 }
 
+static void judge(Comparison *comparison, int64_t channel, const Reading *reading) {
+    const Bound bound =
+        stored_bound(comparison->sample->output->dtype, reading->bound, reading->expected[0]);
+    const long double typical = usable(bound.typical);
+    comparison->bound_squares += typical * typical;
+    add_to_norms(comparison, reading);
+    keep_if_worst(comparison, channel, reading, usable(bound.element));
+    comparison->report->mismatched += reading->error > usable(bound.element);
+}
+
 static void compare_direct_channel(Comparison *comparison, int64_t channel) {
-    const TapProfile taps = profile_taps(comparison->reference);
     for (int64_t k = 0; k < comparison->place_count; k++) {
         const Reading reading = read_output(comparison, channel, place_at(comparison, k));
-        const Bound bound = direct_bound(comparison->reference, &taps,
-                                         strcmp(comparison->solver->name, "cuda-tensor") == 0);
-        add_to_norms(comparison, &reading);
-        add_to_l2_bound(comparison, bound, 1);
-        keep_if_worst(comparison, channel, &reading, usable(bound.element));
-        comparison->report->mismatched += reading.error > usable(bound.element);
+        judge(comparison, channel, &reading);
     }
 }
 
@@ -135,26 +153,19 @@ static double largest_sample_in_group(Comparison *comparison, int64_t channel) {
     return largest;
 }
 
+/* A bound that all of a window's members share is that of their maximum and of their mean. */
 static void compare_fft_channel(Comparison *comparison, int64_t channel) {
-    const TapProfile taps = profile_taps(comparison->reference);
-    Reading worst = {.error = -1};
-    double peak = 0;
-    for (int64_t k = 0; k < comparison->place_count; k++) {
-        const Reading reading = read_output(comparison, channel, place_at(comparison, k));
-        add_to_norms(comparison, &reading);
-        if (isfinite(modulus(reading.expected)))
-            peak = fmax(peak, fft_peak(comparison->reference, &taps));
-        if (reading.error > worst.error)
-            worst = reading;
-        comparison->errors[k] = reading.error;
-    }
-
-    const Bound bound =
-        fft_bound(comparison->reference, &taps, largest_sample_in_group(comparison, channel), peak);
-    add_to_l2_bound(comparison, bound, comparison->place_count);
-    keep_if_worst(comparison, channel, &worst, usable(bound.element));
     for (int64_t k = 0; k < comparison->place_count; k++)
-        comparison->report->mismatched += comparison->errors[k] > usable(bound.element);
+        comparison->readings[k] = read_output(comparison, channel, place_at(comparison, k));
+
+    const Bound bound = fft_bound(comparison->reference, &comparison->taps,
+                                  largest_sample_in_group(comparison, channel), comparison->peak);
+    for (int64_t k = 0; k < comparison->place_count; k++) {
+        Reading *reading = &comparison->readings[k];
+        reading->bound.element += bound.element;
+        reading->bound.typical += bound.typical;
+        judge(comparison, channel, reading);
+    }
 }
 
 static void compare_sample(Comparison *comparison) {
@@ -166,8 +177,8 @@ static void compare_sample(Comparison *comparison) {
                                       : sample_places(sample, channel, comparison->places);
         comparison->report->checked += comparison->place_count;
 
-        reference_select_channel(comparison->reference, channel);
-        if (comparison->report->algorithm == OLACONV_ALGORITHM_FFT)
+        select_channel(comparison, channel);
+        if (is_fft(comparison))
             compare_fft_channel(comparison, channel);
         else
             compare_direct_channel(comparison, channel);
@@ -181,15 +192,11 @@ static void search_for_non_finite(Comparison *comparison) {
     for (int64_t channel = 0; channel < output->shape[CHANNEL]; channel++) {
         int64_t place = array_find_non_finite(output, channel, 0);
         if (place >= 0)
-            reference_select_channel(comparison->reference, channel);
+            select_channel(comparison, channel);
         for (; place >= 0; place = array_find_non_finite(output, channel, place + 1)) {
             const Reading reading = read_output(comparison, channel, place);
             if (isinf(reading.error)) {
-                const TapProfile taps = profile_taps(comparison->reference);
-                const Bound bound =
-                    direct_bound(comparison->reference, &taps,
-                                 strcmp(comparison->solver->name, "cuda-tensor") == 0);
-                keep_if_worst(comparison, channel, &reading, usable(bound.element));
+                keep_if_worst(comparison, channel, &reading, usable(reading.bound.element));
                 comparison->report->checked++;
                 comparison->report->mismatched++;
                 return;
@@ -198,22 +205,22 @@ static void search_for_non_finite(Comparison *comparison) {
     }
 }
 
-olaconv_status compare_outputs(Reference *reference, const Sample *sample, const Solver *solver,
+olaconv_status compare_outputs(Reference *reference, const Sample *sample, Arithmetic arithmetic,
                                olaconv_report *report) {
     const int64_t place_count = sample->every_place ? 0 : sample->places;
-    const int64_t error_count = report->algorithm == OLACONV_ALGORITHM_FFT ? sample->places : 0;
+    const int64_t reading_count = report->algorithm == OLACONV_ALGORITHM_FFT ? sample->places : 0;
     void *memory = NULL;
     TRY(device_allocate(NO_DEVICE, &memory,
                         place_count * (int64_t)sizeof(int64_t) +
-                            error_count * (int64_t)sizeof(double),
+                            reading_count * (int64_t)sizeof(Reading),
                         "the outputs to check"));
     Comparison comparison = {
         .reference = reference,
         .sample = sample,
-        .solver = solver,
+        .arithmetic = arithmetic,
         .report = report,
         .places = place_count ? memory : NULL,
-        .errors = error_count ? (double *)((int64_t *)memory + place_count) : NULL,
+        .readings = reading_count ? (Reading *)((int64_t *)memory + place_count) : NULL,
         .first_source = -1,
         .worst_ratio = -1,
     };

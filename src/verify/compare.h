@@ -7,8 +7,8 @@
 #include "src/verify/reference.h"
 #include "src/verify/sample.h"
 
-/* Fills a zeroed report for the bounds of a solver. A mismatch is not a failure here. */
-olaconv_status compare_outputs(Reference *reference, const Sample *sample, const Solver *solver,
+/* Fills a report that has only its algorithm. A mismatch is not a failure here. */
+olaconv_status compare_outputs(Reference *reference, const Sample *sample, Arithmetic arithmetic,
                                olaconv_report *report);
 
 #endif

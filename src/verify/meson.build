@@ -4,6 +4,8 @@ common_sources += files(
   'compare.c',
   'operands.c',
   'reference.c',
+  'result.c',
+  'result_bounds.c',
   'sample.c',
   'verify.c',
 )

@@ -3,6 +3,7 @@
 #include "src/arguments.h"
 #include "src/device.h"
 #include "src/gpu.h"
+#include "src/problem.h"
 #include "src/tensor.h"
 
 static olaconv_status download(void *destination, const void *source, int64_t bytes) {
@@ -37,6 +38,11 @@ olaconv_status operands_fetch_sources(Operands *operands, const olaconv_problem 
     TRY(read_weights(&ours, weights, problem, device));
     TRY(fetch(&operands->input, &operands->input_copy, &problem->input, input, "input", memory,
               device));
+    const olaconv_tensor bias = bias_tensor(problem), scales = scales_tensor(problem);
+    TRY(fetch(&operands->bias, &operands->bias_copy, &bias, ours.bias, "weights.bias", memory,
+              device));
+    TRY(fetch(&operands->scales, &operands->scales_copy, &scales, ours.scales, "weights.scales",
+              memory, device));
     return fetch(&operands->filter, &operands->filter_copy, &problem->filter, ours.values,
                  "weights.values", memory, device);
 }
@@ -50,5 +56,7 @@ olaconv_status operands_fetch_output(Operands *operands, const olaconv_problem *
 void operands_release(Operands *operands) {
     device_release(NO_DEVICE, operands->input_copy);
     device_release(NO_DEVICE, operands->filter_copy);
+    device_release(NO_DEVICE, operands->bias_copy);
+    device_release(NO_DEVICE, operands->scales_copy);
     device_release(NO_DEVICE, operands->output_copy);
 }

@@ -7,8 +7,8 @@
 
 /* Starts as all zeros. */
 typedef struct Operands {
-    Array input, filter, output;
-    void *input_copy, *filter_copy, *output_copy;
+    Array input, filter, bias, scales, output;
+    void *input_copy, *filter_copy, *bias_copy, *scales_copy, *output_copy;
 } Operands;
 
 /* `device` is a CUDA ordinal or NO_DEVICE. Whatever these return, call operands_release. */

@@ -1,6 +1,7 @@
 #include "src/verify/reference.h"
 
 #include "src/device.h"
+#include "src/problem.h"
 
 #include <math.h>
 
@@ -22,6 +23,9 @@ olaconv_status reference_create(Reference *reference, const olaconv_problem *pro
         .problem = problem,
         .input = &operands->input,
         .filter = &operands->filter,
+        .biases = &operands->bias,
+        .scales = &operands->scales,
+        .fill = {held_fill(problem, problem->fill), held_fill(problem, problem->fill_imaginary)},
         .length = length,
         .taps = memory,
         .samples = (double *)memory + taps,
@@ -39,18 +43,33 @@ int64_t reference_first_source(const Reference *reference, int64_t output_channe
     return output_channel / outputs_per_group * reference->filter->shape[CHANNEL];
 }
 
+static double bias_of(const Reference *reference, int64_t output_channel, int part) {
+    const Array *biases = reference->biases;
+    if (!reference->problem->has_bias || part >= biases->parts)
+        return 0;
+    if (reference->input->dtype == OLACONV_I8)
+        return ((const int32_t *)biases->data)[output_channel];
+    return array_real(biases, output_channel * biases->parts + part);
+}
+
 void reference_select_channel(Reference *reference, int64_t output_channel) {
     const Array *filter = reference->filter;
     const bool reversed = reference->problem->operation == OLACONV_CONVOLVE;
     const double imaginary_sign = reference->problem->conjugate ? -1 : 1;
     const int64_t area = reference->length / filter->shape[CHANNEL];
+    const bool has_integers = reference->input->dtype == OLACONV_I8;
+    const double scale =
+        is_quantised(filter->dtype) ? array_real(reference->scales, output_channel) : 1;
 
+    reference->gain = has_integers ? (float)reference->problem->input_scale * scale : 1;
+    for (int part = 0; part < 2; part++)
+        reference->bias[part] = bias_of(reference, output_channel, part);
     for (int64_t k = 0; k < reference->length; k++) {
         /* Counting a channel's taps backwards reverses every spatial axis at once. */
         const int64_t tap = reversed ? area - 1 - k % area : k % area;
         const Index index = array_index(filter, k / area, output_channel * area + tap);
         const int64_t offset = array_offset(filter, &index);
-        reference->taps[k] = array_real(filter, offset);
+        reference->taps[k] = array_real(filter, offset) * (has_integers ? 1 : scale);
         if (filter->parts == 2)
             reference->taps[reference->length + k] =
                 imaginary_sign * array_real(filter, offset + 1);
@@ -106,14 +125,13 @@ static inline int64_t sample_under(const Line *line, int64_t tap) {
 static void gather_row(const Reference *reference, const Line *line, const int64_t *row,
                        double *samples) {
     const Array *input = reference->input;
-    const double fill[2] = {reference->problem->fill, reference->problem->fill_imaginary};
     const int64_t taps = reference->filter->shape[SPACE + 2];
     for (int part = 0; part < (input->parts == 2 ? 2 : 1); part++) {
         double *into = samples + part * reference->length;
         for (int64_t tap = 0; tap < taps; tap++) {
             const int64_t x = row ? sample_under(line, tap) : OUTSIDE;
             into[tap] = x == OUTSIDE
-                            ? fill[part]
+                            ? reference->fill[part]
                             : array_real(input, *row + x * input->stride[SPACE + 2] + part);
         }
     }
@@ -140,6 +158,8 @@ static void gather(Reference *reference, const Index *output) {
             }
         }
     }
+    for (int64_t k = 0; k < reference->length && reference->problem->input_zero_point; k++)
+        reference->samples[k] -= (double)reference->problem->input_zero_point;
 }
 
 /* A sum, and all that rounding has taken from it so far. */
@@ -150,7 +170,10 @@ typedef struct Sum {
 /* Adds sign * samples[k] * taps[k] for every k, and keeps each product in `products`. */
 static Sum add_products(const Reference *reference, Sum sum, double sign, const double *samples,
                         const double *taps, double *products) {
-    const bool inexact = reference->input->is_double; /* two floats' product fits a double */
+    /* Two floats' product fits a double, but a scaled tap has more bits than a float. */
+    const bool inexact = is_double(reference->input->dtype) ||
+                         (is_quantised(reference->filter->dtype) &&
+                          wide_dtype(reference->input->dtype) == reference->input->dtype);
     for (int64_t k = 0; k < reference->length; k++) {
         const double sample = sign * samples[k];
         const double product = sample * taps[k];

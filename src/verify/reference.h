@@ -8,11 +8,16 @@
 /* The arrays hold real parts first, then any imaginary parts. */
 typedef struct Reference {
     const olaconv_problem *problem;
-    const Array *input, *filter;
-    int64_t length;   /* the taps that make one output, over all of a group's input channels */
-    double *taps;     /* of the selected channel, reversed and conjugated as the problem says */
+    const Array *input, *filter, *biases, *scales;
+    double fill[2]; /* as the input's type holds it */
+    int64_t length; /* the taps that make one output, over all of a group's input channels */
+    double *taps; /* of the selected channel, scaled, reversed and conjugated as the problem says */
     double *samples;  /* under those taps, for the latest output */
     double *products; /* those that sum to the output's real part, then to its imaginary part */
+    /* With int8 input, those three hold whole numbers: unscaled taps, and samples less the zero
+     * point. `gain` then has both scales; otherwise it is 1. */
+    double gain;
+    double bias[2]; /* of the selected channel, in the units of its sums */
 } Reference;
 
 /* The real taps, and equally the real products in one part of an output. */
@@ -26,7 +31,7 @@ void reference_destroy(Reference *reference);
 
 void reference_select_channel(Reference *reference, int64_t output_channel);
 
-/* For an output of the selected channel. Writes one real for each part of the data's type. */
+/* The sum for an output of the selected channel, before pooling. Writes one real for each part. */
 void reference_evaluate(Reference *reference, const Index *output, double *value);
 
 /* The first of the input channels that an output channel reads. */

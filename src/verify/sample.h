@@ -8,7 +8,7 @@
 /* How the solver cuts the output along one spatial axis. */
 typedef struct Cuts {
     Seams seams;
-    int64_t step;
+    int64_t step; /* from one element to the next, in the seams' positions */
 } Cuts;
 
 typedef struct Sample {

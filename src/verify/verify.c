@@ -6,6 +6,7 @@
 #include "src/problem.h"
 #include "src/tensor.h"
 #include "src/verify/compare.h"
+#include "src/verify/result.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -17,19 +18,20 @@ static const StructKind report_kind = {
     .size = sizeof(olaconv_report),
 };
 
-/* Asks the planner what these options would have run: its solver, and where its tiles meet. */
+/* Asks the planner what these options would have run: how it computes, and where its tiles meet. */
 static olaconv_status recall_choice(const olaconv_problem *problem, const olaconv_options *options,
-                                    const Device *device, const Solver **solver, Cuts *cuts) {
+                                    const Device *device, Ranked *choice, Cuts *cuts) {
     olaconv_plan plan = {.problem = *problem, .device = *device};
     const olaconv_status status = plan_choose(&plan, options);
     if (status == OLACONV_OK) {
-        *solver = plan_choice(&plan)->solver;
+        *choice = *plan_choice(&plan);
         for (int axis = 0; axis < AXES; axis++) {
             const int caller_axis = plan.reduction.caller_axis[axis];
             if (caller_axis >= 0)
                 cuts[array_dimension(&problem->output, SPACE + caller_axis)] =
-                    (Cuts){plan_choice(&plan)->candidate.seams[axis],
-                           plan.reduction.geometry.axis[axis].step};
+                    (Cuts){choice->candidate.seams[axis],
+                           saturating_product(plan.reduction.geometry.axis[axis].step,
+                                              problem->pool_step[caller_axis])};
         }
     }
     plan_release(&plan);
@@ -42,13 +44,15 @@ static olaconv_status make_report(const olaconv_problem *problem, const olaconv_
     Reference reference;
     TRY(reference_create(&reference, problem, operands));
     Sample sample =
-        sample_plan(&operands->output, reference_term_count(&reference) * operands->input.parts);
-    const Solver *solver = NULL;
-    olaconv_status status = recall_choice(problem, options, device, &solver, sample.cuts);
+        sample_plan(&operands->output,
+                    saturating_product(reference_term_count(&reference) * operands->input.parts,
+                                       window_size(problem)));
+    Ranked choice;
+    olaconv_status status = recall_choice(problem, options, device, &choice, sample.cuts);
     if (status == OLACONV_OK)
-        report->algorithm = solver->algorithm;
+        report->algorithm = choice.solver->algorithm;
     if (status == OLACONV_OK && tensor_count(&problem->output) > 0)
-        status = compare_outputs(&reference, &sample, solver, report);
+        status = compare_outputs(&reference, &sample, choice.candidate.arithmetic, report);
     reference_destroy(&reference);
     return status;
 }
@@ -136,7 +140,7 @@ static olaconv_status evaluate_all(const olaconv_problem *problem, const Operand
         reference_select_channel(&reference, channel);
         for (int64_t place = 0; place < places; place++) {
             const Index index = array_index(&layout, channel, place);
-            reference_evaluate(&reference, &index, output + array_offset(&layout, &index));
+            evaluate_result(&reference, &index, output + array_offset(&layout, &index), NULL, NULL);
         }
     }
     reference_destroy(&reference);

@@ -1,0 +1,84 @@
+#include "src/verify/result_bounds.h"
+
+#include <float.h>
+
+static double size_of(const double *value) {
+    return fabs(value[0]) + fabs(value[1]);
+}
+
+/* The worst that the scale and the bias can add, in units of the roundoff. */
+static double finishing_error(const Reference *reference, const Member *member) {
+    const olaconv_problem *problem = reference->problem;
+    const double sum = size_of(member->sum), bias = size_of(member->bias);
+    if (problem->input.dtype == OLACONV_I8) /* the two scales' product, to float, times it, added */
+        return 4 * (sum + bias);
+    return problem->has_bias ? sum + bias : 0;
+}
+
+/* Neither ReLU nor a maximum enlarges an error. An average is a plain sum of its window. */
+void add_member_bound(Bound *window, const Reference *reference, const Member *member,
+                      Bound of_sum) {
+    const double roundoff = unit_roundoff(reference);
+    const double finishing = roundoff * finishing_error(reference, member);
+    const Bound own = {of_sum.element + finishing, of_sum.typical + finishing};
+    if (!isfinite(own.element)) /* a sum that is not finite has no error to pass on */
+        return;
+    if (reference->problem->pooling == OLACONV_POOLING_AVERAGE) {
+        const double count = (double)window_size(reference->problem);
+        const double rounding = roundoff * size_of(member->value);
+        window->element += (own.element + (2 + count) * rounding) / count;
+        window->typical += (own.typical + (2 + count / 2) * rounding) / count;
+    } else {
+        window->element = greater(window->element, own.element);
+        window->typical = greater(window->typical, own.typical);
+    }
+}
+
+typedef struct Format {
+    int bits;                              /* significant ones */
+    int lowest_exponent, highest_exponent; /* of normal numbers, as frexp counts them */
+} Format;
+
+/* For any type that is no wider than f32. */
+static Format format_of(olaconv_dtype dtype) {
+    if (dtype == OLACONV_F16)
+        return (Format){11, -13, 16};
+    return (Format){dtype == OLACONV_BF16 ? 8 : FLT_MANT_DIG, FLT_MIN_EXP, FLT_MAX_EXP};
+}
+
+/* How far a value lies from the nearest one of a half type. */
+static double rounding_distance(olaconv_dtype dtype, double value) {
+    if (!isfinite(value))
+        return 0;
+    const Format format = format_of(dtype);
+    int exponent;
+    frexp(value, &exponent);
+    if (exponent > format.highest_exponent)
+        return 0;
+    const double spacing = ldexp(1, (int)larger(exponent, format.lowest_exponent) - format.bits);
+    return fabs(value - rint(value / spacing) * spacing);
+}
+
+/* An error of e moves a value at most e further from the nearest half, and then it is rounded. So
+ * only a result within e of a tie may round the other way, and one that was rounded twice fails. */
+Bound stored_bound(olaconv_dtype dtype, Bound unrounded, double expected) {
+    if (!is_half(dtype))
+        return unrounded;
+    const double distance = rounding_distance(dtype, expected);
+    return (Bound){distance + 2 * unrounded.element, distance + 2 * unrounded.typical};
+}
+
+double stored_difference(olaconv_dtype dtype, double actual, double expected) {
+    if (isfinite(actual) && isfinite(expected))
+        return actual - expected;
+    if (actual == expected || (isnan(actual) && isnan(expected)))
+        return 0;
+    if (is_double(dtype) || !isinf(actual))
+        return INFINITY;
+
+    /* Rounding treats infinity as the power of two that follows the largest number. */
+    const Format format = format_of(dtype);
+    const double infinity = ldexp(1, format.highest_exponent);
+    const double lacking = infinity - (actual < 0 ? -expected : expected);
+    return lacking <= ldexp(infinity, -format.bits) ? fmax(lacking, 0) : INFINITY;
+}
