@@ -15,7 +15,7 @@
     EACH(cuda_rolling_solver)                                                                      \
     EACH(cuda_interleaved_solver)                                                                  \
     EACH(cuda_tiled_solver)                                                                        \
-    EACH(cuda_tensor_solver)                                                                       \
+    EACH(cuda_matrix_solver)                                                                       \
     EACH(cuda_generic_solver)                                                                      \
     EACH(cuda_fused_line_solver)                                                                   \
     EACH(cuda_fused_plane_solver)                                                                  \

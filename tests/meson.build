@@ -8,11 +8,15 @@ subdir('headers')
 subdir('shim') # sets have_shim and shim_dep
 
 test_sources = files(
+  'api/formats.c',
   'api/interface.c',
   'api/planner.c',
+  'api/quantise.c',
   'api/refusals.c',
   'solvers/answers.c',
   'solvers/edges.c',
+  'solvers/layer_answers.c',
+  'solvers/layers.c',
   'solvers/plans.c',
   'solvers/properties.c',
   'solvers/random.c',
@@ -23,6 +27,7 @@ test_sources = files(
   'support/shape.c',
   'support/trial.c',
   'verifier/bounds.c',
+  'verifier/layers.c',
   'verifier/reports.c',
 )
 test_args = ['-DOLACONV_REQUIRE_GPU=@0@'.format(get_option('require_gpu').to_int())]
@@ -39,7 +44,7 @@ native_tests = executable(
   link_language: 'c',
 )
 
-host_suites = '@(interface|planner|refusals|reports|without_cufft)'
+host_suites = '@(formats|interface|planner|quantise|refusals|reports|without_cufft)'
 foreach name, pattern : {'api': host_suites, 'bounds': 'bounds', 'solvers': 'cpu_*'}
   test(name, native_tests, args: ['--filter', pattern + '/*'], suite: 'cpu', timeout: 600)
 endforeach

@@ -5,15 +5,7 @@
 
 template <class T, class Tap>
 static __global__ void correlate(const __grid_constant__ Definition<T, Tap> definition) {
-    const Geometry &geometry = definition.geometry;
-    for (int64_t index = first_in_grid(); index < result_count(&geometry); index += grid_stride()) {
-        Spot spot = {index, 0, {}};
-#pragma unroll
-        for (int axis = X; axis >= Z; axis--)
-            spot.position[axis] = take_digit(spot.item, pool_along(&geometry, axis).results);
-        spot.channel = take_digit(spot.item, geometry.groups * geometry.output_channels);
-        definition.write_result(spot);
-    }
+    for_each_result(definition.geometry, [&](const Spot &spot) { definition.write_result(spot); });
 }
 
 static const char *propose(const Request *request) {

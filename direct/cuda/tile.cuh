@@ -114,8 +114,7 @@ static __device__ __forceinline__ FirstPlaces first_places(const TileArguments<T
     const int map = z * tiling.maps + (item * choice.groups + group) * choice.phases + phase;
     const int plane = map * choice.stage_channels * tiling.tap_phases;
     return {tiling.samples_at + plane * tiling.input_plane * int{sizeof(T)} +
-                y * tiling.shape.rows * tile.sample_pitch +
-                x * tiling.shape.vectors * tiling.shape.step * VECTOR_BYTES,
+                y * tiling.shape.rows * tile.sample_pitch + x * tiling.shape.step * VECTOR_BYTES,
             tiling.taps_at + (group * choice.sets + set) * tile.bank_vectors.value * VECTOR_BYTES};
 }
 

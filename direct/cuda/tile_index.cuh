@@ -188,7 +188,7 @@ static inline TileView output_view(const Geometry &geometry, const Tiling &tilin
 static inline Digits thread_digits(const Geometry &geometry, const Tiling &tiling) {
     const TileChoice &choice = tiling.choice;
     const OutputStrides shared(geometry, tiling);
-    const int per_thread[AXES] = {1, tiling.shape.rows, tiling.vector * tiling.shape.vectors};
+    const int per_thread[AXES] = {1, tiling.shape.rows, tiling.vector};
     const int stride[AXES] = {shared.slice, shared.row, shared.element};
     Digits digits;
     for (int axis = X; axis >= Z; axis--) {

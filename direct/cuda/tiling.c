@@ -8,15 +8,8 @@
 enum { BANK_ROW_BYTES = 128, MAX_SHARED_BYTES = 1 << 20 };
 
 #define AS_SHAPE(data, filter, rows, channels, step, threads)                                      \
-    {OLACONV_##data, OLACONV_##filter, rows, channels, step, threads, false, 1},
-#define TENSOR_SHAPE(rows, channels)                                                               \
-    {OLACONV_F32, OLACONV_F32,                                                                     \
-     rows,        channels,                                                                        \
-     1,           TENSOR_RESIDENT_THREADS,                                                         \
-     true,        16 / (rows) / (channels)}
-static const ThreadShape shapes[] = {THREAD_SHAPES(AS_SHAPE) TENSOR_SHAPE(1, 16),
-                                     TENSOR_SHAPE(2, 8), TENSOR_SHAPE(1, 8), TENSOR_SHAPE(4, 4),
-                                     TENSOR_SHAPE(2, 4)};
+    {OLACONV_##data, OLACONV_##filter, rows, channels, step, threads},
+static const ThreadShape shapes[] = {THREAD_SHAPES(AS_SHAPE)};
 
 int thread_shape_count(void) {
     return LENGTH_OF(shapes);
@@ -85,8 +78,7 @@ static void choose_routes(Tiling *tiling, const Geometry *geometry) {
 }
 
 static void size_axes(Tiling *tiling) {
-    const int per_thread[AXES] = {1, tiling->shape.rows * tiling->choice.passes,
-                                  tiling->vector * tiling->shape.vectors};
+    const int per_thread[AXES] = {1, tiling->shape.rows * tiling->choice.passes, tiling->vector};
     for (int index = 0; index < AXES; index++) {
         TileAxis *axis = &tiling->axis[index];
         axis->outputs = tiling->choice.threads[index] * per_thread[index];
@@ -95,10 +87,6 @@ static void size_axes(Tiling *tiling) {
     }
     TileAxis *x = &tiling->axis[X], *y = &tiling->axis[Y];
     x->staged = (int)round_up(x->staged + tiling->lead, tiling->vector);
-    /* On tensor cores, neighbouring lanes read different rows: an odd pitch spreads them over the
-     * banks. */
-    if (tiling->shape.on_tensor_cores && x->staged / tiling->vector % 2 == 0)
-        x->staged += tiling->vector;
     if (tiling->folded) { /* rows abut, so each one's halo is the start of the next */
         x->reach *= y->outputs;
         y->staged += (int)divide_up(x->staged - x->outputs, x->outputs);
@@ -216,19 +204,6 @@ static bool shape_taps(Tiling *tiling, const Geometry *geometry) {
     return true;
 }
 
-static bool shape_matrices(Tiling *tiling, const Geometry *geometry) {
-    const TileAxis *x = &tiling->axis[X], *y = &tiling->axis[Y];
-    const int64_t lines = geometry->axis[Z].taps * tiling->choice.stage_channels * y->tap_phases *
-                          x->tap_phases * (y->taps + tiling->shape.rows - 1);
-    tiling->matrices = x->taps + tiling->shape.vectors - 1;
-    const int64_t stage_bytes = divide_up(lines, LINE_BATCH) * tiling->matrices * TAP_MATRIX_BYTES;
-    if (stage_bytes > MAX_SHARED_BYTES)
-        return false;
-    tiling->lines = (int)lines;
-    tiling->taps_bytes = (int)stage_bytes;
-    return true;
-}
-
 /* Returns the place of the next `bytes` of shared memory. */
 static int reserve(Tiling *tiling, int64_t bytes) {
     const int place = tiling->shared_bytes;
@@ -247,16 +222,9 @@ static void lay_out_shared(Tiling *tiling) {
     reserve_tables(tiling, &tiling->input, 1);
     if (!tiling->choice.stores_directly)
         reserve_tables(tiling, &tiling->output, shape->channels / tiling->round_channels);
-    if (shape->on_tensor_cores) {
-        tiling->lines_at =
-            reserve(tiling, round_up(tiling->lines, LINE_BATCH) * (int64_t)sizeof(int));
-        tiling->workers_at =
-            reserve(tiling, round_up(tiling->workers, WARP_WORKERS) * WORKER_RECORD_BYTES);
-    } else {
-        tiling->strips_at = reserve(tiling, (int64_t)tiling->strips * STRIP_RECORD_BYTES);
-        tiling->totals_at = reserve(tiling, (int64_t)tiling->long_sum * tiling->threads *
-                                                shape->rows * shape->channels * VECTOR_BYTES);
-    }
+    tiling->strips_at = reserve(tiling, (int64_t)tiling->strips * STRIP_RECORD_BYTES);
+    tiling->totals_at = reserve(tiling, (int64_t)tiling->long_sum * tiling->threads * shape->rows *
+                                            shape->channels * VECTOR_BYTES);
     tiling->taps_at = reserve(tiling, (int64_t)tiling->taps_bytes * (tiling->fixed_taps ? 1 : 2));
     tiling->samples_at = reserve(tiling, (int64_t)tiling->samples_bytes * 2);
 }
@@ -272,8 +240,7 @@ bool derive_tiling(Tiling *tiling, const Geometry *geometry, const TileChoice *c
         .folded = is_folded(geometry, &shapes[choice->shape]),
         .long_sum = geometry->input_channels * tap_count(geometry) > SUM_BLOCK,
         .workers = workers,
-        .threads = WARP * (int)divide_up(
-                              workers, shapes[choice->shape].on_tensor_cores ? WARP_WORKERS : WARP),
+        .threads = (int)round_up(workers, WARP),
         .stages = (int)(geometry->input_channels / choice->stage_channels),
         .maps = maps,
         .tap_phases = 1,
@@ -288,8 +255,7 @@ bool derive_tiling(Tiling *tiling, const Geometry *geometry, const TileChoice *c
     size_axes(tiling);
     count_tiles(tiling, geometry);
     if (tiling->tiles > INT32_MAX / 2 || !offsets_fit(tiling, geometry) ||
-        !shape_input(tiling, geometry) ||
-        !(tiling->shape.on_tensor_cores ? shape_matrices : shape_taps)(tiling, geometry))
+        !shape_input(tiling, geometry) || !shape_taps(tiling, geometry))
         return false;
     shape_output(tiling, geometry);
     lay_out_shared(tiling);

@@ -11,7 +11,7 @@
  * A tap phase q acts as one more input channel, and an output phase p as one more batch item.
  *
  * A *tile* is a box of outputs from some batch items, groups, output phases along X and *sets* of
- * output channels. A *worker*, most often a thread, takes one vector (16 bytes) of it in each of
+ * output channels. A *worker* is a thread that takes one vector (16 bytes) of it in each of
  * `rows` rows and `channels` channels. A block takes several tiles in turn, each in *stages* of a
  * few input channels. A signal has no rows, so it is *folded*: the tile's rows are consecutive
  * stretches of it. */
@@ -45,13 +45,7 @@ typedef struct ThreadShape {
     int rows, channels;
     int step; /* 2 spares X its phases, so that rows can be staged in whole vectors */
     int resident_threads;
-    bool on_tensor_cores;
-    int vectors; /* side by side in a row; only tensor cores have 2 */
 } ThreadShape;
-
-/* On tensor cores, rows x channels x vectors is 16, and a warp's lanes share the work of 16
- * workers. */
-enum { WARP_WORKERS = 16, LINE_BATCH = 8, TENSOR_RESIDENT_THREADS = 512 };
 
 /* A filter is swept in strips of at most this many taps across and down. */
 enum { SWEEP_WIDTH = 8, SWEEP_HEIGHT = (int)SUM_BLOCK / SWEEP_WIDTH };
@@ -102,8 +96,6 @@ enum {
     TILE_RECORD_BYTES = 96,
     STRIP_RECORD_BYTES = 16,
     PLACE_BYTES = 8,
-    WORKER_RECORD_BYTES = 32,
-    TAP_MATRIX_BYTES = 512,
 };
 
 /* All that follows from a choice. Sizes are in elements, and places (`_at`) in bytes of shared
@@ -137,12 +129,7 @@ typedef struct Tiling {
     int tap_slots, channel_taps;
     int strips; /* in a stage */
 
-    /* On tensor cores, tensor_lines.cuh has the layout of the taps. */
-    int lines;    /* in a stage */
-    int matrices; /* for each batch of lines */
-
     int strips_at, totals_at;
-    int lines_at, workers_at; /* on tensor cores */
     /* Samples have two buffers, one to sweep and one to fill, and so do taps unless fixed. */
     int taps_at, taps_bytes;
     int samples_at, samples_bytes;
@@ -166,7 +153,6 @@ Tiling tiling_of(const Geometry *geometry, const Candidate *candidate);
 int tiling_blocks(const Request *request, const Tiling *tiling);
 double tiling_seconds(const Request *request, const Tiling *tiling);
 const char *propose_tilings(const Request *request);
-const char *propose_tensor_tilings(const Request *request);
 
 END_C_LINKAGE
 

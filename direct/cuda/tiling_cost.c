@@ -13,8 +13,6 @@ static const double SLOTS_PER_TAP = 0.332; /* with several channels */
 static const double SLOTS_PER_MULTIPLY_ADD = 1.19;
 static const double SLOTS_PER_COPY = 26.2;
 static const double SLOTS_PER_STORE = 28.2;
-static const double SLOTS_PER_BATCH = 15.3; /* of lines, on tensor cores */
-static const double SLOTS_PER_MATRIX_PRODUCT = 10.1;
 enum { SLOTS_PER_RAGGED_COPY = 30 };
 
 /* A warp on its own waits for its own results, so it is this much slower than its issue slots. */
@@ -93,20 +91,6 @@ static Demand sweeps_of_one_warp(const Request *request, const Tiling *tiling) {
     };
 }
 
-/* Tensor cores are busy for longer than it takes to issue their work, so this counts their time. */
-static Demand products_of_one_warp(const Request *request, const Tiling *tiling) {
-    /* Cards that are slow in float64 also have a quarter of the TF32 rate. */
-    const double product = request->facts->double_slowdown > 2 ? 16 : SLOTS_PER_MATRIX_PRODUCT;
-    const int rest = tiling->lines % LINE_BATCH;
-    const double batches = (double)divide_up(tiling->lines, LINE_BATCH) -
-                           (rest > 0 && rest <= LINE_BATCH / 2 ? 0.3 : 0);
-    const double taps = tiling->matrices, strips = ceil(taps / SWEEP_WIDTH);
-    return (Demand){
-        .slots = tiling->stages * batches * 2 * (12 * taps * product + SLOTS_PER_BATCH * strips),
-        .shared_cycles = tiling->stages * batches * 2 * (4 * taps + 30 * strips),
-    };
-}
-
 static double stores_per_vector(const Tiling *tiling) {
     return tiling->choice.stores_directly ? (double)tiling->vector / tiling->store_length : 1;
 }
@@ -114,10 +98,9 @@ static double stores_per_vector(const Tiling *tiling) {
 static Demand tile_demand(const Request *request, const Tiling *tiling) {
     const ThreadShape *shape = &tiling->shape;
     const double warps = (double)tiling->threads / WARP, passes = tiling->choice.passes;
-    const double vectors = shape->on_tensor_cores ? 8 : shape->rows * shape->channels;
+    const double vectors = shape->rows * shape->channels;
     const double stores = vectors * stores_per_vector(tiling);
-    const Demand pass = shape->on_tensor_cores ? products_of_one_warp(request, tiling)
-                                               : sweeps_of_one_warp(request, tiling);
+    const Demand pass = sweeps_of_one_warp(request, tiling);
     Demand demand = {
         .slots = warps * (passes * (pass.slots + SLOTS_PER_PASS + stores * SLOTS_PER_STORE) +
                           tiling->stages * SLOTS_PER_STAGE) +
@@ -146,9 +129,7 @@ static double traffic_seconds(const Request *request, const Tiling *tiling) {
     const double written = (double)output_count(request->geometry) * bytes *
                            row_waste(request, tiling, tiling->output.columns);
     const double write_cost =
-        CACHED_WRITE_COST +
-        NARROW_WRITE_COST *
-            (stores_per_vector(tiling) * (tiling->shape.vectors == 2 ? 1.5 : 1) - 1);
+        CACHED_WRITE_COST + NARROW_WRITE_COST * (stores_per_vector(tiling) - 1);
     return overlapped(
         memory_seconds(request->facts, least_bytes(request->geometry) + tiling->folded *
                                                                             (double)tiling->tiles *

@@ -46,18 +46,15 @@ static TileChoice fill_block(const Geometry *geometry, int shape_index, Limits l
     for (int axis = 0; axis < AXES; axis++)
         wanted[axis] = divide_up(geometry->axis[axis].output,
                                  axis_phases(&geometry->axis[axis]).output_period);
-    wanted[X] = divide_up(wanted[X] * bytes, (int64_t)VECTOR_BYTES * shape.vectors);
+    wanted[X] = divide_up(wanted[X] * bytes, VECTOR_BYTES);
 
     /* First what lies side by side in memory, until it fills a sector. */
     TileChoice choice = {.shape = shape_index, .groups = 1, .items = 1, .passes = 1};
     choice.phases =
         largest_divisor(axis_phases(&geometry->axis[X]).output_phases, SECTOR_BYTES / bytes);
-    int remaining =
-        limits.threads * (shape.on_tensor_cores ? WARP_WORKERS : WARP) / WARP / choice.phases;
-    /* The workers of a warp on tensor cores must share their taps. */
-    const int64_t groups = shape.on_tensor_cores ? 1 : geometry->groups;
-    const int64_t sets =
-        shape.on_tensor_cores ? 1 : divide_up(geometry->output_channels, shape.channels);
+    int remaining = limits.threads / choice.phases;
+    const int64_t groups = geometry->groups,
+                  sets = divide_up(geometry->output_channels, shape.channels);
     if (has_interleaved_channels(geometry))
         choice.groups = allot(&remaining, groups,
                               (int)divide_up(SECTOR_BYTES, bytes * geometry->input_channels));
@@ -133,9 +130,7 @@ static void offer_choice(const Request *request, TileChoice choice) {
         .seconds = tiling_seconds(request, &tiling),
         .filter_bytes = saturating_product(geometry->groups * tiling.sets * tiling.stages,
                                            tiling.taps_bytes / (choice.groups * choice.sets)),
-        .filter_layout = {shape->channels, shape->vectors, tiling.lead, tiling.axis[X].tap_period,
-                          shape->on_tensor_cores ? tiling.axis[Y].tap_period : 0,
-                          shape->on_tensor_cores ? tiling.stages : 0},
+        .filter_layout = {shape->channels, tiling.lead, tiling.axis[X].tap_period},
     };
     snprintf(candidate.variant, sizeof candidate.variant, "r%dc%d%s-%dx%dx%d-p%ds%dg%di%d%s",
              shape->rows, shape->channels, shape->step > 1 ? "x2" : "", tiling.axis[Z].outputs,
@@ -155,7 +150,7 @@ static void offer_tile(Search *search, Limits limits) {
     TileChoice choice = fill_block(request->geometry, search->shape, limits);
     if (!is_new(search, &choice))
         return;
-    if (choice.passes == 1 && !thread_shape(choice.shape).on_tensor_cores)
+    if (choice.passes == 1)
         offer_choice(request, choice);
     choice.stores_directly = true;
     offer_choice(request, choice);
@@ -190,7 +185,7 @@ static void search_shape(const Request *request, int shape_index) {
                                                          maps, passes});
 }
 
-static const char *search_shapes(const Request *request, bool on_tensor_cores) {
+const char *propose_tilings(const Request *request) {
     const Geometry *geometry = request->geometry;
     if (tap_count(geometry) > MAX_TAPS)
         return "one channel of the filter does not fit in shared memory";
@@ -200,23 +195,6 @@ static const char *search_shapes(const Request *request, bool on_tensor_cores) {
         if (geometry->axis[axis].step > MAX_PERIOD || geometry->axis[axis].dilation > MAX_PERIOD)
             return "a step or dilation is above 2^20";
     for (int shape = 0; shape < thread_shape_count(); shape++)
-        if (thread_shape(shape).on_tensor_cores == on_tensor_cores)
-            search_shape(request, shape);
+        search_shape(request, shape);
     return NULL;
-}
-
-const char *propose_tilings(const Request *request) {
-    return search_shapes(request, false);
-}
-
-const char *propose_tensor_tilings(const Request *request) {
-    if (request->geometry->dtype != OLACONV_F32)
-        return "it takes only f32";
-    if (request->geometry->output_channels < 2)
-        return "it needs several output channels in a group";
-    if (request->geometry->input_channels * tap_count(request->geometry) < 8)
-        return "sums of fewer than 8 products gain nothing";
-    if (request->facts->compute_capability < 80)
-        return "this GPU has no TF32 tensor cores";
-    return search_shapes(request, true);
 }

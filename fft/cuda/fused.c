@@ -116,8 +116,13 @@ const char *why_not_planes(const Geometry *geometry) {
 
 const char *why_not_register_ffts(const Geometry *geometry) {
     if (is_double(geometry->dtype))
-        return "it takes only f32 and c64";
+        return "it does not take double precision";
     return channel_pair_count(geometry) > MAX_COUNT ? "there are over 2^30 filters" : NULL;
+}
+
+bool fused_takes(const Geometry *geometry) {
+    return is_half(geometry->dtype) && is_half(geometry->output_dtype) &&
+           !geometry->epilogue.pooling;
 }
 
 bool fusion_fits(const Fusion *fusion, const DeviceFacts *facts) {

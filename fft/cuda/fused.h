@@ -13,7 +13,8 @@
 BEGIN_C_LINKAGE
 
 /* The kernels that are built. After its transform's sizes, each has the data type, whether it is a
- * bank, the teams in a block, and the blocks that a multiprocessor should hold. */
+ * bank, the teams in a block, and the blocks that a multiprocessor should hold. F16 stands
+ * for bf16 too. */
 #define LINE_KERNELS(EACH)                                                                         \
     EACH(1, 16, F32, false, 8, 6)                                                                  \
     EACH(2, 16, F32, false, 4, 6)                                                                  \
@@ -24,6 +25,10 @@ BEGIN_C_LINKAGE
     EACH(16, 32, F32, false, 1, 1)                                                                 \
     EACH(1, 32, F32, true, 4, 3)                                                                   \
     EACH(4, 32, F32, true, 1, 3)                                                                   \
+    EACH(1, 16, F16, false, 8, 6)                                                                  \
+    EACH(1, 32, F16, false, 4, 4)                                                                  \
+    EACH(4, 32, F16, false, 1, 3)                                                                  \
+    EACH(8, 32, F16, false, 1, 2)                                                                  \
     EACH(1, 16, C64, false, 8, 6)                                                                  \
     EACH(1, 32, C64, false, 4, 4)                                                                  \
     EACH(4, 32, C64, false, 1, 4)                                                                  \
@@ -42,6 +47,10 @@ BEGIN_C_LINKAGE
     EACH(96, F32, false, 1, 4)                                                                     \
     EACH(128, F32, false, 1, 2)                                                                    \
     EACH(64, F32, true, 1, 6)                                                                      \
+    EACH(32, F16, false, 4, 5)                                                                     \
+    EACH(64, F16, false, 1, 8)                                                                     \
+    EACH(72, F16, false, 3, 2)                                                                     \
+    EACH(96, F16, false, 1, 4)                                                                     \
     EACH(64, C64, false, 1, 8)                                                                     \
     EACH(128, C64, false, 1, 2)
 
@@ -109,6 +118,13 @@ static inline HOST_DEVICE CONSTEXPR int narrow_outputs(int side, int taps) {
 static inline int64_t tile_points(const Fusion *fusion) {
     return (int64_t)fusion->kernel.threads * fusion->kernel.points;
 }
+
+static inline bool kernel_suits(const FusedKernel *kernel, const Geometry *geometry) {
+    return kernel->dtype == (is_half(geometry->dtype) ? OLACONV_F16 : geometry->dtype);
+}
+
+/* Kernels on halves convert them, add a bias and rectify as they load and store. */
+bool fused_takes(const Geometry *geometry);
 
 /* No outputs if the filter is too long. Loads and stores start at multiples of `alignment`. */
 Cut cut_axis(const Geometry *geometry, const Axis *axis, int size, int alignment);

@@ -36,6 +36,9 @@ static __global__ void __launch_bounds__(TEAMS *Transform::THREADS, RESIDENT_BLO
                      spectrum_at<Transform>(fused.prepared + fused.fusion.spectra_start, filter,
                                             team.thread));
         transform.template inverse<IS_BANK>(points);
+        if constexpr (IS_SAME<T, Half>) // some kernels on floats have no register to spare
+            fused.activate(points, filter);
+        fused.narrow(points);
         strips.store(points, turn, !IS_BANK || tile.first_filter + turn < tile.end_filter);
     }
 }

@@ -25,7 +25,7 @@ static const char *search_kernels(const Request *request, const FusedKernels *ke
         return "it does not sum input channels";
     for (int index = 0; index < kernels->count; index++) {
         const FusedKernel *kernel = &kernels->entry[index];
-        if (kernel->dtype != geometry->dtype)
+        if (!kernel_suits(kernel, geometry))
             continue;
         /* Large banks repeat the fewest transforms, and small ones spread the work. */
         int tried = kernel->is_bank;

@@ -6,8 +6,8 @@
 #include "fft/cuda/strip.cuh"
 #include "internal/cuda/block.cuh"
 #include "internal/cuda/divisor.cuh"
+#include "internal/cuda/epilogue.cuh"
 #include "internal/cuda/launch.cuh"
-#include "internal/cuda/tensors.cuh"
 
 static_assert(sizeof(Point) == POINT_BYTES);
 
@@ -17,6 +17,7 @@ struct FusedArguments {
     Fusion fusion;
     Source<T> source;
     Sink<T> sink;
+    Activations activations;
     const Point *prepared;
     bool has_zeros_outside;
     int64_t read_end[AXES]; // no output reads this coordinate or any later
@@ -26,7 +27,7 @@ struct FusedArguments {
     Divisor step[AXES];
 
     FusedArguments(const Job &job, const Fusion &chosen)
-        : geometry(*job.geometry), fusion(chosen), source(job), sink(job),
+        : geometry(*job.geometry), fusion(chosen), source(job), sink(job), activations(job),
           prepared(static_cast<const Point *>(job.filter)),
           has_zeros_outside(::has_zeros_outside(&geometry)), read_end(), sets(fusion.sets),
           near_groups(has_interleaved_channels(&geometry) ? geometry.groups : 1),
@@ -36,6 +37,47 @@ struct FusedArguments {
             tiles[axis] = Divisor(fusion.axis[axis].tiles);
             step[axis] = Divisor(smaller(geometry.axis[axis].step, fusion.axis[axis].size));
         }
+    }
+
+    // Between the loads and the transform. One branch on the kind of half serves all the points.
+    template <int POINTS>
+    __device__ __forceinline__ void widen(Point (&points)[POINTS]) const {
+        if constexpr (IS_SAME<T, Half>) {
+            if (geometry.dtype == OLACONV_BF16)
+                change_parts(points,
+                             [](float bits) { return widen_half<true>(uncarried<T>(bits)); });
+            else
+                change_parts(points,
+                             [](float bits) { return widen_half<false>(uncarried<T>(bits)); });
+        }
+    }
+
+    // Between the inverse transform and the stores, these two.
+    template <int POINTS>
+    __device__ __forceinline__ void activate(Point (&points)[POINTS], int channel) const {
+        if (!Traits<T>::COMPLEX && activations.has_effect())
+            change_parts(points, activations.of(channel));
+    }
+
+    template <int POINTS>
+    __device__ __forceinline__ void narrow(Point (&points)[POINTS]) const {
+        if constexpr (IS_SAME<T, Half>) {
+#pragma unroll
+            for (Point &point : points) {
+                const unsigned pair = geometry.dtype == OLACONV_BF16
+                                          ? pack_halves<true>(point.re, point.im)
+                                          : pack_halves<false>(point.re, point.im);
+                point = {__uint_as_float(pair), __uint_as_float(pair >> 16)};
+            }
+        }
+    }
+
+  private:
+    template <int POINTS, class Change>
+    static __device__ __forceinline__ void change_parts(Point (&points)[POINTS], Change change) {
+#pragma unroll
+        for (Point &point : points)
+            point = {change(point.re), change(point.im)};
     }
 };
 

@@ -21,6 +21,7 @@ class LineStrips {
                    {row, X, tile_start, -fused.geometry.axis[X].pad, fused.read_end[X],
                     fused.has_zeros_outside});
         Transform::synchronise();
+        fused.widen(points);
     }
 
     // For the filter that is `turn` after the tile's first. The whole team must call this.

@@ -68,8 +68,9 @@ static olaconv_status launch_products(const ProductLauncher &launcher, Products 
 
 static olaconv_status create(const Geometry *, Candidate *candidate, void **) {
     const ProductLauncher &launcher = product_launchers[parameters_of<Mixing>(candidate).product];
-    return launcher.shape.on_tensor_cores ? require_tf32(launcher.kernel, OLACONV_ERROR_UNSUPPORTED)
-                                          : OLACONV_OK;
+    return launcher.shape.on_tensor_cores
+               ? require_compute_80(launcher.kernel, "TF32", OLACONV_ERROR_UNSUPPORTED)
+               : OLACONV_OK;
 }
 
 static olaconv_status prepare_filter(const FilterJob *job) {
@@ -124,7 +125,7 @@ extern "C" const Solver cuda_mixing_solver = {
     .summary = "overlap-save with a matrix product over the channels for each bin",
     .backend = OLACONV_BACKEND_CUDA,
     .algorithm = OLACONV_ALGORITHM_FFT,
-    .takes = nullptr,
+    .takes = mixing_takes,
     .propose = propose_mixings,
     .create = create,
     .create_filter = nullptr,

@@ -26,6 +26,8 @@ BEGIN_C_LINKAGE
     EACH(80, F32, false, 2, 3)                                                                     \
     EACH(96, F32, false, 1, 4)                                                                     \
     EACH(144, F32, false, 1, 2)                                                                    \
+    EACH(48, F16, false, 2, 6)                                                                     \
+    EACH(144, F16, false, 1, 2)                                                                    \
     EACH(64, C64, false, 1, 8)
 
 /* The matrix kernels, as ProductKernel has them. */
@@ -73,6 +75,7 @@ static inline Geometry unmixed(const Geometry *geometry, int64_t channels) {
 }
 
 double mixing_seconds(const Request *request, const Mixing *mixing, ProductKernel product);
+bool mixing_takes(const Geometry *geometry);
 const char *propose_mixings(const Request *request);
 
 END_C_LINKAGE

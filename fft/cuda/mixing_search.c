@@ -57,6 +57,10 @@ static void offer_transform(const Request *request, int index) {
     }
 }
 
+bool mixing_takes(const Geometry *geometry) {
+    return fused_takes(geometry) || (geometry->dtype == OLACONV_F32 && !geometry->epilogue.pooling);
+}
+
 const char *propose_mixings(const Request *request) {
     const Geometry *geometry = request->geometry;
     const char *reason = why_not_register_ffts(geometry);
@@ -68,7 +72,7 @@ const char *propose_mixings(const Request *request) {
     if (geometry->input_channels == 1)
         return "there are no input channels to sum";
     for (int index = 0; index < transforms.count; index++)
-        if (transform_kernels[index].dtype == geometry->dtype &&
+        if (kernel_suits(&transform_kernels[index], geometry) &&
             transform_kernels[index].is_plane == has_planes)
             offer_transform(request, index);
     return NULL;

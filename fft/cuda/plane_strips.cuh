@@ -45,15 +45,17 @@ class PlaneStrips {
     __device__ __forceinline__ void load(Point (&points)[POINTS]) const {
         const T *const start = settled(input ? input : fused.source.data);
         if (is_whole) {
-            for_each_row(rows, LENGTH,
-                         [&](int i, int offset) { sample_of<T>(points, i) = start[offset]; });
-            return;
+            for_each_row(rows, LENGTH, [&](int i, int offset) {
+                sample_of<T>(points, i) = carried(start[offset]);
+            });
+        } else {
+            const int least = input ? ABSENT + 1 : INT32_MAX;
+            for_each_row(rows, LENGTH, [&](int i, int offset) {
+                sample_of<T>(points, i) = carried(fused.source.fill);
+                load_if(offset >= least, sample_of<T>(points, i), start + offset);
+            });
         }
-        const int least = input ? ABSENT + 1 : INT32_MAX;
-        for_each_row(rows, LENGTH, [&](int i, int offset) {
-            sample_of<T>(points, i) = fused.source.fill;
-            load_if(offset >= least, sample_of<T>(points, i), start + offset);
-        });
+        fused.widen(points);
     }
 
     // For the filter that is `turn` after the tile's first.

@@ -2,7 +2,7 @@
 //
 // Mostly the samples that exist are a single run. That becomes a mask, and each takes one guarded
 // instruction. Other strips pass through the thread's own cells of shared memory, so that a small
-// loop can deal with them.
+// loop can deal with them. Halves are moved as they are: see `carried`.
 #ifndef OLACONV_FFT_CUDA_STRIP_CUH
 #define OLACONV_FFT_CUDA_STRIP_CUH
 
@@ -16,7 +16,7 @@ template <class T, int POINTS>
 constexpr int STRIP_LENGTH = Traits<T>::COMPLEX ? POINTS : 2 * POINTS;
 
 template <class T, int POINTS>
-static __device__ __forceinline__ T &sample_of(Point (&points)[POINTS], int index) {
+static __device__ __forceinline__ WideOf<T> &sample_of(Point (&points)[POINTS], int index) {
     if constexpr (Traits<T>::COMPLEX)
         return points[index];
     else
@@ -70,7 +70,7 @@ class Strip {
             stage(source, tile, samples_in(begin - first), samples_in(end - first));
 #pragma unroll
             for (int i = 0; i < LENGTH; i++)
-                sample_of<T>(points, i) = layout.cell(i);
+                sample_of<T>(points, i) = carried(layout.cell(i));
         }
     }
 
@@ -90,7 +90,7 @@ class Strip {
         layout.claim_cells();
 #pragma unroll
         for (int i = 0; i < LENGTH; i++)
-            layout.cell(i) = sample_of<T>(points, i);
+            layout.cell(i) = uncarried<T>(sample_of<T>(points, i));
 #pragma unroll 4
         for (int i = 0; i < count; i++) {
             int place = layout.place + i * layout.spacing();
@@ -142,8 +142,12 @@ class Strip {
             if (run.index < 0)
                 i = fill(i, end, source.fill);
 #pragma unroll 4
-            for (; i < end; i++, sample += pitch)
-                copy_async<sizeof(T)>(&layout.cell(i), sample);
+            for (; i < end; i++, sample += pitch) {
+                if constexpr (IS_SAME<T, Half>) // too small for an asynchronous copy
+                    layout.cell(i) = *sample;
+                else
+                    copy_async<sizeof(T)>(&layout.cell(i), sample);
+            }
         }
         fill(i, LENGTH, {});
         wait_for_copies();

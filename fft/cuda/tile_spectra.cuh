@@ -55,6 +55,8 @@ static __global__ void __launch_bounds__(TEAMS *Transform::THREADS, RESIDENT_BLO
     } else {
         read_spectrum<Transform>(spectrum, [&](Point point, int j) { points[j] = point; });
         transform.template inverse<false>(points);
+        fused.activate(points, tile.first_filter);
+        fused.narrow(points);
         strips.store(points, 0, true);
     }
 }

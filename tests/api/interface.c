@@ -112,6 +112,41 @@ Test(interface, a_newer_callers_fields_must_be_zero) {
                    "newer");
 }
 
+Test(interface, pooling_and_int8_input_shape_the_output) {
+    olaconv_problem problem = OLACONV_PROBLEM_INIT;
+    problem.operation = OLACONV_CORRELATE;
+    problem.input = olaconv_packed(OLACONV_I8, 4, (int64_t[]){2, 1, 13, 14});
+    problem.filter = olaconv_packed(OLACONV_I4, 4, (int64_t[]){3, 1, 3, 3});
+    problem.has_bias = 1;
+    problem.activation = OLACONV_ACTIVATION_RELU;
+    problem.pooling = OLACONV_POOLING_MAX;
+    problem.pool_window[0] = 2;
+    problem.pool_window[1] = 3;
+    problem.pool_step[1] = 2;
+    ASSERT_OK(olaconv_set_mode(&problem, OLACONV_VALID));
+    cr_expect(problem.output.dtype == OLACONV_F32 && problem.output.shape[2] == 5 &&
+              problem.output.shape[3] == 5);
+    cr_expect(olaconv_tensor_bytes(&problem.filter) == 14);
+    problem.output.dtype = OLACONV_BF16;
+    ASSERT_OK(olaconv_set_output(&problem));
+    cr_expect(problem.output.dtype == OLACONV_BF16);
+
+    const olaconv_options options = {.struct_size = sizeof options, .backend = OLACONV_BACKEND_CPU};
+    olaconv_plan *plan;
+    char text[200];
+    ASSERT_OK(olaconv_plan_create(&plan, &problem, &options));
+    olaconv_plan_describe(plan, text, sizeof text);
+    cr_expect(strstr(text, "i4 3x1x3x3, bias, ReLU, max pooling 2x3 step 2x2, to bf16"), "%s",
+              text);
+    olaconv_plan_destroy(plan);
+
+    problem.input.shape[2] = 0;
+    ASSERT_OK(olaconv_set_output(&problem));
+    cr_expect(problem.output.shape[2] == 0);
+    ASSERT_OK(olaconv_plan_create(&plan, &problem, &options));
+    olaconv_plan_destroy(plan);
+}
+
 Test(interface, candidates_are_sorted_and_can_be_forced) {
     olaconv_plan *plan = cpu_plan(image, OLACONV_ALGORITHM_AUTO, NULL);
     const int count = olaconv_plan_candidate_count(plan);

@@ -260,6 +260,44 @@ Test(planner, a_choice_can_be_named_at_another_batch_size) {
         }
 }
 
+/* One bit for each kind of arithmetic among the candidates. */
+static unsigned arithmetic_offered(const DeviceFacts *facts, Shape shape, int64_t precision) {
+    const olaconv_problem given = problem_of(shape);
+    const olaconv_options options = {.struct_size = sizeof options, .precision = precision};
+    olaconv_problem problem;
+    ASSERT_OK(read_problem(&problem, &given));
+    const Reduction reduction = reduce_problem(&problem);
+    Ranking ranking;
+    ASSERT_OK(rank_candidates(&ranking, &reduction.geometry, facts, &options));
+    unsigned kinds = 0;
+    for (int i = 0; i < ranking.count; i++)
+        kinds |= 1U << ranking.entries[i].candidate.arithmetic;
+    ranking_free(&ranking);
+    return kinds;
+}
+
+Test(planner, strict_precision_is_plain_and_fast_is_never_the_default) {
+    static const olaconv_dtype dtypes[] = {OLACONV_F32, OLACONV_F16, OLACONV_BF16};
+    for (int i = 0; i < LENGTH_OF(devices); i++)
+        for (int k = 0; k < LENGTH_OF(dtypes); k++) {
+            const DeviceFacts *facts = &devices[i];
+            const Shape shape = {.size = {128, 128},
+                                 .taps = {7, 7},
+                                 .batch = 32,
+                                 .inputs = 64,
+                                 .outputs = 64,
+                                 .dtype = dtypes[k],
+                                 .real_filter = true};
+            const unsigned by_default = arithmetic_offered(facts, shape, OLACONV_PRECISION_DEFAULT);
+            cr_expect(arithmetic_offered(facts, shape, OLACONV_PRECISION_STRICT) ==
+                          1U << ARITHMETIC_PLAIN,
+                      "%s", facts->name);
+            cr_expect(!(by_default & 1U << ARITHMETIC_ROUNDED), "%s", facts->name);
+            cr_expect(facts->compute_capability < 80 || by_default & 1U << ARITHMETIC_TENSOR, "%s",
+                      facts->name);
+        }
+}
+
 Test(planner, unit_axes_change_nothing) {
     static const Shape shapes[] = {
         {.size = {100000}, .taps = {2000}},

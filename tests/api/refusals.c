@@ -4,11 +4,15 @@
 
 static const Shape layer = {.size = {8, 10}, .taps = {3, 3}, .batch = 2, .inputs = 2, .outputs = 4};
 
-static Trial open_trial(const char *solver) {
-    Trial trial = trial_of(solver_named(solver), problem_of(layer));
+static Trial open_shape(const char *solver, Shape shape) {
+    Trial trial = trial_of(solver_named(solver), problem_of(shape));
     cr_assert(trial_open(&trial), "%s", olaconv_last_error());
     trial_upload(&trial);
     return trial;
+}
+
+static Trial open_trial(const char *solver) {
+    return open_shape(solver, layer);
 }
 
 static void close_untouched(Trial *trial) {
@@ -97,12 +101,83 @@ Test(refusals, settings_and_types) {
     close_untouched(&trial);
 }
 
+static const Shape integer_layer = {.size = {8, 10},
+                                    .taps = {3, 3},
+                                    .inputs = 2,
+                                    .outputs = 4,
+                                    .dtype = OLACONV_I8,
+                                    .layer = {.has_bias = true}};
+
+static void set_types(olaconv_problem *problem, olaconv_dtype data, olaconv_dtype filter) {
+    problem->input.dtype = problem->output.dtype = (int32_t)data;
+    problem->filter.dtype = (int32_t)filter;
+}
+
+Test(refusals, narrow_types_that_do_not_go_together) {
+    Trial trial = open_trial("cpu-generic");
+    REFUSED(problem.input.dtype = 10, INVALID, "problem.input.dtype is 10");
+    REFUSED(problem.filter.dtype = OLACONV_F16, UNSUPPORTED, "problem.filter.dtype is f16");
+    REFUSED(problem.output.dtype = OLACONV_F16, UNSUPPORTED, "problem.output.dtype is f16");
+    REFUSED(problem.input.dtype = OLACONV_BF16, UNSUPPORTED, "problem.output.dtype is f32");
+    REFUSED(problem.input.dtype = OLACONV_E4M3, UNSUPPORTED, "problem.input.dtype is e4m3");
+    REFUSED(problem.input.dtype = OLACONV_I4, UNSUPPORTED, "problem.input.dtype is i4");
+    REFUSED(set_types(&problem, OLACONV_F16, OLACONV_BF16), UNSUPPORTED, "filter.dtype is bf16");
+    REFUSED(set_types(&problem, OLACONV_F64, OLACONV_I8), UNSUPPORTED, "filter.dtype is i8");
+    REFUSED(set_types(&problem, OLACONV_C128, OLACONV_I4), UNSUPPORTED, "filter.dtype is i4");
+    REFUSED((problem.filter.dtype = OLACONV_I4, problem.filter.stride[0] *= 2), INVALID,
+            "must be packed");
+    REFUSED((set_types(&problem, OLACONV_F16, OLACONV_F16), problem.fill = 65520), INVALID,
+            "f16 cannot hold");
+    REFUSED((set_types(&problem, OLACONV_BF16, OLACONV_F32), problem.fill = -3.4e38), INVALID,
+            "bf16 cannot hold");
+    REFUSED(problem.input_scale = 2, INVALID, "problem.input_scale");
+    REFUSED(problem.input_zero_point = 1, INVALID, "problem.input_zero_point");
+    close_untouched(&trial);
+}
+
+Test(refusals, int8_input) {
+    Trial trial = open_shape("cpu-generic", integer_layer);
+    REFUSED(problem.filter.dtype = OLACONV_E4M3, UNSUPPORTED, "problem.filter.dtype is e4m3");
+    REFUSED(problem.filter.dtype = OLACONV_F32, UNSUPPORTED, "problem.filter.dtype is f32");
+    REFUSED(problem.output.dtype = OLACONV_I8, UNSUPPORTED, "problem.output.dtype is i8");
+    REFUSED(problem.fill = 1, INVALID, "problem.fill is 1");
+    REFUSED(problem.input_zero_point = 128, INVALID, "problem.input_zero_point is 128");
+    REFUSED(problem.input_zero_point = -129, INVALID, "problem.input_zero_point is -129");
+    static const double scales[] = {-1, NAN, INFINITY, 1e39, 1e-40};
+    for (int i = 0; i < LENGTH_OF(scales); i++)
+        REFUSED(problem.input_scale = scales[i], INVALID, "problem.input_scale");
+    REFUSED(problem.input.shape[1] = problem.filter.shape[1] = 7282, UNSUPPORTED, "65538 taps");
+    REFUSED(options.algorithm = OLACONV_ALGORITHM_FFT, UNSUPPORTED, "int8");
+    close_untouched(&trial);
+}
+
+Test(refusals, epilogues) {
+    Trial trial = open_trial("cpu-generic");
+    REFUSED(problem.has_bias = 2, INVALID, "problem.has_bias is 2");
+    REFUSED(problem.activation = 2, INVALID, "problem.activation is 2");
+    REFUSED(problem.pooling = -1, INVALID, "problem.pooling is -1");
+    REFUSED(problem.pool_window[0] = 2, INVALID, "OLACONV_POOLING_NONE");
+    REFUSED(problem.pool_step[1] = 2, INVALID, "problem.pool_step[1]");
+
+    trial.problem.pooling = OLACONV_POOLING_MAX;
+    REFUSED(problem.pool_window[0] = -2, INVALID, "problem.pool_window[0] is -2");
+    REFUSED(problem.pool_step[0] = INT64_MAX, INVALID, "problem.pool_step[0]");
+    REFUSED(problem.pool_window[2] = 2, INVALID, "only 2 spatial axes");
+    REFUSED(problem.pool_window[1] = 11, INVALID, "only 10 outputs");
+    REFUSED(problem.pool_window[1] = 2, INVALID, "problem.output.shape[3] is 10");
+    set_types(&trial.problem, OLACONV_C64, OLACONV_F32);
+    REFUSED((void)0, UNSUPPORTED, "OLACONV_POOLING_MAX");
+    REFUSED(problem.activation = OLACONV_ACTIVATION_RELU, UNSUPPORTED, "OLACONV_ACTIVATION_RELU");
+    close_untouched(&trial);
+}
+
 Test(refusals, options) {
     Trial trial = open_trial("cpu-generic");
     REFUSED(options.backend = 3, INVALID, "options.backend is 3");
     REFUSED(options.algorithm = -1, INVALID, "options.algorithm is -1");
     REFUSED(options.device = -1, INVALID, "options.device is -1");
     REFUSED(options.workspace_limit = -2, INVALID, "options.workspace_limit is -2");
+    REFUSED(options.precision = 3, INVALID, "options.precision is 3");
     REFUSED(options.solver = "cpu", INVALID, "options.solver is \"cpu\"");
     REFUSED(problem.struct_size = 0, INVALID, "OLACONV_PROBLEM_INIT");
     REFUSED(options.struct_size = 8, INVALID, "OLACONV_OPTIONS_INIT");
@@ -163,6 +238,43 @@ Test(refusals, null_pointers) {
     close_untouched(&trial);
 }
 
+static void expect_bad_weights(const Trial *trial, olaconv_weights weights, const char *cause) {
+    const olaconv_options options = trial_options(trial);
+    const void *x = buffer_data(&trial->input);
+    void *y = buffer_data(&trial->output);
+    INVALID(olaconv_convolve(&trial->problem, &options, x, &weights, y), cause);
+    INVALID(olaconv_verify(&trial->problem, &options, x, &weights, y, NULL), cause);
+    INVALID(olaconv_filter_update(trial->filter, &weights, NULL), cause);
+}
+
+#define BAD_WEIGHTS(trial, change, cause)                                                          \
+    do {                                                                                           \
+        olaconv_weights weights = trial_weights(&(trial));                                         \
+        change;                                                                                    \
+        expect_bad_weights(&(trial), weights, cause);                                              \
+    } while (0)
+
+Test(refusals, a_bias_or_scales_that_are_missing_or_unwanted) {
+    Trial plain = open_trial("cpu-generic"), full = open_shape("cpu-generic", integer_layer);
+    BAD_WEIGHTS(plain, weights.bias = weights.values, "weights.bias is set");
+    BAD_WEIGHTS(plain, weights.scales = weights.values, "weights.scales is set");
+    BAD_WEIGHTS(full, weights.bias = NULL, "weights.bias is NULL");
+    BAD_WEIGHTS(full, weights.scales = NULL, "weights.scales is NULL");
+    BAD_WEIGHTS(full, weights.bias = (const char *)weights.bias + 2, "aligned to 4");
+    BAD_WEIGHTS(full, weights.struct_size = 16, "OLACONV_WEIGHTS_INIT");
+    close_untouched(&plain);
+    close_untouched(&full);
+}
+
+Test(cuda_refusals, a_bias_or_scales_in_the_wrong_memory) {
+    need_backend(OLACONV_BACKEND_CUDA);
+    Trial trial = open_shape("cuda-generic", integer_layer);
+    static const float on_host[4];
+    BAD_WEIGHTS(trial, weights.bias = on_host, "is host memory");
+    BAD_WEIGHTS(trial, weights.scales = on_host, "is host memory");
+    close_untouched(&trial);
+}
+
 Test(refusals, outputs_that_overlap_the_input_or_are_misaligned) {
     Trial trial = open_trial("cpu-generic");
     const char *x = buffer_data(&trial.input);
@@ -190,13 +302,16 @@ static void expect_foreign_filter(const Trial *trial, const char *solver, Shape 
 
 Test(refusals, a_filter_of_another_layout) {
     Trial trial = open_trial("cpu-generic");
-    Shape shapes[] = {layer, layer, layer, layer, layer};
+    Shape shapes[] = {layer, layer, layer, layer, layer, layer, layer};
     shapes[0].taps[1] = 5;
     shapes[1].outputs = 2;
     shapes[2].dtype = OLACONV_F64;
     shapes[3].dilation[0] = 2;
     shapes[4].operation = OLACONV_CONVOLVE;
-    const char *const causes[] = {"shape", "shape", "type", "dilation", "operation"};
+    shapes[5].layer.has_bias = true;
+    shapes[6].layer.filter_dtype = OLACONV_I8;
+    const char *const causes[] = {"shape",     "shape", "type", "dilation",
+                                  "operation", "bias",  "type"};
     for (int i = 0; i < LENGTH_OF(shapes); i++)
         expect_foreign_filter(&trial, "cpu-generic", shapes[i], causes[i]);
     expect_foreign_filter(&trial, "cpu-overlap-add", layer, "solver");

@@ -16,14 +16,16 @@ void *__wrap_dlopen(const char *name, int flags) {
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 
-enum { SAMPLES = 60000, TAPS = 59000 };
+enum { SAMPLES = 60000, TAPS = 59900 };
 
+/* In double precision, where every FFT on a GPU needs cuFFT. */
 static olaconv_problem long_filter(void) {
-    return problem_of((Shape){.size = {SAMPLES}, .taps = {TAPS}, .mode = OLACONV_VALID});
+    return problem_of(
+        (Shape){.size = {SAMPLES}, .taps = {TAPS}, .mode = OLACONV_VALID, .dtype = OLACONV_F64});
 }
 
 Test(without_cufft, the_planner_and_the_verifier_both_turn_to_direct) {
-    static float input[SAMPLES], taps[TAPS], output[SAMPLES - TAPS + 1];
+    static double input[SAMPLES], taps[TAPS], output[SAMPLES - TAPS + 1];
     const olaconv_problem problem = long_filter();
     olaconv_weights weights = OLACONV_WEIGHTS_INIT;
     weights.values = taps;

@@ -25,6 +25,7 @@ static const ShimLaunch *launch;
 static Thread threads[MAX_BLOCK_THREADS];
 static Thread *running;
 static bool runs_backwards;
+static bool votes_so_far, last_vote;
 
 /* One turn for each thread of a warp that can run. */
 static struct Round {
@@ -83,6 +84,12 @@ void shim_block_barrier(const char *file, int line) {
     running->barrier_file = file;
     running->barrier_line = line;
     pass_turn();
+}
+
+bool shim_block_vote(bool value, const char *file, int line) {
+    votes_so_far |= value;
+    shim_block_barrier(file, line);
+    return last_vote;
 }
 
 uint64_t shim_warp_exchange(unsigned mask, uint64_t value, unsigned source_lane) {
@@ -162,6 +169,8 @@ static bool open_barrier(int count) {
         }
         thread->state = READY;
     }
+    last_vote = votes_so_far;
+    votes_so_far = false;
     return first != NULL;
 }
 

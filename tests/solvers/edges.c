@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+enum { EDGE_PROBLEMS = IS_BRIEF ? 70 : 240 };
+
 /* Outputs along an axis: those before the seam of this number, and so many more. */
 static const struct {
     int64_t seam, beyond;
@@ -106,17 +108,28 @@ static int64_t check_variant(const Solver *solver, Shape base, const Candidate *
     return checked;
 }
 
+/* Behind the adapter's passes is a kernel that the plain shapes meet already. */
+static void drop_adapted(Variants *variants) {
+    int kept = 0;
+    for (int i = 0; i < variants->count; i++)
+        if (!variants->entry[i].adaptation.finishes)
+            variants->entry[kept++] = variants->entry[i];
+    variants->count = kept;
+}
+
 /* Each base shape is large enough to bring out the solver's variants. They share its quota of
  * problems, so a solver with few variants meets every edge and one with many meets some on each. */
-static void check_tile_edges(const Solver *solver, const Shape *bases, int count) {
+static void check_tile_edges(const Solver *solver, const Shape *bases, int count,
+                             int64_t problems) {
     static Variants variants;
-    const int64_t quota = divide_up(problem_limit(240), count);
+    const int64_t quota = divide_up(problem_limit(problems), count);
     Random random = {(uint64_t)setting("OLACONV_TEST_SEED", 1)};
     int64_t offered = 0, checked = 0;
 
     for (int base = 0; base < count; base++) {
         const Trial probe = trial_of(solver, problem_of(bases[base]));
         trial_list_variants(&probe, &variants);
+        drop_adapted(&variants);
         const int64_t chosen = smaller(variants.count, quota);
         for (int64_t k = 0; k < chosen; k++)
             checked +=
@@ -136,7 +149,7 @@ SOLVER_TEST(edges, signals_and_volumes) {
         {.size = {40, 40, 256}, .taps = {5, 5, 5}},
         {.size = {40, 40, 256}, .taps = {2, 1, 4}, .boundary = OLACONV_BOUNDARY_WRAP},
     };
-    check_tile_edges(solver, bases, LENGTH_OF(bases));
+    check_tile_edges(solver, bases, LENGTH_OF(bases), EDGE_PROBLEMS);
 }
 
 SOLVER_TEST(edges, images) {
@@ -151,7 +164,7 @@ SOLVER_TEST(edges, images) {
         {.size = {512, 512}, .taps = {3, 3}, .dtype = OLACONV_C128, .real_filter = true},
         {.size = {512, 512}, .taps = {2, 3}, .dtype = OLACONV_C128},
     };
-    check_tile_edges(solver, bases, LENGTH_OF(bases));
+    check_tile_edges(solver, bases, LENGTH_OF(bases), EDGE_PROBLEMS);
 }
 
 SOLVER_TEST(edges, layers) {
@@ -166,7 +179,74 @@ SOLVER_TEST(edges, layers) {
         {.size = {20, 20}, .taps = {2, 1}, .inputs = 9, .outputs = 19},
         {.size = {200, 200}, .taps = {2, 2}, .outputs = 9, .dtype = OLACONV_C64},
     };
-    check_tile_edges(solver, bases, LENGTH_OF(bases));
+    check_tile_edges(solver, bases, LENGTH_OF(bases), EDGE_PROBLEMS);
+}
+
+SOLVER_TEST(edges, narrow_types_and_epilogues) {
+    static const Shape bases[] = {
+        {.size = {86, 86},
+         .taps = {7, 7},
+         .batch = 2,
+         .outputs = 4,
+         .mode = OLACONV_VALID,
+         .dtype = OLACONV_F16},
+        {.size = {86, 86},
+         .taps = {7, 7},
+         .outputs = 4,
+         .mode = OLACONV_VALID,
+         .layer = {.has_bias = true, .rectifies = true, IN_PAIRS(MAX)}},
+        {.size = {40, 40},
+         .taps = {5, 5},
+         .inputs = 4,
+         .outputs = 16,
+         .dtype = OLACONV_F16,
+         .layer = {.rectifies = true, IN_PAIRS(MAX)}},
+        {.size = {40, 40},
+         .taps = {7, 7},
+         .inputs = 4,
+         .outputs = 16,
+         .mode = OLACONV_VALID,
+         .dtype = OLACONV_I8,
+         .layer = {.has_bias = true, .zero_point = -5, .output_dtype = OLACONV_F16}},
+        {.size = {200, 200},
+         .taps = {3, 3},
+         .step = {2, 2},
+         .inputs = 3,
+         .outputs = 64,
+         .dtype = OLACONV_BF16},
+        {.size = {200, 200},
+         .taps = {3, 3},
+         .outputs = 4,
+         .dtype = OLACONV_I8,
+         .layer = {.zero_point = -128, .filter_dtype = OLACONV_I4, IN_PAIRS(AVERAGE)}},
+        {.size = {56, 56}, .taps = {7, 7}, .batch = 2, .groups = 3, .dtype = OLACONV_F16},
+        {.size = {56, 56},
+         .taps = {3, 3},
+         .groups = 8,
+         .channels_last = true,
+         .dtype = OLACONV_BF16,
+         .layer = {.has_bias = true, .filter_dtype = OLACONV_F32}},
+        {.size = {56, 56},
+         .taps = {5, 5},
+         .groups = 3,
+         .dtype = OLACONV_I8,
+         .layer = {.zero_point = 9}},
+        {.size = {7, 7},
+         .taps = {3, 3},
+         .inputs = 130,
+         .outputs = 8,
+         .dtype = OLACONV_F16,
+         .layer = {.has_bias = true, .rectifies = true}},
+        {.size = {7, 7},
+         .taps = {2, 2},
+         .inputs = 160,
+         .outputs = 9,
+         .channels_last = true,
+         .dtype = OLACONV_I8,
+         .layer = {.has_bias = true, .zero_point = 3, IN_PAIRS(MAX)}},
+        {.size = {40000}, .taps = {15}, .inputs = 2, .outputs = 8, .dtype = OLACONV_F16},
+    };
+    check_tile_edges(solver, bases, LENGTH_OF(bases), IS_BRIEF ? 48 : EDGE_PROBLEMS);
 }
 
 /* With as few channels as the solver takes. */

@@ -48,7 +48,8 @@ int64_t buffer_reals(const Buffer *buffer) {
     return tensor_count(&buffer->tensor) * buffer_parts(buffer);
 }
 
-static int64_t byte_offset(const Buffer *buffer, int64_t real) {
+/* In reals, from element [0, 0, ...]. */
+static int64_t offset_of(const Buffer *buffer, int64_t real) {
     const olaconv_tensor *tensor = &buffer->tensor;
     const int parts = buffer_parts(buffer);
     int64_t element = real / parts, offset = 0;
@@ -56,20 +57,40 @@ static int64_t byte_offset(const Buffer *buffer, int64_t real) {
         offset += element % tensor->shape[d] * tensor->stride[d];
         element /= tensor->shape[d];
     }
-    return buffer->origin + (offset * parts + real % parts) * real_bytes(tensor->dtype);
+    return offset * parts + real % parts;
 }
 
 double buffer_get(const Buffer *buffer, int64_t real) {
-    const void *address = buffer->image + byte_offset(buffer, real);
-    return is_double(buffer->tensor.dtype) ? *(const double *)address : *(const float *)address;
+    const void *data = buffer->image + buffer->origin;
+    const int64_t offset = offset_of(buffer, real);
+    if (buffer->is_int32)
+        return ((const int32_t *)data)[offset];
+    return is_double(buffer->tensor.dtype) ? ((const double *)data)[offset]
+                                           : read_float(data, buffer->tensor.dtype, offset);
+}
+
+static int64_t clipped(double value, int64_t highest) {
+    return llrint(fmax(fmin(value, (double)highest), (double)(-highest - 1)));
 }
 
 void buffer_set(Buffer *buffer, int64_t real, double value) {
-    void *address = buffer->image + byte_offset(buffer, real);
-    if (is_double(buffer->tensor.dtype))
-        *(double *)address = value;
+    void *data = buffer->image + buffer->origin;
+    uint8_t *bytes = data;
+    const olaconv_dtype dtype = buffer->tensor.dtype;
+    const int64_t offset = offset_of(buffer, real), shift = offset % 2 * 4;
+    if (buffer->is_int32)
+        ((int32_t *)data)[offset] = (int32_t)clipped(value, INT32_MAX);
+    else if (is_double(dtype))
+        ((double *)data)[offset] = value;
+    else if (dtype == OLACONV_I8)
+        bytes[offset] = (uint8_t)clipped(value, INT8_MAX);
+    else if (dtype == OLACONV_E4M3)
+        bytes[offset] = to_e4m3((float)value);
+    else if (dtype == OLACONV_I4)
+        bytes[offset / 2] =
+            (uint8_t)((bytes[offset / 2] & 0xf0 >> shift) | (clipped(value, 7) & 15) << shift);
     else
-        *(float *)address = (float)value;
+        write_float(data, dtype, offset, (float)value);
 }
 
 void buffer_set_real_parts(Buffer *buffer, const double *values) {

@@ -1,5 +1,5 @@
-/* A tensor's memory, surrounded and filled with poison. The poison is a NaN in every type, so a
- * stray read spoils the result and a missed or stray write shows. */
+/* A tensor's memory, surrounded and filled with poison. The poison is a NaN in every type that has
+ * one, so a stray read spoils the result and a missed or stray write shows. */
 #ifndef OLACONV_TESTS_BUFFER_H
 #define OLACONV_TESTS_BUFFER_H
 
@@ -16,6 +16,7 @@ typedef struct Margins {
 
 typedef struct Buffer {
     olaconv_tensor tensor;
+    bool is_int32;  /* in place of the tensor's f32, for an integer bias */
     int device;     /* a CUDA ordinal, or NO_DEVICE */
     int64_t bytes;  /* in the allocation */
     int64_t origin; /* of element [0, 0, ...] */
@@ -31,7 +32,8 @@ static inline void *buffer_data(const Buffer *buffer) {
     return buffer->memory + buffer->origin;
 }
 
-/* Reals are numbered as in a packed tensor, where a complex element is two of them. */
+/* Reals are numbered as in a packed tensor, where a complex element is two of them. A value is
+ * rounded to the type, and clipped if that is quantised. */
 int buffer_parts(const Buffer *buffer);
 int64_t buffer_reals(const Buffer *buffer);
 double buffer_get(const Buffer *buffer, int64_t real);

@@ -43,7 +43,48 @@ static void shrink(Shape *shape, Random *random) {
     *length = divide_up(*length, 2);
 }
 
+static void draw_types(Shape *shape, Random *random) {
+    static const olaconv_dtype data[] = {OLACONV_F16, OLACONV_F16, OLACONV_BF16, OLACONV_I8,
+                                         OLACONV_I8,  OLACONV_F32, OLACONV_C64};
+    static const olaconv_dtype outputs[] = {OLACONV_F32, OLACONV_F16, OLACONV_BF16};
+    shape->dtype = data[random_between(random, 0, LENGTH_OF(data) - 1)];
+    if (shape->dtype == OLACONV_I8) {
+        shape->layer.filter_dtype = one_in(random, 3) ? OLACONV_I4 : OLACONV_I8;
+        shape->layer.output_dtype = outputs[random_between(random, 0, LENGTH_OF(outputs) - 1)];
+        shape->layer.zero_point = one_in(random, 3) ? 0 : (int)random_between(random, -128, 127);
+    } else if (!is_half(shape->dtype) || one_in(random, 4)) {
+        shape->layer.filter_dtype = (olaconv_dtype)random_between(random, OLACONV_I8, OLACONV_I4);
+    }
+}
+
+static void draw_epilogue(Shape *shape, Random *random) {
+    Layer *layer = &shape->layer;
+    const bool is_ordered = !is_complex(shape->dtype), in_pairs = one_in(random, 2);
+    layer->has_bias = !one_in(random, 3);
+    layer->rectifies = is_ordered && one_in(random, 2);
+    if (one_in(random, 3))
+        return;
+    layer->pooling =
+        is_ordered && one_in(random, 2) ? OLACONV_POOLING_MAX : OLACONV_POOLING_AVERAGE;
+    for (int axis = 0; axis < shape_axes(shape); axis++) {
+        layer->window[axis] =
+            in_pairs ? 1 + (axis >= shape_axes(shape) - 2) : random_scale(random, 5);
+        layer->pool_step[axis] = in_pairs ? 0 : random_between(random, 0, 4);
+    }
+}
+
+/* A third of the problems have narrow types, an epilogue or both. */
+static void draw_layer(Shape *shape, Random *random) {
+    const int64_t kind = random_between(random, 1, 9);
+    if (kind == 1 || kind == 2)
+        draw_types(shape, random);
+    if (kind == 2 || kind == 3)
+        draw_epilogue(shape, random);
+}
+
+/* Without its pooling, which must suit the pads. */
 static olaconv_problem fitted_problem(Shape shape, bool whole_vectors) {
+    shape.layer.pooling = OLACONV_POOLING_NONE;
     const int axes = shape_axes(&shape);
     for (int axis = 0; axis < axes && shape.mode == OLACONV_VALID; axis++)
         shape.size[axis] += (shape.taps[axis] - 1) * shape.dilation[axis];
@@ -78,6 +119,7 @@ static olaconv_problem random_problem(Random *random, bool plain) {
     shape.channels_last = one_in(random, 8);
     draw_channels(&shape, random);
     draw_axes(&shape, random, plain);
+    draw_layer(&shape, random);
 
     const bool whole_vectors = plain && !one_in(random, 4);
     const bool own_pads = !plain && one_in(random, 3);
@@ -85,6 +127,7 @@ static olaconv_problem random_problem(Random *random, bool plain) {
         olaconv_problem problem = fitted_problem(shape, whole_vectors);
         if (own_pads)
             draw_pads(&problem, random);
+        add_pooling(&problem, &shape);
         if (problem_work(&problem) <= work_limit())
             return problem;
     }
@@ -122,14 +165,17 @@ bool random_trial(Trial *trial, const Solver *solver, uint64_t seed) {
     problem->conjugate = one_in(&random, 2);
     if (one_in(&random, 8))
         problem->memory = OLACONV_MEMORY_HOST;
+    if (one_in(&random, 4))
+        trial->precision = one_in(&random, 3) ? OLACONV_PRECISION_STRICT : OLACONV_PRECISION_FAST;
     if (!plain) {
-        if (problem->boundary == OLACONV_BOUNDARY_CONSTANT && one_in(&random, 2)) {
+        if (problem->boundary == OLACONV_BOUNDARY_CONSTANT && problem->input.dtype != OLACONV_I8 &&
+            one_in(&random, 2)) {
             problem->fill = 0.7;
             problem->fill_imaginary = is_complex(problem->input.dtype) ? -1.25 : 0;
         }
         if (one_in(&random, 2))
             scramble_layout(&problem->input, &random, true);
-        if (one_in(&random, 2))
+        if (one_in(&random, 2) && problem->filter.dtype != OLACONV_I4)
             scramble_layout(&problem->filter, &random, true);
         if (one_in(&random, 2))
             scramble_layout(&problem->output, &random, false);

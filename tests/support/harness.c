@@ -44,11 +44,7 @@ int64_t setting(const char *name, int64_t fallback) {
 }
 
 int64_t work_limit(void) {
-#ifdef OLACONV_SHIM
-    return setting("OLACONV_TEST_WORK", 1000000);
-#else
-    return setting("OLACONV_TEST_WORK", 4000000);
-#endif
+    return setting("OLACONV_TEST_WORK", IS_BRIEF ? 1000000 : 4000000);
 }
 
 struct criterion_test_params solvers_of(olaconv_backend backend) {

@@ -19,6 +19,13 @@ static inline int64_t problem_limit(int64_t fallback) {
     return setting("OLACONV_TEST_PROBLEMS", fallback);
 }
 
+/* The shim is slow, so there a test meets each feature once and not in every combination. */
+#ifdef OLACONV_SHIM
+enum { IS_BRIEF = true };
+#else
+enum { IS_BRIEF = false };
+#endif
+
 /* The products in one problem that a solver and the reference get through in a moment. */
 int64_t work_limit(void);
 

@@ -19,9 +19,26 @@ static void put_channels_last(olaconv_tensor *tensor) {
     tensor->stride[1] = 1;
 }
 
+void add_pooling(olaconv_problem *problem, const Shape *shape) {
+    if (!shape->layer.pooling)
+        return;
+    problem->pooling = (int32_t)shape->layer.pooling;
+    for (int axis = 0; axis < shape_axes(shape); axis++) {
+        problem->pool_window[axis] =
+            smaller(shape->layer.window[axis], problem->output.shape[2 + axis]);
+        problem->pool_step[axis] = shape->layer.pool_step[axis];
+    }
+    ASSERT_OK(olaconv_set_output(problem));
+    if (shape->channels_last)
+        put_channels_last(&problem->output);
+}
+
 olaconv_problem problem_of(Shape shape) {
     const olaconv_dtype dtype = shape.dtype ? shape.dtype : OLACONV_F32;
     const olaconv_dtype real_dtype = is_double(dtype) ? OLACONV_F64 : OLACONV_F32;
+    const olaconv_dtype filter_dtype = shape.layer.filter_dtype ? shape.layer.filter_dtype
+                                       : shape.real_filter      ? real_dtype
+                                                                : dtype;
     const int64_t groups = larger(shape.groups, 1), inputs = larger(shape.inputs, 1);
     const int axes = shape_axes(&shape);
 
@@ -29,6 +46,11 @@ olaconv_problem problem_of(Shape shape) {
     problem.operation = (int32_t)(shape.operation ? shape.operation : OLACONV_CORRELATE);
     problem.boundary = (int32_t)shape.boundary;
     problem.groups = groups;
+    problem.has_bias = shape.layer.has_bias;
+    problem.activation = shape.layer.rectifies ? OLACONV_ACTIVATION_RELU : OLACONV_ACTIVATION_NONE;
+    problem.input_scale = dtype == OLACONV_I8 ? 0.013 : 0;
+    problem.input_zero_point = shape.layer.zero_point;
+    problem.output.dtype = (int32_t)shape.layer.output_dtype;
     int64_t input[OLACONV_MAX_RANK] = {larger(shape.batch, 1), groups * inputs};
     int64_t filter[OLACONV_MAX_RANK] = {groups * larger(shape.outputs, 1), inputs};
     for (int axis = 0; axis < axes; axis++) {
@@ -38,12 +60,13 @@ olaconv_problem problem_of(Shape shape) {
         problem.dilation[axis] = larger(shape.dilation[axis], 1);
     }
     problem.input = olaconv_packed(dtype, 2 + axes, input);
-    problem.filter = olaconv_packed(shape.real_filter ? real_dtype : dtype, 2 + axes, filter);
+    problem.filter = olaconv_packed(filter_dtype, 2 + axes, filter);
     ASSERT_OK(olaconv_set_mode(&problem, shape.mode ? shape.mode : OLACONV_SAME));
     if (shape.channels_last) {
         put_channels_last(&problem.input);
         put_channels_last(&problem.output);
     }
+    add_pooling(&problem, &shape);
     return problem;
 }
 
@@ -51,7 +74,10 @@ int64_t problem_work(const olaconv_problem *problem) {
     const int64_t products = tensor_count(&problem->filter) / problem->filter.shape[0] *
                              (is_complex(problem->input.dtype) ? 2 : 1) *
                              (is_complex(problem->filter.dtype) ? 2 : 1);
-    return tensor_count(&problem->output) * (products + 16) + tensor_count(&problem->input) * 4;
+    int64_t sums = tensor_count(&problem->output);
+    for (int axis = 0; axis < OLACONV_MAX_AXES; axis++)
+        sums *= larger(1, larger(problem->pool_window[axis], problem->pool_step[axis]));
+    return sums * (products + 16) + tensor_count(&problem->input) * 4;
 }
 
 static void print_list(FILE *text, const char *name, const int64_t *values, int count) {
@@ -83,6 +109,15 @@ const char *problem_text(const olaconv_problem *problem) {
     print_list(text, "dilation", problem->dilation, axes);
     print_list(text, "pad_before", problem->pad_before, axes);
     print_list(text, "pad_after", problem->pad_after, axes);
+    fprintf(text, "%s%s", problem->has_bias ? ", bias" : "", problem->activation ? ", ReLU" : "");
+    if (problem->pooling) {
+        fprintf(text, ", %s pooling", problem->pooling == OLACONV_POOLING_MAX ? "max" : "average");
+        print_list(text, "window", problem->pool_window, axes);
+        print_list(text, "step", problem->pool_step, axes);
+    }
+    if (problem->input.dtype == OLACONV_I8)
+        fprintf(text, ", scale %g, zero point %" PRId64, problem->input_scale,
+                problem->input_zero_point);
     print_tensor(text, "input", &problem->input);
     print_tensor(text, "filter", &problem->filter);
     print_tensor(text, "output", &problem->output);

@@ -22,22 +22,25 @@ olaconv_options trial_options(const Trial *trial) {
     options.backend = (int32_t)trial->solver->backend;
     options.solver = trial->name;
     options.workspace_limit = trial->workspace_limit;
+    options.precision = trial->precision;
     return options;
 }
 
 olaconv_weights trial_weights(const Trial *trial) {
     olaconv_weights weights = OLACONV_WEIGHTS_INIT;
     weights.values = buffer_data(&trial->weights);
+    weights.bias = buffer_reals(&trial->bias) ? buffer_data(&trial->bias) : NULL;
+    weights.scales = buffer_reals(&trial->scales) ? buffer_data(&trial->scales) : NULL;
     return weights;
 }
 
 const char *trial_text(const Trial *trial) {
     static char text[1400];
     snprintf(text, sizeof text,
-             "  %s, seed %" PRIu64 ", workspace_limit %" PRId64 ", misalignment %" PRId64
-             " %s\n  %s",
-             trial->name, trial->seed, trial->workspace_limit, trial->misalignment, trial->note,
-             problem_text(&trial->problem));
+             "  %s, seed %" PRIu64 ", precision %d, workspace_limit %" PRId64
+             ", misalignment %" PRId64 " %s\n  %s",
+             trial->name, trial->seed, (int)trial->precision, trial->workspace_limit,
+             trial->misalignment, trial->note, problem_text(&trial->problem));
     return text;
 }
 
@@ -51,9 +54,16 @@ static const Device *device_of(const Trial *trial) {
     return device;
 }
 
+typedef struct Listing {
+    Variants *variants;
+    olaconv_precision precision;
+} Listing;
+
 static void keep_variant(const Request *request, const Candidate *candidate) {
-    Variants *variants = request->planner;
-    if (candidate->workspace_bytes <= request->workspace_limit &&
+    const Listing *listing = request->planner;
+    Variants *variants = listing->variants;
+    if (precision_permits(listing->precision, candidate->arithmetic) &&
+        candidate->workspace_bytes <= request->workspace_limit &&
         variants->count < LENGTH_OF(variants->entry))
         variants->entry[variants->count++] = *candidate;
 }
@@ -92,8 +102,9 @@ void trial_list_variants(const Trial *trial, Variants *variants) {
     const Reduction reduction = reduce_for_solver(&plan);
     const int64_t limit = trial->workspace_limit ? larger(trial->workspace_limit, 0)
                                                  : plan.device.facts.memory_bytes / 4;
+    Listing listing = {variants, trial->precision};
     const Request request = {&reduction.geometry, &plan.device.facts, limit, keep_variant,
-                             variants};
+                             &listing};
     variants->count = 0;
     if (adapter_propose(trial->solver, &request) != NULL)
         variants->count = 0;
@@ -135,24 +146,49 @@ static void assert_forced_solver_runs(const Trial *trial) {
                  "the workspace has %" PRIu64 " bytes", chosen.workspace_size);
 }
 
+static Buffer shifted_buffer(const Trial *trial, const olaconv_tensor *tensor, int device,
+                             bool is_guarded) {
+    Margins margins = is_guarded ? GUARD_ZONES : (Margins){0, 0};
+    margins.before += trial->misalignment * element_bytes(tensor->dtype);
+    return buffer_create(tensor, tensor_count(tensor) ? device : NO_DEVICE, margins);
+}
+
 static void create_buffers(Trial *trial) {
     const olaconv_problem *problem = &trial->problem;
     const int device =
         problem->memory == OLACONV_MEMORY_DEVICE ? device_of(trial)->ordinal : NO_DEVICE;
-    const int64_t shift = trial->misalignment * element_bytes(problem->input.dtype);
-    const Margins guarded = {GUARD_ZONES.before + shift, GUARD_ZONES.after};
     /* Poison shows a stray read only if its value is used, and hides it from a sanitizer, so half
      * of the trials have none around their inputs. */
-    const Margins read_only = trial->seed % 2 ? (Margins){shift, 0} : guarded;
+    const bool guards_inputs = trial->seed % 2 == 0;
+    const olaconv_tensor bias = bias_tensor(problem), scales = scales_tensor(problem);
     const olaconv_tensor workspace = olaconv_packed(
         OLACONV_F32, 3,
         (int64_t[]){1, 1, divide_up((int64_t)olaconv_plan_workspace_size(trial->plan), 4)});
 
-    trial->input = buffer_create(&problem->input, device, read_only);
-    trial->weights = buffer_create(&problem->filter, device, read_only);
-    trial->output = buffer_create(&problem->output, device, guarded);
+    trial->input = shifted_buffer(trial, &problem->input, device, guards_inputs);
+    trial->weights = shifted_buffer(trial, &problem->filter, device, guards_inputs);
+    trial->bias = shifted_buffer(trial, &bias, device, guards_inputs);
+    trial->bias.is_int32 = problem->input.dtype == OLACONV_I8;
+    trial->scales = shifted_buffer(trial, &scales, device, guards_inputs);
+    trial->output = shifted_buffer(trial, &problem->output, device, true);
     trial->workspace =
         buffer_create(&workspace, tensor_count(&workspace) ? device : NO_DEVICE, GUARD_ZONES);
+}
+
+/* Noise of this size meets every value of a quantised type. */
+static double full_scale(olaconv_dtype dtype) {
+    return dtype == OLACONV_I8 ? 128 : dtype == OLACONV_E4M3 ? 448 : dtype == OLACONV_I4 ? 8 : 1;
+}
+
+void trial_fill_weights(Trial *trial, uint64_t seed) {
+    const double range = full_scale(trial->problem.filter.dtype);
+    Random random = {~seed};
+    pattern_fill(&trial->weights, NOISE, range, seed);
+    pattern_fill(&trial->bias, NOISE,
+                 full_scale(trial->problem.input.dtype) * (trial->bias.is_int32 ? range : 1),
+                 random_bits(&random));
+    for (int64_t channel = 0; channel < buffer_reals(&trial->scales); channel++)
+        buffer_set(&trial->scales, channel, (0.5 + random_fraction(&random)) / range);
 }
 
 bool trial_open(Trial *trial) {
@@ -166,8 +202,8 @@ bool trial_open(Trial *trial) {
     assert_forced_solver_runs(trial);
 
     create_buffers(trial);
-    pattern_fill(&trial->input, NOISE, 1, 2 * trial->seed);
-    pattern_fill(&trial->weights, NOISE, 1, 2 * trial->seed + 1);
+    pattern_fill(&trial->input, NOISE, full_scale(trial->problem.input.dtype), 2 * trial->seed);
+    trial_fill_weights(trial, 2 * trial->seed + 1);
     return true;
 }
 
@@ -178,6 +214,8 @@ void trial_close(Trial *trial) {
     trial->plan = NULL;
     buffer_destroy(&trial->input);
     buffer_destroy(&trial->weights);
+    buffer_destroy(&trial->bias);
+    buffer_destroy(&trial->scales);
     buffer_destroy(&trial->output);
     buffer_destroy(&trial->workspace);
 }
@@ -185,6 +223,8 @@ void trial_close(Trial *trial) {
 void trial_upload(Trial *trial) {
     const olaconv_weights weights = trial_weights(trial);
     buffer_upload(&trial->weights);
+    buffer_upload(&trial->bias);
+    buffer_upload(&trial->scales);
     if (trial->filter)
         TRIAL_OK(trial, olaconv_filter_update(trial->filter, &weights, NULL));
     else

@@ -15,13 +15,14 @@ typedef struct Trial {
     olaconv_problem problem;
     char name[80]; /* for options.solver */
     int64_t workspace_limit;
+    olaconv_precision precision;
     uint64_t seed;
     int64_t misalignment; /* elements by which each tensor misses its allocation's alignment */
     char note[80];        /* whatever else a failure should print */
 
     olaconv_plan *plan;
     olaconv_filter *filter;
-    Buffer input, weights, output, workspace;
+    Buffer input, weights, bias, scales, output, workspace; /* any that is unused is empty */
 } Trial;
 
 /* The memory is the solver's own: device memory for a CUDA solver. */
@@ -45,9 +46,9 @@ const char *trial_text(const Trial *trial);
             cr_assert_fail(format "\n%s", __VA_ARGS__, trial_text(trial));                         \
     } while (0)
 
-/* All that the solver offers within the workspace limit. Names that agree up to their first '-' are
- * a family, such as the tiles of one kernel. The cheapest of each family come first, then the
- * second cheapest, and so on, so that any sample meets every family. */
+/* All that the solver offers within the workspace limit and the precision. Names that agree up to
+ * their first '-' are a family, such as the tiles of one kernel. The cheapest of each family come
+ * first, then the second cheapest, and so on, so that any sample meets every family. */
 typedef struct Variants {
     Candidate entry[2048];
     int count;
@@ -68,6 +69,9 @@ bool trial_pick_variant(Trial *trial, Random *random);
  * False, with nothing to close, if the solver declines. */
 bool trial_open(Trial *trial);
 void trial_close(Trial *trial);
+
+/* Fills the weights, bias and scales with the noise of another seed. */
+void trial_fill_weights(Trial *trial, uint64_t seed);
 
 /* The three steps of trial_run, for tests that execute in their own way. */
 void trial_upload(Trial *trial);

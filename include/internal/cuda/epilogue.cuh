@@ -55,8 +55,8 @@ static __device__ __forceinline__ float pool_four(bool averages, float a, float 
 template <class T>
 class Finisher {
   public:
-    explicit Finisher(const Job &job)
-        : sink(job), activations(job), epilogue(job.geometry->epilogue),
+    explicit Finisher(const Job &job, bool has_unscaled_taps = false)
+        : sink(job), activations(job, has_unscaled_taps), epilogue(job.geometry->epilogue),
           dtype(job.geometry->output_dtype) {}
 
     // `sum_at` gives the sum at a spot of the output before pooling.

@@ -81,6 +81,56 @@ add_matrix_product(float (&sums)[4], const float (&a)[2 * HALVES], const float (
 #endif
 }
 
+// The same for narrow operands, with K = 32 bytes: each word of a and b stands where a float did.
+// Sums of int8 are ints. On sm_75, smaller products make it up.
+template <Operands OPERANDS, class Sum>
+static __device__ __forceinline__ void add_narrow_product(Sum (&sums)[4], const unsigned (&a)[4],
+                                                          const unsigned (&b)[2]) {
+#define SUMS(kind) kind(sums[0]), kind(sums[1]), kind(sums[2]), kind(sums[3])
+#if __CUDA_ARCH__ >= 800
+#define PRODUCT(shape, types, kind)                                                                \
+    asm volatile("mma.sync.aligned." shape ".row.col." types                                       \
+                 " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                \
+                 : SUMS(kind)                                                                      \
+                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
+    if constexpr (OPERANDS == Operands::I8)
+        PRODUCT("m16n8k32", "s32.s8.s8.s32", "+r");
+    else if constexpr (OPERANDS == Operands::BF16)
+        PRODUCT("m16n8k16", "f32.bf16.bf16.f32", "+f");
+    else
+        PRODUCT("m16n8k16", "f32.f16.f16.f32", "+f");
+#undef PRODUCT
+#else
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+        if constexpr (OPERANDS == Operands::I8)
+            asm volatile("mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32 "
+                         "{%0, %1}, {%2}, {%3}, {%0, %1};"
+                         : "+r"(sums[i % 2 * 2]), "+r"(sums[i % 2 * 2 + 1])
+                         : "r"(a[i]), "r"(b[i / 2]));
+        else if constexpr (OPERANDS == Operands::BF16)
+            __trap();
+        else if (i % 2 == 0)
+            asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 "
+                         "{%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+                         : SUMS("+f")
+                         : "r"(a[i]), "r"(a[i | 1]), "r"(b[i / 2]));
+    }
+#endif
+#undef SUMS
+}
+
+// All lanes must call this.
+static __device__ __forceinline__ unsigned largest_in_warp(unsigned value) {
+#if __CUDA_ARCH__ >= 800
+    return __reduce_max_sync(~0U, value);
+#else
+    for (int distance = 16; distance > 0; distance /= 2)
+        value = max(value, __shfl_xor_sync(~0U, value, distance));
+    return value;
+#endif
+}
+
 template <bool IS_BFLOAT>
 static __device__ __forceinline__ float widen_half(Half value) {
     if constexpr (IS_BFLOAT)
@@ -156,8 +206,45 @@ static __device__ __forceinline__ void load_if(unsigned present, C64 &value, con
                  : "r"(present), "l"(global));
 }
 
+// Fewer than four bytes fill their word with zeros.
+template <int BYTES, int WORDS>
+static __device__ __forceinline__ void load_bytes_if(unsigned present, unsigned (&words)[WORDS],
+                                                     const void *global) {
+#define LOAD_WORD(type)                                                                            \
+    asm volatile(GUARDED(1, "ld.global." type " %0, [%2]")                                         \
+                 : "+r"(words[0])                                                                  \
+                 : "r"(present), "l"(global))
+    if constexpr (BYTES == 1)
+        LOAD_WORD("u8");
+    else if constexpr (BYTES == 2)
+        LOAD_WORD("u16");
+    else if constexpr (BYTES == 4)
+        LOAD_WORD("u32");
+    else if constexpr (BYTES == 8)
+        asm volatile(GUARDED(2, "ld.global.v2.u32 {%0, %1}, [%3]")
+                     : "+r"(words[0]), "+r"(words[1])
+                     : "r"(present), "l"(global));
+    else
+        asm volatile(GUARDED(4, "ld.global.v4.u32 {%0, %1, %2, %3}, [%5]")
+                     : "+r"(words[0]), "+r"(words[1]), "+r"(words[2]), "+r"(words[3])
+                     : "r"(present), "l"(global));
+#undef LOAD_WORD
+}
+
+// Here and in store_if, a half travels in the low bits of a float.
+static __device__ __forceinline__ void load_if(unsigned present, float &bits, const Half *global) {
+    unsigned words[] = {__float_as_uint(bits)};
+    load_bytes_if<sizeof(Half)>(present, words, global);
+    bits = __uint_as_float(words[0]);
+}
+
 static __device__ __forceinline__ void store_if(unsigned present, float *global, float value) {
     asm volatile(GUARDED(0, "st.global.f32 [%1], %2")::"r"(present), "l"(global), "f"(value));
+}
+
+static __device__ __forceinline__ void store_if(unsigned present, Half *global, float bits) {
+    asm volatile(GUARDED(0, "st.global.u16 [%1], %2")::"r"(present), "l"(global),
+                 "r"(__float_as_uint(bits)));
 }
 
 static __device__ __forceinline__ void store_if(unsigned present, C64 *global, C64 value) {

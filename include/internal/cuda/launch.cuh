@@ -53,17 +53,18 @@ static olaconv_status allow_all_shared_memory(Kernel kernel) {
         cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes), action);
 }
 
-// A GPU that has TF32 may still be running code that was compiled for an older one.
+// A GPU that has a `feature` of sm_80 may still be running code that was compiled for an older one.
 template <class Kernel>
-static olaconv_status require_tf32(Kernel kernel, olaconv_status otherwise) {
+static olaconv_status require_compute_80(Kernel kernel, const char *feature,
+                                         olaconv_status otherwise) {
     cudaFuncAttributes built = {};
     TRY(cuda_status(cudaFuncGetAttributes(&built, kernel), "load a kernel"));
     return built.ptxVersion >= 80
                ? OLACONV_OK
                : FAIL(otherwise,
-                      "this build has code for compute_%d on this GPU, which lacks TF32; set "
+                      "this build has code for compute_%d on this GPU, which lacks %s; set "
                       "gpu_architectures",
-                      built.ptxVersion);
+                      built.ptxVersion, feature);
 }
 
 template <class... Parameters, class... Arguments>

@@ -123,6 +123,26 @@ static __device__ __forceinline__ void split_for_tf32(float value, float &high, 
     low = value - high;
 }
 
+// A half can travel unconverted in the low bits of a float. Other types are their own carriers.
+template <class T>
+static __device__ __forceinline__ WideOf<T> carried(T value) {
+    if constexpr (IS_SAME<T, Half>)
+        return __uint_as_float(value.bits);
+    else
+        return value;
+}
+
+template <class T>
+static __device__ __forceinline__ T uncarried(WideOf<T> carrier) {
+    if constexpr (IS_SAME<T, Half>)
+        return {static_cast<uint16_t>(__float_as_uint(carrier))};
+    else
+        return carrier;
+}
+
+// What tensor cores multiply, besides TF32.
+enum class Operands { F16, BF16, I8 };
+
 // Neighbouring elements that move in one instruction.
 template <class T, int COUNT>
 struct alignas(COUNT * sizeof(T)) Pack {

@@ -88,6 +88,11 @@ inline void __syncthreads(const char *file = __builtin_FILE(), int line = __buil
     shim_block_barrier(file, line);
 }
 
+inline int __syncthreads_or(int value, const char *file = __builtin_FILE(),
+                            int line = __builtin_LINE()) {
+    return shim_block_vote(value != 0, file, line);
+}
+
 inline void __syncwarp(unsigned mask = ~0U) {
     shim_warp_exchange(mask, 0, shim_lane());
 }
@@ -134,6 +139,14 @@ inline float __uint_as_float(unsigned bits) {
 inline float __fmul_rn(float a, float b) {
     const volatile float product = a * b;
     return product;
+}
+
+inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selectors) {
+    const uint64_t bytes = uint64_t{high} << 32 | low;
+    unsigned result = 0;
+    for (int i = 0; i < 4; i++)
+        result |= static_cast<unsigned>(bytes >> 8 * (selectors >> 4 * i & 7) & 0xff) << 8 * i;
+    return result;
 }
 
 inline unsigned __umulhi(unsigned a, unsigned b) {

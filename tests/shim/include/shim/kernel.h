@@ -37,6 +37,8 @@ char *shim_shared_memory(void);
 
 /* Every thread of the block that has not returned must call it from the same place. */
 void shim_block_barrier(const char *file, int line);
+/* The same, and returns whether any thread gave true. */
+bool shim_block_vote(bool value, const char *file, int line);
 
 /* Waits for the lanes in `mask`, and returns the `value` that `source_lane` gave. */
 uint64_t shim_warp_exchange(unsigned mask, uint64_t value, unsigned source_lane);
@@ -49,6 +51,9 @@ void shim_finish_copies(bool all);
 
 /* As add_matrix_product in intrinsics.cuh. */
 void shim_matrix_product(float sums[4], const float *a, const float *b, int halves);
+
+/* As add_narrow_product. The sums are ints for OLACONV_I8, and otherwise floats. */
+void shim_narrow_product(void *sums, const unsigned a[4], const unsigned b[2], int dtype);
 
 END_C_LINKAGE
 

@@ -36,6 +36,21 @@ static inline void add_matrix_product(float (&sums)[4], const float (&a)[2 * HAL
     shim_matrix_product(sums, a, b, HALVES);
 }
 
+template <Operands OPERANDS, class Sum>
+static inline void add_narrow_product(Sum (&sums)[4], const unsigned (&a)[4],
+                                      const unsigned (&b)[2]) {
+    shim_narrow_product(sums, a, b,
+                        OPERANDS == Operands::I8     ? OLACONV_I8
+                        : OPERANDS == Operands::BF16 ? OLACONV_BF16
+                                                     : OLACONV_F16);
+}
+
+static inline unsigned largest_in_warp(unsigned value) {
+    for (int distance = warpSize / 2; distance > 0; distance /= 2)
+        value = max(value, __shfl_xor_sync(~0U, value, distance));
+    return value;
+}
+
 template <bool IS_BFLOAT>
 static inline float widen_half(Half value) {
     return IS_BFLOAT ? from_bf16(value.bits) : from_f16(value.bits);
@@ -66,15 +81,24 @@ static inline void prefetch_line(const void *global) {
 }
 
 template <class T>
-static inline void load_if(unsigned present, T &value, const T *global) {
+static inline void load_if(unsigned present, WideOf<T> &value, const T *global) {
     if (present)
-        value = *global;
+        value = carried(*global);
+}
+
+template <int BYTES, int WORDS>
+static inline void load_bytes_if(unsigned present, unsigned (&words)[WORDS], const void *global) {
+    if (!present)
+        return;
+    const auto bytes = *static_cast<const Pack<char, BYTES> *>(global); // which must be aligned
+    words[0] = 0;
+    memcpy(words, &bytes, BYTES);
 }
 
 template <class T>
-static inline void store_if(unsigned present, T *global, T value) {
+static inline void store_if(unsigned present, T *global, WideOf<T> value) {
     if (present)
-        *global = value;
+        *global = uncarried<T>(value);
 }
 
 #endif

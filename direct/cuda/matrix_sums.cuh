@@ -1,0 +1,194 @@
+// A warp's sums, and the loop that feeds its tensor core.
+//
+// A window of staged rows slides down a *strip* of the filter's rows. Each turn loads one row of
+// samples and one matrix of taps, and multiplies that by the whole window. Taps come straight from
+// the first cache, in the order of their use.
+#ifndef OLACONV_DIRECT_CUDA_MATRIX_SUMS_CUH
+#define OLACONV_DIRECT_CUDA_MATRIX_SUMS_CUH
+
+#include "direct/cuda/matrix_tile.cuh"
+
+template <Format FORMAT, int ROWS>
+class MatrixSums {
+  public:
+    using T = SampleOf<FORMAT>;
+    using Sum = WideOf<T>;
+    static constexpr int TILES = warp_columns(FORMAT) / MATRIX_COLUMNS;
+
+    // A second tile of columns; or, for split floats, the products with a low part.
+    Sum sums[ROWS][2][QUAD] = {};
+
+    __device__ __forceinline__ explicit MatrixSums(const MatrixTile<T> &tile)
+        : tile(tile), matrix(tile.matrix), weave(matrix.weave),
+          row_bytes(matrix.row_bytes * static_cast<int>(tile.geometry.axis[Y].step)) {
+        const int column_pixels = weave.positions * static_cast<int>(tile.geometry.axis[X].step);
+#pragma unroll
+        for (int i = 0; i < TILES; i++) {
+            const auto column =
+                tile.column_at((tile.column_warp * TILES + i) * MATRIX_COLUMNS + tile.lane / QUAD);
+            cell_at[i] =
+                min(column.item, matrix.items - 1) * matrix.item_bytes +
+                column.band * ROWS * row_bytes +
+                (column.index * column_pixels + weave.lead - weave.lead_taps) * pixel_bytes() +
+                tile.lane % QUAD * (weave.slabs > 1 ? matrix.slab_bytes : CELL_BYTES);
+        }
+    }
+
+    // Starts to load a stage's first taps.
+    __device__ __forceinline__ void start_stage(int tap_z, int first_bundle) {
+        const MatrixFilter &filter = tile.arguments.filter;
+        const int set =
+            min(tile.first[CHANNEL] * weave.positions / MATRIX_ROWS + tile.set, weave.sets - 1);
+        const int64_t first = (int64_t{tile.group} * weave.sets + set) * filter.set_matrices +
+                              (tap_z * weave.bundles + first_bundle) * filter.bundle_matrices;
+        taps = settled(reinterpret_cast<const unsigned *>(
+                           tile.arguments.prepared + filter.matrices_at + first * MATRIX_BYTES) +
+                       tile.lane * QUAD);
+        load_taps();
+    }
+
+    // Floats were divided by 2^exponent.
+    __device__ __forceinline__ void add_stage(int bundles, int exponent) {
+        const auto height = static_cast<int>(tile.geometry.axis[Y].taps);
+        const int phase_bytes = matrix.row_bytes * static_cast<int>(tile.geometry.axis[Y].dilation);
+        if (terms > 0)
+            terms = STEPS_IN_SUM; // the exponent may have changed
+#pragma unroll 1
+        for (int turn = 0; turn < bundles * weave.tap_parts; turn++) {
+            const int bundle_at = (turn >> (weave.tap_parts - 1)) * weave.slabs * matrix.slab_bytes;
+#pragma unroll 1
+            for (int step = 0; step < weave.steps; step++) {
+                int phase_at = bundle_at + step * weave.step_pixels * pixel_bytes();
+#pragma unroll 1
+                for (int phase = 0; phase < weave.phases; phase++, phase_at += phase_bytes) {
+                    int left = tile.arguments.phases.quotient(height - 1 - phase) + 1;
+#pragma unroll 1
+                    for (int at = phase_at; left > 0;
+                         left -= STRIP_TAPS, at += STRIP_TAPS * row_bytes) {
+                        make_room(min(left, STRIP_TAPS), exponent);
+                        add_strip(at, left);
+                    }
+                }
+            }
+        }
+    }
+
+    // Leaves the whole sums of floats, at their true scale, in the first tile.
+    __device__ __forceinline__ void finish() {
+        if constexpr (has_floats(FORMAT))
+            settle([&](int row, const float(&total)[QUAD]) {
+#pragma unroll
+                for (int i = 0; i < QUAD; i++)
+                    sums[row][0][i] = total[i];
+            });
+    }
+
+  private:
+    static constexpr int CELL_BYTES = cell_samples(FORMAT) * sizeof(T);
+    static constexpr int MATRICES = step_matrices(FORMAT);
+    static constexpr Operands OPERANDS = FORMAT == BFLOATS ? Operands::BF16
+                                         : FORMAT == BYTES ? Operands::I8
+                                                           : Operands::F16;
+    using Cells = unsigned[2][2]; // as the sums: of two columns, or the high and the low parts
+
+    const MatrixTile<T> &tile;
+    const Matrix &matrix;
+    const Weave &weave;
+    int row_bytes, cell_at[TILES];
+    const unsigned *taps = nullptr;
+    unsigned next_taps[MATRICES][QUAD];
+    int terms = 0, held_exponent = 0; // of the sums in registers
+    bool has_totals = false;
+
+    __device__ __forceinline__ int pixel_bytes() const { return weave.pixel_channels * sizeof(T); }
+
+    __device__ __forceinline__ void load_taps() {
+#pragma unroll
+        for (int i = 0; i < MATRICES; i++, taps += MATRIX_BYTES / sizeof *taps)
+            load_vectors(next_taps[i], taps);
+    }
+
+    __device__ __forceinline__ void load_cells(Cells &cells, int at) const {
+        constexpr int WORDS = FORMAT == SPLIT_FLOATS ? 4 : 2;
+#pragma unroll
+        for (int i = 0; i < TILES; i++) {
+            const auto cell = *shared_at<Pack<unsigned, WORDS>>(at + cell_at[i]);
+#pragma unroll
+            for (int word = 0; word < WORDS; word++)
+                cells[i + word / 2][word % 2] = cell.at[word];
+        }
+    }
+
+    __device__ __forceinline__ void add_strip(int at, int count) {
+        Cells window[ROWS + STRIP_TAPS - 1];
+#pragma unroll
+        for (int row = 0; row < ROWS - 1; row++)
+            load_cells(window[row], at + row * row_bytes);
+#pragma unroll
+        for (int tap = 0; tap < STRIP_TAPS; tap++) {
+            load_cells(window[ROWS - 1 + tap], at + (ROWS - 1 + tap) * row_bytes);
+            unsigned held[MATRICES][QUAD];
+            memcpy(held, next_taps, sizeof held);
+            load_taps();
+#pragma unroll
+            for (int row = 0; row < ROWS; row++)
+#pragma unroll
+                for (int i = 0; i < (FORMAT == ROUNDED_FLOATS ? 1 : 2); i++)
+                    add_narrow_product<OPERANDS>(sums[row][i], held[0], window[row + tap][i]);
+#pragma unroll
+            for (int row = 0; row < (FORMAT == SPLIT_FLOATS ? ROWS : 0); row++)
+                add_narrow_product<OPERANDS>(sums[row][1], held[MATRICES - 1],
+                                             window[row + tap][0]);
+            if (tap + 1 == count)
+                break;
+        }
+    }
+
+    // Sums of floats move to totals in shared memory before they grow long.
+    __device__ __forceinline__ void make_room(int count, int exponent) {
+        if constexpr (has_floats(FORMAT)) {
+            if (terms + count > STEPS_IN_SUM) {
+                settle([&](int row, const float(&total)[QUAD]) {
+                    store_vectors(total_of(row), total);
+                    memset(sums[row], 0, sizeof sums[row]);
+                });
+                has_totals = true;
+                terms = 0;
+            }
+            terms += count;
+            held_exponent = exponent;
+        }
+    }
+
+    __device__ __forceinline__ float *total_of(int row) const {
+        return shared_at<float>(matrix.totals_at) +
+               (row * static_cast<int>(blockDim.x) + thread_index()) * QUAD;
+    }
+
+    // The scale comes in two factors, since it may itself be beyond a float's range.
+    template <class Keep>
+    __device__ __forceinline__ void settle(Keep keep) {
+        float factors[2][2];
+#pragma unroll
+        for (int half = 0; half < 2; half++) {
+            const int exponent = held_exponent + tile.note_on(tile.row_of(half).channel);
+            factors[half][0] = power_of_two(exponent / 2);
+            factors[half][1] = power_of_two(exponent - exponent / 2);
+        }
+#pragma unroll
+        for (int row = 0; row < ROWS; row++) {
+            float total[QUAD] = {};
+            if (has_totals)
+                load_vectors(total, total_of(row));
+#pragma unroll
+            for (int i = 0; i < QUAD; i++) {
+                const float sum =
+                    fmaf(sums[row][1][i], power_of_two(-LOW_PART_EXPONENT), sums[row][0][i]);
+                total[i] = fmaf(sum * factors[i / 2][0], factors[i / 2][1], total[i]);
+            }
+            keep(row, total);
+        }
+    }
+};
+
+#endif
