@@ -21,6 +21,7 @@ test_sources = files(
   'solvers/properties.c',
   'solvers/random.c',
   'support/buffer.c',
+  'support/cards.c',
   'support/generator.c',
   'support/harness.c',
   'support/pattern.c',
@@ -41,6 +42,7 @@ native_tests = executable(
   implicit_include_directories: false,
   c_args: test_args + (have_cuda ? ['-DOLACONV_WITH_CUDA'] : []),
   dependencies: [criterion_dep, have_cuda ? cudart_dep : system_deps],
+  link_args: '-Wl,--wrap=gpu_facts',
   link_language: 'c',
 )
 
@@ -64,7 +66,7 @@ if have_shim
   shim_tests = executable(
     'olaconv-shim-tests',
     test_sources + files('api/without_cufft.c'),
-    link_args: '-Wl,--wrap=dlopen',
+    link_args: '-Wl,--wrap=dlopen,--wrap=gpu_facts',
     implicit_include_directories: false,
     c_args: test_args,
     dependencies: [criterion_dep, shim_dep],

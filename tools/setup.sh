@@ -40,6 +40,7 @@ is_present() {
     ninja-build) command -v ninja ;;
     python3-venv) python3 -c 'import ensurepip' ;;
     ca-certificates) [ -s /etc/ssl/certs/ca-certificates.crt ] || ! command -v apt-get ;;
+    libclang-rt-19-dev) [ -d /usr/lib/llvm-19/lib/clang/19/include/sanitizer ] ;;
     libcriterion-dev) pkg-config --exists criterion ;;
     libpng-dev) pkg-config --exists libpng ;;
     libsndfile1-dev) pkg-config --exists sndfile ;;

@@ -1,9 +1,10 @@
 // Direct convolution on tensor cores, for layers with few or many channels and for depthwise ones.
 //
 // The input is staged once and never unrolled: the tensor cores' operands are overlapping windows
-// on it. A block loads, multiplies and stores in turn, and the other blocks of its multiprocessor
-// fill the gaps. matrix.h says how a problem becomes matrices.
+// on it. matrix.h says how a problem becomes matrices.
+#include "direct/cuda/matrix_arrange.cuh"
 #include "direct/cuda/matrix_filter.cuh"
+#include "direct/cuda/matrix_keep.cuh"
 #include "direct/cuda/matrix_stage.cuh"
 #include "direct/cuda/matrix_store.cuh"
 
@@ -13,35 +14,50 @@ static __global__ void __launch_bounds__(MATRIX_THREADS, 1)
     const Matrix &matrix = arguments.matrix;
     const MatrixTile tile(arguments);
     const MatrixStager stager(tile);
+    const MatrixWriter writer(tile);
     MatrixSums<FORMAT, ROWS> sums(tile);
-    const int end = min((tile.part + 1) * matrix.part_stages,
-                        matrix.plane_stages * static_cast<int>(tile.geometry.axis[Z].taps));
-
     wait_for_previous_kernel();
-#pragma unroll 1
-    for (int stage = tile.part * matrix.part_stages; stage < end; stage++) {
-        int tap_z = stage, exponent = 0;
-        const int first_bundle = arguments.plane_stages.take(tap_z) * matrix.stage_bundles;
-        __syncthreads();
-        stager.load(tap_z, first_bundle);
-        sums.start_stage(tap_z, first_bundle);
-        __syncthreads();
-        if constexpr (has_floats(FORMAT)) {
-            exponent = split_stage(matrix);
-            __syncthreads();
-        }
-        sums.add_stage(min(matrix.stage_bundles, matrix.weave.bundles - first_bundle), exponent);
-    }
-    sums.finish();
-
-    const MatrixWriter<FORMAT, ROWS> writer(tile);
     __syncthreads();
-    const bool has_nan = __syncthreads_or(!writer.keep(sums));
-    writer.write();
-    if constexpr (FORMAT != BYTES)
-        if (has_nan && matrix.parts == 1) {
+    stager.start_load(0, 0, matrix.at.second);
+    const MatrixKeeper<FORMAT, ROWS> keeper(tile, writer.origin_at());
+    __syncthreads();
+
+    int buffer = 0;
+    unsigned spoilt = 0; // a bit for the tiles, modulo 32, that may have a NaN
+#pragma unroll 1
+    for (int walked = 0; walked < tile.walk; walked++) {
+        sums.start();
+#pragma unroll 1
+        for (int stage = 0; stage < tile.stages; stage++) {
+            int exponent = 0;
+            wait_for_copies();
             __syncthreads();
-            writer.repair();
+            if (arranges(FORMAT, &matrix)) {
+                exponent = arrange_stage(arguments);
+                __syncthreads();
+            } else {
+                buffer = matrix.at.second - buffer;
+            }
+            const bool is_last = stage + 1 == tile.stages;
+            if (!is_last || walked + 1 < tile.walk)
+                stager.start_load(walked + is_last, is_last ? 0 : stage + 1,
+                                  matrix.at.second - buffer);
+            sums.add_stage(buffer, stager.stage_at(stage).bundles, exponent);
+        }
+        sums.finish();
+
+        if (__syncthreads_or(sums.may_be_spoilt()))
+            spoilt |= 1U << (walked & 31);
+        keeper.keep(sums, buffer);
+        __syncthreads();
+        writer.write(walked, buffer);
+    }
+    if constexpr (FORMAT != BYTES)
+        if (spoilt && matrix.parts == 1) {
+            __syncthreads();
+            for (int walked = 0; walked < tile.walk; walked++)
+                if (spoilt >> (walked & 31) & 1)
+                    writer.repair(walked);
         }
 }
 
@@ -49,13 +65,12 @@ static __global__ void __launch_bounds__(MATRIX_THREADS, 1)
 template <class T>
 static __global__ void add_parts(const __grid_constant__ Definition<T, float> definition,
                                  const __grid_constant__ Finisher<float> finisher,
-                                 const __grid_constant__ Sink<WideOf<T>> parts, int count,
-                                 const int *notes) {
+                                 const __grid_constant__ Sink<WideOf<T>> parts, int count) {
     const Geometry &geometry = definition.geometry;
     const auto sum_at = [&](const Spot &spot) {
         const WideOf<T> *part =
             parts.at(spot.item, spot.channel, spot.position[Z], spot.position[Y], spot.position[X]);
-        WideOf<T> sum = IS_SAME<T, int8_t> ? notes[spot.channel] : 0;
+        WideOf<T> sum = 0;
 #pragma unroll 8
         for (int i = 0; i < count; i++)
             sum += part[i * output_count(&geometry)];
@@ -78,19 +93,16 @@ static olaconv_status run_kernel(const Job &job, const Matrix &matrix) {
     own.geometry = &stored;
     if (matrix.parts > 1)
         own.output = job.workspace;
-    MatrixArguments<T> arguments(own, matrix);
-    if (matrix.parts > 1)
-        arguments.activations.scales = nullptr;
+    const MatrixArguments<T> arguments(own, matrix);
     TRY(launch(multiply_tiles<FORMAT, ROWS>,
-               {matrix.blocks, matrix.sets * matrix.column_warps * WARP, matrix.shared_bytes, true},
-               job.stream, arguments));
+               {matrix.blocks, matrix_threads(&matrix), matrix.at.end, true}, job.stream,
+               arguments));
     if (matrix.parts == 1)
         return OLACONV_OK;
     own.geometry = &whole;
     return launch(add_parts<T>, strided_grid(result_count(job.geometry)), job.stream,
                   Definition<T, float>(job, arguments.definition.taps),
-                  Finisher<float>(job, !has_floats(FORMAT)), Sink<WideOf<T>>(own), matrix.parts,
-                  static_cast<const int *>(job.filter));
+                  Finisher<float>(job, !has_floats(FORMAT)), Sink<WideOf<T>>(own), matrix.parts);
 }
 
 static olaconv_status run(const Job *job) {

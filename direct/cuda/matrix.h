@@ -7,7 +7,10 @@
  * they are neighbours along a row, or the same pixels of four *slabs* of channels.
  *
  * A warp keeps the sums of its columns in a *band* of rows. A staged row then serves every row of
- * the filter, and a matrix of taps every row of the band. */
+ * the filter, and a matrix of taps every row of the band.
+ *
+ * A block *walks* along the batch with its tile in one place. It works out its addresses once, into
+ * tables, and loads each tile's samples while it multiplies the last one's. */
 #ifndef OLACONV_DIRECT_CUDA_MATRIX_H
 #define OLACONV_DIRECT_CUDA_MATRIX_H
 
@@ -54,20 +57,30 @@ typedef struct Weave {
 /* The dimensions of a tile. PIXEL counts outputs along X. */
 enum { PIXEL, ROW, CHANNEL, ITEM, TILE_DIMENSIONS };
 
+/* Where things lie in shared memory. Samples are multiplied in the buffer at 0 or in the second,
+ * and the results then take their place. The rest are the tables of matrix_tile.cuh. */
+typedef struct MatrixRooms {
+    int second, totals, pixels, lines, stages, notes, places, moves, scratch, end;
+} MatrixRooms;
+
 typedef struct Matrix {
     int kernel, rows; /* in MATRIX_KERNELS, and in a band */
     Format format;
     Weave weave;
     int columns, bands, sets, items; /* of a block's tile */
     int column_warps;                /* for each set */
-    int tiles[TILE_DIMENSIONS];
+    int tiles[TILE_DIMENSIONS];      /* along the batch, blocks */
     /* A *stage* is some bundles under one plane of the filter. If few tiles would leave the card
      * idle, the stages are shared out among *parts*, whose sums meet in the workspace. */
     int stage_bundles, plane_stages, part_stages, parts;
+    int walkers; /* blocks that share the whole tiles along the batch; a partial one has its own */
     int64_t blocks;
     int staged_rows, staged_pixels;
     int row_bytes, item_bytes, slab_bytes;
-    int totals_at, tables_at, shared_bytes; /* samples, and later results, start at 0 */
+    bool loads_pixels; /* the channels are interleaved, and a cell is loaded as it lies */
+    bool transposes;   /* or else a cell holds several channels, which are loaded apart */
+    int lines;         /* that a stage loads: rows of every item and, unless interleaved, channel */
+    MatrixRooms at;
 } Matrix;
 
 static inline HOST_DEVICE CONSTEXPR bool has_floats(Format format) {
@@ -91,14 +104,31 @@ static inline HOST_DEVICE CONSTEXPR int step_matrices(Format format) {
     return format == SPLIT_FLOATS ? 2 : 1;
 }
 
+static inline HOST_DEVICE int matrix_threads(const Matrix *matrix) {
+    return matrix->sets * matrix->column_warps * WARP;
+}
+
+/* Samples arrive in the second buffer and are arranged into the first. If not, the two take turns.
+ */
+static inline HOST_DEVICE bool arranges(Format format, const Matrix *matrix) {
+    return has_floats(format) || matrix->transposes;
+}
+
 /* A block's results wait in shared memory at addresses that agree with the output's modulo a
  * vector, so they leave in aligned vectors whatever the sizes. A *run* is contiguous in both. */
 typedef struct ResultTile {
     int extent[TILE_DIMENSIONS], pitch[TILE_DIMENSIONS]; /* pitches and strides are in bytes */
     int64_t length[TILE_DIMENSIONS], stride[TILE_DIMENSIONS];
     bool in_run[TILE_DIMENSIONS];
-    int run_bytes, bytes; /* no bytes if the layout is beyond the kernel */
+    int runs, run_bytes;
+    int run_ends; /* parts of vectors: one before the whole ones, and one after if it can be */
+    int bytes;    /* no bytes if the layout is beyond the kernel */
 } ResultTile;
+
+/* The pieces that a run leaves in. */
+static inline HOST_DEVICE int run_moves(const ResultTile *tile) {
+    return tile->run_bytes / VECTOR_BYTES + tile->run_ends;
+}
 
 /* A prepared filter holds an int for each output channel, the matrices, and the plain taps. The int
  * is the exponent that the taps were scaled by, or what the input's zero point adds to a sum. */
@@ -118,6 +148,8 @@ bool lay_out_matrix(Matrix *matrix, const Geometry *geometry, const DeviceFacts 
 ResultTile result_tile(const Geometry *stored, const Matrix *matrix);
 MatrixFilter matrix_filter(const Geometry *geometry, const Matrix *matrix);
 
+/* The issue slots that a warp spends on its tables, over those for one tile. */
+double setup_share(const Geometry *geometry, const Matrix *matrix);
 double matrix_seconds(const Request *request, const Matrix *matrix);
 bool matrix_takes(const Geometry *geometry);
 const char *propose_matrices(const Request *request);

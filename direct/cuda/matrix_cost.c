@@ -3,26 +3,75 @@
 #include "direct/cuda/matrix.h"
 
 /* Of a multiprocessor. */
-static const double CYCLES_PER_PRODUCT = 1.6;
+static const double CYCLES_PER_PRODUCT = 1.9;
 
 /* Issue slots of a warp. */
-static const double SLOTS_PER_WARP = 350;
-static const double SLOTS_PER_STRIP = 30;
-static const double SLOTS_PER_QUAD = 110; /* 4 x 4 staged samples */
-static const double SLOTS_PER_SPLIT = 40; /* a cell of floats */
-static const double SLOTS_PER_VECTOR = 50;
-static const double SLOTS_PER_SUM = 4;
+static const double SLOTS_PER_BLOCK = 900;
+static const double SLOTS_PER_TILE = 120;
+static const double SLOTS_PER_STAGE = 100;
+static const double SLOTS_PER_STRIP = 60;
+static const double SLOTS_PER_QUAD = 45;     /* of four lines */
+static const double SLOTS_PER_ARRANGED = 22; /* a vector of cells */
+static const double SLOTS_PER_SPLIT = 45;
+static const double SLOTS_PER_VECTOR = 12; /* of results */
+static const double SLOTS_PER_RUN = 60;
+static const double SLOTS_PER_SUM = 2.5;
 
-static const double LOAD_CYCLES = 1200; /* for which a thread waits for its samples */
-static const double LONE_WARP_SLOWDOWN = 2;
+static const double BARRIER_CYCLES = 100;
+static const double LONE_WARP_SLOWDOWN = 2.5;
 static const double MEMORY_COST = 1.1;
+static const double SHORT_RUN_BYTES = 16; /* that a run of results costs beyond its own */
 static const double CACHED_READ_COST = 0.3;
+
+/* What a warp does for one tile. */
+typedef struct Work {
+    double taps, products, samples;
+    double slots, shared_cycles;
+} Work;
 
 /* Tensor cores of cards for graphics add in float32 at a half or a quarter of the H200's rate. */
 static double product_cycles(const DeviceFacts *facts) {
     return CYCLES_PER_PRODUCT * (facts->double_slowdown > 2        ? 4
                                  : facts->compute_capability >= 90 ? 1
                                                                    : 1.3);
+}
+
+static Work tile_work(const Geometry *geometry, const Matrix *matrix) {
+    const Weave *weave = &matrix->weave;
+    const Format format = matrix->format;
+    const double threads = matrix_threads(matrix), stages = matrix->part_stages;
+    const double tiles = (double)warp_columns(format) / MATRIX_COLUMNS;
+    const double sweeps = stages * matrix->stage_bundles * weave->tap_parts * weave->steps;
+    const double strips =
+        sweeps * (double)larger(weave->phases, divide_up(geometry->axis[Y].taps, STRIP_TAPS));
+    Work work = {
+        .taps = sweeps * (double)geometry->axis[Y].taps,
+        .samples = stages * matrix->stage_bundles * weave->slabs * matrix->items *
+                   matrix->staged_rows * matrix->staged_pixels * weave->pixel_channels / threads,
+    };
+    work.products = work.taps * matrix->rows * (format == SPLIT_FLOATS ? 3 : tiles);
+
+    const double window_rows = work.taps + strips * (matrix->rows - 1);
+    const double loaded = work.samples * sample_bytes(format) / VECTOR_BYTES;
+    const double arranged = arranges(matrix->format, matrix) ? stages * ceil(loaded / stages) : 0;
+    const double sums = QUAD * tiles * matrix->rows;
+    const double result_bytes = matrix->parts > 1 ? 4
+                                                  : (double)element_bytes(geometry->output_dtype) /
+                                                        (geometry->epilogue.pooling ? 4 : 1);
+    const double vectors = sums * result_bytes / VECTOR_BYTES;
+    work.slots = SLOTS_PER_TILE + stages * SLOTS_PER_STAGE + strips * SLOTS_PER_STRIP +
+                 work.products + 2 * window_rows * tiles +
+                 stages * ceil(work.samples / stages / (QUAD * QUAD)) * SLOTS_PER_QUAD +
+                 arranged * (SLOTS_PER_ARRANGED + (has_floats(format) ? SLOTS_PER_SPLIT : 0)) +
+                 sums * SLOTS_PER_SUM + vectors * SLOTS_PER_VECTOR;
+    work.shared_cycles = 4 * (window_rows + work.taps * step_matrices(format) + 2 * loaded +
+                              2 * arranged + 4 * vectors);
+    return work;
+}
+
+double setup_share(const Geometry *geometry, const Matrix *matrix) {
+    const Work work = tile_work(geometry, matrix);
+    return SLOTS_PER_BLOCK / (work.slots + work.products * SCHEDULERS);
 }
 
 static double reduction_seconds(const Request *request, const Matrix *matrix) {
@@ -33,54 +82,39 @@ static double reduction_seconds(const Request *request, const Matrix *matrix) {
 double matrix_seconds(const Request *request, const Matrix *matrix) {
     const DeviceFacts *facts = request->facts;
     const Geometry *geometry = request->geometry;
-    const Weave *weave = &matrix->weave;
-    const Format format = matrix->format;
-    const int warps = matrix->sets * matrix->column_warps, threads = warps * WARP;
-    const double tiles = (double)warp_columns(format) / MATRIX_COLUMNS;
+    const Geometry whole = as_stored(geometry, matrix->parts), stored = as_planes(&whole);
+    const ResultTile results = result_tile(&stored, matrix);
+    const Work work = tile_work(geometry, matrix);
+    const int threads = matrix_threads(matrix), warps = threads / WARP;
+    const double walk = (double)divide_up(stored.batch / matrix->items, matrix->walkers);
+    const double tiles = (double)matrix->blocks / matrix->tiles[ITEM] *
+                         (double)divide_up(stored.batch, matrix->items);
 
-    const double bundles = (double)matrix->part_stages * matrix->stage_bundles;
-    const double sweeps = bundles * weave->tap_parts * weave->steps;
-    const double taps = sweeps * (double)geometry->axis[Y].taps;
-    const double strips =
-        sweeps * (double)larger(weave->phases, divide_up(geometry->axis[Y].taps, STRIP_TAPS));
-    const double products = taps * matrix->rows * (format == SPLIT_FLOATS ? 3 : tiles);
-    const double window_rows = taps + strips * (matrix->rows - 1);
-    const double stage_samples = (double)matrix->stage_bundles * weave->slabs * matrix->items *
-                                 matrix->staged_rows * matrix->staged_pixels *
-                                 weave->pixel_channels;
-    const double samples = stage_samples * matrix->part_stages;
-    const double quads = ceil(stage_samples / (QUAD * QUAD * threads)) * matrix->part_stages;
-    const double sums = QUAD * tiles * matrix->rows;
-    const double result_bytes = matrix->parts > 1 ? 4
-                                                  : (double)element_bytes(geometry->output_dtype) /
-                                                        (geometry->epilogue.pooling ? 4 : 1);
-    const double vectors = sums * result_bytes / VECTOR_BYTES;
-
-    const double slots = SLOTS_PER_WARP + products + 2 * window_rows * tiles +
-                         strips * SLOTS_PER_STRIP + quads * SLOTS_PER_QUAD +
-                         (has_floats(format) ? samples / QUAD / threads * SLOTS_PER_SPLIT : 0) +
-                         sums * SLOTS_PER_SUM + vectors * SLOTS_PER_VECTOR;
-    const double shared_cycles = 4 * (window_rows + taps * step_matrices(format)) + 12 * vectors +
-                                 samples * sample_bytes(format) / 32 / warps;
-    const double tensor_cycles = products * product_cycles(facts);
-    const double busy = overlapped(overlapped(tensor_cycles, shared_cycles) * SCHEDULERS, slots);
+    const bool is_ragged =
+        (results.run_bytes | results.stride[ROW] * !results.in_run[ROW]) % VECTOR_BYTES != 0;
+    const double slots = work.slots + (is_ragged ? SLOTS_PER_RUN * results.runs / threads : 0);
+    const double tensor_cycles = work.products * product_cycles(facts);
+    const double busy =
+        overlapped(overlapped(tensor_cycles, work.shared_cycles) * SCHEDULERS, slots);
+    const double lone =
+        tensor_cycles * (double)round_up(warps, SCHEDULERS) + slots * LONE_WARP_SLOWDOWN +
+        BARRIER_CYCLES * (2 + matrix->part_stages * (1 + arranges(matrix->format, matrix)));
     const Waves waves = {
         .blocks = matrix->blocks,
         .warps = warps,
-        .resident = resident_blocks(facts, threads, MATRIX_THREADS, matrix->shared_bytes),
-        .slots = busy,
-        .lone_cycles = (tensor_cycles * (double)divide_up(warps, SCHEDULERS) * SCHEDULERS) +
-                       slots * LONE_WARP_SLOWDOWN +
-                       LOAD_CYCLES * (weave->pixel_channels > 1 ? quads : matrix->part_stages),
+        .resident = resident_blocks(facts, threads, MATRIX_THREADS, matrix->at.end),
+        .slots = SLOTS_PER_BLOCK + walk * busy,
+        .lone_cycles = SLOTS_PER_BLOCK * LONE_WARP_SLOWDOWN + walk * lone,
     };
 
-    const double stored = (double)(input_count(geometry) * element_bytes(geometry->dtype) +
-                                   result_count(geometry) * element_bytes(geometry->output_dtype)) +
-                          (double)matrix_filter(geometry, matrix).plain_at;
+    const double moved = (double)(input_count(geometry) * element_bytes(geometry->dtype) +
+                                  result_count(geometry) * element_bytes(geometry->output_dtype)) +
+                         (double)matrix_filter(geometry, matrix).plain_at +
+                         tiles * results.runs * SHORT_RUN_BYTES;
     const double cached =
-        (double)matrix->blocks * (samples * sample_bytes(format) +
-                                  taps * step_matrices(format) * matrix->sets * MATRIX_BYTES / 4);
-    const double traffic = overlapped(memory_seconds(facts, MEMORY_COST * stored),
+        tiles * (work.samples * threads * sample_bytes(matrix->format) +
+                 work.taps * step_matrices(matrix->format) * matrix->sets * MATRIX_BYTES / 4);
+    const double traffic = overlapped(memory_seconds(facts, MEMORY_COST * moved),
                                       cache_seconds(facts, CACHED_READ_COST * cached));
     return LAUNCH_SECONDS + overlapped(wave_seconds(facts, &waves), traffic) +
            reduction_seconds(request, matrix);

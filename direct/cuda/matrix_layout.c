@@ -81,9 +81,11 @@ static int next_dimension(const ResultTile *tile, const bool is_placed[TILE_DIME
     return next;
 }
 
-static void set_pitches(ResultTile *tile, int element) {
+/* Every row of a band is kept, whether it exists or not. */
+static void set_pitches(ResultTile *tile, int element, int kept_rows) {
     bool is_placed[TILE_DIMENSIONS] = {false}, is_running = true;
     int64_t bytes = element, reach = 0;
+    tile->runs = 1;
     tile->run_bytes = element;
     for (int placed = 0; placed < TILE_DIMENSIONS; placed++) {
         const int d = next_dimension(tile, is_placed);
@@ -94,11 +96,13 @@ static void set_pitches(ResultTile *tile, int element) {
         if (!is_running && (d == CHANNEL || d == PIXEL) && pitch / VECTOR_BYTES % 2 == 0)
             pitch += VECTOR_BYTES;
         tile->pitch[d] = (int)pitch;
-        bytes += (tile->extent[d] - 1) * pitch;
+        const int kept = d == ROW ? kept_rows : tile->extent[d];
+        bytes += (kept - 1) * pitch;
         reach += saturating_product(tile->extent[d] - 1, magnitude(tile->stride[d]));
-        tile->run_bytes = is_running ? (int)bytes : tile->run_bytes;
-        is_running = is_running && tile->extent[d] == tile->length[d] && placed == 0;
+        *(is_running ? &tile->run_bytes : &tile->runs) *= tile->extent[d];
+        is_running = is_running && kept == tile->length[d] && placed == 0;
     }
+    tile->run_ends = tile->run_bytes > element ? 2 : 1;
     tile->bytes = reach < INT32_MAX / 2 ? (int)bytes + VECTOR_BYTES : 0;
 }
 
@@ -113,11 +117,12 @@ ResultTile result_tile(const Geometry *stored, const Matrix *matrix) {
         .stride = {stored->axis[X].output_stride, stored->axis[Y].output_stride,
                    stored->output_channel_stride, stored->output_batch_stride},
     };
+    const int kept_rows = tile.extent[ROW];
     for (int d = 0; d < TILE_DIMENSIONS; d++) {
         tile.extent[d] = (int)smaller(tile.extent[d], tile.length[d]);
         tile.stride[d] *= element;
     }
-    set_pitches(&tile, element);
+    set_pitches(&tile, element, kept_rows);
     return tile;
 }
 
@@ -147,8 +152,11 @@ static int64_t lay_out_samples(Matrix *matrix, const Geometry *planes) {
         weave->lead - weave->lead_taps + (matrix->columns - 1) * x->step * weave->positions +
             (int64_t)(weave->steps - 1) * weave->step_pixels + column_pixels(weave, matrix->format),
         larger(QUAD, cell_samples(matrix->format) / weave->pixel_channels));
+    matrix->loads_pixels = weave->pixel_channels > 1 &&
+                           channels_interleave(planes->input_channel_stride, x->input_stride);
+    matrix->transposes = weave->pixel_channels > 1 && !matrix->loads_pixels;
     const int64_t rows = round_up((matrix->bands * matrix->rows - 1) * y->step + filter_extent(y),
-                                  QUAD / weave->pixel_channels);
+                                  matrix->transposes ? 1 : QUAD);
     const int64_t row_bytes = pixels * weave->pixel_channels * sample_bytes(matrix->format);
     int64_t slab_bytes = matrix->items * rows * row_bytes;
     if (slab_bytes > 1 << 20)
@@ -163,49 +171,122 @@ static int64_t lay_out_samples(Matrix *matrix, const Geometry *planes) {
     return slab_bytes * weave->slabs;
 }
 
-/* As many bundles in a stage as leave room for all the blocks that the registers allow. */
-static void cut_stages(Matrix *matrix, const Geometry *planes, int64_t room) {
+static int64_t lines_of(const Matrix *matrix, int64_t bundles) {
+    const Weave *weave = &matrix->weave;
+    return (matrix->loads_pixels ? 1 : bundles * weave->slabs * weave->pixel_channels) *
+           matrix->items * matrix->staged_rows;
+}
+
+/* The bundles that a stage can have if an int is to hold the offset of each of its samples. */
+static int64_t bundles_in_reach(const Matrix *matrix, const Geometry *planes) {
+    int64_t left =
+        INT32_MAX - saturating_product(matrix->items - 1, magnitude(planes->input_batch_stride));
+    for (int axis = Y; axis <= X && left > 0; axis++)
+        left -= saturating_product(planes->axis[axis].input,
+                                   magnitude(planes->axis[axis].input_stride));
+    const int64_t channels = left / larger(magnitude(planes->input_channel_stride), 1) + 1;
+    return left <= 0 ? 0
+           : channels >= planes->input_channels
+               ? matrix->weave.bundles
+               : channels / matrix->weave.slabs / matrix->weave.pixel_channels;
+}
+
+static void cut_stages(Matrix *matrix, int64_t depth, int64_t most_bundles) {
     const int bundles = matrix->weave.bundles;
-    const int64_t depth = planes->axis[Z].taps;
-    const int64_t fitting = room / ((int64_t)matrix->slab_bytes * matrix->weave.slabs);
     matrix->stage_bundles =
-        (int)even_part(bundles, larger(smaller(fitting, bundles * depth / matrix->parts), 1));
+        (int)even_part(bundles, larger(smaller(most_bundles, bundles * depth / matrix->parts), 1));
     matrix->plane_stages = (int)divide_up(bundles, matrix->stage_bundles);
     matrix->part_stages = (int)divide_up(matrix->plane_stages * depth, matrix->parts);
     matrix->parts = (int)divide_up(matrix->plane_stages * depth, matrix->part_stages);
+    matrix->lines = (int)lines_of(matrix, matrix->stage_bundles);
+}
+
+/* Moves `end` past a room, and returns where that starts. */
+static int add_room(int *end, int64_t bytes) {
+    const int start = *end;
+    *end = (int)smaller(start + round_up(bytes, VECTOR_BYTES), 1 << 30);
+    return start;
+}
+
+static ResultTile lay_out_rooms(Matrix *matrix, const Geometry *geometry) {
+    const Geometry whole = as_stored(geometry, matrix->parts), stored = as_planes(&whole);
+    const ResultTile results = result_tile(&stored, matrix);
+    const Weave *weave = &matrix->weave;
+    const int64_t threads = matrix_threads(matrix), word = sizeof(int);
+    const int64_t samples = (int64_t)matrix->stage_bundles * weave->slabs * matrix->slab_bytes;
+    const bool has_totals =
+        has_floats(matrix->format) && (stored.axis[Y].taps * weave->steps > STEPS_IN_SUM ||
+                                       weave->bundles > 1 || stored.axis[Z].taps > 1);
+    MatrixRooms *at = &matrix->at;
+    at->end = 0;
+    add_room(&at->end, round_up(larger(samples, results.bytes), BANKS_BYTES));
+    at->second = add_room(&at->end, arranges(matrix->format, matrix) ? samples : at->end);
+    at->totals = add_room(&at->end, has_totals ? threads * matrix->rows * VECTOR_BYTES : 0);
+    at->pixels = add_room(&at->end, matrix->staged_pixels * word);
+    at->lines = add_room(&at->end, matrix->lines * word);
+    at->stages = add_room(&at->end, (int64_t)matrix->part_stages * VECTOR_BYTES);
+    at->notes = add_room(&at->end, (int64_t)matrix->sets * MATRIX_ROWS * VECTOR_BYTES);
+    at->places = add_room(&at->end, threads * VECTOR_BYTES);
+    at->moves = add_room(&at->end, 2 * word * results.runs * run_moves(&results));
+    at->scratch = add_room(&at->end, threads / WARP * word);
+    return results;
+}
+
+/* Long walks spread the cost of the tables, and short ones fill the card's last wave better. A step
+ * must keep the output's alignment, which the tables depend on. */
+static int choose_walkers(const ResultTile *results, int64_t places, int64_t slots, double setup) {
+    const int64_t whole = results->length[ITEM] / results->extent[ITEM];
+    const int partial = results->length[ITEM] % results->extent[ITEM] != 0;
+    int64_t unit = 1, best = whole;
+    while (unit * results->extent[ITEM] * (results->stride[ITEM] % VECTOR_BYTES) % VECTOR_BYTES)
+        unit *= 2;
+    double least = (double)divide_up(places * (whole + partial), slots) * (setup + 1);
+    for (int waves = 8; waves > 0; waves--) {
+        const int64_t walkers = larger((waves * slots / places - partial) / unit, 1) * unit;
+        const double cost = (double)divide_up(places * (walkers + partial), slots) *
+                            (setup + (double)divide_up(whole, walkers));
+        if (walkers < whole && cost < least) {
+            least = cost;
+            best = walkers;
+        }
+    }
+    return (int)best;
 }
 
 bool lay_out_matrix(Matrix *matrix, const Geometry *geometry, const DeviceFacts *facts) {
     const Geometry planes = as_planes(geometry);
     const int64_t bundle_bytes = lay_out_samples(matrix, &planes);
-    if (bundle_bytes > facts->shared_bytes_per_block)
+    const int64_t in_reach = bundles_in_reach(matrix, &planes), depth = planes.axis[Z].taps;
+    if (bundle_bytes > facts->shared_bytes_per_block || in_reach == 0)
         return false;
     matrix->column_warps = (int)divide_up((int64_t)matrix->columns * matrix->bands * matrix->items,
                                           warp_columns(matrix->format));
-    const int threads = matrix->column_warps * matrix->sets * WARP;
-    const int64_t steps = planes.axis[Y].taps * matrix->weave.steps * matrix->weave.bundles;
-    const bool has_totals =
-        has_floats(matrix->format) &&
-        (steps > STEPS_IN_SUM || matrix->weave.bundles > 1 || planes.axis[Z].taps > 1);
-    const int totals_bytes = has_totals ? threads * matrix->rows * VECTOR_BYTES : 0;
-    const int tables_bytes =
-        (int)sizeof(int) * (matrix->staged_pixels + matrix->staged_rows + MATRIX_THREADS / WARP);
-    cut_stages(matrix, &planes,
-               smaller(facts->shared_bytes_per_processor / (MATRIX_THREADS / threads) -
-                           RESERVED_SHARED_BYTES,
-                       facts->shared_bytes_per_block) -
-                   totals_bytes - tables_bytes);
+    const int threads = matrix_threads(matrix);
 
-    const Geometry whole = as_stored(geometry, matrix->parts), stored = as_planes(&whole);
-    const ResultTile results = result_tile(&stored, matrix);
-    matrix->blocks = planes.groups * planes.axis[Z].output * matrix->parts;
-    for (int d = 0; d < TILE_DIMENSIONS; d++) {
+    /* As many bundles in a stage as leave room for all the blocks that the registers allow. */
+    Matrix least = *matrix;
+    cut_stages(&least, depth, 1);
+    lay_out_rooms(&least, geometry);
+    const int64_t room = smaller(facts->shared_bytes_per_processor / (MATRIX_THREADS / threads) -
+                                     RESERVED_SHARED_BYTES,
+                                 facts->shared_bytes_per_block) -
+                         (least.at.end - least.at.totals);
+    cut_stages(matrix, depth,
+               smaller(room / (2 * bundle_bytes + least.lines * (int64_t)sizeof(int)), in_reach));
+    const ResultTile results = lay_out_rooms(matrix, geometry);
+
+    int64_t places = planes.groups * planes.axis[Z].output * matrix->parts;
+    for (int d = 0; d < ITEM; d++) {
         matrix->tiles[d] = (int)divide_up(results.length[d], results.extent[d]);
-        matrix->blocks = saturating_product(matrix->blocks, matrix->tiles[d]);
+        places = saturating_product(places, matrix->tiles[d]);
     }
-    matrix->totals_at = (int)(bundle_bytes * matrix->stage_bundles);
-    matrix->tables_at = matrix->totals_at + totals_bytes;
-    matrix->shared_bytes = (int)larger(matrix->tables_at + tables_bytes, results.bytes);
-    return results.bytes > 0 && matrix->blocks < INT32_MAX &&
-           matrix->shared_bytes <= facts->shared_bytes_per_block;
+    if (results.bytes == 0 || places >= INT32_MAX || matrix->at.end > facts->shared_bytes_per_block)
+        return false;
+    const int resident = resident_blocks(facts, threads, MATRIX_THREADS, matrix->at.end);
+    matrix->walkers = choose_walkers(&results, places, (int64_t)facts->processors * resident,
+                                     setup_share(geometry, matrix));
+    matrix->tiles[ITEM] = matrix->walkers + (results.length[ITEM] % results.extent[ITEM] != 0);
+    matrix->blocks = places * matrix->tiles[ITEM];
+    return matrix->blocks < INT32_MAX &&
+           matrix_filter(geometry, matrix).plain_at / MATRIX_BYTES < INT32_MAX;
 }

@@ -64,13 +64,31 @@ static void offer_parts(const Search *search) {
         const bool pools = search->planes.epilogue.pooling && matrix.parts == 1;
         if (!pools || matrix.rows % 2 == 0)
             offer_matrix(search, &matrix);
-        if (matrix.blocks * matrix.sets * matrix.column_warps * WARP * 2 >
+        if (matrix.blocks * matrix_threads(&matrix) * 2 >
             (int64_t)facts->processors * MATRIX_THREADS)
             return;
     }
 }
 
-/* Whole rows if they fit, and tiles a half, a quarter... as wide. Bands come before items. */
+/* As many bands as fit, and items in the rest; or, if that fills the warps better, one band. */
+static void offer_heights(Search *search, int warps, int64_t all_bands) {
+    Matrix *matrix = &search->matrix;
+    const int64_t room = (int64_t)warps * warp_columns(matrix->format) / matrix->columns;
+    const int64_t heights[] = {even_part(all_bands, room), 1};
+    double best = 0;
+    for (int i = 0; i < LENGTH_OF(heights); i++) {
+        matrix->bands = (int)heights[i];
+        matrix->items = (int)even_part(search->planes.batch, room / matrix->bands);
+        const int64_t used = (int64_t)matrix->bands * matrix->items;
+        const double share = (double)(used * all_bands) / (double)round_up(all_bands, heights[i]);
+        /* A tile that fills only half of the warps has been offered with fewer. */
+        if (share > 1.05 * best && (warps * matrix->sets == 2 || 2 * used > room || warps == 1))
+            offer_parts(search);
+        best = share;
+    }
+}
+
+/* Whole rows if they fit, and tiles a half, a quarter... as wide. */
 static void offer_tiles(Search *search, int warps) {
     Matrix *matrix = &search->matrix;
     const Geometry *planes = &search->planes;
@@ -91,12 +109,7 @@ static void offer_tiles(Search *search, int warps) {
         previous = columns;
         tried++;
         matrix->columns = (int)columns;
-        matrix->bands = (int)even_part(all_bands, room / columns);
-        matrix->items = (int)even_part(planes->batch, room / (columns * matrix->bands));
-        /* A tile that fills only half of the warps has been offered with fewer. */
-        if (warps * matrix->sets == 2 || 2 * columns * matrix->bands * matrix->items > room ||
-            warps == 1)
-            offer_parts(search);
+        offer_heights(search, warps, all_bands);
     }
 }
 
@@ -157,7 +170,6 @@ static bool format_suits(Format format, olaconv_dtype dtype) {
 }
 
 static bool is_within_reach(const Geometry *planes) {
-    int64_t span = saturating_product(QUAD, magnitude(planes->input_channel_stride));
     int64_t longest = larger(planes->batch, planes->groups * planes->output_channels);
     longest = larger(longest, saturating_product(planes->input_channels, planes->axis[Z].taps));
     for (int axis = 0; axis < AXES; axis++) {
@@ -165,9 +177,8 @@ static bool is_within_reach(const Geometry *planes) {
         longest = larger(longest, along->output);
         if (axis != Z && larger(filter_extent(along), along->step) > MAX_SPAN)
             return false;
-        span += axis == Z ? 0 : saturating_product(along->input, magnitude(along->input_stride));
     }
-    return span < INT32_MAX && longest < MAX_LENGTH;
+    return longest < MAX_LENGTH;
 }
 
 bool matrix_takes(const Geometry *geometry) {
@@ -182,7 +193,7 @@ const char *propose_matrices(const Request *request) {
     if (request->facts->compute_capability < (dtype == OLACONV_BF16 ? 80 : 75))
         return "the GPU has no tensor cores for this type";
     if (!is_within_reach(&search.planes))
-        return "the filter or a plane of the input spans too many elements";
+        return "an axis, the filter or the step is too long";
     for (int index = 0; index < LENGTH_OF(kernels); index++) {
         if (!format_suits(kernels[index].format, dtype))
             continue;

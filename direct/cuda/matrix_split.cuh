@@ -22,51 +22,22 @@ struct SplitPair {
     }
 };
 
-// Gives every thread of the block the largest `value`. `scratch` has room for one from each warp.
-static __device__ __forceinline__ unsigned largest_in_block(unsigned value, unsigned *scratch) {
-    value = largest_in_warp(value);
-    const int lane = thread_index() % WARP;
-    if (lane == 0)
-        scratch[thread_index() / WARP] = value;
-    __syncthreads();
-    return largest_in_warp(lane * WARP < static_cast<int>(blockDim.x) ? scratch[lane] : 0);
-}
-
-// A cell of four floats becomes four high parts and four low ones. Returns the stage's exponent.
-static __device__ __forceinline__ int split_stage(const Matrix &matrix) {
+// The cell becomes four high parts and four low ones.
+static __device__ __forceinline__ void split_cell(unsigned (&cell)[QUAD], float scale) {
     constexpr float SMALLEST_NORMAL_HALF = 0x1p-14F;
-    const int samples_bytes = matrix.items * matrix.item_bytes;
-    const auto for_each_cell = [&](auto visit) {
-#pragma unroll 1
-        for (int slab_at = 0; slab_at < matrix.totals_at; slab_at += matrix.slab_bytes)
-#pragma unroll 2
-            for (int at = thread_index() * VECTOR_BYTES; at < samples_bytes;
-                 at += static_cast<int>(blockDim.x) * VECTOR_BYTES) {
-                float cell[QUAD];
-                load_vectors(cell, shared_at<float>(slab_at + at));
-                visit(cell, slab_at + at);
-            }
-    };
-    unsigned size = 0;
-    for_each_cell([&](const float(&cell)[QUAD], int) {
+    float scaled[QUAD];
 #pragma unroll
-        for (const float sample : cell)
-            size = max(size, finite_size(sample));
-    });
-    const int exponent = exponent_for(largest_in_block(
-        size, shared_at<unsigned>(matrix.tables_at) + matrix.staged_pixels + matrix.staged_rows));
-
-    const float scale = power_of_two(-exponent);
-    for_each_cell([&](float(&cell)[QUAD], int at) {
+    for (int i = 0; i < QUAD; i++) {
+        const float sample = __uint_as_float(cell[i]);
+        scaled[i] =
+            fabsf(sample * scale) < SMALLEST_NORMAL_HALF && sample != 0 ? NAN : sample * scale;
+    }
 #pragma unroll
-        for (float &sample : cell)
-            sample =
-                fabsf(sample * scale) < SMALLEST_NORMAL_HALF && sample != 0 ? NAN : sample * scale;
-        const SplitPair first = SplitPair::of(cell[0], cell[1], LOW_PART_EXPONENT),
-                        second = SplitPair::of(cell[2], cell[3], LOW_PART_EXPONENT);
-        store_vectors(shared_at<unsigned>(at), {first.high, second.high, first.low, second.low});
-    });
-    return exponent;
+    for (int i = 0; i < 2; i++) {
+        const SplitPair pair = SplitPair::of(scaled[2 * i], scaled[2 * i + 1], LOW_PART_EXPONENT);
+        cell[i] = pair.high;
+        cell[2 + i] = pair.low;
+    }
 }
 
 #endif

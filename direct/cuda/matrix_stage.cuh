@@ -1,7 +1,9 @@
-// Brings a tile's samples to shared memory, as [slab][item][row][pixel][channel].
+// Brings a stage's samples to shared memory, in the order in which they lie: as
+// [channel][item][row] [pixel], or if the channels are interleaved as
+// [slab][item][row][pixel][channel].
 //
-// A thread moves a *quad*: four pixels of four rows, or of four channels. Strides and boundaries
-// live in two tables, of the offsets of the tile's rows and of its pixels.
+// A thread keeps to one *quad* of four neighbouring samples in a line, and moves that of four lines
+// at a time. Strides and boundaries live in tables of the offsets of lines and of pixels.
 #ifndef OLACONV_DIRECT_CUDA_MATRIX_STAGE_CUH
 #define OLACONV_DIRECT_CUDA_MATRIX_STAGE_CUH
 
@@ -10,79 +12,113 @@
 template <class T>
 class MatrixStager {
   public:
+    struct alignas(VECTOR_BYTES) Stage {
+        const T *samples;
+        int channels, bundles; // no channels in a plane of fill values
+    };
+
     // The tables are ready after a barrier.
     __device__ __forceinline__ explicit MatrixStager(const MatrixTile<T> &tile)
         : tile(tile), arguments(tile.arguments), matrix(tile.matrix),
-          source(arguments.definition.source), pixels(shared_at<int>(matrix.tables_at)),
-          rows(pixels + matrix.staged_pixels) {
-        const int window = tile.geometry.epilogue.pooling ? 2 : 1;
-#pragma unroll 1
-        for (int i = thread_index(); i < matrix.staged_pixels + matrix.staged_rows;
-             i += static_cast<int>(blockDim.x)) {
-            const bool is_row = i >= matrix.staged_pixels;
-            const Axis &along = tile.geometry.axis[is_row ? Y : X];
-            const int place = is_row ? i - matrix.staged_pixels : i;
-            const int lead = is_row ? 0 : matrix.weave.lead;
-            const int first = window * (is_row ? tile.first[ROW] : tile.first[PIXEL]);
-            const int outputs = window * (is_row ? tile.count(ROW) : tile.count(PIXEL));
-            const int read = lead + (outputs - 1) * static_cast<int>(along.step) +
-                             static_cast<int>(filter_extent(&along));
-            const int64_t index = extended_index(first * along.step - along.pad - lead + place,
-                                                 along.input, source.boundary);
-            const bool is_needed = (is_row ? place : place / QUAD * QUAD) < read;
-            pixels[i] =
-                is_needed && index >= 0 ? static_cast<int>(index * along.input_stride) : ABSENT;
-        }
+          source(arguments.definition.source) {
+        for_each_in_block(matrix.staged_pixels, [&](int pixel) {
+            pixels()[pixel] = offset_along(X, PIXEL, pixel - matrix.weave.lead, pixel % QUAD);
+        });
+        for_each_in_block(matrix.lines, [&](int line) { lines()[line] = line_offset(line); });
+        for_each_in_block(tile.stages, [&](int stage) { stage_at(stage) = describe_stage(stage); });
     }
 
-    // The samples are there after a barrier.
-    __device__ __forceinline__ void load(int tap_z, int first_bundle) const {
-        const Axis &depth = tile.geometry.axis[Z];
-        const Weave &weave = matrix.weave;
-        const int first_channel = first_bundle * weave.slabs * weave.pixel_channels;
-        const int channels = static_cast<int>(tile.geometry.input_channels) - first_channel;
-        const T *const plane = source.along(
-            source.map(tile.first[ITEM], tile.group * tile.geometry.input_channels + first_channel),
-            Z, tile.z * depth.step - depth.pad + tap_z * depth.dilation);
-#pragma unroll 1
-        for (int index = thread_index(); index < arguments.quad_count;
-             index += static_cast<int>(blockDim.x)) {
-            int slab = index;
-            const int near_slab = arguments.near_slabs.take(slab),
-                      quad = arguments.quads.take(slab);
-            const int line = arguments.lines.take(slab), item = arguments.items.take(slab);
-            slab += near_slab;
-            const int channel = slab * weave.pixel_channels;
-            const bool exists = plane && item < tile.count(ITEM) && channel < channels;
-            const T *const map = settled(
-                exists ? plane + (item * source.batch_stride + channel * source.channel_stride)
-                       : source.data);
-            char *const cells =
-                shared_at<char>(slab * matrix.slab_bytes + item * matrix.item_bytes +
-                                quad * QUAD * SIZE * weave.pixel_channels);
-            Offsets across;
-            load_vectors(across, pixels + quad * QUAD);
-            if (weave.pixel_channels == 1)
-                load_rows(cells + line * QUAD * matrix.row_bytes, map, exists, line, across);
-            else
-                load_pixels(cells + line * matrix.row_bytes, map, exists ? rows[line] : ABSENT,
-                            channels - channel, across);
-        }
-        wait_for_copies();
+    __device__ __forceinline__ Stage &stage_at(int stage) const {
+        return shared_at<Stage>(matrix.at.stages)[stage];
+    }
+
+    // The samples are in the buffer after wait_for_copies and a barrier.
+    __device__ __forceinline__ void start_load(int walked, int number, int buffer) const {
+        const Stage stage = stage_at(number);
+        const T *const samples = stage.samples + walked * arguments.input_step;
+        const int present_lines =
+            matrix.loads_pixels ? INT32_MAX : stage.channels * matrix.items * matrix.staged_rows;
+        for_each_in_block(arguments.quads.value * (arguments.line_step / QUAD), [&](int index) {
+            const Quad quad = quad_at(arguments.quads.take(index), stage.channels);
+            with_length<QUAD>(width_for(quad.offsets), [&]<int WIDTH>() {
+                move_lines<WIDTH>(buffer + quad.at, samples, quad.offsets, index * QUAD,
+                                  present_lines);
+            });
+        });
     }
 
   private:
-    static constexpr int SIZE = sizeof(T), ABSENT = INT32_MIN;
+    static constexpr int SIZE = sizeof(T);
     using Offsets = int[QUAD];
-    using Quad = unsigned[QUAD][SIZE]; // four lines of four samples
+
+    struct Quad {
+        Offsets offsets;
+        int at;
+    };
 
     const MatrixTile<T> &tile;
     const MatrixArguments<T> &arguments;
     const Matrix &matrix;
     const Source<T> &source;
-    int *pixels, *rows;
 
-    // How many of a line's samples move at once. Only at a boundary is it less than load_width.
+    __device__ __forceinline__ int *pixels() const { return shared_at<int>(matrix.at.pixels); }
+    __device__ __forceinline__ int *lines() const { return shared_at<int>(matrix.at.lines); }
+
+    // Absent beyond the samples that the tile's outputs read, and so many `spare` ones.
+    __device__ __forceinline__ int offset_along(int axis, int d, int place, int spare) const {
+        const Axis &along = tile.geometry.axis[axis];
+        const int window = tile.geometry.epilogue.pooling ? 2 : 1;
+        const int read = (window * tile.count(d) - 1) * static_cast<int>(along.step) +
+                         static_cast<int>(filter_extent(&along));
+        const int64_t index = extended_index(
+            window * along.step * tile.first[d] - along.pad + place, along.input, source.boundary);
+        return place < read + spare && index >= 0 ? static_cast<int>(index * along.input_stride)
+                                                  : ABSENT;
+    }
+
+    __device__ __forceinline__ int line_offset(int channel) const {
+        const int row = offset_along(Y, ROW, arguments.line_rows.take(channel), 0);
+        const int item = arguments.line_items.take(channel);
+        return row != ABSENT && item < tile.count(ITEM)
+                   ? static_cast<int>(row + item * source.batch_stride +
+                                      channel * source.channel_stride)
+                   : ABSENT;
+    }
+
+    __device__ __forceinline__ Stage describe_stage(int stage) const {
+        const Axis &depth = tile.geometry.axis[Z];
+        const int64_t inputs = tile.geometry.input_channels;
+        const int bundle = matrix.weave.slabs * matrix.weave.pixel_channels;
+        int tap_z = tile.first_stage + stage;
+        const int first_bundle = arguments.plane_stages.take(tap_z) * matrix.stage_bundles;
+        const int bundles = min(matrix.stage_bundles, matrix.weave.bundles - first_bundle);
+        const int channel = first_bundle * bundle;
+        const T *const map = source.map(tile.first[ITEM], tile.group * inputs + channel);
+        const T *const plane =
+            source.along(map, Z, tile.z * depth.step - depth.pad + tap_z * depth.dilation);
+        return {plane ? plane : map,
+                plane ? min(static_cast<int>(inputs) - channel, bundles * bundle) : 0, bundles};
+    }
+
+    __device__ __forceinline__ Quad quad_at(int number, int channels) const {
+        Quad quad;
+        if (!matrix.loads_pixels) {
+            load_vectors(quad.offsets, pixels() + number * QUAD);
+            quad.at = number * QUAD * SIZE;
+            return quad;
+        }
+        const int slab = arguments.slabs.take(number), pixel = pixels()[number];
+#pragma unroll
+        for (int i = 0; i < QUAD; i++)
+            quad.offsets[i] =
+                pixel != ABSENT && slab * QUAD + i < channels
+                    ? pixel + (slab * QUAD + i) * static_cast<int>(source.channel_stride)
+                    : ABSENT;
+        quad.at = slab * matrix.slab_bytes + number * QUAD * SIZE;
+        return quad;
+    }
+
+    // How many of a quad's samples move at once. Only at a boundary is it less than load_width.
     __device__ __forceinline__ int width_for(const Offsets &offsets) const {
         const auto follows = [&](int i, int distance) {
             return offsets[i + distance] == (offsets[i] == ABSENT ? ABSENT : offsets[i] + distance);
@@ -93,105 +129,78 @@ class MatrixStager {
         return arguments.load_width == QUAD && follows(0, 2) && offsets[0] % QUAD == 0 ? QUAD : 2;
     }
 
-    // Calls `move` with a line, its first sample, and the source of WIDTH samples if they exist.
-    template <int WIDTH, class Move>
-    static __device__ __forceinline__ void for_each_piece(const T *map, const Offsets &lines,
-                                                          const Offsets &offsets, Move move) {
+    template <int WIDTH>
+    __device__ __forceinline__ void move_lines(int at, const T *samples, const Offsets &across,
+                                               int first, int present_lines) const {
+        const int pitch = matrix.transposes ? matrix.row_bytes / QUAD : matrix.row_bytes;
+        const T *starts[QUAD];
 #pragma unroll
-        for (int line = 0; line < QUAD; line++)
+        for (int i = 0; i < QUAD; i += WIDTH)
+            starts[i] = settled(displaced(samples, across[i]));
+#pragma unroll 1
+        for (int line = first; line < matrix.lines; line += arguments.line_step) {
+            Offsets down;
+            load_vectors(down, lines() + line);
+            // Calls `move` with a line, its first sample, whether that exists, and its source.
+            const auto for_each_piece = [&](auto move) {
 #pragma unroll
-            for (int i = 0; i < QUAD; i += WIDTH) {
-                const bool exists = lines[line] != ABSENT && offsets[i] != ABSENT;
-                move(line, i, exists, map + (exists ? lines[line] + offsets[i] : 0));
-            }
+                for (int row = 0; row < QUAD; row++)
+#pragma unroll
+                    for (int i = 0; i < QUAD; i += WIDTH)
+                        move(row, i,
+                             (down[row] != ABSENT) & (across[i] != ABSENT) &
+                                 (row < present_lines - line),
+                             displaced(starts[i], down[row]));
+            };
+            char *const cells = shared_at<char>(at + line * pitch);
+            if constexpr (WIDTH * SIZE >= 4)
+                start_copies<WIDTH>(cells, pitch, for_each_piece);
+            else
+                move_through_registers<WIDTH>(cells, pitch, for_each_piece);
+        }
     }
 
-    __device__ __forceinline__ void load_quad(Quad &quad, const T *map, const Offsets &lines,
-                                              const Offsets &offsets, int width) const {
-        with_length<QUAD>(width, [&]<int WIDTH>() {
-            constexpr int BYTES = WIDTH * SIZE, WORDS = (BYTES + 3) / 4;
-            unsigned pieces[QUAD][QUAD][WORDS];
-            for_each_piece<WIDTH>(map, lines, offsets,
-                                  [&](int line, int i, bool exists, const T *samples) {
-                                      for (unsigned &word : pieces[line][i])
-                                          word = arguments.fill_word >> 8 * (4 * WORDS - BYTES);
-                                      load_bytes_if<BYTES>(exists, pieces[line][i], samples);
-                                  });
-            for_each_piece<WIDTH>(map, lines, offsets, [&](int line, int i, bool, const T *) {
-#pragma unroll
-                for (int word = 0; word < WORDS; word++) {
-                    unsigned &target = quad[line][i * SIZE / 4 + word];
-                    const int shift = i * SIZE % 4 * 8;
-                    target = (shift ? target : 0) + (pieces[line][i][word] << shift);
-                }
-            });
-        });
-    }
-
-    __device__ __forceinline__ void load_rows(char *cells, const T *map, bool exists, int line,
-                                              const Offsets &across) const {
-        Offsets down = {ABSENT, ABSENT, ABSENT, ABSENT};
-        if (exists)
-            load_vectors(down, rows + line * QUAD);
-        const int width = width_for(across);
-        if (width * SIZE >= 4 && arguments.fill_word == 0) {
-            with_length<QUAD>(width, [&]<int WIDTH>() {
-                if constexpr (WIDTH * SIZE >= 4)
-                    for_each_piece<WIDTH>(
-                        map, down, across, [&](int row, int i, bool is_there, const T *samples) {
-                            copy_or_zero_async<WIDTH * SIZE>(
-                                cells + row * matrix.row_bytes + i * SIZE, samples, is_there);
-                        });
+    template <int WIDTH, class Pieces>
+    __device__ __forceinline__ void start_copies(char *cells, int pitch,
+                                                 Pieces for_each_piece) const {
+        constexpr int BYTES = WIDTH * SIZE;
+        if (arguments.fill_word == 0) {
+            for_each_piece([&](int row, int i, bool exists, const T *from) {
+                copy_or_zero_async<BYTES>(cells + row * pitch + i * SIZE, from, exists);
             });
             return;
         }
-        Quad quad;
-        load_quad(quad, map, down, across, width);
+        Pack<unsigned, BYTES / 4> fill;
+        for (unsigned &part : fill.at)
+            part = arguments.fill_word;
+        for_each_piece([&](int row, int i, bool exists, const T *) {
+            if (!exists)
+                *reinterpret_cast<Pack<unsigned, BYTES / 4> *>(cells + row * pitch + i * SIZE) =
+                    fill;
+        });
+        for_each_piece([&](int row, int i, bool exists, const T *from) {
+            if (exists)
+                copy_async<BYTES>(cells + row * pitch + i * SIZE, from);
+        });
+    }
+
+    // For pieces that are too small to be copied past them. All loads go before any store.
+    template <int WIDTH, class Pieces>
+    __device__ __forceinline__ void move_through_registers(char *cells, int pitch,
+                                                           Pieces for_each_piece) const {
+        unsigned pieces[QUAD][QUAD][1];
+        for_each_piece([&](int row, int i, bool exists, const T *from) {
+            pieces[row][i][0] = arguments.fill_word >> 8 * (4 - WIDTH * SIZE);
+            load_bytes_if<WIDTH * SIZE>(exists, pieces[row][i], from);
+        });
 #pragma unroll
         for (int row = 0; row < QUAD; row++) {
-            Pack<unsigned, SIZE> words;
+            Pack<unsigned, SIZE> words = {};
 #pragma unroll
-            for (int i = 0; i < SIZE; i++)
-                words.at[i] = quad[row][i];
-            *reinterpret_cast<Pack<unsigned, SIZE> *>(cells + row * matrix.row_bytes) = words;
+            for (int i = 0; i < QUAD; i += WIDTH)
+                words.at[i * SIZE / 4] += pieces[row][i][0] << i * SIZE % 4 * 8;
+            *reinterpret_cast<Pack<unsigned, SIZE> *>(cells + row * pitch) = words;
         }
-    }
-
-    __device__ __forceinline__ void load_pixels(char *cells, const T *map, int row, int channels,
-                                                const Offsets &across) const {
-        Offsets lines, offsets;
-#pragma unroll
-        for (int i = 0; i < QUAD; i++) {
-            const int channel = i < channels ? i * static_cast<int>(source.channel_stride) : ABSENT;
-            const int line = arguments.loads_pixels ? across[i] : channel;
-            lines[i] = row != ABSENT && line != ABSENT ? row + line : ABSENT;
-            offsets[i] = arguments.loads_pixels ? channel : across[i];
-        }
-        Quad quad;
-        load_quad(quad, map, lines, offsets, width_for(offsets));
-        const auto store = [&](auto word_of) {
-            unsigned words[QUAD * SIZE];
-#pragma unroll
-            for (int i = 0; i < QUAD * SIZE; i++)
-                words[i] = word_of(i / SIZE, i % SIZE);
-            store_vectors(reinterpret_cast<unsigned *>(cells), words);
-        };
-        if (arguments.loads_pixels)
-            store([&](int pixel, int word) { return quad[pixel][word]; });
-        else
-            store([&](int pixel, int word) { return transposed(quad, pixel, word); });
-    }
-
-    // A word of a pixel's channels, from lines that are channels.
-    static __device__ __forceinline__ unsigned transposed(const Quad &quad, int pixel, int word) {
-        if constexpr (SIZE == 4)
-            return quad[word][pixel];
-        else if constexpr (SIZE == 2)
-            return __byte_perm(quad[2 * word][pixel / 2], quad[2 * word + 1][pixel / 2],
-                               pixel % 2 ? 0x7632 : 0x5410);
-        const unsigned pairs = pixel / 2 ? 0x7362 : 0x5140;
-        return __byte_perm(__byte_perm(quad[0][0], quad[1][0], pairs),
-                           __byte_perm(quad[2][0], quad[3][0], pairs), pixel % 2 ? 0x7632 : 0x5410);
     }
 };
 

@@ -1,210 +1,133 @@
-// Finishes a warp's sums in registers, and takes them through shared memory to the output.
+// Copies the result tile to the output, by a table of moves: whole vectors, then the runs' ends.
 #ifndef OLACONV_DIRECT_CUDA_MATRIX_STORE_CUH
 #define OLACONV_DIRECT_CUDA_MATRIX_STORE_CUH
 
-#include "direct/cuda/matrix_sums.cuh"
+#include "direct/cuda/matrix_tile.cuh"
 
-template <Format FORMAT, int ROWS>
+template <class T>
 class MatrixWriter {
   public:
-    using Sums = MatrixSums<FORMAT, ROWS>;
-    using T = typename Sums::T;
-
+    // The table is ready after a barrier.
     __device__ __forceinline__ explicit MatrixWriter(const MatrixTile<T> &tile)
         : tile(tile), arguments(tile.arguments), results(arguments.results),
-          dtype(tile.geometry.output_dtype),
           origin(arguments.output + tile.part * arguments.part_stride +
-                 tile.z * tile.geometry.axis[Z].output_stride * element_bytes(dtype) +
+                 tile.z * tile.geometry.axis[Z].output_stride *
+                     element_bytes(tile.geometry.output_dtype) +
                  tile.first[PIXEL] * results.stride[PIXEL] + tile.first[ROW] * results.stride[ROW] +
                  tile.output_channel(0) * results.stride[CHANNEL] +
-                 tile.first[ITEM] * results.stride[ITEM]),
-          origin_at(static_cast<int>(reinterpret_cast<uintptr_t>(origin) % VECTOR_BYTES)) {}
-
-    // Fills the result tile. Returns false if a result may be NaN.
-    __device__ __forceinline__ bool keep(const Sums &sums) const {
-        float probe = 0;
-#pragma unroll
-        for (int pair = 0; pair < 2; pair++) {
-            const MatrixRow row = tile.row_of(has_positions() ? 0 : pair);
-            const Finish finish = finish_for(row.channel);
-#pragma unroll
-            for (int i = 0; i < Sums::TILES; i++) {
-                Pairs pairs;
-#pragma unroll
-                for (int y = 0; y < ROWS; y++) {
-                    const auto &sum = sums.sums[y][i];
-                    pairs[y][0] = finish(has_positions() ? sum[pair] : sum[2 * pair]);
-                    pairs[y][1] = finish(has_positions() ? sum[2 + pair] : sum[2 * pair + 1]);
-                    if constexpr (FORMAT != BYTES)
-                        probe = fmaf(pairs[y][0], pairs[y][1], probe);
-                }
-                keep_pairs(pairs, row,
-                           (tile.column_warp * Sums::TILES + i) * MATRIX_COLUMNS +
-                               tile.lane % QUAD * 2 + (has_positions() ? pair : 0));
-            }
-        }
-        return probe == probe;
+                 tile.first[ITEM] * results.stride[ITEM]) {
+        for_each_in_block(arguments.vector_moves + arguments.end_moves,
+                          [&](int number) { moves()[number] = describe_move(number); });
     }
 
-    // After a barrier, copies the result tile out.
-    __device__ __forceinline__ void write() const {
-        int run_bytes = static_cast<int>(element_bytes(dtype));
-#pragma unroll
-        for (int d = 0; d < TILE_DIMENSIONS; d++)
-            run_bytes *= results.in_run[d] ? tile.count(d) : 1;
-        char *const output = settled(origin);
-#pragma unroll 1
-        for (int index = thread_index(); index < arguments.vector_count;
-             index += static_cast<int>(blockDim.x)) {
-            int rest = index, at = origin_at, offset = 0;
-            const int vector = arguments.vectors.take(rest);
-            bool exists = true;
-#pragma unroll
-            for (int d = 0; d < TILE_DIMENSIONS; d++) {
-                const int place = d == ITEM ? rest : arguments.runs[d].take(rest);
-                exists = exists && place < tile.count(d);
-                at += place * results.pitch[d];
-                offset += place * static_cast<int>(results.stride[d]);
-            }
-            const int first = vector * VECTOR_BYTES - (at & (VECTOR_BYTES - 1));
-            if (!exists || first >= run_bytes)
-                continue;
-            const char *const from = shared_at<char>(at + first);
-            if (first >= 0 && first + VECTOR_BYTES <= run_bytes)
-                copy_part<Vector<unsigned>>(output, offset + first, from, 0, VECTOR_BYTES);
-            else if (is_half(dtype))
-                copy_part<uint16_t>(output, offset + first, from, -first, run_bytes - first);
-            else
-                copy_part<unsigned>(output, offset + first, from, -first, run_bytes - first);
-        }
+    // Where the tile's first result waits in a buffer.
+    __device__ __forceinline__ int origin_at() const {
+        return static_cast<int>(reinterpret_cast<uintptr_t>(origin) % VECTOR_BYTES);
+    }
+
+    __device__ __forceinline__ void write(int walked, int buffer) const {
+        char *const output = settled(origin + walked * arguments.output_step);
+        write_vectors(output, buffer);
+        if (is_half(tile.geometry.output_dtype))
+            write_ends<uint16_t>(output, buffer);
+        else
+            write_ends<unsigned>(output, buffer);
     }
 
     // A zero tap beside the filter turns a NaN or an infinity into a NaN that does not belong.
-    // After another barrier, this replaces each NaN by what the definition gives.
-    __device__ __forceinline__ void repair() const {
-        const int count =
-            tile.count(PIXEL) * tile.count(ROW) * tile.count(CHANNEL) * tile.count(ITEM);
-#pragma unroll 1
-        for (int index = thread_index(); index < count; index += static_cast<int>(blockDim.x)) {
-            int rest = index, place[TILE_DIMENSIONS];
+    // After a barrier, this replaces each NaN by what the definition gives.
+    __device__ __forceinline__ void repair(int walked) const {
+        const int first_item = tile.first[ITEM] + walked * tile.matrix.walkers * tile.matrix.items;
+        for_each_in_block(tile.count(PIXEL) * tile.count(ROW) * tile.count(CHANNEL) *
+                              tile.count(ITEM),
+                          [&](int rest) {
+                              int place[TILE_DIMENSIONS];
 #pragma unroll
-            for (int d = 0; d < TILE_DIMENSIONS; rest /= tile.count(d++))
-                place[d] = rest % tile.count(d);
-            const Spot spot = {
-                tile.first[ITEM] + place[ITEM],
-                tile.output_channel(place[CHANNEL]),
-                {tile.z, tile.first[ROW] + place[ROW], tile.first[PIXEL] + place[PIXEL]}};
-            if (isnan(arguments.definition.finisher.read_back(spot)))
-                arguments.definition.write_result(spot);
-        }
+                              for (int d = 0; d < TILE_DIMENSIONS; rest /= tile.count(d++))
+                                  place[d] = rest % tile.count(d);
+                              const Spot spot = {first_item + place[ITEM],
+                                                 tile.output_channel(place[CHANNEL]),
+                                                 {tile.z, tile.first[ROW] + place[ROW],
+                                                  tile.first[PIXEL] + place[PIXEL]}};
+                              if (isnan(arguments.definition.finisher.read_back(spot)))
+                                  arguments.definition.write_result(spot);
+                          });
     }
 
   private:
-    using Pairs = float[ROWS][2]; // neighbours along X
+    static constexpr int BYTES_SHIFT = 24;
+
+    struct alignas(2 * sizeof(int)) Move {
+        int offset; // in the output
+        int at;     // in a buffer, or ABSENT; an end has its bytes above BYTES_SHIFT
+    };
 
     const MatrixTile<T> &tile;
     const MatrixArguments<T> &arguments;
     const ResultTile &results;
-    olaconv_dtype dtype;
     char *origin;
-    int origin_at;
 
-    __device__ __forceinline__ bool has_positions() const {
-        return tile.matrix.weave.positions > 1;
-    }
+    __device__ __forceinline__ Move *moves() const { return shared_at<Move>(tile.matrix.at.moves); }
 
-    // A part's integers are passed on as bits.
-    struct Finish {
-        Activation activation;
-        int correction;
-        bool is_part;
-
-        __device__ __forceinline__ float operator()(float sum) const { return activation(sum); }
-        __device__ __forceinline__ float operator()(int sum) const {
-            return is_part ? __uint_as_float(static_cast<unsigned>(sum))
-                           : activation(static_cast<float>(sum + correction));
+    __device__ __forceinline__ Move describe_move(int number) const {
+        const bool is_end = number >= arguments.vector_moves;
+        number -= is_end ? arguments.vector_moves : 0;
+        const int piece = (is_end ? arguments.ends : arguments.vectors).take(number);
+        Move run = {0, origin_at()};
+        auto run_bytes = static_cast<int>(element_bytes(tile.geometry.output_dtype));
+#pragma unroll
+        for (int d = 0; d < TILE_DIMENSIONS; d++) {
+            const int place = arguments.runs[d].take(number);
+            run_bytes *= results.in_run[d] ? tile.count(d) : place < tile.count(d);
+            run.at += place * results.pitch[d];
+            run.offset += place * static_cast<int>(results.stride[d]);
         }
-    };
-
-    __device__ __forceinline__ Finish finish_for(int channel) const {
-        const int note = has_floats(FORMAT) ? 0 : tile.note_on(channel);
-        Activation activation =
-            arguments.activations.of(tile.output_channel(min(channel, tile.count(CHANNEL) - 1)));
-        if constexpr (FORMAT == HALVES)
-            activation.scale *= power_of_two(note);
-        return {activation, note, tile.matrix.parts > 1};
+        const int head =
+            results.run_ends > 1 ? min(-run.at & (VECTOR_BYTES - 1), run_bytes) : run_bytes;
+        const int tail = (run_bytes - head) & (VECTOR_BYTES - 1);
+        const int first = !is_end ? head + piece * VECTOR_BYTES : piece ? run_bytes - tail : 0;
+        if (is_end)
+            return {run.offset + first, run.at + first + ((piece ? tail : head) << BYTES_SHIFT)};
+        return {run.offset + first, first + VECTOR_BYTES <= run_bytes ? run.at + first : ABSENT};
     }
 
-    __device__ __forceinline__ void keep_pairs(Pairs &pairs, MatrixRow row, int number) const {
-        const olaconv_pooling pooling = tile.geometry.epilogue.pooling;
-        const int halvings = ROWS % 2 == 0 && pooling ? 1 : 0;
-        const auto column = tile.column_at(number);
-        const int x = (column.index * tile.matrix.weave.positions + row.position) >> halvings;
-        const int y = column.band * ROWS >> halvings;
-        const bool exists = x < tile.count(PIXEL) && row.channel < tile.count(CHANNEL) &&
-                            column.item < tile.count(ITEM);
-        const int rows = exists ? tile.count(ROW) - y : 0;
-        char *const first = shared_at<char>(
-            origin_at + x * results.pitch[PIXEL] + y * results.pitch[ROW] +
-            row.channel * results.pitch[CHANNEL] + column.item * results.pitch[ITEM]);
-        with_output_type([&]<olaconv_dtype DTYPE>() {
-            if (halvings) {
+    // A thread reads several before it writes any.
+    __device__ __forceinline__ void write_vectors(char *output, int buffer) const {
+        constexpr int BATCH = 4;
+        const int threads = static_cast<int>(blockDim.x);
+#pragma unroll 1
+        for (int index = unhoisted(thread_index()); index < arguments.vector_moves;
+             index += BATCH * threads) {
+            Move batch[BATCH];
+            Vector<unsigned> vectors[BATCH];
 #pragma unroll
-                for (int i = 0; i < ROWS / 2; i++)
-                    put<DTYPE, 1>(i < rows, first + i * results.pitch[ROW],
-                                  pool_four(pooling == OLACONV_POOLING_AVERAGE, pairs[2 * i][0],
-                                            pairs[2 * i][1], pairs[2 * i + 1][0],
-                                            pairs[2 * i + 1][1]));
-            } else if (arguments.stores_pairs) {
-#pragma unroll
-                for (int i = 0; i < ROWS; i++)
-                    put<DTYPE, 2>(i < rows, first + i * results.pitch[ROW], pairs[i][0],
-                                  pairs[i][1]);
-            } else {
-#pragma unroll
-                for (int i = 0; i < 2 * ROWS; i++)
-                    put<DTYPE, 1>(i / 2 < rows && x + i % 2 < tile.count(PIXEL),
-                                  first + i / 2 * results.pitch[ROW] + i % 2 * results.pitch[PIXEL],
-                                  pairs[i / 2][i % 2]);
+            for (int i = 0; i < BATCH; i++) {
+                const int number = index + i * threads;
+                batch[i] = number < arguments.vector_moves ? moves()[number] : Move{0, ABSENT};
+                vectors[i] = *shared_at<Vector<unsigned>>(buffer + max(batch[i].at, 0));
             }
-        });
-    }
-
-    template <class Action>
-    __device__ __forceinline__ void with_output_type(Action action) const {
-        if (has_floats(FORMAT) || dtype == OLACONV_F32)
-            action.template operator()<OLACONV_F32>();
-        else if (FORMAT == HALVES || (FORMAT == BYTES && dtype == OLACONV_F16))
-            action.template operator()<OLACONV_F16>();
-        else
-            action.template operator()<OLACONV_BF16>();
-    }
-
-    template <olaconv_dtype DTYPE, int COUNT>
-    static __device__ __forceinline__ void put(bool exists, char *cell, float first,
-                                               float second = 0) {
-        const unsigned halves = pack_halves < DTYPE == OLACONV_BF16 > (first, second);
-        if (!exists)
-            return;
-        if constexpr (DTYPE == OLACONV_F32 && COUNT == 2)
-            *reinterpret_cast<Pack<float, 2> *>(cell) = {first, second};
-        else if constexpr (DTYPE == OLACONV_F32)
-            *reinterpret_cast<float *>(cell) = first;
-        else if constexpr (COUNT == 2)
-            *reinterpret_cast<unsigned *>(cell) = halves;
-        else
-            *reinterpret_cast<uint16_t *>(cell) = static_cast<uint16_t>(halves);
-    }
-
-    // The bytes of a vector from `begin` to `end`, which may lie beyond it.
-    template <class Unit>
-    static __device__ __forceinline__ void copy_part(char *output, int offset, const char *from,
-                                                     int begin, int end) {
 #pragma unroll
-        for (int i = 0; i < VECTOR_BYTES; i += sizeof(Unit))
-            if (i >= begin && i < end)
-                *reinterpret_cast<Unit *>(output + offset + i) =
-                    *reinterpret_cast<const Unit *>(from + i);
+            for (int i = 0; i < BATCH; i++)
+                if (batch[i].at != ABSENT)
+                    *reinterpret_cast<Vector<unsigned> *>(output + batch[i].offset) = vectors[i];
+        }
+    }
+
+    template <class Unit>
+    __device__ __forceinline__ void write_ends(char *output, int buffer) const {
+        for_each_in_block(arguments.end_moves, [&](int index) {
+            constexpr int SIZE = sizeof(Unit), MOST = VECTOR_BYTES / SIZE - 1;
+            const Move move = moves()[arguments.vector_moves + index];
+            const int bytes = move.at >> BYTES_SHIFT, at = move.at - (bytes << BYTES_SHIFT);
+            Unit units[MOST];
+#pragma unroll
+            for (int i = 0; i < MOST; i++)
+                units[i] = i * SIZE < bytes ? shared_at<Unit>(buffer + at)[i] : 0;
+#pragma unroll
+            for (int i = 0; i < MOST; i++)
+                if (i * SIZE < bytes)
+                    reinterpret_cast<Unit *>(output + move.offset)[i] = units[i];
+        });
     }
 };
 

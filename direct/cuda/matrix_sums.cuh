@@ -16,7 +16,7 @@ class MatrixSums {
     static constexpr int TILES = warp_columns(FORMAT) / MATRIX_COLUMNS;
 
     // A second tile of columns; or, for split floats, the products with a low part.
-    Sum sums[ROWS][2][QUAD] = {};
+    Sum sums[ROWS][2][QUAD];
 
     __device__ __forceinline__ explicit MatrixSums(const MatrixTile<T> &tile)
         : tile(tile), matrix(tile.matrix), weave(matrix.weave),
@@ -32,23 +32,35 @@ class MatrixSums {
                 (column.index * column_pixels + weave.lead - weave.lead_taps) * pixel_bytes() +
                 tile.lane % QUAD * (weave.slabs > 1 ? matrix.slab_bytes : CELL_BYTES);
         }
-    }
-
-    // Starts to load a stage's first taps.
-    __device__ __forceinline__ void start_stage(int tap_z, int first_bundle) {
         const MatrixFilter &filter = tile.arguments.filter;
         const int set =
             min(tile.first[CHANNEL] * weave.positions / MATRIX_ROWS + tile.set, weave.sets - 1);
-        const int64_t first = (int64_t{tile.group} * weave.sets + set) * filter.set_matrices +
-                              (tap_z * weave.bundles + first_bundle) * filter.bundle_matrices;
-        taps = settled(reinterpret_cast<const unsigned *>(
-                           tile.arguments.prepared + filter.matrices_at + first * MATRIX_BYTES) +
-                       tile.lane * QUAD);
-        load_taps();
+        int tap_z = tile.first_stage;
+        const int bundle = tile.arguments.plane_stages.take(tap_z) * matrix.stage_bundles;
+        first_matrix =
+            static_cast<int>((int64_t{tile.group} * weave.sets + set) * filter.set_matrices +
+                             (tap_z * weave.bundles + bundle) * filter.bundle_matrices);
     }
 
-    // Floats were divided by 2^exponent.
-    __device__ __forceinline__ void add_stage(int bundles, int exponent) {
+    // Starts a tile. Integer sums begin with what undoes the input's zero point.
+    __device__ __forceinline__ void start() {
+        const char *const matrices = tile.arguments.prepared + tile.arguments.filter.matrices_at;
+        taps = settled(reinterpret_cast<const unsigned *>(
+            matrices + int64_t{unhoisted(first_matrix)} * MATRIX_BYTES + tile.lane * VECTOR_BYTES));
+        load_taps();
+        terms = 0;
+        has_totals = false;
+#pragma unroll
+        for (int i = 0; i < QUAD; i++) {
+            const Sum initial = FORMAT == BYTES ? tile.note_on(tile.own_row(i / 2)).number : 0;
+#pragma unroll
+            for (auto &row : sums)
+                row[0][i] = row[1][i] = initial;
+        }
+    }
+
+    // Adds the cells in a buffer. Floats were divided by 2^exponent.
+    __device__ __forceinline__ void add_stage(int buffer, int bundles, int exponent) {
         const auto height = static_cast<int>(tile.geometry.axis[Y].taps);
         const int phase_bytes = matrix.row_bytes * static_cast<int>(tile.geometry.axis[Y].dilation);
         if (terms > 0)
@@ -58,7 +70,7 @@ class MatrixSums {
             const int bundle_at = (turn >> (weave.tap_parts - 1)) * weave.slabs * matrix.slab_bytes;
 #pragma unroll 1
             for (int step = 0; step < weave.steps; step++) {
-                int phase_at = bundle_at + step * weave.step_pixels * pixel_bytes();
+                int phase_at = buffer + bundle_at + step * weave.step_pixels * pixel_bytes();
 #pragma unroll 1
                 for (int phase = 0; phase < weave.phases; phase++, phase_at += phase_bytes) {
                     int left = tile.arguments.phases.quotient(height - 1 - phase) + 1;
@@ -76,11 +88,24 @@ class MatrixSums {
     // Leaves the whole sums of floats, at their true scale, in the first tile.
     __device__ __forceinline__ void finish() {
         if constexpr (has_floats(FORMAT))
-            settle([&](int row, const float(&total)[QUAD]) {
+            settle([&](int row, const float(&total)[QUAD], float *) {
 #pragma unroll
                 for (int i = 0; i < QUAD; i++)
                     sums[row][0][i] = total[i];
             });
+    }
+
+    // A bad sample spoils a whole column of a product and a bad tap a whole row, so a diagonal of
+    // the lane's four sums shows both. Totals of floats can also overflow one by one.
+    __device__ __forceinline__ bool may_be_spoilt() const {
+        float probe = 0;
+        if constexpr (FORMAT != BYTES)
+#pragma unroll
+            for (const auto &row : sums) {
+                probe = fmaf(row[0][0], row[0][3], probe);
+                probe = fmaf(row[TILES - 1][1], row[TILES - 1][2], probe);
+            }
+        return !(fabsf(probe) < INFINITY);
     }
 
   private:
@@ -94,7 +119,7 @@ class MatrixSums {
     const MatrixTile<T> &tile;
     const Matrix &matrix;
     const Weave &weave;
-    int row_bytes, cell_at[TILES];
+    int row_bytes, cell_at[TILES], first_matrix;
     const unsigned *taps = nullptr;
     unsigned next_taps[MATRICES][QUAD];
     int terms = 0, held_exponent = 0; // of the sums in registers
@@ -148,8 +173,8 @@ class MatrixSums {
     __device__ __forceinline__ void make_room(int count, int exponent) {
         if constexpr (has_floats(FORMAT)) {
             if (terms + count > STEPS_IN_SUM) {
-                settle([&](int row, const float(&total)[QUAD]) {
-                    store_vectors(total_of(row), total);
+                settle([&](int row, const float(&total)[QUAD], float *held) {
+                    store_vectors(held, total);
                     memset(sums[row], 0, sizeof sums[row]);
                 });
                 has_totals = true;
@@ -160,18 +185,19 @@ class MatrixSums {
         }
     }
 
-    __device__ __forceinline__ float *total_of(int row) const {
-        return shared_at<float>(matrix.totals_at) +
-               (row * static_cast<int>(blockDim.x) + thread_index()) * QUAD;
+    __device__ __forceinline__ float *total_of(int row, int thread) const {
+        return shared_at<float>(matrix.at.totals) +
+               (row * static_cast<int>(blockDim.x) + thread) * QUAD;
     }
 
     // The scale comes in two factors, since it may itself be beyond a float's range.
     template <class Keep>
     __device__ __forceinline__ void settle(Keep keep) {
+        const int thread = unhoisted(thread_index());
         float factors[2][2];
 #pragma unroll
         for (int half = 0; half < 2; half++) {
-            const int exponent = held_exponent + tile.note_on(tile.row_of(half).channel);
+            const int exponent = held_exponent + tile.note_on(tile.own_row(half)).number;
             factors[half][0] = power_of_two(exponent / 2);
             factors[half][1] = power_of_two(exponent - exponent / 2);
         }
@@ -179,14 +205,14 @@ class MatrixSums {
         for (int row = 0; row < ROWS; row++) {
             float total[QUAD] = {};
             if (has_totals)
-                load_vectors(total, total_of(row));
+                load_vectors(total, total_of(row, thread));
 #pragma unroll
             for (int i = 0; i < QUAD; i++) {
                 const float sum =
                     fmaf(sums[row][1][i], power_of_two(-LOW_PART_EXPONENT), sums[row][0][i]);
                 total[i] = fmaf(sum * factors[i / 2][0], factors[i / 2][1], total[i]);
             }
-            keep(row, total);
+            keep(row, total, total_of(row, thread));
         }
     }
 };

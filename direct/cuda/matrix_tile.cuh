@@ -59,17 +59,23 @@ struct MatrixArguments {
     MatrixFilter filter;
     const char *prepared;
     char *output;
-    int64_t part_stride; // in bytes
+    int64_t part_stride, output_step; // in bytes
+    int64_t input_step;               // of a walk
+    int whole_tiles;                  // along the batch
 
     unsigned fill_word;
     int load_width;    // samples that are aligned and side by side: of a row, or of a pixel
-    bool loads_pixels; // the channels are interleaved
     bool stores_pairs; // neighbours along X are one aligned word of the result tile
-    Divisor tiles[TILE_DIMENSIONS], planes, parts, plane_stages; // the digits of a block's number
-    Divisor sets, columns, bands, pairs, phases; // of a thread's, and of the filter's rows
-    Divisor near_slabs, quads, lines, items;     // of a staged quad's
-    Divisor vectors, runs[TILE_DIMENSIONS];      // of a vector of results
-    int quad_count, vector_count;
+    bool is_scaled;    // sums need a factor or a bias
+    Divisor tiles[TILE_DIMENSIONS], planes, parts; // the digits of a block's number
+    Divisor sets, columns, bands, pairs;           // of a thread's
+    Divisor walkers, plane_stages, phases;
+    Divisor line_rows, line_items;                // of a line's
+    Divisor slabs, quads;                         // of a quad's in a line
+    int line_step;                                // between a thread's quads
+    Divisor slab_vectors;                         // of cells
+    Divisor vectors, ends, runs[TILE_DIMENSIONS]; // of a move's
+    int vector_moves, end_moves;
 
     // The job has the geometry that is stored.
     MatrixArguments(const Job &job, const Matrix &chosen)
@@ -78,11 +84,18 @@ struct MatrixArguments {
           filter(matrix_filter(job.geometry, &matrix)),
           prepared(static_cast<const char *>(job.filter)), output(static_cast<char *>(job.output)),
           part_stride(output_count(job.geometry) * int64_t{sizeof(float)}),
-          planes(job.geometry->axis[Z].output), parts(matrix.parts),
-          plane_stages(matrix.plane_stages), sets(matrix.sets), columns(matrix.columns),
-          bands(matrix.bands), pairs(larger(matrix.weave.positions / 2, 1)),
-          phases(matrix.weave.phases) {
+          output_step(results.stride[ITEM] * matrix.walkers * matrix.items),
+          input_step(job.geometry->input_batch_stride * matrix.walkers * matrix.items),
+          whole_tiles(static_cast<int>(results.length[ITEM] / matrix.items)),
+          planes(job.geometry->axis[Z].output), parts(matrix.parts), sets(matrix.sets),
+          columns(matrix.columns), bands(matrix.bands),
+          pairs(larger(matrix.weave.positions / 2, 1)), walkers(matrix.walkers),
+          plane_stages(matrix.plane_stages), phases(matrix.weave.phases) {
         definition.taps = reinterpret_cast<const float *>(prepared + filter.plain_at);
+        if (matrix.parts > 1)
+            activations.scales = nullptr;
+        is_scaled = activations.bias || activations.scales ||
+                    (matrix.format == HALVES && job.geometry->stored_dtype == OLACONV_F32);
         for (int d = 0; d < TILE_DIMENSIONS; d++)
             tiles[d] = Divisor(matrix.tiles[d]);
         describe_loads(*job.geometry);
@@ -97,9 +110,7 @@ struct MatrixArguments {
             fill = source.fill;
         memcpy(&fill_word, fills, sizeof fill_word);
 
-        const Weave &weave = matrix.weave;
-        loads_pixels = weave.pixel_channels > 1 &&
-                       channels_interleave(source.channel_stride, source.stride[X]);
+        const bool loads_pixels = matrix.loads_pixels;
         const int64_t across =
             loads_pixels ? source.stride[X] | (geometry.groups > 1) * geometry.input_channels
                          : source.channel_stride;
@@ -107,12 +118,13 @@ struct MatrixArguments {
         const bool is_contiguous = (loads_pixels ? source.channel_stride : source.stride[X]) == 1;
         load_width = is_contiguous ? aligned_length(source.data, lowest_bit(starts | QUAD)) : 1;
 
-        const int slabs = matrix.stage_bundles * weave.slabs;
-        near_slabs = Divisor(loads_pixels ? slabs : 1);
-        quads = Divisor(matrix.staged_pixels / QUAD);
-        lines = Divisor(matrix.staged_rows * weave.pixel_channels / QUAD);
-        items = Divisor(matrix.items);
-        quad_count = slabs * items.value * lines.value * quads.value;
+        line_rows = Divisor(matrix.staged_rows);
+        line_items = Divisor(matrix.items);
+        slabs = Divisor(matrix.stage_bundles * matrix.weave.slabs);
+        quads = Divisor(loads_pixels ? slabs.value * matrix.staged_pixels
+                                     : matrix.staged_pixels / QUAD);
+        line_step = QUAD * static_cast<int>(larger(matrix_threads(&matrix) / quads.value, 1));
+        slab_vectors = Divisor(divide_up(matrix.items * matrix.item_bytes, VECTOR_BYTES));
     }
 
     void describe_stores(const Geometry &geometry) {
@@ -120,37 +132,51 @@ struct MatrixArguments {
         auto starts = static_cast<int64_t>(reinterpret_cast<uintptr_t>(output)) |
                       geometry.axis[Z].output_stride * element | (matrix.parts > 1) * part_stride |
                       (geometry.groups > 1) * geometry.output_channels * results.stride[CHANNEL];
-        int64_t pair_starts = starts;
-        vector_count = 1;
+        int64_t pair_starts = starts, last_run_bytes = element;
         for (int d = 0; d < TILE_DIMENSIONS; d++) {
-            starts |= results.stride[d] *
-                      (results.in_run[d] ? (matrix.tiles[d] > 1) * results.extent[d] : 1);
+            starts |=
+                results.stride[d] *
+                (results.in_run[d] ? (results.extent[d] < results.length[d]) * results.extent[d]
+                                   : 1);
             pair_starts |= d == PIXEL ? results.length[d] * element : results.stride[d];
+            last_run_bytes *=
+                results.in_run[d] ? (results.length[d] - 1) % results.extent[d] + 1 : 1;
             runs[d] = Divisor(results.in_run[d] ? 1 : results.extent[d]);
-            vector_count *= runs[d].value;
         }
         stores_pairs = results.pitch[PIXEL] == element && pair_starts % (2 * element) == 0;
-        vectors = Divisor(divide_up(
-            results.run_bytes + VECTOR_BYTES - lowest_bit(starts | VECTOR_BYTES), VECTOR_BYTES));
-        vector_count *= vectors.value;
+        const bool is_ragged = (starts | results.run_bytes | last_run_bytes) % VECTOR_BYTES != 0;
+        vector_moves = results.runs * (results.run_bytes / VECTOR_BYTES);
+        end_moves = is_ragged ? results.runs * results.run_ends : 0;
+        ends = Divisor(results.run_ends);
+        vectors = Divisor(larger(results.run_bytes / VECTOR_BYTES, 1));
     }
 
     static int lowest_bit(int64_t bits) { return static_cast<int>(bits & -bits); }
 };
 
-// The block's tile, in results, and the thread's place in it.
+// Stands in a table for an offset where there is no sample, or no result.
+constexpr int ABSENT = INT32_MIN;
+
+// What a row of a matrix needs to know of its channel. The number is the prepared filter's.
+struct alignas(VECTOR_BYTES) RowNote {
+    float scale, bias;
+    int number;
+};
+
+// The block's first tile, in results, and the thread's place in it.
 template <class T>
 struct MatrixTile {
     const MatrixArguments<T> &arguments;
     const Matrix &matrix;
     const Geometry &geometry;
     int first[TILE_DIMENSIONS], z, part, group;
+    int walk, first_stage, stages; // the tiles in the walk, and the stages of each
     int lane, set, column_warp;
 
     __device__ __forceinline__ explicit MatrixTile(const MatrixArguments<T> &arguments)
         : arguments(arguments), matrix(arguments.matrix), geometry(arguments.definition.geometry),
-          group(static_cast<int>(blockIdx.x)), lane(thread_index() % WARP),
-          column_warp(__shfl_sync(~0U, thread_index() / WARP, 0)) {
+          group(static_cast<int>(blockIdx.x)), lane(static_cast<int>(threadIdx.x % WARP)),
+          column_warp(__shfl_sync(~0U, static_cast<int>(threadIdx.x / WARP), 0)) {
         const auto take = [&](int d) {
             first[d] = arguments.tiles[d].take(group) * arguments.results.extent[d];
         };
@@ -158,8 +184,14 @@ struct MatrixTile {
         take(PIXEL);
         take(ROW);
         z = arguments.planes.take(group);
-        take(ITEM);
+        const int walker = arguments.tiles[ITEM].take(group);
+        const int start = walker < matrix.walkers ? walker : arguments.whole_tiles;
+        first[ITEM] = start * matrix.items;
+        walk = arguments.walkers.quotient(max(arguments.whole_tiles - 1 - start, 0)) + 1;
         part = arguments.parts.take(group);
+        first_stage = part * matrix.part_stages;
+        stages = min(matrix.part_stages,
+                     matrix.plane_stages * static_cast<int>(geometry.axis[Z].taps) - first_stage);
         set = arguments.sets.take(column_warp);
     }
 
@@ -173,21 +205,24 @@ struct MatrixTile {
         return group * static_cast<int>(geometry.output_channels) + first[CHANNEL] + channel;
     }
 
-    // In the tile, for a row of the warp's matrices.
-    __device__ __forceinline__ MatrixRow row_of(int half) const {
-        MatrixRow row(arguments.pairs, matrix.weave.positions, lane / QUAD, half);
-        row.channel += set * set_channels();
+    // In the tile, for one of the rows of all the block's sets.
+    __device__ __forceinline__ MatrixRow row_at(int number) const {
+        const int positions = matrix.weave.positions;
+        MatrixRow row(arguments.pairs, positions, number % MATRIX_COLUMNS,
+                      number / MATRIX_COLUMNS % 2);
+        row.channel += number / MATRIX_ROWS *
+                       (positions > 1 ? arguments.pairs.quotient(MATRIX_COLUMNS) : MATRIX_ROWS);
         return row;
     }
 
-    __device__ __forceinline__ int set_channels() const {
-        return matrix.weave.positions > 1 ? arguments.pairs.quotient(MATRIX_COLUMNS) : MATRIX_ROWS;
+    // The number of one of the lane's two rows.
+    __device__ __forceinline__ int own_row(int half) const {
+        return set * MATRIX_ROWS + half * MATRIX_COLUMNS +
+               (unhoisted(thread_index()) & (WARP - 1)) / QUAD;
     }
 
-    // What the prepared filter says of a channel of the tile, or of the last that there is.
-    __device__ __forceinline__ int note_on(int channel) const {
-        return reinterpret_cast<const int *>(
-            arguments.prepared)[output_channel(min(channel, count(CHANNEL) - 1))];
+    __device__ __forceinline__ RowNote &note_on(int row) const {
+        return shared_at<RowNote>(matrix.at.notes)[row];
     }
 
     struct Column {

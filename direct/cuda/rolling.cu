@@ -4,6 +4,7 @@
 // keeps its column for a whole band, so a sample is read from shared memory about twice and nearly
 // every instruction is a multiply-add. rolling.h says how a problem is cut.
 #include "direct/cuda/rolling_stage.cuh"
+#include "direct/cuda/rolling_store.cuh"
 #include "direct/cuda/rolling_sums.cuh"
 #include "internal/cuda/launch.cuh"
 
@@ -14,7 +15,7 @@ static __global__ void __launch_bounds__(RESIDENT_THREADS, 1)
     const Rolling &rolling = roll.rolling;
     const Band band(roll);
     const Stager<ACCESSES == VECTORS> stager(roll, band);
-    Writer<ACCESSES != ELEMENTS> writer(roll, band);
+    Writer<ACCESSES> writer(roll, band);
     const int own_sheet = roll.columns.quotient(band.column + min(band.lane, rolling.lanes - 1));
     int own_at = (min(band.lane, rolling.lanes - 1) + own_sheet * rolling.halo) * VECTOR_BYTES +
                  band.warp_plane * rolling.stage_rows * ROW_BYTES;
@@ -22,6 +23,7 @@ static __global__ void __launch_bounds__(RESIDENT_THREADS, 1)
     __syncthreads();
     wait_for_previous_kernel();
     stager.start(band, 0, 0);
+    writer.start(band);
     typename SumsChoice<WIDTH, HEIGHT, LINES, ACCESSES>::Type sums(
         roll, band,
         roll.taps + (int64_t{band.group} * rolling.sets * rolling.channels + band.channel) *
@@ -67,10 +69,19 @@ static olaconv_status prepare_filter(const FilterJob *job) {
                   static_cast<float *>(job->prepared), count);
 }
 
+template <int WIDTH, int HEIGHT, int LINES, Accesses ACCESSES, int THREADS>
+static constexpr auto kernel_if_built() -> void (*)(RollArguments) {
+    if constexpr (THREADS > 0)
+        return roll_down<WIDTH, HEIGHT, LINES, ACCESSES, THREADS>;
+    else
+        return nullptr;
+}
+
 template <int WIDTH, int HEIGHT, int LINES, int... THREADS>
 static olaconv_status run_kernel(const Job &job, const Rolling &rolling) {
     constexpr int RESIDENT[] = {THREADS...};
     constexpr void (*KERNELS[])(RollArguments) = {
+        kernel_if_built<WIDTH, HEIGHT, LINES, POOLED, RESIDENT[POOLED]>(),
         roll_down<WIDTH, HEIGHT, LINES, ELEMENTS, RESIDENT[ELEMENTS]>,
         roll_down<WIDTH, HEIGHT, LINES, VECTOR_STORES, RESIDENT[VECTOR_STORES]>,
         roll_down<WIDTH, HEIGHT, LINES, VECTORS, RESIDENT[VECTORS]>};
@@ -110,7 +121,7 @@ extern "C" const Solver cuda_rolling_solver = {
     .summary = "sums in registers that roll down the image",
     .backend = OLACONV_BACKEND_CUDA,
     .algorithm = OLACONV_ALGORITHM_DIRECT,
-    .takes = nullptr,
+    .takes = rolling_takes,
     .propose = propose_rollings,
     .create = nullptr,
     .create_filter = nullptr,

@@ -14,27 +14,28 @@ BEGIN_C_LINKAGE
 
 /* The kernels that are built: the filter's width, its greatest height, the lines that one output
  * sums, and for each of the Accesses the threads that a multiprocessor should hold, which caps the
- * registers of each. A problem gets the first that takes it. */
+ * registers of each, or 0 to leave it out. A problem gets the first that takes it. */
 enum { ANY_LINES = 0 };
 #define ROLLING_KERNELS(EACH)                                                                      \
-    EACH(3, 3, 1, 768, 768, 768)                                                                   \
-    EACH(4, 4, 1, 640, 640, 640)                                                                   \
-    EACH(5, 5, 1, 640, 640, 640)                                                                   \
-    EACH(6, 6, 1, 512, 512, 512)                                                                   \
-    EACH(7, 7, 1, 512, 640, 512)                                                                   \
-    EACH(8, 8, 1, 384, 384, 384)                                                                   \
-    EACH(3, 3, 3, 512, 640, 640)                                                                   \
-    EACH(5, 5, 5, 384, 384, 384)                                                                   \
-    EACH(1, 8, ANY_LINES, 512, 512, 512)                                                           \
-    EACH(2, 8, ANY_LINES, 512, 512, 512)                                                           \
-    EACH(3, 8, ANY_LINES, 512, 512, 512)                                                           \
-    EACH(4, 8, ANY_LINES, 512, 512, 512)                                                           \
-    EACH(5, 8, ANY_LINES, 512, 512, 512)                                                           \
-    EACH(6, 8, ANY_LINES, 512, 512, 512)                                                           \
-    EACH(7, 8, ANY_LINES, 384, 384, 384)                                                           \
-    EACH(8, 8, ANY_LINES, 384, 384, 384)
+    EACH(3, 3, 1, 768, 768, 768, 768)                                                              \
+    EACH(4, 4, 1, 640, 640, 640, 640)                                                              \
+    EACH(5, 5, 1, 640, 640, 640, 640)                                                              \
+    EACH(6, 6, 1, 512, 512, 512, 512)                                                              \
+    EACH(7, 7, 1, 640, 512, 640, 512)                                                              \
+    EACH(8, 8, 1, 384, 384, 384, 384)                                                              \
+    EACH(3, 3, 3, 640, 512, 640, 640)                                                              \
+    EACH(5, 5, 5, 0, 384, 384, 384)                                                                \
+    EACH(1, 8, ANY_LINES, 0, 512, 512, 512)                                                        \
+    EACH(2, 8, ANY_LINES, 0, 512, 512, 512)                                                        \
+    EACH(3, 8, ANY_LINES, 0, 512, 512, 512)                                                        \
+    EACH(4, 8, ANY_LINES, 0, 512, 512, 512)                                                        \
+    EACH(5, 8, ANY_LINES, 0, 512, 512, 512)                                                        \
+    EACH(6, 8, ANY_LINES, 0, 512, 512, 512)                                                        \
+    EACH(7, 8, ANY_LINES, 0, 384, 384, 384)                                                        \
+    EACH(8, 8, ANY_LINES, 0, 384, 384, 384)
 
-typedef enum Accesses { ELEMENTS, VECTOR_STORES, VECTORS, ACCESS_KINDS } Accesses;
+/* POOLED applies the epilogue, with 2 x 2 max pooling, and stores what is left. */
+typedef enum Accesses { POOLED, ELEMENTS, VECTOR_STORES, VECTORS, ACCESS_KINDS } Accesses;
 
 typedef struct RollingKernel {
     int width, height, lines;
@@ -79,6 +80,8 @@ static inline HOST_DEVICE CONSTEXPR int rolling_lead(int width) {
 /* As far as the strides allow. */
 static inline Accesses rolling_accesses(const Geometry *geometry, const Rolling *rolling) {
     const Axis *x = &geometry->axis[X];
+    if (geometry->epilogue.pooling)
+        return POOLED;
     if (!output_rows_align(geometry, COLUMN) || x->output % COLUMN != 0)
         return ELEMENTS;
     return input_rows_align(geometry, COLUMN) && x->input % COLUMN == 0 &&
@@ -90,6 +93,7 @@ static inline Accesses rolling_accesses(const Geometry *geometry, const Rolling 
 /* What rules out every kernel that rolls sums, or NULL. */
 const char *reason_not_to_roll(const Geometry *geometry);
 
+bool rolling_takes(const Geometry *geometry);
 RollingKernel rolling_kernel(int index);
 int rolling_resident_blocks(const Request *request, const Rolling *rolling);
 double rolling_seconds(const Request *request, const Rolling *rolling);

@@ -71,6 +71,8 @@ static void offer_waves(const Request *request, Rolling rolling, int waves) {
     const int64_t bands = waves * wave * rolling.bands / rolling.blocks;
     if (bands > 0)
         rolling.band = (int)smaller(rolling.band, divide_up(rows, bands));
+    if (geometry->epilogue.pooling)
+        rolling.band = (int)round_up(rolling.band, 2);
     rolling = lay_out_shared(geometry, count_blocks(geometry, rolling));
 
     Candidate candidate = {
@@ -132,6 +134,12 @@ static bool kernel_takes(const RollingKernel *kernel, const Geometry *geometry) 
             (kernel->lines == channels * planes && smaller(channels, planes) == 1));
 }
 
+bool rolling_takes(const Geometry *geometry) {
+    return geometry->dtype == OLACONV_F32 && pools_in_pairs(geometry) &&
+           geometry->epilogue.pooling == OLACONV_POOLING_MAX &&
+           geometry->axis[X].output_stride == 1;
+}
+
 const char *reason_not_to_roll(const Geometry *geometry) {
     if (geometry->dtype != OLACONV_F32)
         return "it takes only f32";
@@ -169,6 +177,8 @@ const char *propose_rollings(const Request *request) {
     int kernel = 0;
     while (!kernel_takes(&kernels[kernel], geometry))
         kernel++;
+    if (geometry->epilogue.pooling && !kernels[kernel].resident_threads[POOLED])
+        return "its kernel for this filter does not pool";
     Request each = *request;
     each.geometry = &one_launch;
     search_kernel(&each, kernel, geometry->batch / one_launch.batch);

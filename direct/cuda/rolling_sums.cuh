@@ -32,7 +32,7 @@ class HeldTaps {
 #pragma unroll LINES *HEIGHT *WIDTH <= 64 ? STEP_ROWS : 2 // as the instruction cache allows
             for (int i = 0; i < STEP_ROWS; i++) {
                 add(staged + i * STAGED_ROW, 0, HEIGHT);
-                writer.write(sums[0]);
+                writer.write(sums[0], (i + HEIGHT - 1) % 2); // a step starts on an even staged row
             }
             return;
         }
@@ -41,7 +41,7 @@ class HeldTaps {
              next++, staged += STAGED_ROW) {
             add(staged, -next, min(height, rows - next));
             if (next >= 0)
-                writer.write(sums[0]);
+                writer.write(sums[0], next & 1);
         }
     }
 
@@ -97,7 +97,7 @@ class SharedTaps {
 #pragma unroll
         for (int row = 0; row < ROWS; row++)
             if (next + row >= 0 && next + row < rows)
-                writer.write(sums[row]);
+                writer.write(sums[row], (next + row) & 1);
     }
 
   private:

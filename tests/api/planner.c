@@ -2,50 +2,11 @@
 #include "src/planner.h"
 #include "src/problem.h"
 #include "src/reduce.h"
+#include "tests/support/cards.h"
 #include "tests/support/harness.h"
 #include "tests/support/shape.h"
 
 #include <math.h>
-
-#define HOPPER(card, memory, cache, bandwidth)                                                     \
-    {.backend = OLACONV_BACKEND_CUDA,                                                              \
-     .name = #card,                                                                                \
-     .memory_bytes = (int64_t)(memory),                                                            \
-     .cache_bytes = (cache) << 20,                                                                 \
-     .bytes_per_second = (bandwidth),                                                              \
-     .cycles_per_second = 1.98e9,                                                                  \
-     .processors = 132,                                                                            \
-     .compute_capability = 90,                                                                     \
-     .double_slowdown = 2,                                                                         \
-     .threads_per_processor = 2048,                                                                \
-     .shared_bytes_per_processor = 233472,                                                         \
-     .shared_bytes_per_block = 232448}
-
-static const DeviceFacts devices[] = {
-    {.backend = OLACONV_BACKEND_CPU,
-     .name = "one CPU core",
-     .memory_bytes = (int64_t)32e9,
-     .cache_bytes = 16 << 20,
-     .bytes_per_second = 1e10,
-     .cycles_per_second = 3e9,
-     .processors = 1},
-#ifdef OLACONV_WITH_CUDA
-    HOPPER(H200, 141e9, 60, 4.8e12),
-    HOPPER(H100, 80e9, 50, 3.35e12),
-    {.backend = OLACONV_BACKEND_CUDA,
-     .name = "T4",
-     .memory_bytes = (int64_t)16e9,
-     .cache_bytes = 4 << 20,
-     .bytes_per_second = 3.2e11,
-     .cycles_per_second = 1.59e9,
-     .processors = 40,
-     .compute_capability = 75,
-     .double_slowdown = 32,
-     .threads_per_processor = 1024,
-     .shared_bytes_per_processor = 65536,
-     .shared_bytes_per_block = 65536},
-#endif
-};
 
 static Ranked choose(const DeviceFacts *facts, Shape shape, olaconv_options options) {
     const olaconv_problem given = problem_of(shape);

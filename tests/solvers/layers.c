@@ -1,5 +1,6 @@
 /* Narrow types, quantised filters, epilogues and precisions, on every solver. */
 #include "src/plan.h"
+#include "tests/support/cards.h"
 #include "tests/support/trial.h"
 
 #include <stdlib.h>
@@ -83,8 +84,8 @@ static void check_variants(Trial *trial) {
 
 SOLVER_TEST(layers, half_types_and_quantised_filters) {
     static const Feature features[] = {
-        {OLACONV_F16, {0}},
-        {OLACONV_BF16, {0}},
+        {.dtype = OLACONV_F16},
+        {.dtype = OLACONV_BF16},
         {OLACONV_F16, {.filter_dtype = OLACONV_F32}},
         {OLACONV_BF16, {.filter_dtype = OLACONV_F32}},
         {OLACONV_F32, {.filter_dtype = OLACONV_I8}},
@@ -265,7 +266,7 @@ static void check_precisions(Trial *trial) {
 }
 
 SOLVER_TEST(layers, each_precision_admits_only_its_arithmetic) {
-    static const Feature features[] = {{OLACONV_F32, {0}},
+    static const Feature features[] = {{.dtype = OLACONV_F32},
                                        {OLACONV_F16, {.filter_dtype = OLACONV_F32}}};
     FOR_EACH_FEATURE(check_precisions);
 }
@@ -285,5 +286,38 @@ SOLVER_TEST(layers, a_stepped_layer_with_average_pooling) {
         Trial trial = trial_of(solver, problem_of(shape));
         cr_assert(trial.problem.output.shape[2] == 6 && trial.problem.output.shape[3] == 6);
         check_variants(&trial);
+    }
+}
+
+/* Blocks that take several batch items in turn, the last of which may be fewer than a tile's. */
+CUDA_SOLVER_TEST(layers, a_batch_that_fills_the_card_many_times) {
+    static const Feature features[] = {
+        {OLACONV_F16, {BIAS_AND_RELU}},
+        {OLACONV_F32, {BIAS_AND_RELU, IN_PAIRS(MAX)}},
+        {OLACONV_I8, {.has_bias = true, .zero_point = 3}},
+    };
+    static const Shape shapes[] = {
+        {.size = {13, 30}, .taps = {3, 3}, .batch = 83, .outputs = 3},
+        {.size = {7, 13}, .taps = {3, 2}, .batch = 83, .inputs = 5, .outputs = 11},
+        {.size = {6, 12},
+         .taps = {2, 2},
+         .batch = 83,
+         .inputs = 8,
+         .outputs = 12,
+         .channels_last = true},
+    };
+    pretend_processors(1);
+    for (int i = 0; i < LENGTH_OF(shapes) * LENGTH_OF(features); i++) {
+        Shape shape = shapes[i % LENGTH_OF(shapes)];
+        const Feature feature = features[i / LENGTH_OF(shapes)];
+        const bool is_skipped =
+            IS_BRIEF && solver != solver_named("cuda-matrix") && i != LENGTH_OF(shapes);
+        if (is_skipped || !takes_feature(solver, &shape, feature))
+            continue;
+        Trial trial = trial_of(solver, problem_of(shape));
+        check_variants(&trial);
+        if (feature.dtype == OLACONV_I8 || solver->algorithm != OLACONV_ALGORITHM_DIRECT)
+            continue;
+        check_non_finite(&trial);
     }
 }

@@ -139,14 +139,14 @@ Test(bounds, on_half_data_reject_half_sums_and_truncated_outputs) {
 Test(bounds, admit_what_each_arithmetic_may_do_and_no_more) {
     static const struct {
         olaconv_dtype dtype;
-        Method method;
         Arithmetic arithmetic;
+        Method method;
     } cases[] = {
-        {OLACONV_F32, {11, 11, 8, 24, trunc}, ARITHMETIC_ROUNDED},
-        {OLACONV_F16, {24, 11, 16, 24, trunc}, ARITHMETIC_ROUNDED},
-        {OLACONV_BF16, {24, 8, 16, 24, trunc}, ARITHMETIC_ROUNDED},
-        {OLACONV_F16, {24, 21, 16, 24, trunc}, ARITHMETIC_TENSOR},
-        {OLACONV_BF16, {24, 15, 16, 24, trunc}, ARITHMETIC_TENSOR},
+        {OLACONV_F32, ARITHMETIC_ROUNDED, {11, 11, 8, 24, trunc}},
+        {OLACONV_F16, ARITHMETIC_ROUNDED, {24, 11, 16, 24, trunc}},
+        {OLACONV_BF16, ARITHMETIC_ROUNDED, {24, 8, 16, 24, trunc}},
+        {OLACONV_F16, ARITHMETIC_TENSOR, {24, 21, 16, 24, trunc}},
+        {OLACONV_BF16, ARITHMETIC_TENSOR, {24, 15, 16, 24, trunc}},
     };
     static const int64_t sizes[][2] = {{1, 1}, {1, 9}, {1, 3000}, {100, 49}};
     for (int i = 0; i < LENGTH_OF(cases); i++)

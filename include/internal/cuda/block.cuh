@@ -13,4 +13,13 @@ static __device__ __forceinline__ int thread_index() {
     return static_cast<int>(threadIdx.x);
 }
 
+// Shares the numbers below `count` among the block's threads.
+template <class Visit>
+static __device__ __forceinline__ void for_each_in_block(int count, Visit visit) {
+#pragma unroll 1
+    for (int index = unhoisted(thread_index()); index < count;
+         index += static_cast<int>(blockDim.x))
+        visit(index);
+}
+
 #endif

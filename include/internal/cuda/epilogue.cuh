@@ -76,7 +76,7 @@ class Finisher {
             if (averages)
                 add_product(result, value, share);
             else if constexpr (!Traits<T>::COMPLEX)
-                result = value > result || value != value ? value : result;
+                result = value > result || isnan(value) ? value : result;
         });
         return result;
     }

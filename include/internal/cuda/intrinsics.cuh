@@ -179,6 +179,13 @@ static __device__ __forceinline__ T *settled(T *global) {
     return global;
 }
 
+// Keeps what is computed from a value inside the loop that needs it. The compiler would move it
+// out, and then run short of registers to hold it in.
+static __device__ __forceinline__ int unhoisted(int value) {
+    asm volatile("" : "+r"(value));
+    return value;
+}
+
 // global + count, where `global` may be null if the result goes unused.
 template <class T>
 static __device__ __forceinline__ T *displaced(T *global, int count) {

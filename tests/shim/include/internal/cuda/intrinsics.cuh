@@ -71,6 +71,10 @@ static inline T *settled(T *global) {
     return global;
 }
 
+static inline int unhoisted(int value) {
+    return value;
+}
+
 template <class T>
 static inline T *displaced(T *global, int count) {
     return global ? global + count : nullptr;
