@@ -12,18 +12,21 @@ template <Format FORMAT, int ROWS>
 static __global__ void __launch_bounds__(MATRIX_THREADS, 1)
     multiply_tiles(const __grid_constant__ MatrixArguments<SampleOf<FORMAT>> arguments) {
     const Matrix &matrix = arguments.matrix;
-    const MatrixTile tile(arguments);
+    const MatrixTile tile(arguments, static_cast<int>(blockIdx.x));
     const MatrixStager stager(tile);
     const MatrixWriter writer(tile);
     MatrixSums<FORMAT, ROWS> sums(tile);
+    if (thread_index() == 0)
+        tile.memo().spoilt = 0;
     wait_for_previous_kernel();
     __syncthreads();
     stager.start_load(0, 0, matrix.at.second);
     const MatrixKeeper<FORMAT, ROWS> keeper(tile, writer.origin_at());
+    sums.find_taps();
     __syncthreads();
 
+    __builtin_assume(tile.stages > 0);
     int buffer = 0;
-    unsigned spoilt = 0; // a bit for the tiles, modulo 32, that may have a NaN
 #pragma unroll 1
     for (int walked = 0; walked < tile.walk; walked++) {
         sums.start();
@@ -46,18 +49,19 @@ static __global__ void __launch_bounds__(MATRIX_THREADS, 1)
         }
         sums.finish();
 
-        if (__syncthreads_or(sums.may_be_spoilt()))
-            spoilt |= 1U << (walked & 31);
+        if (__syncthreads_or(sums.may_be_spoilt()) && thread_index() == 0)
+            tile.memo().spoilt |= 1U << (walked & 31);
         keeper.keep(sums, buffer);
         __syncthreads();
         writer.write(walked, buffer);
     }
     if constexpr (FORMAT != BYTES)
-        if (spoilt && matrix.parts == 1) {
+        if (const unsigned spoilt = tile.memo().spoilt; spoilt && matrix.parts == 1) {
             __syncthreads();
-            for (int walked = 0; walked < tile.walk; walked++)
+            const MatrixTile again(arguments, unhoisted(static_cast<int>(blockIdx.x)));
+            for (int walked = 0; walked < again.walk; walked++)
                 if (spoilt >> (walked & 31) & 1)
-                    writer.repair(walked);
+                    repair_results(again, walked);
         }
 }
 
@@ -95,8 +99,9 @@ static olaconv_status run_kernel(const Job &job, const Matrix &matrix) {
         own.output = job.workspace;
     const MatrixArguments<T> arguments(own, matrix);
     TRY(launch(multiply_tiles<FORMAT, ROWS>,
-               {matrix.blocks, matrix_threads(&matrix), matrix.at.end, true}, job.stream,
-               arguments));
+               {matrix.blocks, matrix_threads(&matrix),
+                arguments.end_moves > 0 ? matrix.at.ragged_end : matrix.at.end, true},
+               job.stream, arguments));
     if (matrix.parts == 1)
         return OLACONV_OK;
     own.geometry = &whole;

@@ -36,10 +36,11 @@ typedef enum Format { HALVES, BFLOATS, BYTES, SPLIT_FLOATS, ROUNDED_FLOATS } For
 enum {
     MATRIX_ROWS = 16,
     MATRIX_COLUMNS = 8,
-    MATRIX_BYTES = 512,   /* of taps */
-    QUAD = 4,             /* the cells of a column; a thread stages 4 x 4 samples at a time */
-    STRIP_TAPS = 8,       /* rows of the filter that slide over one window of staged rows */
-    STEPS_IN_SUM = 16,    /* of floats: tensor cores truncate, so a longer sum would drift */
+    MATRIX_BYTES = 512, /* of taps */
+    QUAD = 4,           /* the cells of a column; a thread stages 4 x 4 samples at a time */
+    STRIP_TAPS = 8,     /* rows of the filter that slide over one window of staged rows */
+    STEPS_IN_SUM = 16,  /* of floats: tensor cores truncate, so a longer sum would drift */
+    MEMO_BYTES = 208,
     MATRIX_THREADS = 512, /* in a block at most, and in a multiprocessor */
 };
 
@@ -60,7 +61,8 @@ enum { PIXEL, ROW, CHANNEL, ITEM, TILE_DIMENSIONS };
 /* Where things lie in shared memory. Samples are multiplied in the buffer at 0 or in the second,
  * and the results then take their place. The rest are the tables of matrix_tile.cuh. */
 typedef struct MatrixRooms {
-    int second, totals, pixels, lines, stages, notes, places, moves, scratch, end;
+    int second, totals, taps, pixels, lines, stages, notes, places, memo, moves;
+    int end, ragged_end; /* the second with moves for the ends of runs */
 } MatrixRooms;
 
 typedef struct Matrix {
@@ -69,6 +71,7 @@ typedef struct Matrix {
     Weave weave;
     int columns, bands, sets, items; /* of a block's tile */
     int column_warps;                /* for each set */
+    bool holds_taps;                 /* in shared memory, for the whole walk */
     int tiles[TILE_DIMENSIONS];      /* along the batch, blocks */
     /* A *stage* is some bundles under one plane of the filter. If few tiles would leave the card
      * idle, the stages are shared out among *parts*, whose sums meet in the workspace. */
@@ -104,6 +107,10 @@ static inline HOST_DEVICE CONSTEXPR int step_matrices(Format format) {
     return format == SPLIT_FLOATS ? 2 : 1;
 }
 
+static inline int lowest_bit(int64_t bits) {
+    return (int)(bits & -bits);
+}
+
 static inline HOST_DEVICE int matrix_threads(const Matrix *matrix) {
     return matrix->sets * matrix->column_warps * WARP;
 }
@@ -125,11 +132,6 @@ typedef struct ResultTile {
     int bytes;    /* no bytes if the layout is beyond the kernel */
 } ResultTile;
 
-/* The pieces that a run leaves in. */
-static inline HOST_DEVICE int run_moves(const ResultTile *tile) {
-    return tile->run_bytes / VECTOR_BYTES + tile->run_ends;
-}
-
 /* A prepared filter holds an int for each output channel, the matrices, and the plain taps. The int
  * is the exponent that the taps were scaled by, or what the input's zero point adds to a sum. */
 typedef struct MatrixFilter {
@@ -137,6 +139,7 @@ typedef struct MatrixFilter {
     int64_t matrices_at, plain_at, bytes;
 } MatrixFilter;
 
+bool has_signals(const Geometry *geometry);
 /* Signals become the rows of one image. */
 Geometry as_planes(const Geometry *geometry);
 /* With the output that the kernel writes: the caller's, or one part's sums. */
@@ -146,6 +149,9 @@ Weave weave_filter(const Geometry *planes, Format format, int positions, int bun
 /* Completes a matrix that has its kernel, weave, tile and parts. False if it does not fit. */
 bool lay_out_matrix(Matrix *matrix, const Geometry *geometry, const DeviceFacts *facts);
 ResultTile result_tile(const Geometry *stored, const Matrix *matrix);
+/* As far as the strides within a group and a plane tell, some run starts or ends within a vector.
+ */
+bool has_ragged_runs(const ResultTile *tile);
 MatrixFilter matrix_filter(const Geometry *geometry, const Matrix *matrix);
 
 /* The issue slots that a warp spends on its tables, over those for one tile. */

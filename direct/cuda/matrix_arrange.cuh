@@ -23,11 +23,12 @@ static __device__ __forceinline__ void interleave(unsigned (&words)[QUAD]) {
 // Gives every thread of the block the largest `value`. `scratch` has room for one from each warp.
 static __device__ __forceinline__ unsigned largest_in_block(unsigned value, unsigned *scratch) {
     value = largest_in_warp(value);
-    const int lane = thread_index() % WARP;
+    const auto thread = static_cast<unsigned>(unhoisted(thread_index()));
+    const unsigned lane = thread % WARP;
     if (lane == 0)
-        scratch[thread_index() / WARP] = value;
+        scratch[thread / WARP] = value;
     __syncthreads();
-    return largest_in_warp(lane * WARP < static_cast<int>(blockDim.x) ? scratch[lane] : 0);
+    return largest_in_warp(lane * WARP < blockDim.x ? scratch[lane] : 0);
 }
 
 // Of the power of two that suits the floats in the second buffer.
@@ -44,7 +45,7 @@ static __device__ __forceinline__ int stage_exponent(const MatrixArguments<float
         for (const float sample : samples)
             size = max(size, finite_size(sample));
     });
-    return exponent_for(largest_in_block(size, shared_at<unsigned>(matrix.at.scratch)));
+    return exponent_for(largest_in_block(size, shared_at<Memo>(matrix.at.memo)->largest));
 }
 
 // From the second buffer to the first. Returns the exponent that floats were scaled down by.

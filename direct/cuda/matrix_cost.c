@@ -17,6 +17,7 @@ static const double SLOTS_PER_VECTOR = 12; /* of results */
 static const double SLOTS_PER_RUN = 60;
 static const double SLOTS_PER_SUM = 2.5;
 
+static const double TAP_MISS_CYCLES = 100;
 static const double BARRIER_CYCLES = 100;
 static const double LONE_WARP_SLOWDOWN = 2.5;
 static const double MEMORY_COST = 1.1;
@@ -90,14 +91,14 @@ double matrix_seconds(const Request *request, const Matrix *matrix) {
     const double tiles = (double)matrix->blocks / matrix->tiles[ITEM] *
                          (double)divide_up(stored.batch, matrix->items);
 
-    const bool is_ragged =
-        (results.run_bytes | results.stride[ROW] * !results.in_run[ROW]) % VECTOR_BYTES != 0;
-    const double slots = work.slots + (is_ragged ? SLOTS_PER_RUN * results.runs / threads : 0);
+    const double slots =
+        work.slots + (has_ragged_runs(&results) ? SLOTS_PER_RUN * results.runs / threads : 0);
     const double tensor_cycles = work.products * product_cycles(facts);
     const double busy =
         overlapped(overlapped(tensor_cycles, work.shared_cycles) * SCHEDULERS, slots);
     const double lone =
         tensor_cycles * (double)round_up(warps, SCHEDULERS) + slots * LONE_WARP_SLOWDOWN +
+        (matrix->holds_taps ? 0 : work.taps * TAP_MISS_CYCLES) +
         BARRIER_CYCLES * (2 + matrix->part_stages * (1 + arranges(matrix->format, matrix)));
     const Waves waves = {
         .blocks = matrix->blocks,

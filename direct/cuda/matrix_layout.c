@@ -3,10 +3,15 @@
 
 enum { BANKS_BYTES = 128 };
 
+bool has_signals(const Geometry *geometry) {
+    const Axis *y = &geometry->axis[Y];
+    return y->input == 1 && y->taps == 1 && y->output == 1 && y->pad == 0;
+}
+
 Geometry as_planes(const Geometry *geometry) {
     Geometry planes = *geometry;
     Axis *y = &planes.axis[Y];
-    if (y->input == 1 && y->taps == 1 && y->output == 1 && y->pad == 0) {
+    if (has_signals(geometry)) {
         y->input = y->output = geometry->batch;
         y->input_stride = geometry->input_batch_stride;
         y->output_stride = geometry->output_batch_stride;
@@ -126,6 +131,18 @@ ResultTile result_tile(const Geometry *stored, const Matrix *matrix) {
     return tile;
 }
 
+bool has_ragged_runs(const ResultTile *tile) {
+    int64_t edges = tile->run_bytes;
+    for (int d = 0; d < TILE_DIMENSIONS; d++) {
+        const int64_t length = tile->length[d], extent = tile->extent[d];
+        /* Whole rows run on into the next dimension. */
+        const bool ends_run = tile->stride[d] * extent == tile->run_bytes;
+        edges |=
+            !tile->in_run[d] ? tile->stride[d] * (length > 1) : ends_run * tile->stride[d] * length;
+    }
+    return edges % VECTOR_BYTES != 0;
+}
+
 MatrixFilter matrix_filter(const Geometry *geometry, const Matrix *matrix) {
     const Weave *weave = &matrix->weave;
     MatrixFilter filter = {
@@ -155,8 +172,9 @@ static int64_t lay_out_samples(Matrix *matrix, const Geometry *planes) {
     matrix->loads_pixels = weave->pixel_channels > 1 &&
                            channels_interleave(planes->input_channel_stride, x->input_stride);
     matrix->transposes = weave->pixel_channels > 1 && !matrix->loads_pixels;
+    /* Lines are loaded four at a time. */
     const int64_t rows = round_up((matrix->bands * matrix->rows - 1) * y->step + filter_extent(y),
-                                  matrix->transposes ? 1 : QUAD);
+                                  matrix->transposes ? 1 : QUAD / lowest_bit(matrix->items | QUAD));
     const int64_t row_bytes = pixels * weave->pixel_channels * sample_bytes(matrix->format);
     int64_t slab_bytes = matrix->items * rows * row_bytes;
     if (slab_bytes > 1 << 20)
@@ -222,13 +240,19 @@ static ResultTile lay_out_rooms(Matrix *matrix, const Geometry *geometry) {
     add_room(&at->end, round_up(larger(samples, results.bytes), BANKS_BYTES));
     at->second = add_room(&at->end, arranges(matrix->format, matrix) ? samples : at->end);
     at->totals = add_room(&at->end, has_totals ? threads * matrix->rows * VECTOR_BYTES : 0);
+    const int64_t matrices =
+        matrix->sets * matrix_filter(geometry, matrix).set_matrices + step_matrices(matrix->format);
+    at->taps = add_room(&at->end, matrix->holds_taps ? matrices * MATRIX_BYTES : 0);
     at->pixels = add_room(&at->end, matrix->staged_pixels * word);
     at->lines = add_room(&at->end, matrix->lines * word);
     at->stages = add_room(&at->end, (int64_t)matrix->part_stages * VECTOR_BYTES);
     at->notes = add_room(&at->end, (int64_t)matrix->sets * MATRIX_ROWS * VECTOR_BYTES);
     at->places = add_room(&at->end, threads * VECTOR_BYTES);
-    at->moves = add_room(&at->end, 2 * word * results.runs * run_moves(&results));
-    at->scratch = add_room(&at->end, threads / WARP * word);
+    at->memo = add_room(&at->end, MEMO_BYTES);
+    at->moves = add_room(&at->end, 2 * word * results.runs * (results.run_bytes / VECTOR_BYTES));
+    at->ragged_end = at->end;
+    add_room(&at->ragged_end, 2 * word * results.runs * results.run_ends);
+    at->end = has_ragged_runs(&results) ? at->ragged_end : at->end;
     return results;
 }
 
@@ -280,13 +304,13 @@ bool lay_out_matrix(Matrix *matrix, const Geometry *geometry, const DeviceFacts 
         matrix->tiles[d] = (int)divide_up(results.length[d], results.extent[d]);
         places = saturating_product(places, matrix->tiles[d]);
     }
-    if (results.bytes == 0 || places >= INT32_MAX || matrix->at.end > facts->shared_bytes_per_block)
+    if (results.bytes == 0 || places >= INT32_MAX ||
+        matrix->at.ragged_end > facts->shared_bytes_per_block)
         return false;
     const int resident = resident_blocks(facts, threads, MATRIX_THREADS, matrix->at.end);
     matrix->walkers = choose_walkers(&results, places, (int64_t)facts->processors * resident,
                                      setup_share(geometry, matrix));
     matrix->tiles[ITEM] = matrix->walkers + (results.length[ITEM] % results.extent[ITEM] != 0);
     matrix->blocks = places * matrix->tiles[ITEM];
-    return matrix->blocks < INT32_MAX &&
-           matrix_filter(geometry, matrix).plain_at / MATRIX_BYTES < INT32_MAX;
+    return matrix->blocks < INT32_MAX;
 }

@@ -1,4 +1,5 @@
-/* Chooses the weaves and tiles that the matrix kernels offer. */
+/* Chooses the weaves and tiles that the matrix kernels offer. No choice looks at the batch size, so
+ * that a variant exists for every batch or for none; its tile is then cut down to the batch. */
 #include "direct/cuda/matrix.h"
 
 #include <stdio.h>
@@ -19,8 +20,9 @@ static const struct {
 typedef struct Search {
     const Request *request;
     Geometry planes;
-    Matrix matrix;
-    bool rounds; /* an operand */
+    Matrix matrix;    /* as it is named */
+    bool has_signals; /* whose batch lies along the rows */
+    bool rounds;      /* an operand */
 } Search;
 
 static void offer_matrix(const Search *search, const Matrix *matrix) {
@@ -38,35 +40,53 @@ static void offer_matrix(const Search *search, const Matrix *matrix) {
                       : search->rounds        ? ARITHMETIC_ROUNDED
                                               : ARITHMETIC_TENSOR,
     };
-    const int width = matrix->columns * weave->positions, height = matrix->bands * matrix->rows;
+    const Matrix *named = &search->matrix;
+    const int width = matrix->columns * weave->positions;
     candidate.seams[X].period = width * geometry->axis[X].step;
-    candidate.seams[Y].period = height * geometry->axis[Y].step;
-    char parts[16] = "";
-    if (matrix->parts > 1)
-        snprintf(parts, sizeof parts, "k%d", matrix->parts);
+    candidate.seams[Y].period = (int64_t)matrix->bands * matrix->rows * geometry->axis[Y].step;
+    char suffix[16] = {named->holds_taps ? 't' : 0};
+    if (named->parts > 1)
+        snprintf(suffix, sizeof suffix, "k%d", named->parts);
     snprintf(candidate.variant, sizeof candidate.variant, "%sr%dp%dc%d-%dx%dx%dx%d%.4s",
-             search->rounds ? "fast" : "", matrix->rows, weave->positions, bundle, matrix->items,
-             matrix->sets * MATRIX_ROWS / weave->positions, height, width, parts);
+             search->rounds ? "fast" : "", named->rows, weave->positions, bundle, named->items,
+             named->sets * MATRIX_ROWS / weave->positions, named->bands * named->rows, width,
+             suffix);
     _Static_assert(sizeof *matrix <= sizeof candidate.parameters, "raise Candidate.parameters");
     memcpy(candidate.parameters, matrix, sizeof *matrix);
     search->request->offer(search->request, &candidate);
 }
 
-/* The whole sum in each block; and in parts, while blocks are too few to fill the card. */
-static void offer_parts(const Search *search) {
-    const DeviceFacts *facts = search->request->facts;
-    for (int parts = 1, offered = 0; parts <= MAX_PARTS; parts *= 4) {
-        Matrix matrix = search->matrix;
-        matrix.parts = parts;
-        if (!lay_out_matrix(&matrix, search->request->geometry, facts) || matrix.parts <= offered)
-            return;
-        offered = matrix.parts;
-        const bool pools = search->planes.epilogue.pooling && matrix.parts == 1;
-        if (!pools || matrix.rows % 2 == 0)
+/* Takes as much of the batch as there is and as fits. Returns the blocks for one batch item. */
+static int64_t offer_for_batch(const Search *search) {
+    const Request *request = search->request;
+    const Matrix *named = &search->matrix;
+    const int64_t batch =
+        divide_up(request->geometry->batch, search->has_signals ? named->rows : 1);
+    for (int most = search->has_signals ? named->bands : named->items; most > 0; most /= 2) {
+        Matrix matrix = *named;
+        *(search->has_signals ? &matrix.bands : &matrix.items) = (int)even_part(batch, most);
+        if (!lay_out_matrix(&matrix, request->geometry, request->facts))
+            continue;
+        if (!search->planes.epilogue.pooling || matrix.parts > 1 || matrix.rows % 2 == 0)
             offer_matrix(search, &matrix);
-        if (matrix.blocks * matrix_threads(&matrix) * 2 >
-            (int64_t)facts->processors * MATRIX_THREADS)
-            return;
+        return matrix.blocks / matrix.tiles[search->has_signals ? ROW : ITEM];
+    }
+    return 0;
+}
+
+/* The whole sum in each block; and in parts, while one item's blocks would leave the card idle. */
+static void offer_parts(Search *search) {
+    Matrix *matrix = &search->matrix;
+    const int64_t stages = matrix->weave.bundles * search->planes.axis[Z].taps;
+    matrix->parts = 1;
+    matrix->holds_taps = true;
+    offer_for_batch(search);
+    matrix->holds_taps = false;
+    const int64_t blocks = offer_for_batch(search);
+    while (blocks > 0 && matrix->parts < smaller(stages, MAX_PARTS) &&
+           blocks * matrix->parts <= 2 * (int64_t)search->request->facts->processors) {
+        matrix->parts *= 4;
+        offer_for_batch(search);
     }
 }
 
@@ -74,15 +94,14 @@ static void offer_parts(const Search *search) {
 static void offer_heights(Search *search, int warps, int64_t all_bands) {
     Matrix *matrix = &search->matrix;
     const int64_t room = (int64_t)warps * warp_columns(matrix->format) / matrix->columns;
-    const int64_t heights[] = {even_part(all_bands, room), 1};
+    const int64_t heights[] = {search->has_signals ? room : even_part(all_bands, room), 1};
     double best = 0;
-    for (int i = 0; i < LENGTH_OF(heights); i++) {
+    for (int i = 0; i < (search->has_signals ? 1 : LENGTH_OF(heights)); i++) {
         matrix->bands = (int)heights[i];
-        matrix->items = (int)even_part(search->planes.batch, room / matrix->bands);
+        matrix->items = (int)(room / matrix->bands);
         const int64_t used = (int64_t)matrix->bands * matrix->items;
         const double share = (double)(used * all_bands) / (double)round_up(all_bands, heights[i]);
-        /* A tile that fills only half of the warps has been offered with fewer. */
-        if (share > 1.05 * best && (warps * matrix->sets == 2 || 2 * used > room || warps == 1))
+        if (share > 1.05 * best)
             offer_parts(search);
         best = share;
     }
@@ -187,7 +206,9 @@ bool matrix_takes(const Geometry *geometry) {
 
 const char *propose_matrices(const Request *request) {
     const olaconv_dtype dtype = request->geometry->dtype;
-    Search search = {.request = request, .planes = as_planes(request->geometry)};
+    Search search = {.request = request,
+                     .planes = as_planes(request->geometry),
+                     .has_signals = has_signals(request->geometry)};
     if (is_complex(dtype) || is_double(dtype))
         return "it takes only f32, f16, bf16 and int8";
     if (request->facts->compute_capability < (dtype == OLACONV_BF16 ? 80 : 75))

@@ -36,14 +36,14 @@ class MatrixStager {
     __device__ __forceinline__ void start_load(int walked, int number, int buffer) const {
         const Stage stage = stage_at(number);
         const T *const samples = stage.samples + walked * arguments.input_step;
-        const int present_lines =
-            matrix.loads_pixels ? INT32_MAX : stage.channels * matrix.items * matrix.staged_rows;
-        for_each_in_block(arguments.quads.value * (arguments.line_step / QUAD), [&](int index) {
+        for_each_in_block(arguments.loaders, [&](int index) {
             const Quad quad = quad_at(arguments.quads.take(index), stage.channels);
-            with_length<QUAD>(width_for(quad.offsets), [&]<int WIDTH>() {
-                move_lines<WIDTH>(buffer + quad.at, samples, quad.offsets, index * QUAD,
-                                  present_lines);
-            });
+            with_length<QUAD>(
+                arguments.has_whole_quads ? arguments.load_width : width_for(quad.offsets),
+                [&]<int WIDTH>() {
+                    move_lines<WIDTH>(buffer + quad.at, samples, quad.offsets, index * QUAD,
+                                      stage.channels * arguments.channel_lines);
+                });
         });
     }
 
@@ -132,15 +132,17 @@ class MatrixStager {
     template <int WIDTH>
     __device__ __forceinline__ void move_lines(int at, const T *samples, const Offsets &across,
                                                int first, int present_lines) const {
-        const int pitch = matrix.transposes ? matrix.row_bytes / QUAD : matrix.row_bytes;
+        const int pitch = arguments.line_bytes;
         const T *starts[QUAD];
 #pragma unroll
         for (int i = 0; i < QUAD; i += WIDTH)
             starts[i] = settled(displaced(samples, across[i]));
+        Offsets down, next;
+        load_vectors(next, lines() + min(first, matrix.lines - QUAD));
 #pragma unroll 1
         for (int line = first; line < matrix.lines; line += arguments.line_step) {
-            Offsets down;
-            load_vectors(down, lines() + line);
+            memcpy(down, next, sizeof down);
+            load_vectors(next, lines() + min(line + arguments.line_step, matrix.lines - QUAD));
             // Calls `move` with a line, its first sample, whether that exists, and its source.
             const auto for_each_piece = [&](auto move) {
 #pragma unroll

@@ -18,6 +18,8 @@ class MatrixWriter {
                  tile.first[ITEM] * results.stride[ITEM]) {
         for_each_in_block(arguments.vector_moves + arguments.end_moves,
                           [&](int number) { moves()[number] = describe_move(number); });
+        if (thread_index() == 0)
+            tile.memo().origin = origin;
     }
 
     // Where the tile's first result waits in a buffer.
@@ -26,32 +28,12 @@ class MatrixWriter {
     }
 
     __device__ __forceinline__ void write(int walked, int buffer) const {
-        char *const output = settled(origin + walked * arguments.output_step);
+        char *const output = settled(tile.memo().origin + walked * arguments.output_step);
         write_vectors(output, buffer);
         if (is_half(tile.geometry.output_dtype))
             write_ends<uint16_t>(output, buffer);
         else
             write_ends<unsigned>(output, buffer);
-    }
-
-    // A zero tap beside the filter turns a NaN or an infinity into a NaN that does not belong.
-    // After a barrier, this replaces each NaN by what the definition gives.
-    __device__ __forceinline__ void repair(int walked) const {
-        const int first_item = tile.first[ITEM] + walked * tile.matrix.walkers * tile.matrix.items;
-        for_each_in_block(tile.count(PIXEL) * tile.count(ROW) * tile.count(CHANNEL) *
-                              tile.count(ITEM),
-                          [&](int rest) {
-                              int place[TILE_DIMENSIONS];
-#pragma unroll
-                              for (int d = 0; d < TILE_DIMENSIONS; rest /= tile.count(d++))
-                                  place[d] = rest % tile.count(d);
-                              const Spot spot = {first_item + place[ITEM],
-                                                 tile.output_channel(place[CHANNEL]),
-                                                 {tile.z, tile.first[ROW] + place[ROW],
-                                                  tile.first[PIXEL] + place[PIXEL]}};
-                              if (isnan(arguments.definition.finisher.read_back(spot)))
-                                  arguments.definition.write_result(spot);
-                          });
     }
 
   private:
@@ -130,5 +112,26 @@ class MatrixWriter {
         });
     }
 };
+
+// A zero tap beside the filter turns a NaN or an infinity into a NaN that does not belong. After a
+// barrier, this replaces each NaN in a tile of the walk by what the definition gives.
+template <class T>
+static __device__ __forceinline__ void repair_results(const MatrixTile<T> &tile, int walked) {
+    const Definition<T, float> &definition = tile.arguments.definition;
+    const int first_item = tile.first[ITEM] + walked * tile.matrix.walkers * tile.matrix.items;
+    const int count = tile.count(PIXEL) * tile.count(ROW) * tile.count(CHANNEL) * tile.count(ITEM);
+    for_each_in_block(count, [&](int rest) {
+        int place[TILE_DIMENSIONS];
+#pragma unroll
+        for (int d = 0; d < TILE_DIMENSIONS; rest /= tile.count(d++))
+            place[d] = rest % tile.count(d);
+        const Spot spot = {
+            first_item + place[ITEM],
+            tile.output_channel(place[CHANNEL]),
+            {tile.z, tile.first[ROW] + place[ROW], tile.first[PIXEL] + place[PIXEL]}};
+        if (isnan(definition.finisher.read_back(spot)))
+            definition.write_result(spot);
+    });
+}
 
 #endif

@@ -1,8 +1,8 @@
 // A warp's sums, and the loop that feeds its tensor core.
 //
 // A window of staged rows slides down a *strip* of the filter's rows. Each turn loads one row of
-// samples and one matrix of taps, and multiplies that by the whole window. Taps come straight from
-// the first cache, in the order of their use.
+// samples and one matrix of taps, and multiplies that by the whole window. Taps lie in the order
+// of their use, in shared memory or behind the first cache.
 #ifndef OLACONV_DIRECT_CUDA_MATRIX_SUMS_CUH
 #define OLACONV_DIRECT_CUDA_MATRIX_SUMS_CUH
 
@@ -32,21 +32,38 @@ class MatrixSums {
                 (column.index * column_pixels + weave.lead - weave.lead_taps) * pixel_bytes() +
                 tile.lane % QUAD * (weave.slabs > 1 ? matrix.slab_bytes : CELL_BYTES);
         }
+    }
+
+    // Tiles can start after a barrier.
+    __device__ __forceinline__ void find_taps() const {
         const MatrixFilter &filter = tile.arguments.filter;
-        const int set =
-            min(tile.first[CHANNEL] * weave.positions / MATRIX_ROWS + tile.set, weave.sets - 1);
+        const int first_set = tile.first[CHANNEL] * weave.positions / MATRIX_ROWS;
+        const int sets = min(matrix.sets, weave.sets - first_set);
         int tap_z = tile.first_stage;
         const int bundle = tile.arguments.plane_stages.take(tap_z) * matrix.stage_bundles;
-        first_matrix =
-            static_cast<int>((int64_t{tile.group} * weave.sets + set) * filter.set_matrices +
-                             (tap_z * weave.bundles + bundle) * filter.bundle_matrices);
+        const char *first = tile.arguments.prepared + filter.matrices_at +
+                            ((int64_t{tile.group} * weave.sets + first_set) * filter.set_matrices +
+                             (tap_z * weave.bundles + bundle) * filter.bundle_matrices) *
+                                MATRIX_BYTES;
+        if (matrix.holds_taps) {
+            char *const held = shared_at<char>(matrix.at.taps);
+            for_each_in_block(
+                (sets * static_cast<int>(filter.set_matrices) + MATRICES) * WARP, [&](int i) {
+                    copy_async<VECTOR_BYTES>(held + i * VECTOR_BYTES, first + i * VECTOR_BYTES);
+                });
+            wait_for_copies();
+            first = held;
+        }
+        if (tile.lane == 0)
+            tile.memo().first_taps[threadIdx.x / WARP] =
+                first + min(tile.set, sets - 1) * filter.set_matrices * MATRIX_BYTES;
     }
 
     // Starts a tile. Integer sums begin with what undoes the input's zero point.
     __device__ __forceinline__ void start() {
-        const char *const matrices = tile.arguments.prepared + tile.arguments.filter.matrices_at;
-        taps = settled(reinterpret_cast<const unsigned *>(
-            matrices + int64_t{unhoisted(first_matrix)} * MATRIX_BYTES + tile.lane * VECTOR_BYTES));
+        const auto thread = static_cast<unsigned>(unhoisted(thread_index()));
+        taps = reinterpret_cast<const unsigned *>(tile.memo().first_taps[thread / WARP]) +
+               thread % WARP * QUAD;
         load_taps();
         terms = 0;
         has_totals = false;
@@ -63,6 +80,7 @@ class MatrixSums {
     __device__ __forceinline__ void add_stage(int buffer, int bundles, int exponent) {
         const auto height = static_cast<int>(tile.geometry.axis[Y].taps);
         const int phase_bytes = matrix.row_bytes * static_cast<int>(tile.geometry.axis[Y].dilation);
+        __builtin_assume(bundles * weave.tap_parts > 0 && weave.steps > 0 && weave.phases > 0);
         if (terms > 0)
             terms = STEPS_IN_SUM; // the exponent may have changed
 #pragma unroll 1
@@ -74,6 +92,7 @@ class MatrixSums {
 #pragma unroll 1
                 for (int phase = 0; phase < weave.phases; phase++, phase_at += phase_bytes) {
                     int left = tile.arguments.phases.quotient(height - 1 - phase) + 1;
+                    __builtin_assume(left > 0);
 #pragma unroll 1
                     for (int at = phase_at; left > 0;
                          left -= STRIP_TAPS, at += STRIP_TAPS * row_bytes) {
@@ -119,7 +138,7 @@ class MatrixSums {
     const MatrixTile<T> &tile;
     const Matrix &matrix;
     const Weave &weave;
-    int row_bytes, cell_at[TILES], first_matrix;
+    int row_bytes, cell_at[TILES];
     const unsigned *taps = nullptr;
     unsigned next_taps[MATRICES][QUAD];
     int terms = 0, held_exponent = 0; // of the sums in registers

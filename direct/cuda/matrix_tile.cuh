@@ -64,15 +64,17 @@ struct MatrixArguments {
     int whole_tiles;                  // along the batch
 
     unsigned fill_word;
-    int load_width;    // samples that are aligned and side by side: of a row, or of a pixel
-    bool stores_pairs; // neighbours along X are one aligned word of the result tile
-    bool is_scaled;    // sums need a factor or a bias
+    int load_width;       // samples that are aligned and side by side: of a row, or of a pixel
+    bool has_whole_quads; // no boundary cuts such a piece
+    bool stores_pairs;    // neighbours along X are one aligned word of the result tile
+    bool is_scaled;       // sums need a factor or a bias
     Divisor tiles[TILE_DIMENSIONS], planes, parts; // the digits of a block's number
     Divisor sets, columns, bands, pairs;           // of a thread's
     Divisor walkers, plane_stages, phases;
-    Divisor line_rows, line_items;                // of a line's
-    Divisor slabs, quads;                         // of a quad's in a line
-    int line_step;                                // between a thread's quads
+    Divisor line_rows, line_items; // of a line's
+    Divisor slabs, quads;          // of a quad's in a line
+    int loaders, line_step;        // quads that are moved side by side, and the lines between turns
+    int line_bytes, channel_lines;
     Divisor slab_vectors;                         // of cells
     Divisor vectors, ends, runs[TILE_DIMENSIONS]; // of a move's
     int vector_moves, end_moves;
@@ -118,40 +120,44 @@ struct MatrixArguments {
         const bool is_contiguous = (loads_pixels ? source.channel_stride : source.stride[X]) == 1;
         load_width = is_contiguous ? aligned_length(source.data, lowest_bit(starts | QUAD)) : 1;
 
+        const Axis &x = geometry.axis[X];
+        const int64_t cuts = loads_pixels ? geometry.input_channels
+                                          : x.input | (x.pad + matrix.weave.lead) |
+                                                (matrix.tiles[PIXEL] > 1) * matrix.columns *
+                                                    matrix.weave.positions * x.step;
+        has_whole_quads = cuts % load_width == 0 &&
+                          (loads_pixels || geometry.boundary == OLACONV_BOUNDARY_CONSTANT);
+
         line_rows = Divisor(matrix.staged_rows);
         line_items = Divisor(matrix.items);
         slabs = Divisor(matrix.stage_bundles * matrix.weave.slabs);
         quads = Divisor(loads_pixels ? slabs.value * matrix.staged_pixels
                                      : matrix.staged_pixels / QUAD);
         line_step = QUAD * static_cast<int>(larger(matrix_threads(&matrix) / quads.value, 1));
+        loaders = quads.value * line_step / QUAD;
+        line_bytes = matrix.transposes ? matrix.row_bytes / QUAD : matrix.row_bytes;
+        channel_lines = matrix.items * matrix.staged_rows;
         slab_vectors = Divisor(divide_up(matrix.items * matrix.item_bytes, VECTOR_BYTES));
     }
 
     void describe_stores(const Geometry &geometry) {
         const int64_t element = element_bytes(geometry.output_dtype);
-        auto starts = static_cast<int64_t>(reinterpret_cast<uintptr_t>(output)) |
-                      geometry.axis[Z].output_stride * element | (matrix.parts > 1) * part_stride |
-                      (geometry.groups > 1) * geometry.output_channels * results.stride[CHANNEL];
-        int64_t pair_starts = starts, last_run_bytes = element;
+        const auto starts =
+            static_cast<int64_t>(reinterpret_cast<uintptr_t>(output)) |
+            geometry.axis[Z].output_stride * element | (matrix.parts > 1) * part_stride |
+            (geometry.groups > 1) * geometry.output_channels * results.stride[CHANNEL];
+        int64_t pair_starts = starts;
         for (int d = 0; d < TILE_DIMENSIONS; d++) {
-            starts |=
-                results.stride[d] *
-                (results.in_run[d] ? (results.extent[d] < results.length[d]) * results.extent[d]
-                                   : 1);
             pair_starts |= d == PIXEL ? results.length[d] * element : results.stride[d];
-            last_run_bytes *=
-                results.in_run[d] ? (results.length[d] - 1) % results.extent[d] + 1 : 1;
             runs[d] = Divisor(results.in_run[d] ? 1 : results.extent[d]);
         }
         stores_pairs = results.pitch[PIXEL] == element && pair_starts % (2 * element) == 0;
-        const bool is_ragged = (starts | results.run_bytes | last_run_bytes) % VECTOR_BYTES != 0;
+        const bool is_ragged = has_ragged_runs(&results) || starts % VECTOR_BYTES != 0;
         vector_moves = results.runs * (results.run_bytes / VECTOR_BYTES);
         end_moves = is_ragged ? results.runs * results.run_ends : 0;
         ends = Divisor(results.run_ends);
         vectors = Divisor(larger(results.run_bytes / VECTOR_BYTES, 1));
     }
-
-    static int lowest_bit(int64_t bits) { return static_cast<int>(bits & -bits); }
 };
 
 // Stands in a table for an offset where there is no sample, or no result.
@@ -163,6 +169,15 @@ struct alignas(VECTOR_BYTES) RowNote {
     int number;
 };
 
+// What a block seldom needs waits in shared memory, since the sums leave few registers.
+struct Memo {
+    const char *first_taps[int{MATRIX_THREADS} / WARP]; // of each warp
+    unsigned largest[int{MATRIX_THREADS} / WARP];       // finite_size that each has seen
+    char *origin;                                  // of the first tile's results
+    unsigned spoilt; // a bit for the tiles of the walk, modulo 32, that may have a NaN
+};
+static_assert(sizeof(Memo) <= MEMO_BYTES);
+
 // The block's first tile, in results, and the thread's place in it.
 template <class T>
 struct MatrixTile {
@@ -173,9 +188,9 @@ struct MatrixTile {
     int walk, first_stage, stages; // the tiles in the walk, and the stages of each
     int lane, set, column_warp;
 
-    __device__ __forceinline__ explicit MatrixTile(const MatrixArguments<T> &arguments)
+    __device__ __forceinline__ MatrixTile(const MatrixArguments<T> &arguments, int block)
         : arguments(arguments), matrix(arguments.matrix), geometry(arguments.definition.geometry),
-          group(static_cast<int>(blockIdx.x)), lane(static_cast<int>(threadIdx.x % WARP)),
+          group(block), lane(static_cast<int>(threadIdx.x % WARP)),
           column_warp(__shfl_sync(~0U, static_cast<int>(threadIdx.x / WARP), 0)) {
         const auto take = [&](int d) {
             first[d] = arguments.tiles[d].take(group) * arguments.results.extent[d];
@@ -224,6 +239,8 @@ struct MatrixTile {
     __device__ __forceinline__ RowNote &note_on(int row) const {
         return shared_at<RowNote>(matrix.at.notes)[row];
     }
+
+    __device__ __forceinline__ Memo &memo() const { return *shared_at<Memo>(matrix.at.memo); }
 
     struct Column {
         int item, band, index; // the item is beyond the tile's for a warp's spare columns

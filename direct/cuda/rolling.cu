@@ -82,13 +82,16 @@ static olaconv_status run_kernel(const Job &job, const Rolling &rolling) {
     constexpr int RESIDENT[] = {THREADS...};
     constexpr void (*KERNELS[])(RollArguments) = {
         kernel_if_built<WIDTH, HEIGHT, LINES, POOLED, RESIDENT[POOLED]>(),
+        kernel_if_built<WIDTH, HEIGHT, LINES, RECTIFIED, RESIDENT[RECTIFIED]>(),
         roll_down<WIDTH, HEIGHT, LINES, ELEMENTS, RESIDENT[ELEMENTS]>,
         roll_down<WIDTH, HEIGHT, LINES, VECTOR_STORES, RESIDENT[VECTOR_STORES]>,
         roll_down<WIDTH, HEIGHT, LINES, VECTORS, RESIDENT[VECTORS]>};
-    const Accesses aligned =
-        aligned_length(static_cast<float *>(job.output), COLUMN) < COLUMN        ? ELEMENTS
-        : aligned_length(static_cast<const float *>(job.input), COLUMN) < COLUMN ? VECTOR_STORES
-                                                                                 : VECTORS;
+    const int stored = aligned_length(static_cast<float *>(job.output), COLUMN);
+    const int loaded = aligned_length(static_cast<const float *>(job.input), COLUMN);
+    const Accesses aligned = stored == 1 && job.geometry->epilogue.pooling ? POOLED
+                             : stored < COLUMN                             ? ELEMENTS
+                             : loaded < COLUMN                             ? VECTOR_STORES
+                                                                           : VECTORS;
     const auto accesses =
         static_cast<Accesses>(smaller(aligned, rolling_accesses(job.geometry, &rolling)));
     const RollArguments roll(job, *job.geometry, rolling, accesses);

@@ -17,25 +17,33 @@ BEGIN_C_LINKAGE
  * registers of each, or 0 to leave it out. A problem gets the first that takes it. */
 enum { ANY_LINES = 0 };
 #define ROLLING_KERNELS(EACH)                                                                      \
-    EACH(3, 3, 1, 768, 768, 768, 768)                                                              \
-    EACH(4, 4, 1, 640, 640, 640, 640)                                                              \
-    EACH(5, 5, 1, 640, 640, 640, 640)                                                              \
-    EACH(6, 6, 1, 512, 512, 512, 512)                                                              \
-    EACH(7, 7, 1, 640, 512, 640, 512)                                                              \
-    EACH(8, 8, 1, 384, 384, 384, 384)                                                              \
-    EACH(3, 3, 3, 640, 512, 640, 640)                                                              \
-    EACH(5, 5, 5, 0, 384, 384, 384)                                                                \
-    EACH(1, 8, ANY_LINES, 0, 512, 512, 512)                                                        \
-    EACH(2, 8, ANY_LINES, 0, 512, 512, 512)                                                        \
-    EACH(3, 8, ANY_LINES, 0, 512, 512, 512)                                                        \
-    EACH(4, 8, ANY_LINES, 0, 512, 512, 512)                                                        \
-    EACH(5, 8, ANY_LINES, 0, 512, 512, 512)                                                        \
-    EACH(6, 8, ANY_LINES, 0, 512, 512, 512)                                                        \
-    EACH(7, 8, ANY_LINES, 0, 384, 384, 384)                                                        \
-    EACH(8, 8, ANY_LINES, 0, 384, 384, 384)
+    EACH(3, 3, 1, 768, 768, 768, 768, 768)                                                         \
+    EACH(4, 4, 1, 640, 640, 640, 640, 640)                                                         \
+    EACH(5, 5, 1, 640, 640, 640, 640, 640)                                                         \
+    EACH(6, 6, 1, 512, 512, 512, 512, 512)                                                         \
+    EACH(7, 7, 1, 640, 640, 512, 640, 512)                                                         \
+    EACH(8, 8, 1, 384, 384, 384, 384, 384)                                                         \
+    EACH(3, 3, 3, 640, 640, 512, 640, 640)                                                         \
+    EACH(5, 5, 5, 0, 0, 384, 384, 384)                                                             \
+    EACH(1, 8, ANY_LINES, 0, 0, 512, 512, 512)                                                     \
+    EACH(2, 8, ANY_LINES, 0, 0, 512, 512, 512)                                                     \
+    EACH(3, 8, ANY_LINES, 0, 0, 512, 512, 512)                                                     \
+    EACH(4, 8, ANY_LINES, 0, 0, 512, 512, 512)                                                     \
+    EACH(5, 8, ANY_LINES, 0, 0, 512, 512, 512)                                                     \
+    EACH(6, 8, ANY_LINES, 0, 0, 512, 512, 512)                                                     \
+    EACH(7, 8, ANY_LINES, 0, 0, 384, 384, 384)                                                     \
+    EACH(8, 8, ANY_LINES, 0, 0, 384, 384, 384)
 
-/* POOLED applies the epilogue, with 2 x 2 max pooling, and stores what is left. */
-typedef enum Accesses { POOLED, ELEMENTS, VECTOR_STORES, VECTORS, ACCESS_KINDS } Accesses;
+/* POOLED applies the epilogue, with 2 x 2 max pooling, and stores what is left. RECTIFIED does so
+ * in half the instructions, given ReLU, no bias and aligned pairs. */
+typedef enum Accesses {
+    POOLED,
+    RECTIFIED,
+    ELEMENTS,
+    VECTOR_STORES,
+    VECTORS,
+    ACCESS_KINDS
+} Accesses;
 
 typedef struct RollingKernel {
     int width, height, lines;
@@ -81,7 +89,10 @@ static inline HOST_DEVICE CONSTEXPR int rolling_lead(int width) {
 static inline Accesses rolling_accesses(const Geometry *geometry, const Rolling *rolling) {
     const Axis *x = &geometry->axis[X];
     if (geometry->epilogue.pooling)
-        return POOLED;
+        return geometry->epilogue.rectifies && !geometry->epilogue.has_bias &&
+                       output_rows_align(geometry, 2) && x->output / 2 % 2 == 0
+                   ? RECTIFIED
+                   : POOLED;
     if (!output_rows_align(geometry, COLUMN) || x->output % COLUMN != 0)
         return ELEMENTS;
     return input_rows_align(geometry, COLUMN) && x->input % COLUMN == 0 &&

@@ -9,6 +9,7 @@ static const double SLOTS_PER_COPIED_STEP = 226;
 static const double SLOTS_PER_LINE = 26.9; /* with taps in shared memory */
 static const double SLOTS_PER_TESTED_TAP_ROW = 9.58;
 static const double SLOTS_PER_SCALAR_ROW = 64.9;
+static const double SLOTS_PER_POOLED_ROW = 5;
 static const double SLOTS_PER_HELD_PRODUCT = 1.09;
 static const double SLOTS_PER_SHARED_PRODUCT = 1.23;
 
@@ -47,6 +48,7 @@ static double slots_of_one_warp(const Geometry *geometry, const Rolling *rolling
     const double copied =
         staged_rows / STEP_ROWS * rolling->lines / (rolling->channels * rolling->planes);
     return SLOTS_PER_BAND + sums + steps * SLOTS_PER_STEP + copied * SLOTS_PER_COPIED_STEP +
+           (rolling_accesses(geometry, rolling) == POOLED ? band * SLOTS_PER_POOLED_ROW : 0) +
            (rolling_accesses(geometry, rolling) != ELEMENTS ? 0 : band * SLOTS_PER_SCALAR_ROW);
 }
 
@@ -76,8 +78,9 @@ double rolling_seconds(const Request *request, const Rolling *rolling) {
                                           facts->shared_bytes_per_processor,
                                       4);
     const double cost = MEMORY_COST + LAST_WAVE_LOSS * last_wave + CROWDING_COST * crowding;
+    const double moved = sizeof(float) * (double)(input_count(geometry) + result_count(geometry));
     const double traffic =
-        overlapped(memory_seconds(facts, cost * least_bytes(geometry)),
+        overlapped(memory_seconds(facts, cost * moved),
                    cache_seconds(facts, sizeof(float) * (read * CACHED_READ_COST + written)));
     return LAUNCH_SECONDS + pipelined(wave_seconds(facts, &waves), traffic);
 }

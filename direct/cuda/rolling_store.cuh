@@ -50,6 +50,8 @@ class Writer {
     __device__ __forceinline__ void write(const Vector<float> &sums, bool is_odd) {
         if constexpr (ACCESSES == POOLED) {
             pool(sums, is_odd);
+        } else if constexpr (ACCESSES == RECTIFIED) {
+            pool_and_rectify(sums, is_odd);
         } else if constexpr (ACCESSES == ELEMENTS) {
             const int lane = thread_index() % WARP;
             shared_at<Vector<float>>(scratch_at)[lane] = sums;
@@ -68,13 +70,13 @@ class Writer {
     }
 
   private:
-    static constexpr int WINDOW = ACCESSES == POOLED ? 2 : 1;
-    static constexpr int STORES = ACCESSES <= ELEMENTS ? COLUMN / WINDOW : 1;
+    static constexpr int WINDOW = ACCESSES <= RECTIFIED ? 2 : 1;
+    static constexpr int STORES = ACCESSES == POOLED || ACCESSES == ELEMENTS ? COLUMN / WINDOW : 1;
     const RollArguments &roll;
     int scratch_at;
     float *origin;
     int row = 0, offsets[STORES];
-    float bias = 0, above[STORES] = {};
+    float bias = 0, above[COLUMN / 2] = {};
 
     // The bias and ReLU keep the order of sums, so only the largest needs them.
     __device__ __forceinline__ void pool(const Vector<float> &sums, bool is_odd) {
@@ -89,6 +91,16 @@ class Writer {
         }
         if (is_odd)
             origin += static_cast<int>(roll.sink.stride[Y]);
+    }
+
+    __device__ __forceinline__ void pool_and_rectify(const Vector<float> &sums, bool is_odd) {
+#pragma unroll
+        for (int i = 0; i < COLUMN / 2; i++)
+            above[i] = rectified_largest(sums.at[2 * i], sums.at[2 * i + 1], is_odd ? above[i] : 0);
+        if (is_odd) {
+            store_if(offsets[0] != ABSENT, reinterpret_cast<C64 *>(origin), {above[0], above[1]});
+            origin = settled(origin) + unhoisted(static_cast<int>(roll.sink.stride[Y]));
+        }
     }
 };
 

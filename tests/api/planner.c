@@ -207,12 +207,14 @@ Test(planner, a_choice_can_be_named_at_another_batch_size) {
         {.size = {100000}, .taps = {400}, .outputs = 40},
         {.size = {100, 300, 300}, .taps = {31, 31, 31}},
         {.size = {56, 56}, .taps = {7, 7}, .inputs = 128, .outputs = 128},
+        {.size = {7, 7}, .taps = {3, 3}, .inputs = 512, .outputs = 64, .dtype = OLACONV_F16},
+        {.size = {300}, .taps = {5}, .inputs = 16, .outputs = 32, .dtype = OLACONV_F16},
     };
     for (int i = 0; i < LENGTH_OF(devices); i++)
         for (int k = 0; k < LENGTH_OF(shapes); k++) {
             const Ranked single = choose_freely(&devices[i], shapes[k]);
             Shape batched = shapes[k];
-            batched.batch = 5;
+            batched.batch = k % 2 ? 5 : 500;
             olaconv_options options = OLACONV_OPTIONS_INIT;
             options.solver = single.name;
             const Ranked named = choose(&devices[i], batched, options);

@@ -321,3 +321,20 @@ CUDA_SOLVER_TEST(layers, a_batch_that_fills_the_card_many_times) {
         check_non_finite(&trial);
     }
 }
+
+/* Kernels that pool as they sum, with and without a bias, on rows of every remainder. */
+CUDA_SOLVER_TEST(layers, small_filters_with_relu_and_max_pooling) {
+    const bool is_direct = solver->algorithm == OLACONV_ALGORITHM_DIRECT;
+    for (int i = 0; i < (is_direct ? 12 : 2); i++) {
+        const int taps = 3 + i / 2;
+        Shape shape = {
+            .size = {41 + i, 24 + i % 5}, .taps = {taps, taps}, .batch = 3, .outputs = 2};
+        const Layer layer = {.has_bias = i % 3 == 2, .rectifies = true, IN_PAIRS(MAX)};
+        if (!takes_feature(solver, &shape, (Feature){OLACONV_F32, layer}))
+            continue;
+        Trial trial = trial_of(solver, problem_of(shape));
+        trial.misalignment = i == 10;
+        check_variants(&trial);
+        check_non_finite(&trial);
+    }
+}

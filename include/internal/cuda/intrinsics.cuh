@@ -170,6 +170,13 @@ static __device__ __forceinline__ float larger_or_nan(float a, float b) {
 #endif
 }
 
+// The largest of three results of arithmetic and zero, or NaN if one is. Their bits can be compared
+// as ints, since a GPU's NaN is the largest int; sm_90 does that in one instruction.
+static __device__ __forceinline__ float rectified_largest(float a, float b, float c) {
+    return __int_as_float(
+        __vimax3_s32_relu(__float_as_int(a), __float_as_int(b), __float_as_int(c)));
+}
+
 // Hides how a pointer to global memory was computed. The compiler then adds a 32-bit index to it in
 // one instruction, where it would have rebuilt the whole sum in four.
 template <class T>

@@ -21,6 +21,7 @@
 // Not forced here: inlining unrolled kernels under the sanitizers takes minutes to compile.
 #define __forceinline__ inline
 #define __noinline__
+#define __builtin_assume(holds) ((holds) ? void() : __builtin_trap())
 
 // ---- Launching ----
 

@@ -71,6 +71,10 @@ static inline T *settled(T *global) {
     return global;
 }
 
+static inline float rectified_largest(float a, float b, float c) {
+    return larger_or_nan(larger_or_nan(a, b), larger_or_nan(c, 0));
+}
+
 static inline int unhoisted(int value) {
     return value;
 }
