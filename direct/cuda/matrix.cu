@@ -25,14 +25,17 @@ static __global__ void __launch_bounds__(MATRIX_THREADS, 1)
     sums.find_taps();
     __syncthreads();
 
-    __builtin_assume(tile.stages > 0);
+    __builtin_assume(matrix.part_stages > 0);
+    __builtin_assume(tile.walk > 0);
     int buffer = 0;
 #pragma unroll 1
     for (int walked = 0; walked < tile.walk; walked++) {
         sums.start();
+        int exponent = 0;
 #pragma unroll 1
-        for (int stage = 0; stage < tile.stages; stage++) {
-            int exponent = 0;
+        for (int stage = 0; stage < matrix.part_stages; stage++) {
+            if (stage > 0)
+                sums.move_to_totals(exponent);
             wait_for_copies();
             __syncthreads();
             if (arranges(FORMAT, &matrix)) {
@@ -41,13 +44,13 @@ static __global__ void __launch_bounds__(MATRIX_THREADS, 1)
             } else {
                 buffer = matrix.at.second - buffer;
             }
-            const bool is_last = stage + 1 == tile.stages;
+            const bool is_last = stage + 1 == matrix.part_stages;
             if (!is_last || walked + 1 < tile.walk)
                 stager.start_load(walked + is_last, is_last ? 0 : stage + 1,
                                   matrix.at.second - buffer);
             sums.add_stage(buffer, stager.stage_at(stage).bundles, exponent);
         }
-        sums.finish();
+        sums.add_totals(exponent);
 
         if (__syncthreads_or(sums.may_be_spoilt()) && thread_index() == 0)
             tile.memo().spoilt |= 1U << (walked & 31);

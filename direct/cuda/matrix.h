@@ -71,6 +71,7 @@ typedef struct Matrix {
     Weave weave;
     int columns, bands, sets, items; /* of a block's tile */
     int column_warps;                /* for each set */
+    bool has_totals;                 /* floats are summed in several goes */
     bool holds_taps;                 /* in shared memory, for the whole walk */
     int tiles[TILE_DIMENSIONS];      /* along the batch, blocks */
     /* A *stage* is some bundles under one plane of the filter. If few tiles would leave the card

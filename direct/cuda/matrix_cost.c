@@ -3,26 +3,29 @@
 #include "direct/cuda/matrix.h"
 
 /* Of a multiprocessor. */
-static const double CYCLES_PER_PRODUCT = 1.9;
+static const double CYCLES_PER_PRODUCT = 1.75;
 
 /* Issue slots of a warp. */
-static const double SLOTS_PER_BLOCK = 900;
-static const double SLOTS_PER_TILE = 120;
-static const double SLOTS_PER_STAGE = 100;
-static const double SLOTS_PER_STRIP = 60;
-static const double SLOTS_PER_QUAD = 45;     /* of four lines */
-static const double SLOTS_PER_ARRANGED = 22; /* a vector of cells */
-static const double SLOTS_PER_SPLIT = 45;
-static const double SLOTS_PER_VECTOR = 12; /* of results */
-static const double SLOTS_PER_RUN = 60;
-static const double SLOTS_PER_SUM = 2.5;
+static const double SLOTS_PER_BLOCK = 2370;
+static const double SLOTS_PER_TILE = 81.9;
+static const double SLOTS_PER_STAGE = 54.7;
+static const double SLOTS_PER_STRIP = 188;
+static const double SLOTS_PER_QUAD = 97.5;     /* of four lines */
+static const double SLOTS_PER_ARRANGED = 69.2; /* a vector of cells */
+static const double SLOTS_PER_SPLIT = 102;
+static const double SLOTS_PER_VECTOR = 4.27; /* of results */
+static const double SLOTS_PER_RUN = 1170;
+static const double SLOTS_PER_SUM = 0.891;
 
-static const double TAP_MISS_CYCLES = 100;
-static const double BARRIER_CYCLES = 100;
-static const double LONE_WARP_SLOWDOWN = 2.5;
-static const double MEMORY_COST = 1.1;
-static const double SHORT_RUN_BYTES = 16; /* that a run of results costs beyond its own */
-static const double CACHED_READ_COST = 0.3;
+static const double TAP_CYCLES = 66.1;
+static const double TAP_MISS_CYCLES = 78.6;
+static const double BARRIER_CYCLES = 1230;
+static const double LONE_WARP_SLOWDOWN = 1.32;
+static const double MEMORY_COST = 1.23;
+static const double SHORT_RUN_BYTES = 35.9;  /* that a run of results costs beyond its own */
+static const double SAMPLE_READ_COST = 1.93; /* from the last cache */
+static const double TAP_READ_COST = 0.564;
+static const double TAP_CACHE_BYTES = 111000; /* from which the first cache keeps none of them */
 
 /* What a warp does for one tile. */
 typedef struct Work {
@@ -93,12 +96,15 @@ double matrix_seconds(const Request *request, const Matrix *matrix) {
 
     const double slots =
         work.slots + (has_ragged_runs(&results) ? SLOTS_PER_RUN * results.runs / threads : 0);
+    const double tap_bytes =
+        work.taps * step_matrices(matrix->format) * matrix->sets * MATRIX_BYTES;
+    const double missed = matrix->holds_taps ? 0 : fmin(tap_bytes / TAP_CACHE_BYTES, 1);
     const double tensor_cycles = work.products * product_cycles(facts);
     const double busy =
         overlapped(overlapped(tensor_cycles, work.shared_cycles) * SCHEDULERS, slots);
     const double lone =
         tensor_cycles * (double)round_up(warps, SCHEDULERS) + slots * LONE_WARP_SLOWDOWN +
-        (matrix->holds_taps ? 0 : work.taps * TAP_MISS_CYCLES) +
+        work.taps * (matrix->holds_taps ? 0 : TAP_CYCLES + missed * TAP_MISS_CYCLES) +
         BARRIER_CYCLES * (2 + matrix->part_stages * (1 + arranges(matrix->format, matrix)));
     const Waves waves = {
         .blocks = matrix->blocks,
@@ -113,10 +119,10 @@ double matrix_seconds(const Request *request, const Matrix *matrix) {
                          (double)matrix_filter(geometry, matrix).plain_at +
                          tiles * results.runs * SHORT_RUN_BYTES;
     const double cached =
-        tiles * (work.samples * threads * sample_bytes(matrix->format) +
-                 work.taps * step_matrices(matrix->format) * matrix->sets * MATRIX_BYTES / 4);
-    const double traffic = overlapped(memory_seconds(facts, MEMORY_COST * moved),
-                                      cache_seconds(facts, CACHED_READ_COST * cached));
+        tiles * (SAMPLE_READ_COST * work.samples * threads * sample_bytes(matrix->format) +
+                 TAP_READ_COST * missed * tap_bytes);
+    const double traffic =
+        overlapped(memory_seconds(facts, MEMORY_COST * moved), cache_seconds(facts, cached));
     return LAUNCH_SECONDS + overlapped(wave_seconds(facts, &waves), traffic) +
            reduction_seconds(request, matrix);
 }

@@ -13,8 +13,8 @@ class MatrixKeeper {
     // The tile's first result lies at `origin_at` in a buffer. The notes are ready after a barrier.
     __device__ __forceinline__ MatrixKeeper(const MatrixTile<T> &tile, int origin_at)
         : tile(tile), arguments(tile.arguments), results(arguments.results) {
-        if (thread_index() < tile.matrix.sets * MATRIX_ROWS)
-            tile.note_on(thread_index()) = note_for(tile.row_at(thread_index()).channel);
+        if (const int half = tile.lane % QUAD; half < 2)
+            tile.note_on(half) = note_for(tile.row_of(half).channel);
         int places[QUAD] = {};
 #pragma unroll
         for (int i = 0; i < BANDS; i++)
@@ -94,7 +94,7 @@ class MatrixKeeper {
 
     // Of the first of a band of pairs.
     __device__ __forceinline__ int place_of(int column_tile, int pair, int origin_at) const {
-        const MatrixRow row = tile.row_at(tile.own_row(has_positions() ? 0 : pair));
+        const MatrixRow row = tile.row_of(has_positions() ? 0 : pair);
         const auto column =
             tile.column_at((tile.column_warp * Sums::TILES + column_tile) * MATRIX_COLUMNS +
                            tile.lane % QUAD * 2 + (has_positions() ? pair : 0));
@@ -125,7 +125,7 @@ class MatrixKeeper {
         else
             update([](float, auto sum, int) { return static_cast<float>(sum); });
         if (arguments.is_scaled) {
-            const RowNote notes[] = {tile.note_on(tile.own_row(0)), tile.note_on(tile.own_row(1))};
+            const RowNote notes[] = {tile.note_on(0), tile.note_on(1)};
             update([&](float value, auto, int half) {
                 return fmaf(value, notes[half].scale, notes[half].bias);
             });

@@ -152,9 +152,9 @@ MatrixFilter matrix_filter(const Geometry *geometry, const Matrix *matrix) {
                                 BUFFER_ALIGNMENT),
     };
     filter.set_matrices = filter.bundle_matrices * weave->bundles * geometry->axis[Z].taps;
-    /* Kernels load one step beyond the last. */
+    /* Kernels load one matrix beyond the last. */
     filter.plain_at =
-        filter.matrices_at + MATRIX_BYTES * step_matrices(matrix->format) +
+        filter.matrices_at + MATRIX_BYTES +
         saturating_product(filter.set_matrices * MATRIX_BYTES, geometry->groups * weave->sets);
     const int64_t plain = channel_pair_count(geometry) * tap_count(geometry);
     filter.bytes = filter.plain_at + (matrix->format == BYTES ? 0 : plain * (int64_t)sizeof(float));
@@ -232,21 +232,21 @@ static ResultTile lay_out_rooms(Matrix *matrix, const Geometry *geometry) {
     const Weave *weave = &matrix->weave;
     const int64_t threads = matrix_threads(matrix), word = sizeof(int);
     const int64_t samples = (int64_t)matrix->stage_bundles * weave->slabs * matrix->slab_bytes;
-    const bool has_totals =
-        has_floats(matrix->format) && (stored.axis[Y].taps * weave->steps > STEPS_IN_SUM ||
-                                       weave->bundles > 1 || stored.axis[Z].taps > 1);
+    const int64_t steps = stored.axis[Y].taps * weave->steps * matrix->stage_bundles;
+    matrix->has_totals =
+        has_floats(matrix->format) && (steps > STEPS_IN_SUM || matrix->part_stages > 1);
     MatrixRooms *at = &matrix->at;
     at->end = 0;
     add_room(&at->end, round_up(larger(samples, results.bytes), BANKS_BYTES));
     at->second = add_room(&at->end, arranges(matrix->format, matrix) ? samples : at->end);
-    at->totals = add_room(&at->end, has_totals ? threads * matrix->rows * VECTOR_BYTES : 0);
-    const int64_t matrices =
-        matrix->sets * matrix_filter(geometry, matrix).set_matrices + step_matrices(matrix->format);
+    at->totals = add_room(&at->end, matrix->has_totals ? threads * matrix->rows * VECTOR_BYTES : 0);
+    /* The load beyond the last matrix finds the tables, and goes unused. */
+    const int64_t matrices = matrix->sets * matrix_filter(geometry, matrix).set_matrices;
     at->taps = add_room(&at->end, matrix->holds_taps ? matrices * MATRIX_BYTES : 0);
     at->pixels = add_room(&at->end, matrix->staged_pixels * word);
     at->lines = add_room(&at->end, matrix->lines * word);
     at->stages = add_room(&at->end, (int64_t)matrix->part_stages * VECTOR_BYTES);
-    at->notes = add_room(&at->end, (int64_t)matrix->sets * MATRIX_ROWS * VECTOR_BYTES);
+    at->notes = add_room(&at->end, threads / WARP * MATRIX_ROWS * VECTOR_BYTES);
     at->places = add_room(&at->end, threads * VECTOR_BYTES);
     at->memo = add_room(&at->end, MEMO_BYTES);
     at->moves = add_room(&at->end, 2 * word * results.runs * (results.run_bytes / VECTOR_BYTES));

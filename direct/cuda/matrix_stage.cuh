@@ -25,7 +25,8 @@ class MatrixStager {
             pixels()[pixel] = offset_along(X, PIXEL, pixel - matrix.weave.lead, pixel % QUAD);
         });
         for_each_in_block(matrix.lines, [&](int line) { lines()[line] = line_offset(line); });
-        for_each_in_block(tile.stages, [&](int stage) { stage_at(stage) = describe_stage(stage); });
+        for_each_in_block(matrix.part_stages,
+                          [&](int stage) { stage_at(stage) = describe_stage(stage); });
     }
 
     __device__ __forceinline__ Stage &stage_at(int stage) const {
@@ -35,7 +36,8 @@ class MatrixStager {
     // The samples are in the buffer after wait_for_copies and a barrier.
     __device__ __forceinline__ void start_load(int walked, int number, int buffer) const {
         const Stage stage = stage_at(number);
-        const T *const samples = stage.samples + walked * arguments.input_step;
+        const T *const samples =
+            stage.samples + static_cast<unsigned>(walked) * arguments.input_step;
         for_each_in_block(arguments.loaders, [&](int index) {
             const Quad quad = quad_at(arguments.quads.take(index), stage.channels);
             with_length<QUAD>(
@@ -89,8 +91,10 @@ class MatrixStager {
         const Axis &depth = tile.geometry.axis[Z];
         const int64_t inputs = tile.geometry.input_channels;
         const int bundle = matrix.weave.slabs * matrix.weave.pixel_channels;
-        int tap_z = tile.first_stage + stage;
+        int tap_z = tile.part * matrix.part_stages + stage;
         const int first_bundle = arguments.plane_stages.take(tap_z) * matrix.stage_bundles;
+        if (tap_z >= depth.taps) // the last part may be short
+            return {source.data, 0, 0};
         const int bundles = min(matrix.stage_bundles, matrix.weave.bundles - first_bundle);
         const int channel = first_bundle * bundle;
         const T *const map = source.map(tile.first[ITEM], tile.group * inputs + channel);

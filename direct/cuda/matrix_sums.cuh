@@ -39,7 +39,7 @@ class MatrixSums {
         const MatrixFilter &filter = tile.arguments.filter;
         const int first_set = tile.first[CHANNEL] * weave.positions / MATRIX_ROWS;
         const int sets = min(matrix.sets, weave.sets - first_set);
-        int tap_z = tile.first_stage;
+        int tap_z = tile.part * matrix.part_stages;
         const int bundle = tile.arguments.plane_stages.take(tap_z) * matrix.stage_bundles;
         const char *first = tile.arguments.prepared + filter.matrices_at +
                             ((int64_t{tile.group} * weave.sets + first_set) * filter.set_matrices +
@@ -47,10 +47,9 @@ class MatrixSums {
                                 MATRIX_BYTES;
         if (matrix.holds_taps) {
             char *const held = shared_at<char>(matrix.at.taps);
-            for_each_in_block(
-                (sets * static_cast<int>(filter.set_matrices) + MATRICES) * WARP, [&](int i) {
-                    copy_async<VECTOR_BYTES>(held + i * VECTOR_BYTES, first + i * VECTOR_BYTES);
-                });
+            for_each_in_block(sets * static_cast<int>(filter.set_matrices) * WARP, [&](int i) {
+                copy_async<VECTOR_BYTES>(held + i * VECTOR_BYTES, first + i * VECTOR_BYTES);
+            });
             wait_for_copies();
             first = held;
         }
@@ -64,12 +63,14 @@ class MatrixSums {
         const auto thread = static_cast<unsigned>(unhoisted(thread_index()));
         taps = reinterpret_cast<const unsigned *>(tile.memo().first_taps[thread / WARP]) +
                thread % WARP * QUAD;
-        load_taps();
-        terms = 0;
-        has_totals = false;
+        load_taps(next_taps);
+        if (has_floats(FORMAT) && matrix.has_totals)
+#pragma unroll
+            for (int row = 0; row < ROWS; row++)
+                store_vectors(total_of(row), {0.0F, 0.0F, 0.0F, 0.0F});
 #pragma unroll
         for (int i = 0; i < QUAD; i++) {
-            const Sum initial = FORMAT == BYTES ? tile.note_on(tile.own_row(i / 2)).number : 0;
+            const Sum initial = FORMAT == BYTES ? tile.note_on(i / 2).number : 0;
 #pragma unroll
             for (auto &row : sums)
                 row[0][i] = row[1][i] = initial;
@@ -80,9 +81,8 @@ class MatrixSums {
     __device__ __forceinline__ void add_stage(int buffer, int bundles, int exponent) {
         const auto height = static_cast<int>(tile.geometry.axis[Y].taps);
         const int phase_bytes = matrix.row_bytes * static_cast<int>(tile.geometry.axis[Y].dilation);
-        __builtin_assume(bundles * weave.tap_parts > 0 && weave.steps > 0 && weave.phases > 0);
-        if (terms > 0)
-            terms = STEPS_IN_SUM; // the exponent may have changed
+        __builtin_assume(weave.steps > 0 && weave.phases > 0);
+        int terms = 0;
 #pragma unroll 1
         for (int turn = 0; turn < bundles * weave.tap_parts; turn++) {
             const int bundle_at = (turn >> (weave.tap_parts - 1)) * weave.slabs * matrix.slab_bytes;
@@ -96,22 +96,58 @@ class MatrixSums {
 #pragma unroll 1
                     for (int at = phase_at; left > 0;
                          left -= STRIP_TAPS, at += STRIP_TAPS * row_bytes) {
-                        make_room(min(left, STRIP_TAPS), exponent);
-                        add_strip(at, left);
+                        terms += min(left, STRIP_TAPS);
+                        if (has_floats(FORMAT) && terms > STEPS_IN_SUM) {
+                            move_to_totals(exponent);
+                            terms = min(left, STRIP_TAPS);
+                        }
+                        add_strip_of<1, STRIP_TAPS>(at, left);
                     }
                 }
             }
         }
     }
 
-    // Leaves the whole sums of floats, at their true scale, in the first tile.
-    __device__ __forceinline__ void finish() {
-        if constexpr (has_floats(FORMAT))
-            settle([&](int row, const float(&total)[QUAD], float *) {
+    // Sums of floats move to shared memory before they grow long, and before the exponent changes.
+    __device__ __forceinline__ void move_to_totals(int exponent) {
+        if constexpr (has_floats(FORMAT)) {
+            add_totals(exponent);
+#pragma unroll
+            for (int row = 0; row < ROWS; row++) {
+                store_vectors(total_of(row), sums[row][0]);
+                memset(sums[row], 0, sizeof sums[row]);
+            }
+        }
+    }
+
+    // Leaves the whole sums of floats, at their true scale, in the first tile. The scale comes in
+    // two factors, since it may itself be beyond a float's range.
+    __device__ __forceinline__ void add_totals(int exponent) {
+        if constexpr (has_floats(FORMAT)) {
+            float factors[2][2];
+#pragma unroll
+            for (int half = 0; half < 2; half++) {
+                const int whole = exponent + tile.note_on(half).number;
+                factors[half][0] = power_of_two(whole / 2);
+                factors[half][1] = power_of_two(whole - whole / 2);
+            }
+#pragma unroll
+            for (auto &row : sums)
 #pragma unroll
                 for (int i = 0; i < QUAD; i++)
-                    sums[row][0][i] = total[i];
-            });
+                    row[0][i] = fmaf(row[1][i], power_of_two(-LOW_PART_EXPONENT), row[0][i]) *
+                                factors[i / 2][0] * factors[i / 2][1];
+            if (!matrix.has_totals)
+                return;
+#pragma unroll
+            for (int row = 0; row < ROWS; row++) {
+                float total[QUAD];
+                load_vectors(total, total_of(row));
+#pragma unroll
+                for (int i = 0; i < QUAD; i++)
+                    sums[row][0][i] += total[i];
+            }
+        }
     }
 
     // A bad sample spoils a whole column of a product and a bad tap a whole row, so a diagonal of
@@ -140,16 +176,13 @@ class MatrixSums {
     const Weave &weave;
     int row_bytes, cell_at[TILES];
     const unsigned *taps = nullptr;
-    unsigned next_taps[MATRICES][QUAD];
-    int terms = 0, held_exponent = 0; // of the sums in registers
-    bool has_totals = false;
+    unsigned next_taps[QUAD];
 
     __device__ __forceinline__ int pixel_bytes() const { return weave.pixel_channels * sizeof(T); }
 
-    __device__ __forceinline__ void load_taps() {
-#pragma unroll
-        for (int i = 0; i < MATRICES; i++, taps += MATRIX_BYTES / sizeof *taps)
-            load_vectors(next_taps[i], taps);
+    __device__ __forceinline__ void load_taps(unsigned (&matrix_words)[QUAD]) {
+        load_vectors(matrix_words, taps);
+        taps += MATRIX_BYTES / sizeof *taps;
     }
 
     __device__ __forceinline__ void load_cells(Cells &cells, int at) const {
@@ -163,6 +196,21 @@ class MatrixSums {
         }
     }
 
+    // Each length has code of its own, since a branch after each tap would hold up the next loads.
+    // Split floats have no registers for that, and more products between two branches.
+    template <int LEAST, int MOST>
+    __device__ __forceinline__ void add_strip_of(int at, int count) {
+        constexpr int MIDDLE = (LEAST + MOST) / 2;
+        if constexpr (FORMAT == SPLIT_FLOATS)
+            add_strip(at, count);
+        else if constexpr (LEAST == MOST)
+            add_strip(at, MOST);
+        else if (count <= MIDDLE)
+            add_strip_of<LEAST, MIDDLE>(at, count);
+        else
+            add_strip_of<MIDDLE + 1, MOST>(at, count);
+    }
+
     __device__ __forceinline__ void add_strip(int at, int count) {
         Cells window[ROWS + STRIP_TAPS - 1];
 #pragma unroll
@@ -170,10 +218,13 @@ class MatrixSums {
             load_cells(window[row], at + row * row_bytes);
 #pragma unroll
         for (int tap = 0; tap < STRIP_TAPS; tap++) {
+            __syncwarp(); // keeps the loads from running further ahead than the registers allow
             load_cells(window[ROWS - 1 + tap], at + (ROWS - 1 + tap) * row_bytes);
             unsigned held[MATRICES][QUAD];
-            memcpy(held, next_taps, sizeof held);
-            load_taps();
+            memcpy(held[0], next_taps, sizeof next_taps);
+            if constexpr (FORMAT == SPLIT_FLOATS)
+                load_taps(held[1]);
+            load_taps(next_taps);
 #pragma unroll
             for (int row = 0; row < ROWS; row++)
 #pragma unroll
@@ -188,51 +239,9 @@ class MatrixSums {
         }
     }
 
-    // Sums of floats move to totals in shared memory before they grow long.
-    __device__ __forceinline__ void make_room(int count, int exponent) {
-        if constexpr (has_floats(FORMAT)) {
-            if (terms + count > STEPS_IN_SUM) {
-                settle([&](int row, const float(&total)[QUAD], float *held) {
-                    store_vectors(held, total);
-                    memset(sums[row], 0, sizeof sums[row]);
-                });
-                has_totals = true;
-                terms = 0;
-            }
-            terms += count;
-            held_exponent = exponent;
-        }
-    }
-
-    __device__ __forceinline__ float *total_of(int row, int thread) const {
+    __device__ __forceinline__ float *total_of(int row) const {
         return shared_at<float>(matrix.at.totals) +
-               (row * static_cast<int>(blockDim.x) + thread) * QUAD;
-    }
-
-    // The scale comes in two factors, since it may itself be beyond a float's range.
-    template <class Keep>
-    __device__ __forceinline__ void settle(Keep keep) {
-        const int thread = unhoisted(thread_index());
-        float factors[2][2];
-#pragma unroll
-        for (int half = 0; half < 2; half++) {
-            const int exponent = held_exponent + tile.note_on(tile.own_row(half)).number;
-            factors[half][0] = power_of_two(exponent / 2);
-            factors[half][1] = power_of_two(exponent - exponent / 2);
-        }
-#pragma unroll
-        for (int row = 0; row < ROWS; row++) {
-            float total[QUAD] = {};
-            if (has_totals)
-                load_vectors(total, total_of(row, thread));
-#pragma unroll
-            for (int i = 0; i < QUAD; i++) {
-                const float sum =
-                    fmaf(sums[row][1][i], power_of_two(-LOW_PART_EXPONENT), sums[row][0][i]);
-                total[i] = fmaf(sum * factors[i / 2][0], factors[i / 2][1], total[i]);
-            }
-            keep(row, total, total_of(row, thread));
-        }
+               (row * static_cast<int>(blockDim.x) + unhoisted(thread_index())) * QUAD;
     }
 };
 

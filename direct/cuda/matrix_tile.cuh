@@ -62,6 +62,7 @@ struct MatrixArguments {
     int64_t part_stride, output_step; // in bytes
     int64_t input_step;               // of a walk
     int whole_tiles;                  // along the batch
+    int short_walk, long_walks;       // its tiles, and the walkers that take one more
 
     unsigned fill_word;
     int load_width;       // samples that are aligned and side by side: of a row, or of a pixel
@@ -70,7 +71,7 @@ struct MatrixArguments {
     bool is_scaled;       // sums need a factor or a bias
     Divisor tiles[TILE_DIMENSIONS], planes, parts; // the digits of a block's number
     Divisor sets, columns, bands, pairs;           // of a thread's
-    Divisor walkers, plane_stages, phases;
+    Divisor plane_stages, phases;
     Divisor line_rows, line_items; // of a line's
     Divisor slabs, quads;          // of a quad's in a line
     int loaders, line_step;        // quads that are moved side by side, and the lines between turns
@@ -89,10 +90,11 @@ struct MatrixArguments {
           output_step(results.stride[ITEM] * matrix.walkers * matrix.items),
           input_step(job.geometry->input_batch_stride * matrix.walkers * matrix.items),
           whole_tiles(static_cast<int>(results.length[ITEM] / matrix.items)),
+          short_walk(whole_tiles / matrix.walkers), long_walks(whole_tiles % matrix.walkers),
           planes(job.geometry->axis[Z].output), parts(matrix.parts), sets(matrix.sets),
           columns(matrix.columns), bands(matrix.bands),
-          pairs(larger(matrix.weave.positions / 2, 1)), walkers(matrix.walkers),
-          plane_stages(matrix.plane_stages), phases(matrix.weave.phases) {
+          pairs(larger(matrix.weave.positions / 2, 1)), plane_stages(matrix.plane_stages),
+          phases(matrix.weave.phases) {
         definition.taps = reinterpret_cast<const float *>(prepared + filter.plain_at);
         if (matrix.parts > 1)
             activations.scales = nullptr;
@@ -173,7 +175,7 @@ struct alignas(VECTOR_BYTES) RowNote {
 struct Memo {
     const char *first_taps[int{MATRIX_THREADS} / WARP]; // of each warp
     unsigned largest[int{MATRIX_THREADS} / WARP];       // finite_size that each has seen
-    char *origin;                                  // of the first tile's results
+    char *origin;                                       // of the first tile's results
     unsigned spoilt; // a bit for the tiles of the walk, modulo 32, that may have a NaN
 };
 static_assert(sizeof(Memo) <= MEMO_BYTES);
@@ -185,7 +187,7 @@ struct MatrixTile {
     const Matrix &matrix;
     const Geometry &geometry;
     int first[TILE_DIMENSIONS], z, part, group;
-    int walk, first_stage, stages; // the tiles in the walk, and the stages of each
+    int walk; // its tiles
     int lane, set, column_warp;
 
     __device__ __forceinline__ MatrixTile(const MatrixArguments<T> &arguments, int block)
@@ -202,11 +204,9 @@ struct MatrixTile {
         const int walker = arguments.tiles[ITEM].take(group);
         const int start = walker < matrix.walkers ? walker : arguments.whole_tiles;
         first[ITEM] = start * matrix.items;
-        walk = arguments.walkers.quotient(max(arguments.whole_tiles - 1 - start, 0)) + 1;
+        walk = start < arguments.whole_tiles ? arguments.short_walk + (start < arguments.long_walks)
+                                             : 1;
         part = arguments.parts.take(group);
-        first_stage = part * matrix.part_stages;
-        stages = min(matrix.part_stages,
-                     matrix.plane_stages * static_cast<int>(geometry.axis[Z].taps) - first_stage);
         set = arguments.sets.take(column_warp);
     }
 
@@ -220,24 +220,18 @@ struct MatrixTile {
         return group * static_cast<int>(geometry.output_channels) + first[CHANNEL] + channel;
     }
 
-    // In the tile, for one of the rows of all the block's sets.
-    __device__ __forceinline__ MatrixRow row_at(int number) const {
+    // In the tile, for one of the lane's two rows of the warp's matrices.
+    __device__ __forceinline__ MatrixRow row_of(int half) const {
         const int positions = matrix.weave.positions;
-        MatrixRow row(arguments.pairs, positions, number % MATRIX_COLUMNS,
-                      number / MATRIX_COLUMNS % 2);
-        row.channel += number / MATRIX_ROWS *
-                       (positions > 1 ? arguments.pairs.quotient(MATRIX_COLUMNS) : MATRIX_ROWS);
+        MatrixRow row(arguments.pairs, positions, lane / QUAD, half);
+        row.channel +=
+            set * (positions > 1 ? arguments.pairs.quotient(MATRIX_COLUMNS) : MATRIX_ROWS);
         return row;
     }
 
-    // The number of one of the lane's two rows.
-    __device__ __forceinline__ int own_row(int half) const {
-        return set * MATRIX_ROWS + half * MATRIX_COLUMNS +
-               (unhoisted(thread_index()) & (WARP - 1)) / QUAD;
-    }
-
-    __device__ __forceinline__ RowNote &note_on(int row) const {
-        return shared_at<RowNote>(matrix.at.notes)[row];
+    // Four lanes share their rows.
+    __device__ __forceinline__ RowNote &note_on(int half) const {
+        return shared_at<RowNote>(matrix.at.notes)[(unhoisted(thread_index()) >> 2) * 2 + half];
     }
 
     __device__ __forceinline__ Memo &memo() const { return *shared_at<Memo>(matrix.at.memo); }
