@@ -18,7 +18,7 @@
 
 BEGIN_C_LINKAGE
 
-/* Floats are staged whole, and then scaled and split in place into two halves each. */
+/* Floats are staged whole, and then scaled and split into two halves each. */
 typedef enum Format { HALVES, BFLOATS, BYTES, SPLIT_FLOATS, ROUNDED_FLOATS } Format;
 
 /* The kernels that are built: the format and the rows in a band. Pooling needs an even number. */
@@ -81,6 +81,7 @@ typedef struct Matrix {
     int64_t blocks;
     int staged_rows, staged_pixels;
     int row_bytes, item_bytes, slab_bytes;
+    bool has_signals;  /* as rows, whose offsets then count from the tile's first */
     bool loads_pixels; /* the channels are interleaved, and a cell is loaded as it lies */
     bool transposes;   /* or else a cell holds several channels, which are loaded apart */
     int lines;         /* that a stage loads: rows of every item and, unless interleaved, channel */
@@ -133,8 +134,9 @@ typedef struct ResultTile {
     int bytes;    /* no bytes if the layout is beyond the kernel */
 } ResultTile;
 
-/* A prepared filter holds an int for each output channel, the matrices, and the plain taps. The int
- * is the exponent that the taps were scaled by, or what the input's zero point adds to a sum. */
+/* A prepared filter holds an int for each output channel, the matrices and, unless sums are exact,
+ * the plain taps. The int is the exponent that the taps were scaled by, or what the input's zero
+ * point adds to a sum. */
 typedef struct MatrixFilter {
     int64_t bundle_matrices, set_matrices;
     int64_t matrices_at, plain_at, bytes;

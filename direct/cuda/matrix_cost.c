@@ -3,29 +3,30 @@
 #include "direct/cuda/matrix.h"
 
 /* Of a multiprocessor. */
-static const double CYCLES_PER_PRODUCT = 1.75;
+static const double CYCLES_PER_PRODUCT = 1.81;
 
 /* Issue slots of a warp. */
 static const double SLOTS_PER_BLOCK = 2370;
-static const double SLOTS_PER_TILE = 81.9;
-static const double SLOTS_PER_STAGE = 54.7;
-static const double SLOTS_PER_STRIP = 188;
-static const double SLOTS_PER_QUAD = 97.5;     /* of four lines */
-static const double SLOTS_PER_ARRANGED = 69.2; /* a vector of cells */
-static const double SLOTS_PER_SPLIT = 102;
-static const double SLOTS_PER_VECTOR = 4.27; /* of results */
-static const double SLOTS_PER_RUN = 1170;
-static const double SLOTS_PER_SUM = 0.891;
+static const double SLOTS_PER_TILE = 63.8;
+static const double SLOTS_PER_STAGE = 40.2;
+static const double SLOTS_PER_STRIP = 128;
+static const double SLOTS_PER_QUAD = 108;      /* of four lines */
+static const double SLOTS_PER_ARRANGED = 73.7; /* a vector of cells */
+static const double SLOTS_PER_SPLIT = 87.2;
+static const double SLOTS_PER_VECTOR = 3.26; /* of results */
+static const double SLOTS_PER_RUN = 1230;
+static const double SLOTS_PER_SUM = 0.669;
 
-static const double TAP_CYCLES = 66.1;
-static const double TAP_MISS_CYCLES = 78.6;
-static const double BARRIER_CYCLES = 1230;
-static const double LONE_WARP_SLOWDOWN = 1.32;
-static const double MEMORY_COST = 1.23;
-static const double SHORT_RUN_BYTES = 35.9;  /* that a run of results costs beyond its own */
-static const double SAMPLE_READ_COST = 1.93; /* from the last cache */
-static const double TAP_READ_COST = 0.564;
-static const double TAP_CACHE_BYTES = 111000; /* from which the first cache keeps none of them */
+static const double TAP_CYCLES = 56.2;
+static const double TAP_MISS_CYCLES = 51.6;
+static const double BARRIER_CYCLES = 1110;
+static const double LONE_WARP_SLOWDOWN = 1.57;
+static const double LAST_WAVE_LOSS = 0.222; /* its blocks end at different times, if they compete */
+static const double MEMORY_COST = 1.19;
+static const double SHORT_RUN_BYTES = 41.4;  /* that a run of results costs beyond its own */
+static const double SAMPLE_READ_COST = 1.88; /* from the last cache */
+static const double TAP_READ_COST = 0.491;
+static const double TAP_CACHE_BYTES = 104000; /* from which the first cache keeps none of them */
 
 /* What a warp does for one tile. */
 typedef struct Work {
@@ -75,7 +76,8 @@ static Work tile_work(const Geometry *geometry, const Matrix *matrix) {
 
 double setup_share(const Geometry *geometry, const Matrix *matrix) {
     const Work work = tile_work(geometry, matrix);
-    return SLOTS_PER_BLOCK / (work.slots + work.products * SCHEDULERS);
+    enum { TABLE_SLOTS = 900 };
+    return TABLE_SLOTS / (work.slots + work.products * SCHEDULERS);
 }
 
 static double reduction_seconds(const Request *request, const Matrix *matrix) {
@@ -114,6 +116,12 @@ double matrix_seconds(const Request *request, const Matrix *matrix) {
         .lone_cycles = SLOTS_PER_BLOCK * LONE_WARP_SLOWDOWN + walk * lone,
     };
 
+    const double last_wave =
+        fmin(1, (double)waves.resident * facts->processors / (double)waves.blocks);
+    const double saturation = tensor_cycles * SCHEDULERS / busy;
+    const double uneven =
+        1 + LAST_WAVE_LOSS * last_wave * saturation * saturation * (1 - 1.0 / waves.resident);
+
     const double moved = (double)(input_count(geometry) * element_bytes(geometry->dtype) +
                                   result_count(geometry) * element_bytes(geometry->output_dtype)) +
                          (double)matrix_filter(geometry, matrix).plain_at +
@@ -123,6 +131,6 @@ double matrix_seconds(const Request *request, const Matrix *matrix) {
                  TAP_READ_COST * missed * tap_bytes);
     const double traffic =
         overlapped(memory_seconds(facts, MEMORY_COST * moved), cache_seconds(facts, cached));
-    return LAUNCH_SECONDS + overlapped(wave_seconds(facts, &waves), traffic) +
+    return LAUNCH_SECONDS + overlapped(uneven * wave_seconds(facts, &waves), traffic) +
            reduction_seconds(request, matrix);
 }

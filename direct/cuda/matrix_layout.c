@@ -200,7 +200,8 @@ static int64_t bundles_in_reach(const Matrix *matrix, const Geometry *planes) {
     int64_t left =
         INT32_MAX - saturating_product(matrix->items - 1, magnitude(planes->input_batch_stride));
     for (int axis = Y; axis <= X && left > 0; axis++)
-        left -= saturating_product(planes->axis[axis].input,
+        left -= saturating_product(axis == Y && matrix->has_signals ? matrix->staged_rows
+                                                                    : planes->axis[axis].input,
                                    magnitude(planes->axis[axis].input_stride));
     const int64_t channels = left / larger(magnitude(planes->input_channel_stride), 1) + 1;
     return left <= 0 ? 0

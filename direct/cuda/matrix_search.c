@@ -20,9 +20,8 @@ static const struct {
 typedef struct Search {
     const Request *request;
     Geometry planes;
-    Matrix matrix;    /* as it is named */
-    bool has_signals; /* whose batch lies along the rows */
-    bool rounds;      /* an operand */
+    Matrix matrix; /* as it is named */
+    bool rounds;   /* an operand */
 } Search;
 
 static void offer_matrix(const Search *search, const Matrix *matrix) {
@@ -61,15 +60,15 @@ static int64_t offer_for_batch(const Search *search) {
     const Request *request = search->request;
     const Matrix *named = &search->matrix;
     const int64_t batch =
-        divide_up(request->geometry->batch, search->has_signals ? named->rows : 1);
-    for (int most = search->has_signals ? named->bands : named->items; most > 0; most /= 2) {
+        divide_up(request->geometry->batch, search->matrix.has_signals ? named->rows : 1);
+    for (int most = search->matrix.has_signals ? named->bands : named->items; most > 0; most /= 2) {
         Matrix matrix = *named;
-        *(search->has_signals ? &matrix.bands : &matrix.items) = (int)even_part(batch, most);
+        *(search->matrix.has_signals ? &matrix.bands : &matrix.items) = (int)even_part(batch, most);
         if (!lay_out_matrix(&matrix, request->geometry, request->facts))
             continue;
         if (!search->planes.epilogue.pooling || matrix.parts > 1 || matrix.rows % 2 == 0)
             offer_matrix(search, &matrix);
-        return matrix.blocks / matrix.tiles[search->has_signals ? ROW : ITEM];
+        return matrix.blocks / matrix.tiles[search->matrix.has_signals ? ROW : ITEM];
     }
     return 0;
 }
@@ -94,9 +93,9 @@ static void offer_parts(Search *search) {
 static void offer_heights(Search *search, int warps, int64_t all_bands) {
     Matrix *matrix = &search->matrix;
     const int64_t room = (int64_t)warps * warp_columns(matrix->format) / matrix->columns;
-    const int64_t heights[] = {search->has_signals ? room : even_part(all_bands, room), 1};
+    const int64_t heights[] = {search->matrix.has_signals ? room : even_part(all_bands, room), 1};
     double best = 0;
-    for (int i = 0; i < (search->has_signals ? 1 : LENGTH_OF(heights)); i++) {
+    for (int i = 0; i < (search->matrix.has_signals ? 1 : LENGTH_OF(heights)); i++) {
         matrix->bands = (int)heights[i];
         matrix->items = (int)(room / matrix->bands);
         const int64_t used = (int64_t)matrix->bands * matrix->items;
@@ -206,9 +205,9 @@ bool matrix_takes(const Geometry *geometry) {
 
 const char *propose_matrices(const Request *request) {
     const olaconv_dtype dtype = request->geometry->dtype;
-    Search search = {.request = request,
-                     .planes = as_planes(request->geometry),
-                     .has_signals = has_signals(request->geometry)};
+    Geometry any_batch = *request->geometry;
+    any_batch.input_batch_stride = 0;
+    Search search = {.request = request, .planes = as_planes(&any_batch)};
     if (is_complex(dtype) || is_double(dtype))
         return "it takes only f32, f16, bf16 and int8";
     if (request->facts->compute_capability < (dtype == OLACONV_BF16 ? 80 : 75))
@@ -218,8 +217,10 @@ const char *propose_matrices(const Request *request) {
     for (int index = 0; index < LENGTH_OF(kernels); index++) {
         if (!format_suits(kernels[index].format, dtype))
             continue;
-        search.matrix =
-            (Matrix){.kernel = index, .rows = kernels[index].rows, .format = kernels[index].format};
+        search.matrix = (Matrix){.kernel = index,
+                                 .rows = kernels[index].rows,
+                                 .format = kernels[index].format,
+                                 .has_signals = has_signals(&any_batch)};
         search.rounds = kernels[index].format == ROUNDED_FLOATS;
         offer_weaves(&search);
         if (is_half(dtype) && request->geometry->stored_dtype == OLACONV_F32) {

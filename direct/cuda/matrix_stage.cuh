@@ -66,6 +66,10 @@ class MatrixStager {
     __device__ __forceinline__ int *pixels() const { return shared_at<int>(matrix.at.pixels); }
     __device__ __forceinline__ int *lines() const { return shared_at<int>(matrix.at.lines); }
 
+    __device__ __forceinline__ int first_signal() const {
+        return matrix.has_signals ? tile.first[ROW] : 0;
+    }
+
     // Absent beyond the samples that the tile's outputs read, and so many `spare` ones.
     __device__ __forceinline__ int offset_along(int axis, int d, int place, int spare) const {
         const Axis &along = tile.geometry.axis[axis];
@@ -74,8 +78,10 @@ class MatrixStager {
                          static_cast<int>(filter_extent(&along));
         const int64_t index = extended_index(
             window * along.step * tile.first[d] - along.pad + place, along.input, source.boundary);
-        return place < read + spare && index >= 0 ? static_cast<int>(index * along.input_stride)
-                                                  : ABSENT;
+        return place < read + spare && index >= 0
+                   ? static_cast<int>((index - (axis == Y ? first_signal() : 0)) *
+                                      along.input_stride)
+                   : ABSENT;
     }
 
     __device__ __forceinline__ int line_offset(int channel) const {
@@ -97,7 +103,8 @@ class MatrixStager {
             return {source.data, 0, 0};
         const int bundles = min(matrix.stage_bundles, matrix.weave.bundles - first_bundle);
         const int channel = first_bundle * bundle;
-        const T *const map = source.map(tile.first[ITEM], tile.group * inputs + channel);
+        const T *const map = source.map(tile.first[ITEM], tile.group * inputs + channel) +
+                             first_signal() * source.stride[Y];
         const T *const plane =
             source.along(map, Z, tile.z * depth.step - depth.pad + tap_z * depth.dilation);
         return {plane ? plane : map,

@@ -208,6 +208,8 @@ Test(planner, a_choice_can_be_named_at_another_batch_size) {
         {.size = {100, 300, 300}, .taps = {31, 31, 31}},
         {.size = {56, 56}, .taps = {7, 7}, .inputs = 128, .outputs = 128},
         {.size = {7, 7}, .taps = {3, 3}, .inputs = 512, .outputs = 64, .dtype = OLACONV_F16},
+        {.size = {1001}, .taps = {7}, .outputs = 4, .dtype = OLACONV_I8},
+        {.size = {1 << 17}, .taps = {7}, .inputs = 64, .outputs = 8, .dtype = OLACONV_I8},
         {.size = {300}, .taps = {5}, .inputs = 16, .outputs = 32, .dtype = OLACONV_F16},
     };
     for (int i = 0; i < LENGTH_OF(devices); i++)
