@@ -27,6 +27,7 @@ BEGIN_C_LINKAGE
     EACH(96, F32, false, 1, 4)                                                                     \
     EACH(144, F32, false, 1, 2)                                                                    \
     EACH(48, F16, false, 2, 6)                                                                     \
+    EACH(72, F16, false, 3, 2)                                                                     \
     EACH(144, F16, false, 1, 2)                                                                    \
     EACH(64, C64, false, 1, 8)
 

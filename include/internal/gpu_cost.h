@@ -40,8 +40,8 @@ static inline double arithmetic_slots(const DeviceFacts *facts, olaconv_dtype dt
 static inline int resident_blocks(const DeviceFacts *facts, int threads, int register_threads,
                                   int shared_bytes) {
     const int64_t by_threads = smaller(register_threads, facts->threads_per_processor) / threads;
-    const int64_t by_shared =
-        facts->shared_bytes_per_processor / (shared_bytes + RESERVED_SHARED_BYTES);
+    const int64_t by_shared = facts->shared_bytes_per_processor /
+                              round_up(shared_bytes + RESERVED_SHARED_BYTES, 128); /* its unit */
     return (int)larger(1, smaller(smaller(by_threads, by_shared), 32));
 }
 
