@@ -17,11 +17,13 @@ static const double SLOTS_PER_VECTOR = 3.26; /* of results */
 static const double SLOTS_PER_RUN = 1230;
 static const double SLOTS_PER_SUM = 0.669;
 
+/* What a block on its own waits for. */
 static const double TAP_CYCLES = 56.2;
 static const double TAP_MISS_CYCLES = 51.6;
 static const double BARRIER_CYCLES = 1110;
 static const double LONE_WARP_SLOWDOWN = 1.57;
 static const double LAST_WAVE_LOSS = 0.222; /* its blocks end at different times, if they compete */
+
 static const double MEMORY_COST = 1.19;
 static const double SHORT_RUN_BYTES = 41.4;  /* that a run of results costs beyond its own */
 static const double SAMPLE_READ_COST = 1.88; /* from the last cache */

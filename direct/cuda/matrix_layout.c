@@ -267,7 +267,8 @@ static int choose_walkers(const ResultTile *results, int64_t places, int64_t slo
         unit *= 2;
     double least = (double)divide_up(places * (whole + partial), slots) * (setup + 1);
     for (int waves = 8; waves > 0; waves--) {
-        const int64_t walkers = larger((waves * slots / places - partial) / unit, 1) * unit;
+        const int64_t walkers =
+            larger((waves * slots / larger(places, 1) - partial) / unit, 1) * unit;
         const double cost = (double)divide_up(places * (walkers + partial), slots) *
                             (setup + (double)divide_up(whole, walkers));
         if (walkers < whole && cost < least) {

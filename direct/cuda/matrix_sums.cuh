@@ -64,10 +64,11 @@ class MatrixSums {
         taps = reinterpret_cast<const unsigned *>(tile.memo().first_taps[thread / WARP]) +
                thread % WARP * QUAD;
         load_taps(next_taps);
-        if (has_floats(FORMAT) && matrix.has_totals)
+        if (has_floats(FORMAT) && matrix.has_totals) {
 #pragma unroll
             for (int row = 0; row < ROWS; row++)
                 store_vectors(total_of(row), {0.0F, 0.0F, 0.0F, 0.0F});
+        }
 #pragma unroll
         for (int i = 0; i < QUAD; i++) {
             const Sum initial = FORMAT == BYTES ? tile.note_on(i / 2).number : 0;
