@@ -118,15 +118,12 @@ double matrix_seconds(const Request *request, const Matrix *matrix) {
         .lone_cycles = SLOTS_PER_BLOCK * LONE_WARP_SLOWDOWN + walk * lone,
     };
 
-    const double last_wave =
-        fmin(1, (double)waves.resident * facts->processors / (double)waves.blocks);
+    const double last_wave = last_wave_share(facts, &waves);
     const double saturation = tensor_cycles * SCHEDULERS / busy;
     const double uneven =
         1 + LAST_WAVE_LOSS * last_wave * saturation * saturation * (1 - 1.0 / waves.resident);
 
-    const double moved = (double)(input_count(geometry) * element_bytes(geometry->dtype) +
-                                  result_count(geometry) * element_bytes(geometry->output_dtype)) +
-                         (double)matrix_filter(geometry, matrix).plain_at +
+    const double moved = least_bytes(geometry) + (double)matrix_filter(geometry, matrix).plain_at +
                          tiles * results.runs * SHORT_RUN_BYTES;
     const double cached =
         tiles * (SAMPLE_READ_COST * work.samples * threads * sample_bytes(matrix->format) +

@@ -201,9 +201,9 @@ class MatrixStager {
     template <int WIDTH, class Pieces>
     __device__ __forceinline__ void move_through_registers(char *cells, int pitch,
                                                            Pieces for_each_piece) const {
-        unsigned pieces[QUAD][QUAD][1];
+        unsigned pieces[QUAD][QUAD];
         for_each_piece([&](int row, int i, bool exists, const T *from) {
-            pieces[row][i][0] = arguments.fill_word >> 8 * (4 - WIDTH * SIZE);
+            pieces[row][i] = arguments.fill_word >> 8 * (4 - WIDTH * SIZE);
             load_bytes_if<WIDTH * SIZE>(exists, pieces[row][i], from);
         });
 #pragma unroll
@@ -211,7 +211,7 @@ class MatrixStager {
             Pack<unsigned, SIZE> words = {};
 #pragma unroll
             for (int i = 0; i < QUAD; i += WIDTH)
-                words.at[i * SIZE / 4] += pieces[row][i][0] << i * SIZE % 4 * 8;
+                words.at[i * SIZE / 4] += pieces[row][i] << i * SIZE % 4 * 8;
             *reinterpret_cast<Pack<unsigned, SIZE> *>(cells + row * pitch) = words;
         }
     }

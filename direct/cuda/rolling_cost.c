@@ -70,17 +70,15 @@ double rolling_seconds(const Request *request, const Rolling *rolling) {
                         (1 + SECTOR_COST * extra_sectors(geometry, x->input_stride));
     const double written =
         (double)output_count(geometry) * SECTOR_COST * extra_sectors(geometry, x->output_stride);
-    const double last_wave =
-        fmin(1, (double)waves.resident * facts->processors / (double)waves.blocks);
+    const double last_wave = last_wave_share(facts, &waves);
     const double crowding = rolling_accesses(geometry, rolling) == VECTORS
                                 ? 0
                                 : pow((double)waves.resident * rolling->shared_bytes /
                                           facts->shared_bytes_per_processor,
                                       4);
     const double cost = MEMORY_COST + LAST_WAVE_LOSS * last_wave + CROWDING_COST * crowding;
-    const double moved = sizeof(float) * (double)(input_count(geometry) + result_count(geometry));
     const double traffic =
-        overlapped(memory_seconds(facts, cost * moved),
+        overlapped(memory_seconds(facts, cost * least_bytes(geometry)),
                    cache_seconds(facts, sizeof(float) * (read * CACHED_READ_COST + written)));
     return LAUNCH_SECONDS + pipelined(wave_seconds(facts, &waves), traffic);
 }

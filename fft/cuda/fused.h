@@ -65,10 +65,9 @@ BEGIN_C_LINKAGE
 enum {
     POINT_BYTES = 8,
     MAX_SIDE = 144,
-    MAX_COUNT = 1 << 30,         /* of tiles and of filters, which are counted in ints */
-    AMPLE_CHUNK_BYTES = 1 << 30, /* a larger workspace saves no time */
-    LINE_TABLE_ROWS = 22,        /* of twiddles, a point for each thread, before the spectra */
-    PLANE_ROW_GAP = 2,           /* points in shared memory, to spread rows over the banks */
+    MAX_COUNT = 1 << 30,  /* of tiles and of filters, which are counted in ints */
+    LINE_TABLE_ROWS = 22, /* of twiddles, a point for each thread, before the spectra */
+    PLANE_ROW_GAP = 2,    /* points in shared memory, to spread rows over the banks */
 };
 
 typedef struct FusedKernel {

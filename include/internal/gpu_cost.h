@@ -68,6 +68,11 @@ static inline double one_wave_cycles(const Waves *waves, int64_t blocks) {
     return blocks > 0 ? overlapped(turns * waves->slots, waves->lone_cycles) : 0;
 }
 
+/* The share of the blocks that one wave holds. */
+static inline double last_wave_share(const DeviceFacts *facts, const Waves *waves) {
+    return fmin(1, (double)waves->resident * facts->processors / (double)waves->blocks);
+}
+
 static inline double wave_seconds(const DeviceFacts *facts, const Waves *waves) {
     const int64_t blocks = divide_up(waves->blocks, facts->processors);
     const int64_t whole = blocks / waves->resident;
@@ -83,10 +88,10 @@ static inline double extra_sectors(const Geometry *geometry, int64_t stride) {
                     1);
 }
 
-/* Each input read once and each output written once. */
+/* Each input read once and each result written once. */
 static inline double least_bytes(const Geometry *geometry) {
-    return (double)element_bytes(geometry->dtype) *
-           (double)(input_count(geometry) + output_count(geometry));
+    return (double)element_bytes(geometry->dtype) * (double)input_count(geometry) +
+           (double)element_bytes(geometry->output_dtype) * (double)result_count(geometry);
 }
 
 #endif

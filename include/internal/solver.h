@@ -14,6 +14,9 @@ enum { SUM_BLOCK = 256 };
 /* In bytes: of what the library allocates, and the least for a caller's workspace. */
 enum { BUFFER_ALIGNMENT = 256, WORKSPACE_ALIGNMENT = 16 };
 
+/* For work that is cut into chunks, a larger workspace saves no time. */
+enum { AMPLE_CHUNK_BYTES = 1 << 30 };
+
 /* All that a cost model may know of a device. Plain values, so that tests can record a card. */
 typedef struct DeviceFacts {
     olaconv_backend backend;

@@ -4,8 +4,6 @@
 
 #include <stdio.h>
 
-enum { AMPLE_BYTES = 1 << 30 /* for the passes; more would save no time */ };
-
 /* Where a pass or a solver finds one tensor. */
 typedef struct Layout {
     int64_t batch_stride, channel_stride, stride[AXES];
@@ -127,11 +125,8 @@ static double pass_seconds(const DeviceFacts *facts, const Geometry *pass) {
     const double samples = (double)input_count(pass), results = (double)result_count(pass);
     if (facts->backend == OLACONV_BACKEND_CPU)
         return samples * CYCLES_PER_SAMPLE / facts->cycles_per_second;
-    return LAUNCH_SECONDS +
-           overlapped(
-               memory_seconds(facts, samples * (double)element_bytes(pass->dtype) +
-                                         results * (double)element_bytes(pass->output_dtype)),
-               issue_seconds(facts, results * SLOTS_PER_RESULT));
+    return LAUNCH_SECONDS + overlapped(memory_seconds(facts, least_bytes(pass)),
+                                       issue_seconds(facts, results * SLOTS_PER_RESULT));
 }
 
 /* Stands between a solver and the planner. */
@@ -167,7 +162,7 @@ static const char *propose_with_passes(const Solver *solver, const Request *requ
     const Geometry *geometry = request->geometry;
     Relay relay = {request, {.widens = widens, .finishes = true}};
     set_items(&relay.adaptation, geometry, 1);
-    const int64_t room = smaller(request->workspace_limit / 2, AMPLE_BYTES);
+    const int64_t room = smaller(request->workspace_limit / 2, AMPLE_CHUNK_BYTES);
     set_items(&relay.adaptation, geometry,
               relay.adaptation.bytes == 0
                   ? geometry->batch

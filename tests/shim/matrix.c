@@ -51,18 +51,17 @@ static inline float add_products(float sum, const float *a, const float *b, int 
                          (isfinite(nearest) && fabs((double)nearest) > fabs(total)));
 }
 
-void shim_matrix_product(float sums[4], const float *a, const float *b, int halves) {
+void shim_matrix_product(float sums[4], const float a[4], const float b[2]) {
     const size_t g = shim_lane() / 4, t = shim_lane() % 4;
     Matrices *shared = next_matrices();
-    for (size_t half = 0; half < (size_t)halves; half++) {
+    for (size_t half = 0; half < 2; half++) {
         shared->a[g][t + 4 * half] = cut_to_tf32(a[2 * half]);
         shared->a[g + 8][t + 4 * half] = cut_to_tf32(a[2 * half + 1]);
         shared->b[g][t + 4 * half] = cut_to_tf32(b[half]);
     }
     shim_warp_exchange(~0U, 0, shim_lane());
     for (size_t i = 0; i < 4; i++)
-        sums[i] =
-            add_products(sums[i], shared->a[g + i / 2 * 8], shared->b[2 * t + i % 2], 4 * halves);
+        sums[i] = add_products(sums[i], shared->a[g + i / 2 * 8], shared->b[2 * t + i % 2], 8);
 }
 
 static void unpack(float *row, size_t place, unsigned word, olaconv_dtype dtype) {

@@ -54,26 +54,18 @@ static __device__ __forceinline__ void copy_or_zero_async(void *shared, const vo
 #endif
 }
 
-// sums += a b on tensor cores, for a 16 x K matrix and a K x 8 one that the warp's lanes hold
-// between them; K is 4 * HALVES. Operands are cut to TF32. Lane 4 * g + t holds a[g][t], a[g +
-// 8][t] and b[t][g], then the same for t + 4, and sums[g][2 * t], sums[g][2 * t + 1], then those of
-// g + 8.
-template <int HALVES>
-static __device__ __forceinline__ void
-add_matrix_product(float (&sums)[4], const float (&a)[2 * HALVES], const float (&b)[HALVES]) {
+// sums += a b on tensor cores, for a 16 x 8 matrix and an 8 x 8 one that the warp's lanes hold
+// between them. Operands are cut to TF32. Lane 4 * g + t holds a[g][t], a[g + 8][t] and b[t][g],
+// then the same for t + 4, and sums[g][2 * t], sums[g][2 * t + 1], then those of g + 8.
+static __device__ __forceinline__ void add_matrix_product(float (&sums)[4], const float (&a)[4],
+                                                          const float (&b)[2]) {
 #if __CUDA_ARCH__ >= 800
 #define SUMS "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
 #define BITS(value) "r"(__float_as_uint(value))
-    if constexpr (HALVES == 2)
-        asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 "
-                     "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-                     : SUMS
-                     : BITS(a[0]), BITS(a[1]), BITS(a[2]), BITS(a[3]), BITS(b[0]), BITS(b[1]));
-    else
-        asm volatile("mma.sync.aligned.m16n8k4.row.col.f32.tf32.tf32.f32 "
-                     "{%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
-                     : SUMS
-                     : BITS(a[0]), BITS(a[1]), BITS(b[0]));
+    asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 "
+                 "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                 : SUMS
+                 : BITS(a[0]), BITS(a[1]), BITS(a[2]), BITS(a[3]), BITS(b[0]), BITS(b[1]));
 #undef SUMS
 #undef BITS
 #else
@@ -81,8 +73,8 @@ add_matrix_product(float (&sums)[4], const float (&a)[2 * HALVES], const float (
 #endif
 }
 
-// The same for narrow operands, with K = 32 bytes: each word of a and b stands where a float did.
-// Sums of int8 are ints. On sm_75, smaller products make it up.
+// The same for narrow operands, over 32 bytes in place of 8 floats: each word of a and b stands
+// where a float did. Sums of int8 are ints. On sm_75, smaller products make it up.
 template <Operands OPERANDS, class Sum>
 static __device__ __forceinline__ void add_narrow_product(Sum (&sums)[4], const unsigned (&a)[4],
                                                           const unsigned (&b)[2]) {
@@ -220,36 +212,22 @@ static __device__ __forceinline__ void load_if(unsigned present, C64 &value, con
                  : "r"(present), "l"(global));
 }
 
-// Fewer than four bytes fill their word with zeros.
-template <int BYTES, int WORDS>
-static __device__ __forceinline__ void load_bytes_if(unsigned present, unsigned (&words)[WORDS],
+// One or two bytes, which fill their word with zeros.
+template <int BYTES>
+static __device__ __forceinline__ void load_bytes_if(unsigned present, unsigned &word,
                                                      const void *global) {
-#define LOAD_WORD(type)                                                                            \
-    asm volatile(GUARDED(1, "ld.global." type " %0, [%2]")                                         \
-                 : "+r"(words[0])                                                                  \
-                 : "r"(present), "l"(global))
+    static_assert(BYTES == 1 || BYTES == 2);
     if constexpr (BYTES == 1)
-        LOAD_WORD("u8");
-    else if constexpr (BYTES == 2)
-        LOAD_WORD("u16");
-    else if constexpr (BYTES == 4)
-        LOAD_WORD("u32");
-    else if constexpr (BYTES == 8)
-        asm volatile(GUARDED(2, "ld.global.v2.u32 {%0, %1}, [%3]")
-                     : "+r"(words[0]), "+r"(words[1])
-                     : "r"(present), "l"(global));
+        asm volatile(GUARDED(1, "ld.global.u8 %0, [%2]") : "+r"(word) : "r"(present), "l"(global));
     else
-        asm volatile(GUARDED(4, "ld.global.v4.u32 {%0, %1, %2, %3}, [%5]")
-                     : "+r"(words[0]), "+r"(words[1]), "+r"(words[2]), "+r"(words[3])
-                     : "r"(present), "l"(global));
-#undef LOAD_WORD
+        asm volatile(GUARDED(1, "ld.global.u16 %0, [%2]") : "+r"(word) : "r"(present), "l"(global));
 }
 
 // Here and in store_if, a half travels in the low bits of a float.
 static __device__ __forceinline__ void load_if(unsigned present, float &bits, const Half *global) {
-    unsigned words[] = {__float_as_uint(bits)};
-    load_bytes_if<sizeof(Half)>(present, words, global);
-    bits = __uint_as_float(words[0]);
+    unsigned word = __float_as_uint(bits);
+    load_bytes_if<sizeof(Half)>(present, word, global);
+    bits = __uint_as_float(word);
 }
 
 static __device__ __forceinline__ void store_if(unsigned present, float *global, float value) {

@@ -50,7 +50,7 @@ void *shim_start_copy(void *destination, const void *source, size_t bytes);
 void shim_finish_copies(bool all);
 
 /* As add_matrix_product in intrinsics.cuh. */
-void shim_matrix_product(float sums[4], const float *a, const float *b, int halves);
+void shim_matrix_product(float sums[4], const float a[4], const float b[2]);
 
 /* As add_narrow_product. The sums are ints for OLACONV_I8, and otherwise floats. */
 void shim_narrow_product(void *sums, const unsigned a[4], const unsigned b[2], int dtype);

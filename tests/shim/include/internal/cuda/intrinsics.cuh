@@ -30,10 +30,8 @@ static inline void copy_or_zero_async(void *shared, const void *global, unsigned
     copy_async<BYTES>(shared, present ? global : zeros);
 }
 
-template <int HALVES>
-static inline void add_matrix_product(float (&sums)[4], const float (&a)[2 * HALVES],
-                                      const float (&b)[HALVES]) {
-    shim_matrix_product(sums, a, b, HALVES);
+static inline void add_matrix_product(float (&sums)[4], const float (&a)[4], const float (&b)[2]) {
+    shim_matrix_product(sums, a, b);
 }
 
 template <Operands OPERANDS, class Sum>
@@ -94,13 +92,13 @@ static inline void load_if(unsigned present, WideOf<T> &value, const T *global) 
         value = carried(*global);
 }
 
-template <int BYTES, int WORDS>
-static inline void load_bytes_if(unsigned present, unsigned (&words)[WORDS], const void *global) {
+template <int BYTES>
+static inline void load_bytes_if(unsigned present, unsigned &word, const void *global) {
     if (!present)
         return;
     const auto bytes = *static_cast<const Pack<char, BYTES> *>(global); // which must be aligned
-    words[0] = 0;
-    memcpy(words, &bytes, BYTES);
+    word = 0;
+    memcpy(&word, &bytes, BYTES);
 }
 
 template <class T>
