@@ -33,10 +33,13 @@ if have_cuda
   subdir('tools/cuda') # sets cudart_dep and kernel_args
 endif
 
-# Each directory adds to these. The tests build all three again, against the CPU shim.
-common_sources = [] # C for every build
-gpu_sources = []    # C for a build with CUDA
-kernel_sources = [] # CUDA C++
+subdir('tools/cpu') # sets cpu_builds
+
+# Each directory adds to these. The tests build them all again, against the CPU shim.
+common_sources = []     # C for every build
+cpu_kernel_sources = [] # C for each of cpu_builds
+gpu_sources = []        # C for a build with CUDA
+kernel_sources = []     # CUDA C++
 subdir('include')
 subdir('direct')
 subdir('fft')

@@ -15,7 +15,10 @@ static const char usage[] =
     "  --backend cpu|cuda      default: cuda if there is a GPU\n"
     "  --precision WORD        default, strict (plain float32 only) or fast (rounded operands)\n"
     "  --workspace-limit SIZE  bytes, with an optional K, M or G; or none\n"
+    "  --threads N             the most for work on the host (default: one on each processor)\n"
+    "  --instructions WORD     the CPU's: auto, portable, avx2 or avx512\n"
     "  --time-limit SECONDS    skip what is estimated to take longer for one run (default 2)\n"
+    "  --one-call              time olaconv_convolve, which also plans and prepares the filter\n"
     "  --no-verify             time without checking, for tuning and profiling\n"
     "  --tsv FILE              also write the results as tab-separated values\n"
     "crossover:\n"
@@ -34,11 +37,14 @@ static const struct option long_options[] = {
     {"algorithm", required_argument, NULL, 'a'},
     {"backend", required_argument, NULL, 'b'},
     {"file", required_argument, NULL, 'f'},
+    {"instructions", required_argument, NULL, 'i'},
     {"neighbours", no_argument, NULL, 'n'},
     {"no-verify", no_argument, NULL, 'N'},
+    {"one-call", no_argument, NULL, 'o'},
     {"precision", required_argument, NULL, 'p'},
     {"solver", required_argument, NULL, 's'},
     {"svg", required_argument, NULL, 'g'},
+    {"threads", required_argument, NULL, 'T'},
     {"time-limit", required_argument, NULL, 'l'},
     {"tsv", required_argument, NULL, 't'},
     {"variants", optional_argument, NULL, 'v'},
@@ -53,9 +59,9 @@ typedef struct Command {
 } Command;
 
 static const Command commands[] = {
-    {"crossover", "bpwlNtg", run_crossover},
-    {"suite", "bpwlNtasn", run_suite},
-    {"solvers", "bpwlNtasvf", run_solvers},
+    {"crossover", "bpwTilNotg", run_crossover},
+    {"suite", "bpwTilNotasn", run_suite},
+    {"solvers", "bpwTilNotasvf", run_solvers},
 };
 
 static const Command *find_command(const char *name) {
@@ -65,14 +71,17 @@ static const Command *find_command(const char *name) {
     die(EXIT_USAGE, "\"%s\" is not a command; use crossover, suite or solvers", name);
 }
 
-/* Gives 0, 1 or 2 for the three words, which is how the library numbers its choices. */
-static int parse_choice(const char *option, const char *text, const char *zeroth, const char *first,
-                        const char *second) {
-    const char *words[] = {zeroth, first, second};
-    for (int index = 0; index < 3; index++)
-        if (strcmp(text, words[index]) == 0)
+/* Gives the word's place in a list such as "auto|cpu|cuda", which is the library's number for it.
+ */
+static int parse_choice(const char *option, const char *text, const char *words) {
+    int index = 0;
+    for (const char *word = words; *word; index++) {
+        size_t length = strcspn(word, "|");
+        if (strlen(text) == length && strncmp(text, word, length) == 0)
             return index;
-    die(EXIT_USAGE, "--%s is \"%s\"; it must be %s, %s or %s", option, text, zeroth, first, second);
+        word += length + (word[length] == '|');
+    }
+    die(EXIT_USAGE, "--%s is \"%s\"; it must be one of %s", option, text, words);
 }
 
 static double parse_positive(const char *option, const char *text) {
@@ -81,6 +90,10 @@ static double parse_positive(const char *option, const char *text) {
     if (*end != '\0' || !(value > 0))
         die(EXIT_USAGE, "--%s is \"%s\"; it must be a positive number", option, text);
     return value;
+}
+
+static int parse_count(const char *option, const char *text) {
+    return (int)fmin(ceil(parse_positive(option, text)), INT_MAX);
 }
 
 static int64_t parse_workspace_limit(const char *text) {
@@ -102,16 +115,19 @@ static void apply_option(Settings *settings, const struct option *option, const 
     olaconv_options *options = &settings->options;
     switch (option->val) {
     case 'a':
-        options->algorithm = parse_choice(option->name, value, "auto", "direct", "fft");
+        options->algorithm = parse_choice(option->name, value, "auto|direct|fft");
         break;
     case 'b':
-        options->backend = parse_choice(option->name, value, "auto", "cpu", "cuda");
+        options->backend = parse_choice(option->name, value, "auto|cpu|cuda");
         break;
     case 'f':
         settings->file = value;
         break;
     case 'g':
         settings->svg_path = value;
+        break;
+    case 'i':
+        options->instructions = parse_choice(option->name, value, "auto|portable|avx2|avx512");
         break;
     case 'l':
         settings->method.time_limit = parse_positive(option->name, value);
@@ -122,8 +138,11 @@ static void apply_option(Settings *settings, const struct option *option, const 
     case 'N':
         settings->method.verify = false;
         break;
+    case 'o':
+        settings->method.one_call = true;
+        break;
     case 'p':
-        options->precision = parse_choice(option->name, value, "default", "strict", "fast");
+        options->precision = parse_choice(option->name, value, "default|strict|fast");
         break;
     case 's':
         options->solver = value;
@@ -131,9 +150,11 @@ static void apply_option(Settings *settings, const struct option *option, const 
     case 't':
         settings->tsv_path = value;
         break;
+    case 'T':
+        options->threads = parse_count(option->name, value);
+        break;
     case 'v':
-        settings->variants =
-            *value ? (int)fmin(ceil(parse_positive(option->name, value)), INT_MAX) : INT_MAX;
+        settings->variants = *value ? parse_count(option->name, value) : INT_MAX;
         break;
     default:
         options->workspace_limit = parse_workspace_limit(value);

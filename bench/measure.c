@@ -19,6 +19,7 @@ static const double MAX_GROUP_BYTES = 3e9;
 /* A job in progress. Once its outcome is not OUTCOME_OK, each later step does nothing. */
 typedef struct Runner {
     Job *job;
+    bool one_call;
     olaconv_plan *plan;
     olaconv_filter *filter;
     olaconv_weights weights;
@@ -43,9 +44,13 @@ static bool succeeded(Measurement *result, olaconv_status status) {
 }
 
 static void execute_into(Runner *runner, const void *input, void *output) {
-    succeeded(&runner->job->result,
-              olaconv_execute(runner->plan, runner->filter, input, output, runner->workspace,
-                              olaconv_plan_workspace_size(runner->plan), NULL));
+    Job *job = runner->job;
+    succeeded(&job->result,
+              runner->one_call
+                  ? olaconv_convolve(&job->operands->problem, &job->options, input,
+                                     &runner->weights, output)
+                  : olaconv_execute(runner->plan, runner->filter, input, output, runner->workspace,
+                                    olaconv_plan_workspace_size(runner->plan), NULL));
 }
 
 static void execute(Runner *runner, int count) {
@@ -216,6 +221,7 @@ int measure_some(Job *jobs, int count, const Method *method) {
     do {
         Runner *runner = &runners[size];
         runner->job = &jobs[size++];
+        runner->one_call = method->one_call;
         prepare(runner, method);
         if (is_running(runner)) {
             run_once(runner);

@@ -7,6 +7,7 @@
 
 typedef struct Method {
     bool verify;
+    bool one_call;
     double time_limit; /* a candidate estimated to take more seconds than this is skipped */
 } Method;
 

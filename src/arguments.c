@@ -70,7 +70,7 @@ static olaconv_status check_named_solver(const olaconv_options *options) {
 
 olaconv_status read_options(olaconv_options *ours, const olaconv_options *theirs) {
     static const StructKind kind = {"options", "OLACONV_OPTIONS_INIT",
-                                    END_OF_FIELD(olaconv_options, precision), sizeof *ours};
+                                    END_OF_FIELD(olaconv_options, instructions), sizeof *ours};
     static const olaconv_options defaults = OLACONV_OPTIONS_INIT;
     TRY(read_struct(&kind, ours, theirs ? theirs : &defaults));
 
@@ -95,6 +95,15 @@ olaconv_status read_options(olaconv_options *ours, const olaconv_options *theirs
                     "options.precision is %" PRId64
                     "; it must be OLACONV_PRECISION_DEFAULT, _STRICT or _FAST",
                     ours->precision);
+    if (ours->threads < 0 || ours->threads > MAX_THREADS)
+        return FAIL(OLACONV_ERROR_INVALID, "options.threads is %d; it must be from 0 to %d",
+                    ours->threads, MAX_THREADS);
+    if (ours->instructions < OLACONV_INSTRUCTIONS_AUTO ||
+        ours->instructions > OLACONV_INSTRUCTIONS_AVX512)
+        return FAIL(OLACONV_ERROR_INVALID,
+                    "options.instructions is %d; it must be OLACONV_INSTRUCTIONS_AUTO, _PORTABLE, "
+                    "_AVX2 or _AVX512",
+                    ours->instructions);
     return ours->solver ? check_named_solver(ours) : OLACONV_OK;
 }
 

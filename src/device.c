@@ -1,26 +1,11 @@
 #include "src/device.h"
 
+#include "src/cpu.h"
 #include "src/gpu.h"
 #include "src/solvers.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <unistd.h>
-
-/* The rates are those of an ordinary core. Only their ratio steers the planner. */
-static Device host_device(void) {
-    const int64_t memory_bytes = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-    return (Device){
-        .ordinal = NO_DEVICE,
-        .facts = {.backend = OLACONV_BACKEND_CPU,
-                  .name = "the CPU",
-                  .memory_bytes = memory_bytes > 0 ? memory_bytes : INT64_C(4) << 30,
-                  .cache_bytes = 16 << 20,
-                  .bytes_per_second = 1e10,
-                  .cycles_per_second = 3e9,
-                  .processors = 1},
-    };
-}
 
 static olaconv_status select_gpu(Device *device, int option) {
     device->ordinal = option - OLACONV_DEVICE(0);
@@ -46,8 +31,8 @@ olaconv_status device_select(Device *device, const olaconv_problem *problem,
         if (status != OLACONV_ERROR_UNAVAILABLE || backend == OLACONV_BACKEND_CUDA || needs_gpu)
             return status;
     }
-    *device = host_device();
-    return OLACONV_OK;
+    device->ordinal = NO_DEVICE;
+    return cpu_facts(options, &device->facts);
 }
 
 olaconv_status olaconv_backend_check(olaconv_backend backend) {

@@ -50,12 +50,11 @@ static olaconv_status run_staged(const olaconv_plan *plan, Job job) {
 static olaconv_status run_from_host(const olaconv_plan *plan, Job job) {
     const Solver *solver = plan_choice(plan)->solver;
     job.workspace = plan->host->workspace;
-    if (!job.workspace && !plan_is_staged(plan)) /* nothing is shared, so threads need not queue */
-        return adapter_run(solver, &job);
-    pthread_mutex_lock(&plan->host->lock);
+    job.workers = plan->host->workers;
+    workers_claim(job.workers);
     const olaconv_status status =
         plan_is_staged(plan) ? run_staged(plan, job) : adapter_run(solver, &job);
-    pthread_mutex_unlock(&plan->host->lock);
+    workers_release(job.workers);
     return status;
 }
 

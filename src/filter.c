@@ -41,7 +41,7 @@ static olaconv_status keep_copy(const olaconv_filter *filter, void *copy, const 
 }
 
 static olaconv_status prepare(olaconv_filter *filter, const olaconv_weights *their_weights,
-                              struct CUstream_st *stream) {
+                              struct CUstream_st *stream, Workers *workers) {
     olaconv_weights weights;
     TRY(read_weights(&weights, their_weights, &filter->problem, filter->ordinal));
 
@@ -56,6 +56,7 @@ static olaconv_status prepare(olaconv_filter *filter, const olaconv_weights *the
         .scales = filter->scales,
         .prepared = filter->prepared,
         .stream = stream,
+        .workers = workers,
     };
     if (staged)
         TRY(staging_upload(&filter->values, weights.values, stream));
@@ -63,6 +64,18 @@ static olaconv_status prepare(olaconv_filter *filter, const olaconv_weights *the
     TRY(keep_copy(filter, filter->scales, weights.scales, scales_tensor(&filter->problem), stream));
     TRY(filter->choice.solver->prepare_filter(&job));
     return staged ? gpu_wait(stream) : OLACONV_OK;
+}
+
+/* The CPU backend borrows the plan's threads. */
+static olaconv_status prepare_with_plan(olaconv_filter *filter, const olaconv_plan *plan,
+                                        const olaconv_weights *weights,
+                                        struct CUstream_st *stream) {
+    if (filter->ordinal != NO_DEVICE)
+        return prepare(filter, weights, stream, NULL);
+    workers_claim(plan->host->workers);
+    const olaconv_status status = prepare(filter, weights, stream, plan->host->workers);
+    workers_release(plan->host->workers);
+    return status;
 }
 
 olaconv_status olaconv_filter_create(olaconv_filter **filter, const olaconv_plan *plan,
@@ -86,7 +99,7 @@ olaconv_status olaconv_filter_create(olaconv_filter **filter, const olaconv_plan
     if (status == OLACONV_OK)
         status = allocate(made, plan_is_staged(plan));
     if (status == OLACONV_OK)
-        status = prepare(made, weights, stream);
+        status = prepare_with_plan(made, plan, weights, stream);
     device_leave(made->ordinal, previous);
 
     if (status == OLACONV_OK)
@@ -102,7 +115,7 @@ olaconv_status olaconv_filter_update(olaconv_filter *filter, const olaconv_weigh
         return FAIL(OLACONV_ERROR_INVALID, "filter is NULL");
     int previous;
     TRY(device_enter(filter->ordinal, &previous));
-    const olaconv_status status = prepare(filter, weights, stream);
+    const olaconv_status status = prepare(filter, weights, stream, NULL);
     device_leave(filter->ordinal, previous);
     return status;
 }
@@ -153,6 +166,8 @@ static const char *layout_difference(const olaconv_filter *filter, const olaconv
     const Ranked *choice = plan_choice(plan);
     if (filter->choice.solver != choice->solver)
         return "solver";
+    if (filter->choice.candidate.instructions != choice->candidate.instructions)
+        return "instruction set";
     if (memcmp(filter->choice.candidate.filter_layout, choice->candidate.filter_layout,
                sizeof choice->candidate.filter_layout) != 0)
         return "tile";

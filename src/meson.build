@@ -1,6 +1,7 @@
 common_sources += files(
   'arguments.c',
   'convolve.c',
+  'cpu.c',
   'describe.c',
   'device.c',
   'epilogue.c',
@@ -17,6 +18,7 @@ common_sources += files(
   'tensor.c',
   'types.c',
   'version.c',
+  'workers.c',
 )
 gpu_sources += files('gpu.c')
 subdir('adapter')
@@ -32,10 +34,23 @@ else
   library_deps = system_deps
 endif
 
+cpu_kernel_objects = []
+foreach name, args : cpu_builds
+  cpu_kernel_objects += static_library(
+    name,
+    cpu_kernel_sources,
+    include_directories: internal_includes,
+    implicit_include_directories: false,
+    c_args: args,
+    gnu_symbol_visibility: 'hidden',
+  ).extract_all_objects(recursive: false)
+endforeach
+
 version_script = meson.current_source_dir() / 'olaconv.map'
 libolaconv = shared_library(
   'olaconv',
   library_sources,
+  objects: cpu_kernel_objects,
   include_directories: internal_includes,
   implicit_include_directories: false,
   dependencies: library_deps,

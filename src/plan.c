@@ -48,12 +48,10 @@ static olaconv_status create_solver(olaconv_plan *plan) {
 }
 
 static olaconv_status create_host_buffers(olaconv_plan *plan) {
-    HostBuffers *host = calloc(1, sizeof *host);
-    if (!host || pthread_mutex_init(&host->lock, NULL) != 0) {
-        free(host);
+    HostBuffers *host = plan->host = calloc(1, sizeof *host);
+    if (!host)
         return FAIL(OLACONV_ERROR_OUT_OF_MEMORY, "out of host memory for a plan");
-    }
-    plan->host = host;
+    TRY(workers_create(&host->workers, plan->device.facts.processors));
     const int ordinal = plan->device.ordinal;
     TRY(device_allocate(ordinal, &host->workspace, plan_choice(plan)->candidate.workspace_bytes,
                         "the workspace"));
@@ -113,7 +111,7 @@ static void release_resources(olaconv_plan *plan) {
         staging_destroy(&plan->host->input, ordinal);
         staging_destroy(&plan->host->output, ordinal);
         device_release(ordinal, plan->host->workspace);
-        pthread_mutex_destroy(&plan->host->lock);
+        workers_destroy(plan->host->workers);
         free(plan->host);
     }
     device_leave(ordinal, previous);

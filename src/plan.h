@@ -7,11 +7,9 @@
 #include "src/reduce.h"
 #include "src/staging.h"
 
-#include <pthread.h>
-
 /* What a plan for host memory owns, so that its caller needs no CUDA call and no workspace. */
 typedef struct HostBuffers {
-    pthread_mutex_t lock;
+    Workers *workers;
     void *workspace;
     Staging input, output; /* on the CUDA backend */
 } HostBuffers;

@@ -61,7 +61,8 @@ static void take_offer(const Request *request, const Candidate *candidate) {
         if (!offers->least_workspace || candidate->workspace_bytes < offers->least_workspace)
             offers->least_workspace = candidate->workspace_bytes;
     } else {
-        const Ranked entry = {.solver = offers->solver, .candidate = *candidate};
+        Ranked entry = {.solver = offers->solver, .candidate = *candidate};
+        entry.candidate.instructions = request->facts->instructions;
         insert_by_cost(offers->best, offers->count, CANDIDATES_PER_SOLVER, &entry);
         offers->count += offers->count < CANDIDATES_PER_SOLVER;
     }

@@ -37,7 +37,7 @@ test_args = ['-DOLACONV_REQUIRE_GPU=@0@'.format(get_option('require_gpu').to_int
 native_tests = executable(
   'olaconv-tests',
   test_sources + (have_cuda ? files('solvers/gpu.c') : []),
-  objects: libolaconv.extract_all_objects(recursive: false),
+  objects: [libolaconv.extract_all_objects(recursive: false), cpu_kernel_objects],
   include_directories: internal_includes,
   implicit_include_directories: false,
   c_args: test_args + (have_cuda ? ['-DOLACONV_WITH_CUDA'] : []),

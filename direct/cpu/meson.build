@@ -1,1 +1,2 @@
-common_sources += files('generic.c', 'taps.c', 'tile_double.c', 'tile_float.c', 'tiled.c')
+common_sources += files('generic.c', 'taps.c', 'tiled.c')
+cpu_kernel_sources += files('tile.c')

@@ -1,4 +1,4 @@
-/* The CPU's fast direct solver: chooses the tile that tile_template.h stages and sums.
+/* The CPU's fast direct solver: chooses the tile that tile.c stages and sums.
  *
  * Staging costs one copy of the input. In return the inner loop has no boundary test and no stride,
  * and every output channel of a group reads the same tile from the cache. */
@@ -162,10 +162,7 @@ static const char *propose(const Request *request) {
 
 static olaconv_status run(const Job *job) {
     const Tiling tiling = tiling_of(job->candidate);
-    if (is_double(job->geometry->dtype))
-        run_tiles_double(job, &tiling);
-    else
-        run_tiles_float(job, &tiling);
+    tile_kernels_for(OLACONV_INSTRUCTIONS_PORTABLE, job->geometry->dtype)->run(job, &tiling);
     return OLACONV_OK;
 }
 

@@ -16,6 +16,7 @@
 #define OLACONV_DIRECT_CPU_TILING_H
 
 #include "direct/cpu/taps.h"
+#include "internal/cpu/builds.h"
 
 /* Enough independent sums to hide an addition's latency, within 16 vector registers. */
 enum { STRIPS_AT_ONCE = 8 };
@@ -32,7 +33,9 @@ typedef struct Tiling {
     int64_t term_offsets_at, strip_offsets_at, sums_at, totals_at;
 } Tiling;
 
-void run_tiles_float(const Job *job, const Tiling *tiling);
-void run_tiles_double(const Job *job, const Tiling *tiling);
+typedef struct TileKernels {
+    void (*run)(const Job *job, const Tiling *tiling);
+} TileKernels;
+DECLARE_BUILDS(TileKernels, tile_kernels)
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "internal/error.h"
 #include "internal/geometry.h"
+#include "internal/workers.h"
 
 BEGIN_C_LINKAGE
 
@@ -25,7 +26,8 @@ typedef struct DeviceFacts {
     int64_t cache_bytes; /* the last level */
     double bytes_per_second;
     double cycles_per_second;
-    int processors; /* multiprocessors, or the CPU threads in use */
+    int processors; /* multiprocessors, or the most CPU threads that may be used */
+    olaconv_instructions instructions; /* CPUs only */
     /* GPUs only */
     int compute_capability; /* 90 for sm_90 */
     int double_slowdown;    /* float32 rate over float64 rate */
@@ -66,7 +68,8 @@ typedef struct Candidate {
     Seams seams[AXES];
     Arithmetic arithmetic;
     Adaptation adaptation;
-    int64_t parameters[32]; /* the solver's own struct, copied in and out with memcpy */
+    olaconv_instructions instructions; /* the planner copies it from the facts */
+    int64_t parameters[32];            /* the solver's own struct, copied in and out with memcpy */
 } Candidate;
 
 /* What the planner asks of a solver. */
@@ -90,6 +93,7 @@ typedef struct FilterJob {
     const float *scales; /* NULL unless that is quantised */
     void *prepared;      /* candidate->filter_bytes */
     struct CUstream_st *stream;
+    Workers *workers; /* claimed, or NULL */
 } FilterJob;
 
 /* One execution. Pointers are in the memory of the solver's backend. */
@@ -104,6 +108,7 @@ typedef struct Job {
     void *output;
     void *workspace; /* candidate->workspace_bytes, holding anything */
     struct CUstream_st *stream;
+    Workers *workers; /* claimed, or NULL */
 } Job;
 
 typedef struct Solver {

@@ -223,6 +223,14 @@ typedef enum olaconv_precision {
     OLACONV_PRECISION_FAST = 2,    /* operands may be rounded to 11 bits; to 8 on bf16 data */
 } olaconv_precision;
 
+/* The CPU backend's vector instructions. Results differ between them in the last bits. */
+typedef enum olaconv_instructions {
+    OLACONV_INSTRUCTIONS_AUTO = 0, /* the widest that the processor has */
+    OLACONV_INSTRUCTIONS_PORTABLE = 1,
+    OLACONV_INSTRUCTIONS_AVX2 = 2,
+    OLACONV_INSTRUCTIONS_AVX512 = 3,
+} olaconv_instructions;
+
 /* For options.device: the GPU with this CUDA ordinal. */
 #define OLACONV_DEVICE(ordinal) ((ordinal) + 1)
 
@@ -238,6 +246,8 @@ typedef struct olaconv_options {
     int64_t workspace_limit; /* in bytes; 0 for a quarter of the device's memory */
     const char *solver;      /* NULL, a solver's name, or a candidate's name */
     int64_t precision;       /* olaconv_precision */
+    int32_t threads;         /* the most for work on the host; 0 for one on each processor */
+    int32_t instructions;    /* olaconv_instructions */
 } olaconv_options;
 #define OLACONV_OPTIONS_INIT OLACONV_SIZED(olaconv_options)
 

@@ -69,6 +69,17 @@ foreach source : kernel_sources
 endforeach
 
 # -O1 and bare line tables keep the unrolled kernels quick to compile, and reports readable.
+cpu_kernels_on_shim = []
+foreach name, args : cpu_builds
+  cpu_kernels_on_shim += static_library(
+    name,
+    cpu_kernel_sources,
+    include_directories: shim_includes,
+    implicit_include_directories: false,
+    c_args: shim_args + args + '-g1',
+    override_options: ['optimization=1', 'debug=false'],
+  )
+endforeach
 library_on_shim = static_library(
   'olaconv-shim',
   common_sources + gpu_sources + kernels_as_cpp,
@@ -76,6 +87,7 @@ library_on_shim = static_library(
   c_args: '-g1',
   cpp_args: shim_cpp_args + '-g1',
   dependencies: shim_runtime_dep,
+  link_whole: cpu_kernels_on_shim,
   override_options: ['optimization=1', 'debug=false'],
 )
 shim_dep = declare_dependency(link_with: library_on_shim, dependencies: shim_runtime_dep)

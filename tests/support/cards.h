@@ -21,6 +21,7 @@
 static const DeviceFacts devices[] = {
     {.backend = OLACONV_BACKEND_CPU,
      .name = "one CPU core",
+     .instructions = OLACONV_INSTRUCTIONS_AVX2,
      .memory_bytes = (int64_t)32e9,
      .cache_bytes = 16 << 20,
      .bytes_per_second = 1e10,

@@ -23,6 +23,8 @@ olaconv_options trial_options(const Trial *trial) {
     options.solver = trial->name;
     options.workspace_limit = trial->workspace_limit;
     options.precision = trial->precision;
+    options.threads = trial->threads;
+    options.instructions = (int32_t)setting("OLACONV_TEST_INSTRUCTIONS", 0);
     return options;
 }
 

@@ -16,6 +16,7 @@ typedef struct Trial {
     char name[80]; /* for options.solver */
     int64_t workspace_limit;
     olaconv_precision precision;
+    int threads;
     uint64_t seed;
     int64_t misalignment; /* elements by which each tensor misses its allocation's alignment */
     char note[80];        /* whatever else a failure should print */

@@ -3,8 +3,6 @@
  * Two tables of offsets hold all that there is to know of axes, channels, steps and dilations, so
  * one inner loop serves every problem. It runs over the filter's own taps and no others, which
  * keeps a NaN inside its footprint. */
-#ifndef OLACONV_DIRECT_CPU_TILE_TEMPLATE_H
-#define OLACONV_DIRECT_CPU_TILE_TEMPLATE_H
 
 #include "direct/cpu/tiling.h"
 #include "internal/cpu/runs.h"
@@ -199,4 +197,4 @@ static inline void run_tiles(const Job *job, const Tiling *tiling) {
                         run_tile(&tile);
 }
 
-#endif
+const TileKernels IN_THIS_BUILD(tile_kernels) = {run_tiles};

@@ -1,0 +1,57 @@
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+#include "src/cpu.h"
+
+#include "internal/workers.h"
+
+#include <sched.h>
+#include <stdio.h>
+#include <unistd.h>
+
+int cpu_threads(const olaconv_options *options) {
+    if (options->threads)
+        return options->threads;
+    cpu_set_t allowed;
+    const int64_t count = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                              ? CPU_COUNT(&allowed)
+                              : sysconf(_SC_NPROCESSORS_ONLN);
+    return (int)smaller(larger(count, 1), MAX_THREADS);
+}
+
+/* These are the features that tools/cpu/meson.build compiles for. */
+static olaconv_instructions widest_instructions(void) {
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+        return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+                       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw")
+                   ? OLACONV_INSTRUCTIONS_AVX512
+                   : OLACONV_INSTRUCTIONS_AVX2;
+#endif
+    return OLACONV_INSTRUCTIONS_PORTABLE;
+}
+
+olaconv_status cpu_facts(const olaconv_options *options, DeviceFacts *facts) {
+    static const char *const names[] = {[OLACONV_INSTRUCTIONS_PORTABLE] = "portable code",
+                                        [OLACONV_INSTRUCTIONS_AVX2] = "AVX2",
+                                        [OLACONV_INSTRUCTIONS_AVX512] = "AVX-512"};
+    const olaconv_instructions widest = widest_instructions();
+    if (options->instructions > (int32_t)widest)
+        return FAIL(OLACONV_ERROR_UNAVAILABLE,
+                    "options.instructions asks for %s, which this processor lacks",
+                    names[options->instructions]);
+
+    const int64_t memory_bytes = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    /* The rates are those of an ordinary core. */
+    *facts = (DeviceFacts){
+        .backend = OLACONV_BACKEND_CPU,
+        .memory_bytes = memory_bytes > 0 ? memory_bytes : INT64_C(4) << 30,
+        .cache_bytes = 16 << 20,
+        .bytes_per_second = 1e10,
+        .cycles_per_second = 3e9,
+        .processors = cpu_threads(options),
+        .instructions =
+            options->instructions ? (olaconv_instructions)options->instructions : widest,
+    };
+    snprintf(facts->name, sizeof facts->name, "the CPU (%s, up to %d thread%s)",
+             names[facts->instructions], facts->processors, facts->processors > 1 ? "s" : "");
+    return OLACONV_OK;
+}

@@ -1,0 +1,13 @@
+/* What the planner may know of this machine's processor. */
+#ifndef OLACONV_SRC_CPU_H
+#define OLACONV_SRC_CPU_H
+
+#include "internal/solver.h"
+
+/* The threads that these options allow. */
+int cpu_threads(const olaconv_options *options);
+
+/* Gives OLACONV_ERROR_UNAVAILABLE if the options name instructions that the processor lacks. */
+olaconv_status cpu_facts(const olaconv_options *options, DeviceFacts *facts);
+
+#endif
