@@ -23,4 +23,8 @@ void device_leave(int ordinal, int previous);
 olaconv_status device_allocate(int ordinal, void **memory, int64_t bytes, const char *purpose);
 void device_release(int ordinal, void *memory);
 
+/* Host memory in whole pages, pinned for the GPUs; NULL for 0 bytes. Releasing accepts NULL. */
+olaconv_status device_allocate_pinned(void **memory, int64_t bytes, const char *purpose);
+void device_release_pinned(void *memory);
+
 #endif

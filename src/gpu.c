@@ -76,9 +76,32 @@ olaconv_status gpu_allocate(void **memory, int64_t bytes) {
     return cuda_status(cudaMalloc(memory, (size_t)bytes), "provide device memory");
 }
 
-void gpu_release(void *memory) {
-    if (cudaFree(memory) != cudaSuccess) /* the context is gone, and the memory with it */
+/* Releasing fails if the context is gone, and all that it held with it. */
+static void dismiss(cudaError_t error) {
+    if (error != cudaSuccess)
         (void)cudaGetLastError();
+}
+
+void gpu_release(void *memory) {
+    dismiss(cudaFree(memory));
+}
+
+olaconv_status gpu_pin(void *memory, int64_t bytes) {
+    return cuda_status(
+        cudaHostRegister(memory, (size_t)bytes, cudaHostRegisterPortable | cudaHostRegisterMapped),
+        "pin host memory");
+}
+
+void gpu_unpin(void *memory) {
+    if (gpu_is_pinned(memory))
+        dismiss(cudaHostUnregister(memory));
+}
+
+bool gpu_is_pinned(const void *pointer) {
+    struct cudaPointerAttributes attributes;
+    const cudaError_t error = cudaPointerGetAttributes(&attributes, pointer);
+    dismiss(error);
+    return error == cudaSuccess && attributes.type == cudaMemoryTypeHost;
 }
 
 olaconv_status gpu_copy(void *destination, const void *source, int64_t bytes,
@@ -88,10 +111,53 @@ olaconv_status gpu_copy(void *destination, const void *source, int64_t bytes,
         "copy between host and device");
 }
 
+olaconv_status gpu_copy_rows(void *destination, const void *source, const Rows *rows,
+                             struct CUstream_st *stream) {
+    if (rows->count > 1 && larger(rows->destination_pitch, rows->source_pitch) <= INT32_MAX)
+        return cuda_status(cudaMemcpy2DAsync(destination, (size_t)rows->destination_pitch, source,
+                                             (size_t)rows->source_pitch, (size_t)rows->length,
+                                             (size_t)rows->count, cudaMemcpyDefault, stream),
+                           "copy rows between host and device");
+    for (int64_t row = 0; row < rows->count; row++)
+        TRY(gpu_copy((char *)destination + row * rows->destination_pitch,
+                     (const char *)source + row * rows->source_pitch, rows->length, stream));
+    return OLACONV_OK;
+}
+
 olaconv_status gpu_wait(struct CUstream_st *stream) {
     return cuda_status(cudaStreamSynchronize(stream), "finish the stream's work");
 }
 
 olaconv_status gpu_wait_for_all(void) {
     return cuda_status(cudaDeviceSynchronize(), "finish the device's work");
+}
+
+olaconv_status gpu_stream_create(struct CUstream_st **stream) {
+    return cuda_status(cudaStreamCreateWithFlags(stream, cudaStreamNonBlocking), "create a stream");
+}
+
+void gpu_stream_destroy(struct CUstream_st *stream) {
+    if (stream)
+        dismiss(cudaStreamDestroy(stream));
+}
+
+olaconv_status gpu_event_create(struct CUevent_st **event) {
+    return cuda_status(cudaEventCreateWithFlags(event, cudaEventDisableTiming), "create an event");
+}
+
+void gpu_event_destroy(struct CUevent_st *event) {
+    if (event)
+        dismiss(cudaEventDestroy(event));
+}
+
+olaconv_status gpu_event_record(struct CUevent_st *event, struct CUstream_st *stream) {
+    return cuda_status(cudaEventRecord(event, stream), "record an event");
+}
+
+olaconv_status gpu_event_wait(struct CUevent_st *event) {
+    return cuda_status(cudaEventSynchronize(event), "finish the work before an event");
+}
+
+olaconv_status gpu_stream_wait(struct CUstream_st *stream, struct CUevent_st *event) {
+    return cuda_status(cudaStreamWaitEvent(stream, event, 0), "order two streams");
 }

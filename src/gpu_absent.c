@@ -50,3 +50,56 @@ olaconv_status gpu_wait(struct CUstream_st *stream) {
 olaconv_status gpu_wait_for_all(void) {
     return absent();
 }
+
+olaconv_status gpu_pin(void *memory, int64_t bytes) {
+    (void)memory, (void)bytes;
+    return absent();
+}
+
+void gpu_unpin(void *memory) {
+    (void)memory;
+}
+
+bool gpu_is_pinned(const void *pointer) {
+    (void)pointer;
+    return false;
+}
+
+olaconv_status gpu_copy_rows(void *destination, const void *source, const Rows *rows,
+                             struct CUstream_st *stream) {
+    (void)destination, (void)source, (void)rows, (void)stream;
+    return absent();
+}
+
+olaconv_status gpu_stream_create(struct CUstream_st **stream) {
+    (void)stream;
+    return absent();
+}
+
+void gpu_stream_destroy(struct CUstream_st *stream) {
+    (void)stream;
+}
+
+olaconv_status gpu_event_create(struct CUevent_st **event) {
+    (void)event;
+    return absent();
+}
+
+void gpu_event_destroy(struct CUevent_st *event) {
+    (void)event;
+}
+
+olaconv_status gpu_event_record(struct CUevent_st *event, struct CUstream_st *stream) {
+    (void)event, (void)stream;
+    return absent();
+}
+
+olaconv_status gpu_event_wait(struct CUevent_st *event) {
+    (void)event;
+    return absent();
+}
+
+olaconv_status gpu_stream_wait(struct CUstream_st *stream, struct CUevent_st *event) {
+    (void)stream, (void)event;
+    return absent();
+}

@@ -8,6 +8,7 @@ common_sources += files(
   'error.c',
   'execute.c',
   'filter.c',
+  'pinned.c',
   'plan.c',
   'planner.c',
   'problem.c',

@@ -306,6 +306,16 @@ OLACONV_API olaconv_status olaconv_execute(const olaconv_plan *plan, const olaco
                                            const void *input, void *output, void *workspace,
                                            size_t workspace_size, struct CUstream_st *stream);
 
+/* ---- Pinned memory ---- */
+
+/* Host memory that a GPU copies fastest; without a GPU it is ordinary memory. Any other pinned
+ * memory, such as cudaMallocHost's, serves as well. On failure, and for 0 bytes, *memory is NULL.
+ */
+OLACONV_API olaconv_status olaconv_pinned_allocate(void **memory, size_t bytes);
+
+/* Accepts NULL. */
+OLACONV_API void olaconv_pinned_free(void *memory);
+
 /* ---- Looking inside ---- */
 
 /* A solver with its tile or block sizes. The strings live as long as the plan. */

@@ -103,7 +103,8 @@ cudaError_t cudaDeviceSynchronize(void) {
     return cudaSuccess;
 }
 
-/* A stream is only an allocation, so that the sanitizer sees one that leaks or is used too late. */
+/* A stream or an event is only an allocation, so that the sanitizer sees one that leaks or is used
+ * too late. */
 struct CUstream_st {
     cudaError_t status;
 };
@@ -122,4 +123,32 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
     return stream ? stream->status : cudaSuccess;
+}
+
+struct CUevent_st {
+    cudaError_t status;
+};
+
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags) {
+    (void)flags;
+    *event = calloc(1, sizeof **event);
+    return *event ? cudaSuccess : shim_refuse(cudaErrorMemoryAllocation);
+}
+
+cudaError_t cudaEventDestroy(cudaEvent_t event) {
+    free(event);
+    return cudaSuccess;
+}
+
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+    return event->status = cudaStreamSynchronize(stream);
+}
+
+cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+    return event->status;
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags) {
+    (void)flags;
+    return event->status ? event->status : cudaStreamSynchronize(stream);
 }

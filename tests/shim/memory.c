@@ -1,5 +1,5 @@
-/* Device memory: heap blocks of the exact size, full of NaN, and a list to tell them from host
- * memory. */
+/* Device memory: heap blocks of the exact size, full of NaN, and a list to tell them, and pinned
+ * ranges, from other host memory. */
 #include "tests/shim/shim.h"
 
 #include <pthread.h>
@@ -15,6 +15,7 @@ typedef struct Allocation {
     struct Allocation *next;
     uintptr_t inverted_address; /* so that LeakSanitizer does not take the list for an owner */
     size_t bytes;
+    enum cudaMemoryType type;
 } Allocation;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -30,11 +31,16 @@ static Allocation **find(const void *pointer) {
     return link;
 }
 
-static bool is_on_device(const void *pointer) {
+static enum cudaMemoryType type_of(const void *pointer) {
     pthread_mutex_lock(&lock);
-    const bool found = *find(pointer) != NULL;
+    const Allocation *found = *find(pointer);
+    const enum cudaMemoryType type = found ? found->type : cudaMemoryTypeUnregistered;
     pthread_mutex_unlock(&lock);
-    return found;
+    return type;
+}
+
+static bool is_on_device(const void *pointer) {
+    return type_of(pointer) == cudaMemoryTypeDevice;
 }
 
 static bool allocate(void **memory, size_t bytes) {
@@ -44,7 +50,7 @@ static bool allocate(void **memory, size_t bytes) {
         return false;
     }
     memset(*memory, POISON, bytes);
-    *allocation = (Allocation){allocations, ~(uintptr_t)*memory, bytes};
+    *allocation = (Allocation){allocations, ~(uintptr_t)*memory, bytes, cudaMemoryTypeDevice};
     allocations = allocation;
     bytes_in_use += bytes;
     return true;
@@ -58,20 +64,41 @@ cudaError_t cudaMalloc(void **memory, size_t bytes) {
     return succeeded ? cudaSuccess : shim_refuse(cudaErrorMemoryAllocation);
 }
 
-cudaError_t cudaFree(void *memory) {
-    if (!memory)
-        return cudaSuccess;
+static cudaError_t release(void *memory, enum cudaMemoryType type) {
     pthread_mutex_lock(&lock);
     Allocation **link = find(memory), *allocation = *link;
-    const bool is_start = allocation && ~allocation->inverted_address == (uintptr_t)memory;
+    const bool is_start = allocation && allocation->type == type &&
+                          ~allocation->inverted_address == (uintptr_t)memory;
     if (is_start) {
         *link = allocation->next;
-        bytes_in_use -= allocation->bytes;
+        if (type == cudaMemoryTypeDevice) {
+            bytes_in_use -= allocation->bytes;
+            free(memory);
+        }
         free(allocation);
-        free(memory);
     }
     pthread_mutex_unlock(&lock);
     return is_start ? cudaSuccess : shim_refuse(cudaErrorInvalidValue);
+}
+
+cudaError_t cudaFree(void *memory) {
+    return memory ? release(memory, cudaMemoryTypeDevice) : cudaSuccess;
+}
+
+cudaError_t cudaHostRegister(void *memory, size_t bytes, unsigned flags) {
+    (void)flags;
+    Allocation *allocation = malloc(sizeof *allocation);
+    if (!allocation)
+        return shim_refuse(cudaErrorMemoryAllocation);
+    pthread_mutex_lock(&lock);
+    *allocation = (Allocation){allocations, ~(uintptr_t)memory, bytes, cudaMemoryTypeHost};
+    allocations = allocation;
+    pthread_mutex_unlock(&lock);
+    return cudaSuccess;
+}
+
+cudaError_t cudaHostUnregister(void *memory) {
+    return release(memory, cudaMemoryTypeHost);
 }
 
 cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes) {
@@ -85,9 +112,9 @@ cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes) {
 cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes,
                                      const void *pointer) {
     const int no_device = -2;
-    *attributes = is_on_device(pointer)
-                      ? (struct cudaPointerAttributes){cudaMemoryTypeDevice, 0}
-                      : (struct cudaPointerAttributes){cudaMemoryTypeUnregistered, no_device};
+    const enum cudaMemoryType type = type_of(pointer);
+    *attributes =
+        (struct cudaPointerAttributes){type, type == cudaMemoryTypeUnregistered ? no_device : 0};
     return cudaSuccess;
 }
 
@@ -108,6 +135,19 @@ cudaError_t cudaMemcpyAsync(void *destination, const void *source, size_t bytes,
                             enum cudaMemcpyKind kind, cudaStream_t stream) {
     (void)stream;
     return cudaMemcpy(destination, source, bytes, kind);
+}
+
+cudaError_t cudaMemcpy2DAsync(void *destination, size_t destination_pitch, const void *source,
+                              size_t source_pitch, size_t width, size_t height,
+                              enum cudaMemcpyKind kind, cudaStream_t stream) {
+    if (width > destination_pitch || width > source_pitch || destination_pitch > INT32_MAX ||
+        source_pitch > INT32_MAX)
+        return shim_refuse(cudaErrorInvalidValue);
+    cudaError_t error = cudaSuccess;
+    for (size_t row = 0; row < height && error == cudaSuccess; row++)
+        error = cudaMemcpyAsync((char *)destination + row * destination_pitch,
+                                (const char *)source + row * source_pitch, width, kind, stream);
+    return error;
 }
 
 cudaError_t cudaMemset(void *memory, int value, size_t bytes) {

@@ -1,0 +1,61 @@
+/* Host memory that a GPU copies by itself, at the full speed of its link. */
+#define _DEFAULT_SOURCE /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+#include "src/device.h"
+#include "src/gpu.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { HUGE_PAGE_BYTES = 2 << 20 };
+
+/* Pinning costs time for each page, so large pages are asked for. `bytes` is rounded up. */
+static olaconv_status allocate_pages(void **memory, int64_t *bytes, const char *purpose) {
+    const int64_t page = *bytes >= HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES : sysconf(_SC_PAGESIZE);
+    *bytes = round_up(*bytes, page);
+    if (posix_memalign(memory, (size_t)page, (size_t)*bytes) != 0)
+        return FAIL(OLACONV_ERROR_OUT_OF_MEMORY,
+                    "cannot allocate %" PRId64 " bytes for %s: out of host memory", *bytes,
+                    purpose);
+    if (page == HUGE_PAGE_BYTES)
+        (void)madvise(*memory, (size_t)*bytes, MADV_HUGEPAGE);
+    return OLACONV_OK;
+}
+
+olaconv_status device_allocate_pinned(void **memory, int64_t bytes, const char *purpose) {
+    *memory = NULL;
+    if (bytes == 0)
+        return OLACONV_OK;
+    TRY(allocate_pages(memory, &bytes, purpose));
+    const olaconv_status status = gpu_pin(*memory, bytes);
+    if (status == OLACONV_OK)
+        return status;
+    free(*memory);
+    *memory = NULL;
+    return FAIL(status, "cannot allocate %" PRId64 " bytes for %s: %s", bytes, purpose,
+                olaconv_last_error());
+}
+
+void device_release_pinned(void *memory) {
+    if (memory)
+        gpu_unpin(memory);
+    free(memory);
+}
+
+olaconv_status olaconv_pinned_allocate(void **memory, size_t bytes) {
+    if (!memory)
+        return FAIL(OLACONV_ERROR_INVALID,
+                    "memory is NULL; it must point to a place for a pointer");
+    *memory = NULL;
+    int64_t size = bytes < SATURATED ? (int64_t)bytes : SATURATED;
+    if (size == 0)
+        return OLACONV_OK;
+    return olaconv_backend_check(OLACONV_BACKEND_CUDA) == OLACONV_OK
+               ? device_allocate_pinned(memory, size, "the caller")
+               : allocate_pages(memory, &size, "the caller");
+}
+
+void olaconv_pinned_free(void *memory) {
+    device_release_pinned(memory);
+}
