@@ -20,6 +20,7 @@ test_sources = files(
   'solvers/plans.c',
   'solvers/properties.c',
   'solvers/random.c',
+  'solvers/threads.c',
   'support/buffer.c',
   'support/cards.c',
   'support/generator.c',
@@ -49,6 +50,18 @@ native_tests = executable(
 host_suites = '@(formats|interface|planner|quantise|refusals|reports|without_cufft)'
 foreach name, pattern : {'api': host_suites, 'bounds': 'bounds', 'solvers': 'cpu_*'}
   test(name, native_tests, args: ['--filter', pattern + '/*'], suite: 'cpu', timeout: 600)
+endforeach
+
+# The run above has the widest instructions that the processor has. These are olaconv_instructions.
+foreach name, number : {'portable': '1', 'avx2': '2'}
+  test(
+    'solvers-' + name,
+    native_tests,
+    args: ['--filter', 'cpu_@(answers|edges|layers|random)/*'],
+    env: {'OLACONV_TEST_INSTRUCTIONS': number, 'OLACONV_TEST_PROBLEMS': '60'},
+    suite: 'cpu',
+    timeout: 600,
+  )
 endforeach
 
 # Each of these exits as skipped without a GPU. The second measures the card's free memory.

@@ -2,7 +2,6 @@
  * every problem and needs no workspace. It computes in double, so one body serves all types,
  * and sums of int8 products are exact. */
 #include "direct/cpu/taps.h"
-#include "internal/cpu/costs.h"
 #include "internal/cpu/epilogue.h"
 
 static const double CYCLES_PER_TERM = 8;
@@ -57,7 +56,7 @@ static void add_plane(Sum *sum, const Job *job, int64_t origin, int64_t part,
     }
 }
 
-static double sum_at(const Job *job, const SumPlace *place) {
+static double sum_at(const Job *job, const SumRun *place) {
     const Geometry *geometry = job->geometry;
     const int64_t first_input =
         place->channel / geometry->output_channels * geometry->input_channels;
@@ -67,26 +66,34 @@ static double sum_at(const Job *job, const SumPlace *place) {
             const int64_t origin = place->item * geometry->input_batch_stride +
                                    (first_input + input) * geometry->input_channel_stride;
             add_plane(&sum, job, origin, first_input_part(geometry, place->part) + pass,
-                      place->position);
+                      place->first);
         }
     }
     return sum.total + sum.block;
 }
 
+static void read_sums(const Job *job, const SumRun *run, double *sums) {
+    SumRun place = *run;
+    for (int64_t i = 0; i < run->count; i++, place.first[X] += run->step)
+        sums[i] = sum_at(job, &place);
+}
+
+static double all_cycles(const Geometry *geometry) {
+    const double sums = pooled_sums(geometry) * (double)part_count(geometry->dtype);
+    const double terms = (double)term_count(geometry);
+    const double rows = terms / (double)geometry->axis[X].taps;
+    return sums * (CYCLES_PER_SUM + rows * CYCLES_PER_ROW + terms * CYCLES_PER_TERM);
+}
+
 static olaconv_status run(const Job *job) {
-    write_results(job, sum_at);
+    write_results(job, read_sums, all_cycles(job->geometry));
     return OLACONV_OK;
 }
 
 static const char *propose(const Request *request) {
     const Geometry *geometry = request->geometry;
-    const double sums = pooled_sums(geometry) * (double)part_count(geometry->dtype);
-    const double terms = (double)term_count(geometry);
-    const double rows = terms / (double)geometry->axis[X].taps;
-    const double cycles = sums * (CYCLES_PER_SUM + rows * CYCLES_PER_ROW + terms * CYCLES_PER_TERM);
     const Candidate candidate = {
-        .seconds = cycles / request->facts->cycles_per_second +
-                   streaming_seconds(geometry, request->facts),
+        .seconds = results_seconds(geometry, request->facts, all_cycles(geometry)),
         .filter_bytes = real_taps_bytes(geometry),
     };
     request->offer(request, &candidate);

@@ -30,6 +30,11 @@ static inline int64_t first_input_part(const Geometry *geometry, int64_t part) {
     return is_complex(geometry->filter_dtype) ? 0 : part;
 }
 
+/* The vector kernels add a bias and rectify in their registers. */
+static inline bool is_wide_and_unpooled(const Geometry *geometry) {
+    return wide_dtype(geometry->dtype) == geometry->dtype && !geometry->epilogue.pooling;
+}
+
 int64_t real_taps_bytes(const Geometry *geometry);
 olaconv_status prepare_real_taps(const FilterJob *job);
 

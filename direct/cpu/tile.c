@@ -1,200 +1,175 @@
-/* Stages tiles and sums them, in one precision. tiling.h gives the layout.
- *
- * Two tables of offsets hold all that there is to know of axes, channels, steps and dilations, so
- * one inner loop serves every problem. It runs over the filter's own taps and no others, which
- * keeps a NaN inside its footprint. */
+/* The loop over tiles that each thread of the tiled CPU solver runs. tiling.h gives the layout. */
+#include "direct/cpu/tile_copy.h"
+#include "direct/cpu/tile_prefetch.h"
+#include "direct/cpu/tile_sums.h"
+#include "direct/cpu/tile_tables.h"
 
-#include "direct/cpu/tiling.h"
-#include "internal/cpu/runs.h"
+#include <stdatomic.h>
 
-typedef struct Tile {
+/* Threads take neighbouring tiles together, in about so many portions each. */
+enum { PORTIONS_PER_THREAD = 16 };
+
+typedef struct Work {
     const Job *job;
     const Tiling *tiling;
-    Real *staged;
-    int32_t *term_offsets, *strip_offsets;
-    Real *sums;     /* [strip][lane] */
-    double *totals; /* likewise, for sums of more than SUM_BLOCK terms */
+    int64_t tiles, portion;
+    _Atomic int64_t *next_portion;
+} Work;
 
-    int64_t item, group;
-    int64_t first[AXES], outputs[AXES];
-    int64_t width;  /* outputs[X] in whole strips; the surplus lanes are never stored */
-    int64_t strips; /* a multiple of STRIPS_AT_ONCE */
-} Tile;
+/* One thread's share of the workspace, and what it holds. */
+typedef struct Scratch {
+    Real *staged, *sums;
+    const Column *columns, *last_end;
+    Stacks stacks;
+    Tile listed; /* a tile of the size that the stacks are for */
+    Prefetch samples, outputs;
+} Scratch;
 
-/* The index of a place in a staged plane. */
-static inline int64_t staged_index(const Tiling *tiling, int64_t z, int64_t y, int64_t x) {
-    const TileAxis *axis = tiling->axis;
-    return (z * axis[Y].phases * axis[Y].run + y) * axis[X].phases * axis[X].run + x;
-}
-
-static inline int64_t tap_place(const TileAxis *axis, int64_t tap) {
-    return tap % axis->phases * axis->run + tap / axis->phases * axis->shift;
-}
-
-static inline void list_terms(const Tile *tile) {
-    const Geometry *geometry = tile->job->geometry;
-    const Tiling *tiling = tile->tiling;
-    int32_t *offsets = tile->term_offsets;
-    int64_t taps = 0;
-    for (int64_t z = 0; z < geometry->axis[Z].taps; z++)
-        for (int64_t y = 0; y < geometry->axis[Y].taps; y++)
-            for (int64_t x = 0; x < geometry->axis[X].taps; x++)
-                offsets[taps++] = (int32_t)staged_index(tiling, tap_place(&tiling->axis[Z], z),
-                                                        tap_place(&tiling->axis[Y], y),
-                                                        tap_place(&tiling->axis[X], x));
-    for (int64_t term = taps; term < term_count(geometry); term++)
-        offsets[term] = (int32_t)(offsets[term - taps] + tiling->plane);
-}
-
-/* Repeats the first strip to fill the last register tile. */
-static inline void list_strips(Tile *tile) {
-    int64_t strips = 0;
-    for (int64_t z = 0; z < tile->outputs[Z]; z++) {
-        for (int64_t y = 0; y < tile->outputs[Y]; y++) {
-            const int64_t row = staged_index(tile->tiling, z, y, 0);
-            for (int64_t x = 0; x < tile->width; x += LANES)
-                tile->strip_offsets[strips++] = (int32_t)(row + x);
-        }
-    }
-    while (strips % STRIPS_AT_ONCE != 0)
-        tile->strip_offsets[strips++] = 0;
-    tile->strips = strips;
-}
-
-/* Stages one run along each axis: the box of samples for one combination of phases. */
-static inline void stage_phase(const Tile *tile, const Plane *plane, Real *staged,
-                               const int64_t phase[AXES]) {
-    const Axis *axis = tile->job->geometry->axis;
-    int64_t start[AXES], place[AXES], count[AXES];
-    for (int along = 0; along < AXES; along++) {
-        const TileAxis *layout = &tile->tiling->axis[along];
-        start[along] = tile->first[along] * axis[along].step + phase[along] * axis[along].dilation -
-                       axis[along].pad;
-        place[along] = phase[along] * layout->run;
-        count[along] =
-            layout->run - layout->outputs + (along == X ? tile->width : tile->outputs[along]);
-    }
-    for (int64_t z = 0; z < count[Z]; z++)
-        for (int64_t y = 0; y < count[Y]; y++)
-            load_run(staged + staged_index(tile->tiling, place[Z] + z, place[Y] + y, place[X]),
-                     count[X], tile->job, plane, start[Z] + z * axis[Z].step,
-                     start[Y] + y * axis[Y].step, start[X], axis[X].step);
-}
-
-static inline void stage_tile(const Tile *tile) {
-    const Geometry *geometry = tile->job->geometry;
-    const TileAxis *axis = tile->tiling->axis;
-    Real *staged = tile->staged;
-    for (int64_t part = 0; part < part_count(geometry->dtype); part++) {
-        for (int64_t input = 0; input < geometry->input_channels; input++) {
-            const Plane plane = {tile->item, tile->group * geometry->input_channels + input, part};
-            for (int64_t z = 0; z < axis[Z].phases; z++)
-                for (int64_t y = 0; y < axis[Y].phases; y++)
-                    for (int64_t x = 0; x < axis[X].phases; x++)
-                        stage_phase(tile, &plane, staged, (const int64_t[AXES]){z, y, x});
-            staged += tile->tiling->plane;
-        }
-    }
-}
-
-/* The inner kernel: one register tile over `terms` terms. Inlined, it would lose the general
- * registers that its strips need to its callers' loops. */
-__attribute__((noinline)) static void sum_strips(Real *sums, const Real *staged,
-                                                 const int32_t *strip_offsets,
-                                                 const int32_t *term_offsets, const Real *taps,
-                                                 int64_t terms) {
-    const Real *strips[STRIPS_AT_ONCE];
-    Vector running[STRIPS_AT_ONCE];
-#pragma GCC unroll 8
-    for (int strip = 0; strip < STRIPS_AT_ONCE; strip++) {
-        strips[strip] = staged + strip_offsets[strip];
-        running[strip] = (Vector){0};
-    }
-    for (int64_t term = 0; term < terms; term++) {
-#pragma GCC unroll 8
-        for (int strip = 0; strip < STRIPS_AT_ONCE; strip++)
-            running[strip] += load_vector(strips[strip] + term_offsets[term]) * taps[term];
-    }
-#pragma GCC unroll 8
-    for (int64_t strip = 0; strip < STRIPS_AT_ONCE; strip++)
-        store_vector(sums + strip * LANES, running[strip]);
-}
-
-/* Leaves one output plane's tile in tile->sums. */
-static inline void sum_tile(const Tile *tile, const Plane *plane) {
-    const Geometry *geometry = tile->job->geometry;
-    const Real *taps =
-        (const Real *)tile->job->filter + first_tap(geometry, plane->channel, plane->part);
-    const Real *staged = tile->staged + first_input_part(geometry, plane->part) *
-                                            geometry->input_channels * tile->tiling->plane;
-    const int64_t terms = term_count(geometry);
-    const int64_t count = tile->strips * LANES;
-    Real *restrict sums = tile->sums;
-    double *restrict totals = tile->totals;
-
-    for (int64_t term = 0; term < terms; term += SUM_BLOCK) {
-        for (int64_t strip = 0; strip < tile->strips; strip += STRIPS_AT_ONCE)
-            sum_strips(sums + strip * LANES, staged, tile->strip_offsets + strip,
-                       tile->term_offsets + term, taps + term, smaller(SUM_BLOCK, terms - term));
-        if (terms <= SUM_BLOCK)
-            return;
-        for (int64_t i = 0; i < count; i++)
-            totals[i] = term == 0 ? sums[i] : totals[i] + sums[i];
-    }
-    for (int64_t i = 0; i < count; i++)
-        sums[i] = (Real)totals[i];
-}
-
-static inline void store_tile(const Tile *tile, const Plane *plane) {
-    for (int64_t z = 0; z < tile->outputs[Z]; z++)
-        for (int64_t y = 0; y < tile->outputs[Y]; y++)
-            store_run(tile->sums + (z * tile->outputs[Y] + y) * tile->width, tile->outputs[X],
-                      tile->job, plane, tile->first[Z] + z, tile->first[Y] + y, tile->first[X]);
-}
-
-/* Computes every output channel of the group for the tile at tile->first. */
-static inline void run_tile(Tile *tile) {
-    const Geometry *geometry = tile->job->geometry;
-    for (int along = 0; along < AXES; along++)
-        tile->outputs[along] = smaller(tile->tiling->axis[along].outputs,
-                                       geometry->axis[along].output - tile->first[along]);
-    tile->width = round_up(tile->outputs[X], LANES);
-    list_strips(tile);
-    stage_tile(tile);
-
-    for (int64_t output = 0; output < geometry->output_channels; output++) {
-        for (int64_t part = 0; part < part_count(geometry->dtype); part++) {
-            const Plane plane = {tile->item, tile->group * geometry->output_channels + output,
-                                 part};
-            sum_tile(tile, &plane);
-            store_tile(tile, &plane);
-        }
-    }
-}
-
-static inline void run_tiles(const Job *job, const Tiling *tiling) {
+/* All but where the results go. */
+static Summation summation_for(const Work *work, const Scratch *scratch, int64_t channel,
+                               int64_t part) {
+    const Job *job = work->job;
     const Geometry *geometry = job->geometry;
-    const Axis *axis = geometry->axis;
-    char *workspace = job->workspace;
-    Tile tile = {
-        .job = job,
-        .tiling = tiling,
-        .staged = job->workspace,
-        .term_offsets = (int32_t *)(workspace + tiling->term_offsets_at),
-        .strip_offsets = (int32_t *)(workspace + tiling->strip_offsets_at),
-        .sums = (Real *)(workspace + tiling->sums_at),
-        .totals = (double *)(workspace + tiling->totals_at),
+    const Tiling *tiling = work->tiling;
+    const int64_t part_reals = geometry->input_channels * phase_count(tiling) * tiling->box;
+    Summation summation = {
+        .samples = scratch->staged + first_input_part(geometry, part) * part_reals,
+        .taps = (const Real *)job->filter + first_tap(geometry, channel, part),
+        .columns = scratch->columns,
+        .last_end = scratch->last_end,
+        .has_epilogue = has_epilogue(geometry),
+        .floor = geometry->epilogue.rectifies ? 0 : -INFINITY,
     };
-    list_terms(&tile);
-
-    int64_t *first = tile.first;
-    for (tile.item = 0; tile.item < geometry->batch; tile.item++)
-        for (tile.group = 0; tile.group < geometry->groups; tile.group++)
-            for (first[Z] = 0; first[Z] < axis[Z].output; first[Z] += tiling->axis[Z].outputs)
-                for (first[Y] = 0; first[Y] < axis[Y].output; first[Y] += tiling->axis[Y].outputs)
-                    for (first[X] = 0; first[X] < axis[X].output;
-                         first[X] += tiling->axis[X].outputs)
-                        run_tile(&tile);
+    if (tiling->stacking == STACK_CHANNELS) {
+        summation.tap_stride = first_tap(geometry, 1, 0);
+    } else if (tiling->stacking == STACK_ROWS) {
+        summation.tap_stride = column_period(geometry, tiling, LANES) * geometry->axis[X].taps;
+        summation.sample_stride = tiling->axis[Y].shift * tiling->axis[X].run;
+    } else {
+        summation.tap_stride = column_period(geometry, tiling, LANES);
+        summation.sample_stride = LANES;
+    }
+    for (int level = 0; level < STACK_HEIGHT && geometry->epilogue.has_bias; level++) {
+        const int64_t own = channel + level % stack_channels(tiling);
+        summation.bias[level] = ((const Real *)job->bias)[own * part_count(geometry->dtype) + part];
+    }
+    return summation;
 }
 
-const TileKernels IN_THIS_BUILD(tile_kernels) = {run_tiles};
+static void sum_tile(const Tiling *tiling, Scratch *scratch, const Summation *summation,
+                     const int64_t *destinations) {
+    const int64_t *sources = scratch->stacks.sources;
+    for (int64_t stack = 0; stack < scratch->stacks.count; stack += STACKS) {
+        prefetch_some(&scratch->samples);
+        prefetch_some(&scratch->outputs);
+        if (tiling->stacking == STACK_CHANNELS)
+            sum_channel_stacks(summation, sources + stack, destinations + stack);
+        else
+            sum_sliding_stacks(summation, sources + stack, destinations + stack);
+    }
+}
+
+static void sum_into_output(const Work *work, Scratch *scratch, const Tile *tile, int64_t channel) {
+    const Geometry *geometry = work->job->geometry;
+    const Tiling *tiling = work->tiling;
+    Summation summation = summation_for(work, scratch, channel, 0);
+    summation.results =
+        (Real *)work->job->output + output_offset(geometry, tile->first_item, channel,
+                                                  tile->first[Z], tile->first[Y], tile->first[X]);
+    summation.result_stride = tiling->stacking == STACK_CHANNELS ? geometry->output_channel_stride
+                              : tiling->stacking == STACK_ROWS
+                                  ? tiling->axis[Y].shift * geometry->axis[Y].output_stride
+                                  : LANES;
+    sum_tile(tiling, scratch, &summation, scratch->stacks.destinations);
+}
+
+/* The sums are [part][channel of the stack][box]. */
+static void sum_into_scratch(const Work *work, Scratch *scratch, int64_t channel) {
+    const Tiling *tiling = work->tiling;
+    for (int64_t part = 0; part < part_count(work->job->geometry->dtype); part++) {
+        Summation summation = summation_for(work, scratch, channel, part);
+        summation.results = scratch->sums + part * stack_channels(tiling) * tiling->box;
+        summation.result_stride =
+            tiling->stacking == STACK_CHANNELS ? tiling->box : summation.sample_stride;
+        sum_tile(tiling, scratch, &summation, scratch->stacks.sources);
+    }
+}
+
+/* `next` is the tile that this thread takes afterwards, or NULL. */
+static void run_tile(const Work *work, Scratch *scratch, const Tile *tile, const Tile *next) {
+    const Job *job = work->job;
+    const Tiling *tiling = work->tiling;
+    if (tile->items != scratch->listed.items ||
+        memcmp(tile->outputs, scratch->listed.outputs, sizeof tile->outputs) != 0) {
+        list_stacks(&scratch->stacks, job->geometry, tiling, tile);
+        scratch->listed = *tile;
+    }
+    stage_tile(scratch->staged, job, tiling, tile);
+
+    const int64_t together = stack_channels(tiling), end = tile->first_channel + tile->channels;
+    if (next && tiling->prefetches) {
+        const int64_t turns = divide_up(tile->channels, together) *
+                              part_count(job->geometry->dtype) * scratch->stacks.count / STACKS;
+        scratch->samples = walk_samples(job, next, turns);
+        scratch->outputs = walk_outputs(job, next, turns);
+    }
+    const bool stores_stacks =
+        can_store_stacks(job->geometry, tiling, tile->outputs) && tile->channels >= together;
+    for (int64_t channel = tile->first_channel; channel < end; channel += together) {
+        const int64_t first = smaller(channel, end - together);
+        if (stores_stacks) {
+            sum_into_output(work, scratch, tile, first);
+            continue;
+        }
+        sum_into_scratch(work, scratch, first);
+        for (int64_t own = channel; own < first + together; own++)
+            store_channel(scratch->sums + (own - first) * tiling->box, job, tiling, tile, own);
+    }
+}
+
+static int64_t claim_portion(const Work *work) {
+    return atomic_fetch_add(work->next_portion, 1) * work->portion;
+}
+
+/* A thread claims tiles itself, so that it builds its tables only once. */
+static void run_tiles(const void *context, int64_t index, int thread) {
+    (void)index;
+    const Work *work = context;
+    const Geometry *geometry = work->job->geometry;
+    const Tiling *tiling = work->tiling;
+    int64_t number = claim_portion(work);
+    if (number >= work->tiles)
+        return;
+
+    char *share = (char *)work->job->workspace + thread * tiling->thread_bytes;
+    Column *columns = (Column *)(share + tiling->columns_at);
+    Scratch scratch = {
+        .staged = (Real *)share,
+        .sums = (Real *)(share + tiling->sums_at),
+        .columns = columns,
+        .last_end = list_columns(columns, geometry, tiling),
+        .stacks = {(int64_t *)(share + tiling->sources_at),
+                   (int64_t *)(share + tiling->destinations_at), 0},
+    };
+    for (; number < work->tiles; number = claim_portion(work)) {
+        const int64_t end = smaller(number + work->portion, work->tiles);
+        Tile next = tile_at(geometry, tiling, number);
+        while (number++ < end) {
+            const Tile tile = next;
+            if (number < end)
+                next = tile_at(geometry, tiling, number);
+            run_tile(work, &scratch, &tile, number < end ? &next : NULL);
+        }
+    }
+}
+
+static void run(const Job *job, const Tiling *tiling) {
+    _Atomic int64_t next_portion = 0;
+    const int64_t tiles = tile_count(job->geometry, tiling);
+    const int64_t portion =
+        tiling->threads > 1 ? divide_up(tiles, tiling->threads * PORTIONS_PER_THREAD) : tiles;
+    const Work work = {job, tiling, tiles, portion, &next_portion};
+    workers_run(job->workers, tiling->threads, tiling->threads, run_tiles, &work);
+}
+
+const TileKernels IN_THIS_BUILD(tile_kernels) = {run};

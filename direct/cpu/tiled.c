@@ -1,25 +1,46 @@
 /* The CPU's fast direct solver: chooses the tile that tile.c stages and sums.
  *
- * Staging costs one copy of the input. In return the inner loop has no boundary test and no stride,
- * and every output channel of a group reads the same tile from the cache. */
+ * Staging costs one copy of the input, within the cache. In return the inner loops have no boundary
+ * test and no stride, rows a power of two apart do not evict each other, and every output channel
+ * of a group reads the same tile.
+ *
+ * The variant and the tile decide the order of a sum. Neither depends on the threads, so the result
+ * does not. */
 #include "direct/cpu/tiling.h"
-#include "internal/cpu/costs.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
 _Static_assert(sizeof(Tiling) <= sizeof(((Candidate *)0)->parameters), "a candidate holds it");
 
-/* Beyond this a tile's sums and totals would push its samples out of the first-level cache. */
-enum { MAX_TILE_OUTPUTS = 4096 };
+/* Beyond the first two a tile's own costs are negligible, and below the last they dominate. */
+enum { MAX_TILE_OUTPUTS = 1 << 15, MAX_TILE_ITEMS = 160, FEW_SAMPLES = 2048 };
 
-enum { CACHE_LINE_BYTES = 64 };
+/* A variant names no size, since the best one depends on the batch. */
+typedef struct Variant {
+    const char *name;
+    Stacking stacking;
+    bool is_flat;
+} Variant;
 
-static const double CYCLES_PER_TILE = 70;
-static const double CYCLES_PER_STRIP = 3; /* for each block of terms */
-static const double CYCLES_PER_STRIP_TERM = 0.8;
-static const double CYCLES_PER_UNCACHED_BYTE = 0.05;
+static const Variant variants[] = {
+    {"rows", STACK_ROWS, false},
+    {"vectors", STACK_VECTORS, false},
+    {"vectors-flat", STACK_VECTORS, true},
+    {"channels", STACK_CHANNELS, false},
+    {"channels-flat", STACK_CHANNELS, true},
+};
+
+/* The most outputs in a tile along each axis, and the most batch items. */
+typedef struct Limits {
+    int64_t items, along[AXES];
+} Limits;
+
+typedef struct Choice {
+    Tiling tiling;
+    double cycles; /* see cycles_when_shared */
+    bool exists;
+} Choice;
 
 static int64_t greatest_common_divisor(int64_t a, int64_t b) {
     while (b != 0) {
@@ -30,139 +51,214 @@ static int64_t greatest_common_divisor(int64_t a, int64_t b) {
     return a;
 }
 
-static TileAxis lay_out_axis(const Axis *axis, int64_t outputs) {
+/* `least` counts in shifts if the axis is `stacked`. */
+static TileAxis lay_out_axis(const Axis *axis, int64_t limit, int64_t least, bool is_stacked) {
     const int64_t divisor = greatest_common_divisor(axis->step, axis->dilation);
-    const int64_t shift = axis->dilation / divisor;
-    const int64_t phases = shift < outputs ? smaller(axis->step / divisor, axis->taps) : axis->taps;
-    return (TileAxis){outputs, phases, shift, outputs + (axis->taps - 1) / phases * shift};
+    const bool shares = axis->dilation / divisor < larger(smaller(limit, axis->output), least);
+    TileAxis layout = {
+        .phases = shares ? smaller(axis->step / divisor, axis->taps) : axis->taps,
+        .shift = shares ? axis->dilation / divisor : 1,
+    };
+    layout.least = is_stacked ? least * layout.shift : least;
+    layout.outputs = smaller(round_up(even_part(axis->output, limit), layout.least), axis->output);
+    layout.halo = (axis->taps - 1) / layout.phases * layout.shift;
+    layout.run = larger(layout.outputs, layout.least) + layout.halo;
+    return layout;
 }
 
-static int64_t strip_count(const Geometry *geometry, const Tiling *tiling) {
-    const TileAxis *axis = tiling->axis;
-    return round_up(axis[Z].outputs * axis[Y].outputs * axis[X].outputs /
-                        lane_count(geometry->dtype),
-                    STRIPS_AT_ONCE);
-}
-
-static int64_t staged_count(const Geometry *geometry, const Tiling *tiling) {
-    return saturating_product(tiling->plane,
-                              geometry->input_channels * part_count(geometry->dtype));
-}
-
-/* Returns where the next `bytes` of the workspace start. */
-static int64_t reserve(Candidate *candidate, int64_t bytes) {
-    const int64_t start = candidate->workspace_bytes;
-    candidate->workspace_bytes += round_up(bytes, CACHE_LINE_BYTES);
+/* Returns where the next `bytes` of a thread's workspace start. */
+static int64_t reserve(Tiling *tiling, int64_t bytes) {
+    const int64_t start = tiling->thread_bytes;
+    tiling->thread_bytes += round_up(bytes, CACHE_LINE_BYTES);
     return start;
 }
 
-static double estimate_seconds(const Request *request, const Tiling *tiling) {
+/* Fails if offsets in the staged tile or the filter would not fit in 32 bits. */
+static bool lay_out(Tiling *tiling, const Request *request, const Limits *limits) {
     const Geometry *geometry = request->geometry;
-    const Axis *along_x = &geometry->axis[X];
-    const TileAxis *axis = tiling->axis;
-    double tiles = (double)(geometry->batch * geometry->groups);
-    for (int along = 0; along < AXES; along++)
-        tiles *= (double)divide_up(geometry->axis[along].output, axis[along].outputs);
+    const int bytes = vector_bytes(request->facts->instructions);
+    const int64_t real = real_bytes(geometry->dtype), lanes = bytes / real;
+    const int64_t width = stack_width(tiling, lanes);
+    const bool stacks_rows = tiling->stacking == STACK_ROWS;
+    TileAxis *axis = tiling->axis;
 
-    const double staged = (double)staged_count(geometry, tiling);
-    const double staging =
-        staged / (double)axis[X].run *
-        run_cycles(geometry, axis[X].run, along_x->input_stride == 1 && along_x->step == 1);
-
-    const int64_t terms = term_count(geometry);
-    const double staged_bytes = staged * (double)real_bytes(geometry->dtype);
-    const double summing =
-        (double)strip_count(geometry, tiling) *
-            ((double)terms * CYCLES_PER_STRIP_TERM +
-             (double)divide_up(terms, SUM_BLOCK) * CYCLES_PER_STRIP) +
-        (staged_bytes > PRIVATE_CACHE_BYTES ? staged_bytes * CYCLES_PER_UNCACHED_BYTE : 0);
-    const double storing = (double)(axis[Z].outputs * axis[Y].outputs) *
-                           run_cycles(geometry, axis[X].outputs, along_x->output_stride == 1);
-
-    const double planes = (double)(geometry->output_channels * part_count(geometry->dtype));
-    const double cycles = tiles * (CYCLES_PER_TILE + staging + planes * (summing + storing));
-    return cycles / request->facts->cycles_per_second + streaming_seconds(geometry, request->facts);
-}
-
-/* The candidate whose tiles are as even as `limit` outputs along each axis allows. Fails if offsets
- * in the staged tile would not fit in 32 bits. */
-static bool lay_out(Candidate *candidate, const Request *request, const int64_t limit[AXES]) {
-    const Geometry *geometry = request->geometry;
-    const int64_t lanes = lane_count(geometry->dtype);
-    *candidate = (Candidate){.filter_bytes = real_taps_bytes(geometry)};
-
-    Tiling tiling = {.plane = 1};
-    for (int along = 0; along < AXES; along++) {
-        const Axis *axis = &geometry->axis[along];
-        const int64_t outputs =
-            round_up(even_part(axis->output, limit[along]), along == X ? lanes : 1);
-        const TileAxis layout = lay_out_axis(axis, outputs);
-        tiling.axis[along] = layout;
-        tiling.plane =
-            saturating_product(tiling.plane, saturating_product(layout.phases, layout.run));
-        if (outputs < axis->output)
-            candidate->seams[along].period = outputs * axis->step;
+    int64_t least_rows = stacks_rows ? STACK_HEIGHT : 1;
+    axis[X] =
+        lay_out_axis(&geometry->axis[X], limits->along[X], tiling->is_flat ? 1 : width, false);
+    if (tiling->is_flat) {
+        axis[X].least = axis[X].outputs;
+        least_rows += divide_up(larger(width - axis[X].outputs, 0), axis[X].run);
+    } else {
+        axis[X].run = round_up(axis[X].run, lanes);
     }
-    if (staged_count(geometry, &tiling) > INT32_MAX)
+    axis[Y] = lay_out_axis(&geometry->axis[Y], limits->along[Y], least_rows, stacks_rows);
+    axis[Z] = lay_out_axis(&geometry->axis[Z], limits->along[Z], 1, false);
+    tiling->items = even_part(geometry->batch, limits->items);
+    tiling->channels = geometry->output_channels;
+    tiling->box = saturating_product(saturating_product(tiling->items, axis[Z].run),
+                                     saturating_product(axis[Y].run, axis[X].run));
+    if (staged_count(geometry, tiling) > INT32_MAX || term_count(geometry) > INT32_MAX)
         return false;
 
-    const int64_t strips = strip_count(geometry, &tiling);
-    const int64_t totals = term_count(geometry) > SUM_BLOCK ? strips * lanes : 0;
-    reserve(candidate, staged_count(geometry, &tiling) * real_bytes(geometry->dtype));
-    tiling.term_offsets_at = reserve(candidate, term_count(geometry) * (int64_t)sizeof(int32_t));
-    tiling.strip_offsets_at = reserve(candidate, strips * (int64_t)sizeof(int32_t));
-    tiling.sums_at = reserve(candidate, strips * VECTOR_BYTES);
-    tiling.totals_at = reserve(candidate, totals * (int64_t)sizeof(double));
-
-    candidate->seconds = estimate_seconds(request, &tiling);
-    memcpy(candidate->parameters, &tiling, sizeof tiling);
+    const int64_t outputs[AXES] = {axis[Z].outputs, axis[Y].outputs, axis[X].outputs};
+    const int64_t stacks = tiling->items * stack_count(tiling, outputs, lanes);
+    const int64_t table_bytes = (stacks + STACKS_AT_ONCE(bytes)) * (int64_t)sizeof(int64_t);
+    const int64_t columns = listed_column_limit(geometry) + tap_count(geometry);
+    tiling->thread_bytes = 0;
+    reserve(tiling, staged_count(geometry, tiling) * real);
+    tiling->sums_at =
+        reserve(tiling, stack_channels(tiling) * tiling->box * element_bytes(geometry->dtype));
+    tiling->columns_at = reserve(tiling, columns * (int64_t)sizeof(Column));
+    tiling->sources_at = reserve(tiling, table_bytes);
+    tiling->destinations_at = reserve(tiling, table_bytes);
     return true;
 }
 
-/* The faster of two that fit the workspace limit, and otherwise the smaller. */
-static bool is_better(const Candidate *candidate, const Candidate *rival, int64_t limit) {
-    if (candidate->workspace_bytes <= limit && rival->workspace_bytes <= limit)
-        return candidate->seconds < rival->seconds;
-    return candidate->workspace_bytes < rival->workspace_bytes;
+static double one_thread_cycles(const Request *request, double cycles) {
+    return threaded_seconds(request->geometry, request->facts, cycles, 1, 1) *
+           request->facts->cycles_per_second;
 }
 
-static Tiling tiling_of(const Candidate *candidate) {
-    Tiling tiling;
-    memcpy(&tiling, candidate->parameters, sizeof tiling);
-    return tiling;
+/* The work, plus a charge for tasks so large that threads would wait for the last one. */
+static double cycles_when_shared(const Tiling *tiling, const Request *request) {
+    const Geometry *geometry = request->geometry;
+    const double cycles =
+        one_thread_cycles(request, tiling_cycles(geometry, tiling, request->facts->instructions));
+    const int64_t tasks =
+        tile_count(geometry, tiling) * divide_up(tiling->channels, stack_channels(tiling));
+    return threads_repaid_by(cycles, 2) > 1 ? cycles + cycles / (double)tasks / 2 : cycles;
 }
 
-/* Tries each power of two along each axis, up to the first that covers the axis. */
-static const char *propose(const Request *request) {
-    const Axis *axis = request->geometry->axis;
-    const int64_t lanes = lane_count(request->geometry->dtype);
-    Candidate best = {0}, candidate;
-    bool found = false;
-    for (int64_t z = 1; z < 2 * axis[Z].output && z <= MAX_TILE_OUTPUTS; z *= 2) {
-        for (int64_t y = 1; y < 2 * axis[Y].output && z * y <= MAX_TILE_OUTPUTS; y *= 2) {
-            for (int64_t x = lanes;
-                 x < 2 * larger(axis[X].output, lanes) && z * y * x <= MAX_TILE_OUTPUTS; x *= 2) {
-                if (lay_out(&candidate, request, (const int64_t[AXES]){z, y, x}) &&
-                    (!found || is_better(&candidate, &best, request->workspace_limit))) {
-                    best = candidate;
-                    found = true;
-                }
-            }
-        }
+/* Sets the threads, and returns the time. Where tiles are too few to share evenly, a group's output
+ * channels are cut too. */
+static double share_out(Tiling *tiling, const Request *request) {
+    const Geometry *geometry = request->geometry;
+    const DeviceFacts *facts = request->facts;
+    double cycles = tiling_cycles(geometry, tiling, facts->instructions);
+    const int64_t room = larger(request->workspace_limit / tiling->thread_bytes, 1);
+    const int64_t threads =
+        smaller(threads_repaid_by(one_thread_cycles(request, cycles), facts->processors), room);
+    int64_t tiles = tile_count(geometry, tiling);
+    if (tiles < 2 * threads && tiles % threads != 0) {
+        const int64_t cuts = threads / greatest_common_divisor(tiles, threads);
+        tiling->channels = round_up(divide_up(tiling->channels, cuts), stack_channels(tiling));
+        cycles = tiling_cycles(geometry, tiling, facts->instructions);
+        tiles = tile_count(geometry, tiling);
     }
-    if (!found)
-        return "the samples under one output do not fit in a tile";
+    tiling->threads = (int)smaller(threads, tiles);
+    return threaded_seconds(geometry, facts, cycles, tiles, tiling->threads);
+}
 
-    const Tiling tiling = tiling_of(&best);
-    (void)snprintf(best.variant, sizeof best.variant, "%" PRId64 "x%" PRId64 "x%" PRId64,
-                   tiling.axis[Z].outputs, tiling.axis[Y].outputs, tiling.axis[X].outputs);
-    request->offer(request, &best);
+/* The faster of two that fit the workspace limit, and otherwise the smaller. */
+static bool is_better(const Choice *choice, const Choice *rival, int64_t limit) {
+    if (choice->tiling.thread_bytes <= limit && rival->tiling.thread_bytes <= limit)
+        return choice->cycles < rival->cycles;
+    return choice->tiling.thread_bytes < rival->tiling.thread_bytes;
+}
+
+/* The search for one variant's tile. */
+typedef struct Search {
+    const Request *request;
+    Choice best;
+} Search;
+
+/* False if smaller tiles are not worth trying. A search must take less time than a small problem.
+ */
+static bool try_tile(Search *search, Limits limits) {
+    const Request *request = search->request;
+    const int64_t outputs = limits.items * limits.along[Z] * limits.along[Y] * limits.along[X];
+    if (outputs > MAX_TILE_OUTPUTS)
+        return true;
+    if (outputs * request->geometry->input_channels < FEW_SAMPLES && search->best.exists &&
+        search->best.tiling.thread_bytes <= request->workspace_limit)
+        return false;
+    Choice choice = search->best;
+    if (lay_out(&choice.tiling, request, &limits)) {
+        choice.cycles = cycles_when_shared(&choice.tiling, request);
+        choice.exists = true;
+        if (!search->best.exists || is_better(&choice, &search->best, request->workspace_limit))
+            search->best = choice;
+    }
+    return true;
+}
+
+/* Lengths shrink by this to 1, and then to 0. */
+static int64_t shrunk(int64_t length, int64_t divisor) {
+    return length > 1 ? divide_up(length, divisor) : 0;
+}
+
+/* Tries several whole maps, and then parts of one. */
+static void search_tiles(Search *search) {
+    const Geometry *geometry = search->request->geometry;
+    int64_t whole[AXES];
+    for (int along = 0; along < AXES; along++)
+        whole[along] = smaller(geometry->axis[along].output, MAX_TILE_OUTPUTS);
+    for (int64_t items = smaller(geometry->batch, MAX_TILE_ITEMS); items > 1; items /= 2)
+        try_tile(search, (Limits){items, {whole[Z], whole[Y], whole[X]}});
+    for (int64_t x = whole[X]; x > 0; x = shrunk(x, 4))
+        for (int64_t z = whole[Z]; z > 0; z = shrunk(z, 3))
+            for (int64_t y = whole[Y]; y > 0 && try_tile(search, (Limits){1, {z, y, x}});)
+                y = shrunk(y, 2);
+}
+
+static bool suits(const Variant *variant, const Geometry *geometry) {
+    if (variant->stacking == STACK_CHANNELS && geometry->output_channels < STACK_HEIGHT)
+        return false;
+    return geometry->axis[Y].output > 1 || !(variant->is_flat || variant->stacking == STACK_ROWS);
+}
+
+static Choice best_tile(const Request *request, const Variant *variant) {
+    const Geometry *geometry = request->geometry;
+    const bool prefetches =
+        streamed_bytes(geometry) > 2 * PRIVATE_CACHE_BYTES && !has_interleaved_channels(geometry);
+    Search search = {.request = request,
+                     .best.tiling = {.stacking = variant->stacking,
+                                     .is_flat = variant->is_flat,
+                                     .prefetches = prefetches}};
+    if (suits(variant, geometry))
+        search_tiles(&search);
+    return search.best;
+}
+
+static void offer(const Request *request, const char *name, Tiling tiling, double seconds) {
+    const Geometry *geometry = request->geometry;
+    share_out(&tiling, request);
+    Candidate candidate = {.seconds = seconds,
+                           .workspace_bytes = tiling.threads * tiling.thread_bytes,
+                           .filter_bytes = real_taps_bytes(geometry)};
+    for (int along = 0; along < AXES; along++) {
+        const Axis *axis = &geometry->axis[along];
+        if (tiling.axis[along].outputs < axis->output)
+            candidate.seams[along].period = tiling.axis[along].outputs * axis->step;
+    }
+    (void)snprintf(candidate.variant, sizeof candidate.variant, "%s", name);
+    memcpy(candidate.parameters, &tiling, sizeof tiling);
+    request->offer(request, &candidate);
+}
+
+/* Every variant is credited with the best one's gain from threads, which keeps their order. */
+static const char *propose(const Request *request) {
+    Choice choices[LENGTH_OF(variants)], best = {0};
+    for (int i = 0; i < LENGTH_OF(variants); i++) {
+        choices[i] = best_tile(request, &variants[i]);
+        if (choices[i].exists &&
+            (!best.exists || is_better(&choices[i], &best, request->workspace_limit)))
+            best = choices[i];
+    }
+    if (!best.exists)
+        return "the samples under one output do not fit in a tile";
+    const double seconds_per_cycle = share_out(&best.tiling, request) / best.cycles;
+    for (int i = 0; i < LENGTH_OF(variants); i++)
+        if (choices[i].exists)
+            offer(request, variants[i].name, choices[i].tiling,
+                  choices[i].cycles * seconds_per_cycle);
     return NULL;
 }
 
 static olaconv_status run(const Job *job) {
-    const Tiling tiling = tiling_of(job->candidate);
-    tile_kernels_for(OLACONV_INSTRUCTIONS_PORTABLE, job->geometry->dtype)->run(job, &tiling);
+    Tiling tiling;
+    memcpy(&tiling, job->candidate->parameters, sizeof tiling);
+    tile_kernels_for(job->candidate->instructions, job->geometry->dtype)->run(job, &tiling);
     return OLACONV_OK;
 }
 
@@ -171,6 +267,7 @@ const Solver cpu_tiled_solver = {
     .summary = "stages a tile of the input and sums it in vector registers",
     .backend = OLACONV_BACKEND_CPU,
     .algorithm = OLACONV_ALGORITHM_DIRECT,
+    .takes = is_wide_and_unpooled,
     .propose = propose,
     .prepare_filter = prepare_real_taps,
     .run = run,

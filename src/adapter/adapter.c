@@ -121,10 +121,10 @@ static void set_items(Adaptation *adaptation, const Geometry *geometry, int64_t 
 }
 
 static double pass_seconds(const DeviceFacts *facts, const Geometry *pass) {
-    static const double SLOTS_PER_RESULT = 90, CYCLES_PER_SAMPLE = 12;
-    const double samples = (double)input_count(pass), results = (double)result_count(pass);
+    static const double SLOTS_PER_RESULT = 90;
+    const double results = (double)result_count(pass);
     if (facts->backend == OLACONV_BACKEND_CPU)
-        return samples * CYCLES_PER_SAMPLE / facts->cycles_per_second;
+        return cpu_pass_seconds(facts, pass);
     return LAUNCH_SECONDS + overlapped(memory_seconds(facts, least_bytes(pass)),
                                        issue_seconds(facts, results * SLOTS_PER_RESULT));
 }

@@ -23,6 +23,7 @@ olaconv_status adapter_run(const Solver *solver, const Job *job);
  */
 olaconv_status run_pass_on_cpu(const Job *job);
 olaconv_status run_pass_on_gpu(const Job *job);
+double cpu_pass_seconds(const DeviceFacts *facts, const Geometry *pass);
 
 END_C_LINKAGE
 

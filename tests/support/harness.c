@@ -1,5 +1,7 @@
 #include "tests/support/harness.h"
 
+#include "src/cpu.h"
+
 #include <criterion/hooks.h>
 #include <criterion/stats.h>
 #include <stdlib.h>
@@ -62,8 +64,19 @@ struct criterion_test_params solvers_of(olaconv_backend backend) {
     return cr_make_param_array(int, indices, count);
 }
 
+static void need_instructions(void) {
+    olaconv_options options = OLACONV_OPTIONS_INIT;
+    options.instructions = (int32_t)setting("OLACONV_TEST_INSTRUCTIONS", 0);
+    cr_assert(options.instructions <= OLACONV_INSTRUCTIONS_AVX512,
+              "OLACONV_TEST_INSTRUCTIONS is not an olaconv_instructions");
+    DeviceFacts facts;
+    if (cpu_facts(&options, &facts) != OLACONV_OK)
+        cr_skip_test("%s", olaconv_last_error());
+}
+
 const Solver *solver_under_test(int index, olaconv_backend backend) {
     need_backend(backend);
+    need_instructions();
     if (index == NO_SOLVER)
         cr_skip_test("OLACONV_TEST_SOLVER names no solver of this backend");
     return solver_at(index);

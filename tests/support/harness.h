@@ -46,7 +46,13 @@ const Solver *solver_under_test(int index, olaconv_backend backend);
     SOLVER_TEST_ON(OLACONV_BACKEND_CUDA, cuda_##suite, name, suite##_##name)                       \
     static void suite##_##name(const Solver *solver)
 
-/* Defines cpu_SUITE/NAME as well. Each solver has a process of its own, and CUDA is slow to start,
+/* The same for cpu_SUITE/NAME. */
+#define CPU_SOLVER_TEST(suite, name)                                                               \
+    static void suite##_##name(const Solver *solver);                                              \
+    SOLVER_TEST_ON(OLACONV_BACKEND_CPU, cpu_##suite, name, suite##_##name)                         \
+    static void suite##_##name(const Solver *solver)
+
+/* Defines both. Each solver has a process of its own, and CUDA is slow to start,
  * so one test should loop over many problems. */
 #define SOLVER_TEST(suite, name)                                                                   \
     static void suite##_##name(const Solver *solver);                                              \

@@ -1,75 +1,142 @@
-/* From sums to the output on the CPU: scale, bias, activation, pooling and rounding. */
+/* From sums to the output on the CPU: scale, bias, activation, pooling and rounding. It works on
+ * runs along X, so that each choice of type or step is made once for many results. */
 #ifndef OLACONV_INTERNAL_CPU_EPILOGUE_H
 #define OLACONV_INTERNAL_CPU_EPILOGUE_H
 
+#include "internal/cpu/costs.h"
 #include "internal/cpu/reals.h"
 
-/* One real of the output before pooling. `channel` counts through all groups. */
-typedef struct SumPlace {
-    int64_t item, channel, part, position[AXES];
-} SumPlace;
+enum { RUN_RESULTS = 128, TASKS_PER_THREAD = 16 };
 
-typedef double (*SumAt)(const Job *job, const SumPlace *place);
+/* Reals of the output before pooling, `step` apart along X. `channel` counts through all groups. */
+typedef struct SumRun {
+    int64_t item, channel, part, first[AXES];
+    int64_t step, count;
+} SumRun;
 
-static inline double activated(const Job *job, const SumPlace *place, double sum) {
+typedef void (*ReadSums)(const Job *job, const SumRun *run, double *sums);
+
+static inline void activate(const Job *job, const SumRun *run, double *sums) {
     const Geometry *geometry = job->geometry;
+    const bool has_bias = geometry->epilogue.has_bias;
     if (geometry->dtype == OLACONV_I8) {
-        sum += geometry->epilogue.has_bias ? ((const int32_t *)job->bias)[place->channel] : 0;
-        sum *= (double)geometry->input_scale * job->scales[place->channel];
-    } else if (geometry->epilogue.has_bias) {
-        sum += read_real(job->bias, wide_dtype(geometry->dtype),
-                         place->channel * part_count(geometry->dtype) + place->part);
+        const double bias = has_bias ? ((const int32_t *)job->bias)[run->channel] : 0;
+        const double scale = (double)geometry->input_scale * job->scales[run->channel];
+        for (int64_t i = 0; i < run->count; i++)
+            sums[i] = (sums[i] + bias) * scale;
+    } else if (has_bias) {
+        const double bias = read_real(job->bias, wide_dtype(geometry->dtype),
+                                      run->channel * part_count(geometry->dtype) + run->part);
+        for (int64_t i = 0; i < run->count; i++)
+            sums[i] += bias;
     }
-    return geometry->epilogue.rectifies && sum < 0 ? 0 : sum;
+    if (geometry->epilogue.rectifies)
+        for (int64_t i = 0; i < run->count; i++)
+            sums[i] = sums[i] < 0 ? 0 : sums[i];
 }
 
-/* `place` has the position of the result. */
-static inline double pooled(const Job *job, SumPlace place, SumAt sum_at) {
-    if (!job->geometry->epilogue.pooling)
-        return activated(job, &place, sum_at(job, &place));
+/* `corner` has the first sum of each window. */
+static inline void pool_run(const Job *job, const SumRun *corner, ReadSums read_sums,
+                            double *results) {
     const Pool *pool = job->geometry->epilogue.pool;
     const bool averages = job->geometry->epilogue.pooling == OLACONV_POOLING_AVERAGE;
-    const int64_t count = pool[Z].window * pool[Y].window * pool[X].window;
-    double result = averages ? 0 : -INFINITY;
-    for (int64_t i = 0; i < count; i++) {
-        SumPlace member = place;
-        int64_t rest = i;
-        for (int axis = X; axis >= Z; rest /= pool[axis--].window)
-            member.position[axis] =
-                place.position[axis] * pool[axis].step + rest % pool[axis].window;
-        const double value = activated(job, &member, sum_at(job, &member));
-        if (averages)
-            result += value / (double)count;
-        else if (value > result || isnan(value))
-            result = value;
-    }
-    return result;
-}
-
-static inline void write_map(const Job *job, SumPlace place, SumAt sum_at) {
-    const Geometry *geometry = job->geometry;
-    const Axis *axis = geometry->axis;
-    const int64_t parts = part_count(geometry->dtype);
-    const int64_t origin = place.item * geometry->output_batch_stride +
-                           place.channel * geometry->output_channel_stride;
-    int64_t *at = place.position;
-    for (at[Z] = 0; at[Z] < pool_along(geometry, Z).results; at[Z]++)
-        for (at[Y] = 0; at[Y] < pool_along(geometry, Y).results; at[Y]++)
-            for (at[X] = 0; at[X] < pool_along(geometry, X).results; at[X]++) {
-                const int64_t offset = origin + at[Z] * axis[Z].output_stride +
-                                       at[Y] * axis[Y].output_stride +
-                                       at[X] * axis[X].output_stride;
-                for (place.part = 0; place.part < parts; place.part++)
-                    write_real(job->output, geometry->output_dtype, offset * parts + place.part,
-                               pooled(job, place, sum_at));
+    const int64_t members = pool[Z].window * pool[Y].window * pool[X].window;
+    for (int64_t i = 0; i < corner->count; i++)
+        results[i] = averages ? 0 : -INFINITY;
+    for (int64_t member = 0; member < members; member++) {
+        SumRun run = *corner;
+        for (int64_t axis = X, rest = member; axis >= Z; rest /= pool[axis--].window)
+            run.first[axis] += rest % pool[axis].window;
+        double sums[RUN_RESULTS];
+        read_sums(job, &run, sums);
+        activate(job, &run, sums);
+        if (averages) {
+            for (int64_t i = 0; i < run.count; i++)
+                results[i] += sums[i] / (double)members;
+        } else {
+            for (int64_t i = 0; i < run.count; i++) {
+                const double greater = sums[i] > results[i] ? sums[i] : results[i];
+                results[i] = isnan(sums[i]) ? sums[i] : greater;
             }
+        }
+    }
 }
 
-static inline void write_results(const Job *job, SumAt sum_at) {
+/* `place` has the position of the first result. */
+static inline void write_run(const Job *job, SumRun place, ReadSums read_sums) {
     const Geometry *geometry = job->geometry;
-    for (int64_t item = 0; item < geometry->batch; item++)
-        for (int64_t channel = 0; channel < geometry->groups * geometry->output_channels; channel++)
-            write_map(job, (SumPlace){.item = item, .channel = channel}, sum_at);
+    const int64_t parts = part_count(geometry->dtype);
+    int64_t offset = place.item * geometry->output_batch_stride +
+                     place.channel * geometry->output_channel_stride;
+    for (int axis = 0; axis < AXES; axis++) {
+        offset += place.first[axis] * geometry->axis[axis].output_stride;
+        place.first[axis] *= pool_along(geometry, axis).step;
+    }
+    place.step = pool_along(geometry, X).step;
+    for (place.part = 0; place.part < parts; place.part++) {
+        double results[RUN_RESULTS];
+        if (geometry->epilogue.pooling) {
+            pool_run(job, &place, read_sums, results);
+        } else {
+            read_sums(job, &place, results);
+            activate(job, &place, results);
+        }
+        write_reals(job->output, geometry->output_dtype, offset * parts + place.part,
+                    geometry->axis[X].output_stride * parts, results, place.count);
+    }
+}
+
+static inline int64_t result_run_count(const Geometry *geometry) {
+    const int64_t width = pool_along(geometry, X).results;
+    return result_count(geometry) / width * divide_up(width, RUN_RESULTS);
+}
+
+/* Neighbouring numbers share the most cache lines. */
+static inline SumRun result_run_at(const Geometry *geometry, int64_t number) {
+    const int64_t channels = geometry->groups * geometry->output_channels;
+    const int64_t inner = has_interleaved_channels(geometry) ? channels : 1;
+    SumRun run = {.channel = number % inner};
+    number /= inner;
+    for (int axis = X; axis >= Z; axis--) {
+        const int64_t size = axis == X ? RUN_RESULTS : 1;
+        const int64_t count = divide_up(pool_along(geometry, axis).results, size);
+        run.first[axis] = number % count * size;
+        number /= count;
+    }
+    run.channel += number % (channels / inner);
+    run.item = number / (channels / inner);
+    run.count = smaller(RUN_RESULTS, pool_along(geometry, X).results - run.first[X]);
+    return run;
+}
+
+typedef struct ResultWork {
+    const Job *job;
+    ReadSums read_sums;
+    int64_t runs, runs_per_task;
+} ResultWork;
+
+static inline void write_runs(const void *context, int64_t task, int thread) {
+    (void)thread;
+    const ResultWork *work = context;
+    const int64_t end = smaller((task + 1) * work->runs_per_task, work->runs);
+    for (int64_t number = task * work->runs_per_task; number < end; number++)
+        write_run(work->job, result_run_at(work->job->geometry, number), work->read_sums);
+}
+
+/* `cycles` is the whole work, which decides the threads. */
+static inline void write_results(const Job *job, ReadSums read_sums, double cycles) {
+    const int threads = threads_repaid_by(cycles, MAX_THREADS);
+    const int64_t runs = result_run_count(job->geometry);
+    const ResultWork work = {job, read_sums, runs,
+                             divide_up(runs, (int64_t)threads * TASKS_PER_THREAD)};
+    workers_run(job->workers, threads, divide_up(runs, work.runs_per_task), write_runs, &work);
+}
+
+static inline double results_seconds(const Geometry *geometry, const DeviceFacts *facts,
+                                     double cycles) {
+    const int64_t runs = larger(result_run_count(geometry), 1);
+    return threaded_seconds(geometry, facts, cycles, runs,
+                            (int)smaller(threads_repaid_by(cycles, facts->processors), runs));
 }
 
 #endif

@@ -25,6 +25,33 @@ static inline void write_real(void *data, olaconv_dtype dtype, int64_t index, do
         write_float(data, dtype, index, (float)value);
 }
 
+/* These two move the reals at `first`, `first + stride` and so on. The commonest type has a loop of
+ * its own, which a compiler vectorises. */
+static inline void read_reals(const void *data, olaconv_dtype dtype, int64_t first, int64_t stride,
+                              double *values, int64_t count) {
+    if (dtype == OLACONV_F32 && stride == 1) {
+        for (int64_t i = 0; i < count; i++)
+            values[i] = ((const float *)data)[first + i];
+    } else if (real_bytes(dtype) == sizeof(float)) {
+        for (int64_t i = 0; i < count; i++)
+            values[i] = ((const float *)data)[first + i * stride];
+    } else {
+        for (int64_t i = 0; i < count; i++)
+            values[i] = read_real(data, dtype, first + i * stride);
+    }
+}
+
+static inline void write_reals(void *data, olaconv_dtype dtype, int64_t first, int64_t stride,
+                               const double *values, int64_t count) {
+    if (dtype == OLACONV_F32 && stride == 1) {
+        for (int64_t i = 0; i < count; i++)
+            ((float *)data)[first + i] = (float)values[i];
+    } else {
+        for (int64_t i = 0; i < count; i++)
+            write_real(data, dtype, first + i * stride, values[i]);
+    }
+}
+
 typedef struct Weight {
     double real, imaginary;
 } Weight;
