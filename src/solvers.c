@@ -8,7 +8,7 @@
 #define CPU_SOLVERS(EACH)                                                                          \
     EACH(cpu_tiled_solver)                                                                         \
     EACH(cpu_generic_solver)                                                                       \
-    EACH(cpu_overlap_add_solver)
+    EACH(cpu_overlap_save_solver)
 
 #ifdef OLACONV_WITH_CUDA
 #define CUDA_SOLVERS(EACH)                                                                         \

@@ -1,2 +1,3 @@
-transform_sources = files('sweep_double.c', 'sweep_float.c', 'transform.c')
-common_sources += transform_sources + files('chunk_double.c', 'chunk_float.c', 'overlap_add.c')
+transform_sources = files('line.c', 'transform.c')
+common_sources += transform_sources + files('overlap_save.c', 'scheme.c', 'scheme_cost.c', 'scheme_search.c')
+cpu_kernel_sources += files('passes.c', 'rounds.c', 'sweep.c')

@@ -1,7 +1,7 @@
 /* The CPU's FFT: complex, in place, unnormalised, over up to three axes.
  *
  * A transform's data is *planar*: all its real parts, then all its imaginary parts, each packed as
- * [Z][Y][X]. Vectors then never mix parts, and a pair of real tiles is already a complex one. */
+ * [Z][Y][X]. Vectors then never mix parts, and two real arrays are already a complex one. */
 #ifndef OLACONV_FFT_CPU_TRANSFORM_H
 #define OLACONV_FFT_CPU_TRANSFORM_H
 
@@ -12,6 +12,7 @@ BEGIN_C_LINKAGE
 typedef struct TransformShape {
     olaconv_dtype dtype; /* only its precision matters */
     int64_t size[AXES];  /* each a product of 2, 3 and 5, or 1; fewer than 2^31 points in all */
+    olaconv_instructions instructions; /* zero means portable code */
 } TransformShape;
 
 /* Forward has the factors exp(-2 pi i j k / n). */

@@ -314,7 +314,7 @@ Test(refusals, a_filter_of_another_layout) {
                                   "operation", "bias",  "type"};
     for (int i = 0; i < LENGTH_OF(shapes); i++)
         expect_foreign_filter(&trial, "cpu-generic", shapes[i], causes[i]);
-    expect_foreign_filter(&trial, "cpu-overlap-add", layer, "solver");
+    expect_foreign_filter(&trial, "cpu-overlap-save", layer, "solver");
     close_untouched(&trial);
 }
 

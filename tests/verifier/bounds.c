@@ -117,11 +117,11 @@ Test(bounds, for_direct_reject_wrong_results) {
 }
 
 Test(bounds, for_the_fft_reject_wrong_results) {
-    check_faults_under("cpu-overlap-add");
+    check_faults_under("cpu-overlap-save");
 }
 
 Test(bounds, for_doubles_reject_single_precision) {
-    static const char *const solvers[] = {"cpu-generic", "cpu-overlap-add"};
+    static const char *const solvers[] = {"cpu-generic", "cpu-overlap-save"};
     for (int i = 0; i < LENGTH_OF(solvers); i++) {
         const Shape shape = {
             .size = {5000}, .taps = {4900}, .mode = OLACONV_VALID, .dtype = OLACONV_F64};

@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-static const char *const solvers[] = {"cpu-generic", "cpu-overlap-add"};
+static const char *const solvers[] = {"cpu-generic", "cpu-overlap-save"};
 
 static Trial open_on(const char *solver, Shape shape) {
     Trial trial = trial_of(solver_named(solver), problem_of(shape));

@@ -51,7 +51,7 @@ static void check_report(const char *solver) {
 
 Test(reports, say_where_and_by_how_much) {
     check_report("cpu-generic");
-    check_report("cpu-overlap-add");
+    check_report("cpu-overlap-save");
 }
 
 Test(reports, catch_an_error_that_is_small_in_every_element) {
@@ -140,7 +140,7 @@ Test(reports, sample_the_corners_and_both_sides_of_seams) {
 
 /* In the bounds suite, which is too long a sum to run under the sanitizers as well. */
 Test(bounds, reach_a_nan_outside_the_sample) {
-    Trial trial = run_on("cpu-overlap-add", (Shape){.size = {200000}, .taps = {2001}});
+    Trial trial = run_on("cpu-overlap-save", (Shape){.size = {200000}, .taps = {2001}});
     olaconv_report report = trial_verify(&trial);
     cr_expect(report.total == 200000 && report.checked > 10000 && report.checked < 50000);
 

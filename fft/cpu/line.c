@@ -1,0 +1,108 @@
+/* Chooses a line's passes and fills its tables. */
+#include "fft/cpu/line.h"
+
+#include "internal/cpu/builds.h"
+#include "internal/cpu/reals.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* Eights, but never beside a two, which costs nearly as much as a four. The largest radix is first,
+ * where a plain line has no twiddles. */
+static int next_radix(int64_t length) {
+    const int twos = __builtin_ctzll((unsigned long long)length);
+    if (twos >= 3 && twos != 4)
+        return 8;
+    if (length % 5 == 0)
+        return 5;
+    if (twos >= 2)
+        return 4;
+    return length % 3 == 0 ? 3 : 2;
+}
+
+double line_cycles(int64_t length, olaconv_instructions instructions) {
+    static const double per_point[][MAX_RADIX + 1] = {
+        {[2] = 1.3, [3] = 1.8, [4] = 2.0, [5] = 2.7, [8] = 3.2},
+        {[2] = 1.3, [3] = 1.6, [4] = 1.8, [5] = 2.4, [8] = 2.9},
+        {[2] = 1.8, [3] = 1.9, [4] = 2.0, [5] = 2.3, [8] = 2.6},
+    };
+    const double per_pass = 10;
+    double cycles = 0;
+    for (int32_t rest = (int32_t)length; rest > 1;) {
+        const int radix = next_radix(rest);
+        cycles += per_pass +
+                  (double)length * per_point[instructions - OLACONV_INSTRUCTIONS_PORTABLE][radix];
+        rest /= radix;
+    }
+    return cycles;
+}
+
+/* exp(-2 pi i turn / order). Whole quarter turns are taken off in integers, so the angle that is
+ * rounded is at most pi / 4, and the roots on the axes are exact. */
+static Weight root_of_unity(int64_t turn, int64_t order) {
+    const double quarter_turn = 1.57079632679489661923;
+    turn = (turn % order + order) % order;
+    const int64_t quarters = (4 * turn + order / 2) / order;
+    const double angle = quarter_turn * ((double)(4 * turn - quarters * order) / (double)order);
+    Weight root = {cos(angle), -sin(angle)};
+    for (int64_t quarter = 0; quarter < quarters; quarter++)
+        root = (Weight){root.imaginary, -root.real};
+    return root;
+}
+
+/* Repeated products in double precision are much quicker than sines, and right to a float. */
+void write_powers(void *table, olaconv_dtype dtype, int64_t index, int64_t lanes, Powers powers) {
+    const Weight root = root_of_unity(powers.turn, powers.order);
+    Weight power = {1, 0};
+    for (int64_t exponent = 0; exponent < powers.first + powers.count; exponent++) {
+        if (exponent >= powers.first && is_double(dtype)) {
+            power = root_of_unity(exponent * powers.turn, powers.order);
+            ((double *)table)[index] = power.real;
+            ((double *)table)[index + lanes] = power.imaginary;
+        } else if (exponent >= powers.first) {
+            ((float *)table)[index] = (float)power.real;
+            ((float *)table)[index + lanes] = (float)power.imaginary;
+        }
+        index += exponent >= powers.first ? 2 * lanes : 0;
+        power = (Weight){power.real * root.real - power.imaginary * root.imaginary,
+                         power.real * root.imaginary + power.imaginary * root.real};
+    }
+}
+
+/* Before a pass, frequencies[b] holds the digits that all of remainder b's frequencies end in. */
+static void add_pass(Line *line, int32_t remainders, olaconv_dtype dtype) {
+    const int radix = next_radix(line->length / remainders);
+    line->passes[line->pass_count++] =
+        (Pass){radix, remainders, (int32_t)(line->length / remainders / radix)};
+    for (int64_t remainder = remainders - 1; remainder >= 0; remainder--) {
+        const int64_t frequency = line->frequencies[remainder];
+        write_powers(
+            line->twiddles, dtype, 2 * (remainders - 1 + remainder * (radix - 1)), 1,
+            (Powers){4 * frequency - line->is_twisted, INT64_C(4) * remainders * radix, 1, radix - 1});
+        for (int leg = 0; leg < radix; leg++)
+            line->frequencies[remainder * radix + leg] = (int32_t)frequency + leg * remainders;
+    }
+}
+
+bool line_create(Line *line, int64_t length, bool is_twisted, olaconv_dtype dtype) {
+    *line = (Line){.length = length,
+                   .is_twisted = is_twisted,
+                   .twiddles = malloc((size_t)(2 * length * real_bytes(dtype))),
+                   .frequencies = calloc((size_t)length, sizeof(int32_t))};
+    if (!line->twiddles || !line->frequencies)
+        return false;
+    for (int32_t remainders = 1; remainders < length;
+         remainders *= line->passes[line->pass_count - 1].radix)
+        add_pass(line, remainders, dtype);
+    return true;
+}
+
+void line_destroy(Line *line) {
+    free(line->twiddles);
+    free(line->frequencies);
+}
+
+void *allocate_vectors(int64_t count, olaconv_instructions instructions) {
+    const size_t bytes = (size_t)vector_bytes(instructions);
+    return aligned_alloc(bytes, (size_t)count * 2 * bytes);
+}

@@ -1,0 +1,293 @@
+/* Moves samples between the caller's tensors and blocks. Phases, strides and boundaries end here. */
+#ifndef OLACONV_FFT_CPU_SAMPLES_H
+#define OLACONV_FFT_CPU_SAMPLES_H
+
+#include "fft/cpu/block.h"
+
+/* Along each axis, the outputs first, first + output_step and so on. There may be none. */
+typedef struct Tile {
+    int64_t item;
+    int64_t first[AXES], count[AXES];
+} Tile;
+
+/* Phases change first, since they share the input's cache lines. */
+static inline Tile tile_at(const Work *work, int64_t index) {
+    Tile tile;
+    for (int axis = X; axis >= Z; axis--) {
+        const Phases *phases = &work->phases[axis];
+        const int64_t hop = work->scheme->hop[axis];
+        const int64_t along = phases->outputs * work->scheme->blocks[axis], place = index % along;
+        index /= along;
+        tile.first[axis] =
+            place / phases->outputs * hop * phases->output_step + place % phases->outputs;
+        const int64_t left = larger(work->geometry->axis[axis].output - tile.first[axis], 0);
+        tile.count[axis] = smaller(hop, divide_up(left, phases->output_step));
+    }
+    tile.item = index;
+    return tile;
+}
+
+/* One input of a group: a channel, and along each axis the taps first, first + tap_step... */
+typedef struct Input {
+    int64_t channel;
+    int64_t first[AXES], taps[AXES];
+} Input;
+
+static inline Input input_at(const Work *work, int64_t index) {
+    Input input;
+    for (int axis = X; axis >= Z; axis--) {
+        const Phases *phases = &work->phases[axis];
+        input.first[axis] = 0;
+        input.taps[axis] = phases->taps;
+        if (phases->inputs == 1)
+            continue;
+        input.first[axis] = index % phases->inputs;
+        input.taps[axis] =
+            divide_up(work->geometry->axis[axis].taps - input.first[axis], phases->tap_step);
+        index /= phases->inputs;
+    }
+    input.channel = index;
+    return input;
+}
+
+/* ---- Loading ---- */
+
+/* Sample m of a block is at origin + m * sample_step. Those from `begin` to `end` lie within the
+ * input, and those from `count` on are zeros. */
+typedef struct Window {
+    int64_t origin, begin, end, count;
+} Window;
+
+typedef struct Source {
+    const Real *map;
+    Window window[AXES];
+} Source;
+
+static inline int64_t steps_to_cover(int64_t distance, int64_t step) {
+    return distance <= 0 ? 0 : step == 1 ? distance : divide_up(distance, step);
+}
+
+static inline Source source_of(const Work *work, const void *data, const Tile *tile, int64_t group,
+                               int64_t index) {
+    const Geometry *geometry = work->geometry;
+    const Input input = input_at(work, index);
+    const int64_t channel = group * geometry->input_channels + input.channel;
+    const int64_t offset =
+        tile->item * geometry->input_batch_stride + channel * geometry->input_channel_stride;
+    Source source = {.map = (const Real *)data + offset * part_count(geometry->dtype)};
+    for (int along = 0; along < AXES; along++) {
+        const Axis *axis = &geometry->axis[along];
+        const int64_t step = work->phases[along].sample_step;
+        if (tile->count[along] == 0)
+            continue;
+        const int64_t origin =
+            tile->first[along] * axis->step + input.first[along] * axis->dilation - axis->pad;
+        const int64_t count =
+            smaller(work->scheme->size[along], tile->count[along] + input.taps[along] - 1);
+        const int64_t end = smaller(count, steps_to_cover(axis->input - origin, step));
+        source.window[along] = (Window){origin, smaller(end, steps_to_cover(-origin, step)), end,
+                                        has_zeros_outside(geometry) ? end : count};
+    }
+    return source;
+}
+
+/* One part of one row of a block, in the input. */
+typedef struct Row {
+    const Real *samples; /* NULL where the whole row is the fill value */
+    Window window;       /* moved so that the row's first column is sample 0 */
+    int part;
+} Row;
+
+static inline int64_t index_along(const Work *work, const Window *window, int axis, int64_t m) {
+    return extended_index(window->origin + m * work->phases[axis].sample_step,
+                          work->geometry->axis[axis].input, work->geometry->boundary);
+}
+
+/* `plane` is NULL where it is all the fill value. */
+SPECIALISED Row row_at(const Work *work, const Source *source, const Real *plane, int64_t row,
+                       int part) {
+    const Geometry *geometry = work->geometry;
+    const Scheme *scheme = work->scheme;
+    const bool has_parts = is_complex(geometry->dtype);
+    const int64_t height = has_parts ? row : row + part * scheme->rows;
+    const int64_t y = scheme->is_folded ? 0 : height;
+    const int64_t skipped = scheme->is_folded ? height * scheme->columns : 0;
+    const Window *across = &source->window[X];
+    Row result = {.part = has_parts ? part : 0};
+    if (y >= source->window[Y].count || skipped >= across->count)
+        return result;
+    result.window.count = across->count - skipped;
+    const int64_t line = index_along(work, &source->window[Y], Y, y);
+    if (!plane || line < 0)
+        return result;
+    result.samples =
+        plane + line * geometry->axis[Y].input_stride * (has_parts ? 2 : 1) + result.part;
+    result.window = (Window){across->origin + skipped * work->phases[X].sample_step,
+                             across->begin - skipped, across->end - skipped, result.window.count};
+    return result;
+}
+
+/* The definition, which serves any vector of a row. */
+static Vector load_by_lanes(const Work *work, Row row, int64_t column) {
+    const Geometry *geometry = work->geometry;
+    const int64_t stride = geometry->axis[X].input_stride * part_count(geometry->dtype);
+    Real lanes[LANES] = {0};
+    for (int64_t lane = 0; lane < smaller(LANES, row.window.count - column); lane++) {
+        const int64_t index = row.samples ? index_along(work, &row.window, X, column + lane) : -1;
+        lanes[lane] = index < 0 ? (Real)geometry->fill[row.part] : row.samples[index * stride];
+    }
+    return load_vector(lanes);
+}
+
+/* How samples lie along X, in reals. */
+typedef struct Spacing {
+    int64_t element, sample;
+    bool has_zeros_outside;
+} Spacing;
+
+static inline Vector load_spaced(const Real *samples, int64_t spacing) {
+    if (spacing == 2)
+        return load_every_other(samples);
+    Vector vector = {0};
+    UNROLLED for (int lane = 0; lane < LANES; lane++) vector[lane] = samples[lane * spacing];
+    return vector;
+}
+
+SPECIALISED Vector load_samples(const Work *work, const Row *row, Spacing spacing, int64_t column) {
+    const Window *window = &row->window;
+    const int64_t begin = larger(window->begin, column), end = smaller(window->end, column + LANES);
+    if (column >= window->count)
+        return (Vector){0};
+    if (!row->samples || begin >= end)
+        return spacing.has_zeros_outside ? (Vector){0} : load_by_lanes(work, *row, column);
+    const Real *samples =
+        row->samples + (window->origin + begin * work->phases[X].sample_step) * spacing.element;
+    if (end - begin == LANES)
+        return spacing.sample == 1 ? load_vector(samples) : load_spaced(samples, spacing.sample);
+    if (spacing.sample == 1 &&
+        (spacing.has_zeros_outside || (begin == column && end == window->count)))
+        return load_lanes(samples, (int)(begin - column), (int)(end - begin));
+    return load_by_lanes(work, *row, column);
+}
+
+SPECIALISED void load_row(const Work *work, const Row *row, Spacing spacing, const Patch *patch,
+                          Vector *slot) {
+    const int64_t pitch = 2 * work->scheme->strip_pitch;
+    const int64_t end = (patch->first_strip + patch->strips) * LANES;
+    const int64_t last_whole = smaller(row->window.end, end) - LANES;
+    for (int64_t column = patch->first_strip * LANES; column < end;) {
+        if (spacing.sample == 1 && column >= row->window.begin && column <= last_whole) {
+            const Real *samples = row->samples + (row->window.origin + column);
+            for (; column <= last_whole; column += LANES, samples += LANES, slot += pitch)
+                *slot = load_vector(samples);
+        } else {
+            *slot = load_samples(work, row, spacing, column);
+            column += LANES;
+            slot += pitch;
+        }
+    }
+}
+
+static void load_patch(const Work *work, const void *tensor, const Patch *patch) {
+    const Source *source = tensor;
+    const Geometry *geometry = work->geometry;
+    const Axis *axis = geometry->axis;
+    const int64_t parts = part_count(geometry->dtype), step = work->phases[X].sample_step;
+    const int64_t slice = index_along(work, &source->window[Z], Z, patch->plane);
+    const Real *plane = slice < 0 ? NULL : source->map + slice * axis[Z].input_stride * parts;
+    const Spacing spacing = {axis[X].input_stride * parts,
+                             step < axis[X].input ? step * axis[X].input_stride * parts : 0,
+                             has_zeros_outside(geometry)};
+    for (int64_t index = 0; index < 2 * work->scheme->rows; index++) {
+        const Row row = row_at(work, source, plane, index / 2, (int)(index % 2));
+        load_row(work, &row, spacing, patch, (Vector *)patch->data + index);
+    }
+}
+
+static inline Block input_block(const Work *work, Complex *data, const Source *source) {
+    const Window *window = source->window;
+    const bool is_empty = window[Z].count == 0 || window[Y].count == 0;
+    return (Block){work,       data,
+                   window[Z].count, is_empty ? 0 : strips_under(work->scheme, window[X].count),
+                   load_patch, source};
+}
+
+/* ---- Storing ---- */
+
+typedef struct Destination {
+    Real *first;
+    int64_t count[AXES], stride[AXES]; /* in reals */
+} Destination;
+
+/* `channel` counts through all groups. */
+static inline Destination destination_of(const Work *work, void *data, const Tile *tile,
+                                         int64_t channel) {
+    const Geometry *geometry = work->geometry;
+    const int64_t parts = part_count(geometry->dtype);
+    int64_t offset =
+        tile->item * geometry->output_batch_stride + channel * geometry->output_channel_stride;
+    Destination destination;
+    for (int axis = 0; axis < AXES; axis++) {
+        if (tile->count[axis] == 0)
+            return (Destination){0};
+        const int64_t stride = geometry->axis[axis].output_stride;
+        offset += tile->first[axis] * stride;
+        destination.count[axis] = tile->count[axis];
+        destination.stride[axis] =
+            (tile->count[axis] > 1 ? work->phases[axis].output_step * stride : 1) * parts;
+    }
+    destination.first = (Real *)data + offset * parts;
+    return destination;
+}
+
+/* `slot` is one part of the row's first vector. */
+static inline void store_part(Real *results, int64_t stride, const Vector *slot, int64_t pitch,
+                              int64_t count) {
+    if (stride == 1) {
+        for (; count >= LANES; count -= LANES, results += LANES, slot += pitch)
+            store_vector(results, *slot);
+        if (count > 0)
+            store_lanes(results, *slot, (int)count);
+        return;
+    }
+    for (int64_t first = 0; first < count; first += LANES, slot += pitch)
+        for (int64_t lane = 0; lane < smaller(LANES, count - first); lane++)
+            results[(first + lane) * stride] = ((const Real *)slot)[lane];
+}
+
+static inline void store_both_parts(Real *results, int64_t stride, const Complex *slot,
+                                    int64_t pitch, int64_t count) {
+    for (; stride == 2 && count >= LANES; count -= LANES, results += 2 * LANES, slot += pitch)
+        store_interleaved(results, *slot);
+    for (int part = 0; part < 2 && count > 0; part++)
+        store_part(results + part, stride, (const Vector *)slot + part, 2 * pitch, count);
+}
+
+static void store_patch(const Work *work, const void *tensor, const Patch *patch) {
+    const Destination to = *(const Destination *)tensor;
+    const Scheme *scheme = work->scheme;
+    const bool has_parts = is_complex(work->geometry->dtype), is_folded = scheme->is_folded;
+    const int64_t rows = scheme->rows, pitch = scheme->strip_pitch;
+    const int64_t first = patch->first_strip * LANES, most = patch->strips * LANES;
+    const int64_t skip = is_folded ? scheme->columns : 0;
+    const int64_t height = is_folded ? divide_up(to.count[X] - first, skip) : to.count[Y];
+    const int64_t row_stride = is_folded ? skip * to.stride[X] : to.stride[Y];
+    Real *start = to.first + patch->plane * to.stride[Z] + first * to.stride[X];
+    const Complex *data = patch->data;
+    for (int64_t y = 0; y < height; y++) {
+        const int64_t count = smaller(most, to.count[X] - first - y * skip);
+        if (has_parts)
+            store_both_parts(start + y * row_stride, to.stride[X], data + y, pitch, count);
+        else
+            store_part(start + y * row_stride, to.stride[X],
+                       y < rows ? &data[y].real : &data[y - rows].imaginary, 2 * pitch, count);
+    }
+}
+
+static inline Block output_block(const Work *work, Complex *data, const Destination *destination) {
+    return (Block){work,        data,
+                   destination->count[Z], strips_under(work->scheme, destination->count[X]),
+                   store_patch, destination};
+}
+
+#endif

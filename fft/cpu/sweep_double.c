@@ -1,8 +1,0 @@
-/* The FFT's kernels for double. */
-#define REAL double
-#include "fft/cpu/sweep_template.h"
-
-void run_sweeps_double(const Transform *transform, TransformDirection direction, void *data,
-                       int64_t count, void *scratch) {
-    run_sweeps(transform, direction, data, count, scratch);
-}
