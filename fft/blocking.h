@@ -1,4 +1,4 @@
-/* How overlap-add cuts a problem, on any backend.
+/* How overlap-add cuts a problem.
  *
  * The output is cut into *chunks*, each a box of batch items, groups and positions, small enough
  * for the workspace. A chunk is independent of the others: it reads the samples under its outputs.
@@ -65,7 +65,7 @@ Chunk chunk_at(const Geometry *geometry, const Blocking *blocking, int64_t index
 /* One axis of the chunk that has these outputs. */
 ChunkAxis chunk_axis(const Geometry *geometry, int index, int64_t first_output, int64_t outputs);
 
-/* What differs between backends when block sizes are chosen. */
+/* What the choice of block sizes needs to know of the transforms. */
 typedef struct BlockingModel {
     /* A larger chunk gains nothing. It is exceeded if a single block needs more. */
     int64_t useful_chunk_bytes;

@@ -63,7 +63,8 @@ static inline Complex *aligned_vectors(void *memory) {
 enum { CELL = 16 / sizeof(Real), CELLS = LANES / CELL };
 
 #define ZIP(i, half) ((half) * LANES / 2 + (i) / 2 + (i) % 2 * LANES)
-#define ZIP_IN_CELLS(i, half) ((i) / CELL * CELL + ((half) * CELL + (i) % CELL) / 2 + (i) % 2 * LANES)
+#define ZIP_IN_CELLS(i, half)                                                                      \
+    ((i) / CELL * CELL + ((half) * CELL + (i) % CELL) / 2 + (i) % 2 * LANES)
 #define UNZIP_CELLS(i, half) (((i) / CELL * 2 + (half)) * CELL + (i) % CELL)
 #define EVERY_OTHER(i, half) (2 * (i) + (2 * (i) >= LANES))
 

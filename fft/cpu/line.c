@@ -76,9 +76,9 @@ static void add_pass(Line *line, int32_t remainders, olaconv_dtype dtype) {
         (Pass){radix, remainders, (int32_t)(line->length / remainders / radix)};
     for (int64_t remainder = remainders - 1; remainder >= 0; remainder--) {
         const int64_t frequency = line->frequencies[remainder];
-        write_powers(
-            line->twiddles, dtype, 2 * (remainders - 1 + remainder * (radix - 1)), 1,
-            (Powers){4 * frequency - line->is_twisted, INT64_C(4) * remainders * radix, 1, radix - 1});
+        write_powers(line->twiddles, dtype, 2 * (remainders - 1 + remainder * (radix - 1)), 1,
+                     (Powers){4 * frequency - line->is_twisted, INT64_C(4) * remainders * radix, 1,
+                              radix - 1});
         for (int leg = 0; leg < radix; leg++)
             line->frequencies[remainder * radix + leg] = (int32_t)frequency + leg * remainders;
     }

@@ -1,5 +1,5 @@
-/* The loops of overlap-save: over rounds, over a round's channels, and over a block's bands. Threads
- * share any one of the three, and the results are the same whichever it is. */
+/* The loops of overlap-save: over rounds, over a round's channels, and over a block's bands.
+ * Threads share any one of the three, and the results are the same whichever it is. */
 #include "fft/cpu/products.h"
 #include "fft/cpu/taps.h"
 
@@ -85,8 +85,8 @@ static void take_input(const void *context, int64_t index, int thread) {
     const int64_t tile = index / work->scheme->inputs, input = index % work->scheme->inputs;
     const Source source =
         source_of(work, round->job->input, &round->tiles[tile], round->group, input);
-    const Arrival arrival = {round, tile, input,
-                             input_block(work, work->blocks + thread * work->rooms.blocks, &source)};
+    const Arrival arrival = {
+        round, tile, input, input_block(work, work->blocks + thread * work->rooms.blocks, &source)};
     start_block(&arrival.block, thread);
     run_loop(work, SHARE_PASSES, thread, work->scheme->bands, keep_band, &arrival);
 }

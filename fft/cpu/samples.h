@@ -1,4 +1,5 @@
-/* Moves samples between the caller's tensors and blocks. Phases, strides and boundaries end here. */
+/* Moves samples between the caller's tensors and blocks. Phases, strides and boundaries end here.
+ */
 #ifndef OLACONV_FFT_CPU_SAMPLES_H
 #define OLACONV_FFT_CPU_SAMPLES_H
 
@@ -207,9 +208,12 @@ static void load_patch(const Work *work, const void *tensor, const Patch *patch)
 static inline Block input_block(const Work *work, Complex *data, const Source *source) {
     const Window *window = source->window;
     const bool is_empty = window[Z].count == 0 || window[Y].count == 0;
-    return (Block){work,       data,
-                   window[Z].count, is_empty ? 0 : strips_under(work->scheme, window[X].count),
-                   load_patch, source};
+    return (Block){work,
+                   data,
+                   window[Z].count,
+                   is_empty ? 0 : strips_under(work->scheme, window[X].count),
+                   load_patch,
+                   source};
 }
 
 /* ---- Storing ---- */
@@ -285,9 +289,12 @@ static void store_patch(const Work *work, const void *tensor, const Patch *patch
 }
 
 static inline Block output_block(const Work *work, Complex *data, const Destination *destination) {
-    return (Block){work,        data,
-                   destination->count[Z], strips_under(work->scheme, destination->count[X]),
-                   store_patch, destination};
+    return (Block){work,
+                   data,
+                   destination->count[Z],
+                   strips_under(work->scheme, destination->count[X]),
+                   store_patch,
+                   destination};
 }
 
 #endif

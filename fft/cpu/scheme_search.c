@@ -96,8 +96,8 @@ static void consider(Search *search, const Choice *z, const Choice *y, const Cho
                             (double)rows * CYCLES_PER_MOVE;
     const double in_band = x->cycles + (double)x->points * search->product_cycles +
                            (double)(strips << bits) * CYCLES_PER_TRANSPOSITION;
-    const double cycles = z->blocks * y->blocks * x->blocks *
-                          ((double)strips * in_strip + (double)bands * in_band);
+    const double cycles =
+        z->blocks * y->blocks * x->blocks * ((double)strips * in_strip + (double)bands * in_band);
 
     /* Two classes of volume for each power of two. */
     const int64_t volume = 2 * rows * x->points;
@@ -189,8 +189,9 @@ static void offer_best(const Search *search) {
         if (shape->cycles == 0 || shape->cycles > 1.1 * least_cycles)
             continue;
         least_cycles = fmin(least_cycles, shape->cycles);
-        schemes[count] = make_scheme(search->request->geometry, search->phases,
-                                     INT64_C(1) << search->lane_bits, shape->points, shape->is_folded);
+        schemes[count] =
+            make_scheme(search->request->geometry, search->phases, INT64_C(1) << search->lane_bits,
+                        shape->points, shape->is_folded);
         costs[count] = tune_scheme(&schemes[count], search->request, search->phases);
         if (costs[count].seconds + costs[count].setup_seconds < best.seconds + best.setup_seconds)
             best = costs[count];

@@ -48,7 +48,8 @@ static void gather(Complex *points, const Sweep *sweep, Parts parts, int lines) 
                 square[line] = load_some(parts.start[part] + start, count);
             }
             transpose(square);
-            UNROLLED for (int i = 0; i < LANES; i++) *part_of(&points[first + i], part) = square[i];
+            UNROLLED for (int i = 0; i < LANES; i++) * part_of(&points[first + i], part) =
+                square[i];
         }
     }
 }
@@ -75,7 +76,8 @@ static void scatter(Complex *points, const Sweep *sweep, Parts parts, int lines)
             transpose(square);
             UNROLLED for (int line = 0; line < LANES; line++) {
                 if (line < lines)
-                    store_some(parts.start[part] + line * strides.line + first, square[line], count);
+                    store_some(parts.start[part] + line * strides.line + first, square[line],
+                               count);
             }
         }
     }

@@ -19,8 +19,11 @@ static int64_t lanes_of(const Transform *transform) {
 }
 
 static Sweep make_sweep(int64_t length, int64_t slabs, int64_t lines, SweepStrides strides) {
-    return (Sweep){
-        .length = length, .slabs = slabs, .lines = lines, .source = strides, .destination = strides};
+    return (Sweep){.length = length,
+                   .slabs = slabs,
+                   .lines = lines,
+                   .source = strides,
+                   .destination = strides};
 }
 
 static double copy_cycles(SweepStrides strides, int64_t length, int64_t lanes) {
