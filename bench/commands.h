@@ -4,6 +4,12 @@
 
 #include "measure.h"
 
+typedef struct StreamSettings {
+    int channels; /* 0 for a few counts */
+    int block, taps, calls;
+    bool interleaved, paced;
+} StreamSettings;
+
 typedef struct Settings {
     Machine machine;
     olaconv_options options;
@@ -15,10 +21,12 @@ typedef struct Settings {
     int name_count;
     int variants; /* the most candidates to time for each solver */
     bool neighbours;
+    StreamSettings stream;
 } Settings;
 
 /* Each gives false if any result was wrong or failed to run. */
 bool run_crossover(const Settings *settings);
+bool run_streaming(const Settings *settings);
 bool run_suite(const Settings *settings);
 bool run_solvers(const Settings *settings);
 

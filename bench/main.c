@@ -11,6 +11,7 @@ static const char usage[] =
     "usage: olaconv-bench crossover             where an FFT overtakes direct convolution\n"
     "       olaconv-bench suite FILE [NAME...]  the planner's pick on rows of a workloads file\n"
     "       olaconv-bench solvers NAME...       every solver on the named rows\n"
+    "       olaconv-bench streaming             the time of each block of a live stream\n"
     "\n"
     "  --backend cpu|cuda      default: cuda if there is a GPU\n"
     "  --precision WORD        default, strict (plain float32 only) or fast (rounded operands)\n"
@@ -28,6 +29,13 @@ static const char usage[] =
     "  --solver NAME           only this solver, or this solver:variant\n"
     "suite:\n"
     "  --neighbours            also time size + 1, taps + 1 and the mirror boundary\n"
+    "streaming, which of those above takes --backend, --instructions and --no-verify:\n"
+    "  --channels N            each with its own filter (default 2, then 32 or on a GPU 1024)\n"
+    "  --block N               samples in a call (default 256)\n"
+    "  --taps N                default 96000\n"
+    "  --calls N               how many to time (default 10000)\n"
+    "  --interleaved           samples by time and then channel, not planar\n"
+    "  --paced                 sleep between calls, as at 48 kHz\n"
     "solvers:\n"
     "  --variants [N]          time each solver's best N candidates (default all), not only one\n"
     "  --file FILE             the workloads file (default: a built-in copy of workloads.tsv)\n";
@@ -36,14 +44,20 @@ static const char usage[] =
 static const struct option long_options[] = {
     {"algorithm", required_argument, NULL, 'a'},
     {"backend", required_argument, NULL, 'b'},
+    {"block", required_argument, NULL, 'B'},
+    {"calls", required_argument, NULL, 'C'},
+    {"channels", required_argument, NULL, 'H'},
     {"file", required_argument, NULL, 'f'},
     {"instructions", required_argument, NULL, 'i'},
+    {"interleaved", no_argument, NULL, 'I'},
     {"neighbours", no_argument, NULL, 'n'},
     {"no-verify", no_argument, NULL, 'N'},
     {"one-call", no_argument, NULL, 'o'},
+    {"paced", no_argument, NULL, 'R'},
     {"precision", required_argument, NULL, 'p'},
     {"solver", required_argument, NULL, 's'},
     {"svg", required_argument, NULL, 'g'},
+    {"taps", required_argument, NULL, 'K'},
     {"threads", required_argument, NULL, 'T'},
     {"time-limit", required_argument, NULL, 'l'},
     {"tsv", required_argument, NULL, 't'},
@@ -62,13 +76,14 @@ static const Command commands[] = {
     {"crossover", "bpwTilNotg", run_crossover},
     {"suite", "bpwTilNotasn", run_suite},
     {"solvers", "bpwTilNotasvf", run_solvers},
+    {"streaming", "biNBCHIKR", run_streaming},
 };
 
 static const Command *find_command(const char *name) {
     for (size_t index = 0; index < sizeof commands / sizeof *commands; index++)
         if (strcmp(commands[index].name, name) == 0)
             return &commands[index];
-    die(EXIT_USAGE, "\"%s\" is not a command; use crossover, suite or solvers", name);
+    die(EXIT_USAGE, "\"%s\" is not a command; use crossover, suite, solvers or streaming", name);
 }
 
 /* Gives the word's place in a list such as "auto|cpu|cuda", which is the library's number for it.
@@ -119,6 +134,24 @@ static void apply_option(Settings *settings, const struct option *option, const 
         break;
     case 'b':
         options->backend = parse_choice(option->name, value, "auto|cpu|cuda");
+        break;
+    case 'B':
+        settings->stream.block = parse_count(option->name, value);
+        break;
+    case 'C':
+        settings->stream.calls = parse_count(option->name, value);
+        break;
+    case 'H':
+        settings->stream.channels = parse_count(option->name, value);
+        break;
+    case 'I':
+        settings->stream.interleaved = true;
+        break;
+    case 'K':
+        settings->stream.taps = parse_count(option->name, value);
+        break;
+    case 'R':
+        settings->stream.paced = true;
         break;
     case 'f':
         settings->file = value;
@@ -252,6 +285,7 @@ int main(int count, char **words) {
         .options = OLACONV_OPTIONS_INIT,
         .method = {.verify = true, .time_limit = 2},
         .variants = 1,
+        .stream = {.block = 256, .taps = 96000, .calls = 10000},
     };
     parse_options(&settings, command, count, words);
     settings.machine = find_machine(&settings.options);

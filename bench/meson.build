@@ -15,6 +15,7 @@ bench_sources = files(
   'plot.c',
   'report.c',
   'solvers.c',
+  'streaming.c',
   'suite.c',
   'workload.c',
   'workload_file.c',

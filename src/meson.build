@@ -23,6 +23,7 @@ common_sources += files(
 )
 gpu_sources += files('gpu.c')
 subdir('adapter')
+subdir('streaming')
 subdir('verify')
 
 if have_cuda

@@ -21,6 +21,11 @@ test_sources = files(
   'solvers/properties.c',
   'solvers/random.c',
   'solvers/threads.c',
+  'streaming/answers.c',
+  'streaming/feed.c',
+  'streaming/real_time.c',
+  'streaming/refusals.c',
+  'streaming/state.c',
   'support/buffer.c',
   'support/cards.c',
   'support/generator.c',
@@ -34,6 +39,27 @@ test_sources = files(
 )
 test_args = ['-DOLACONV_REQUIRE_GPU=@0@'.format(get_option('require_gpu').to_int())]
 
+# support/cards.c stands in for the first of these, and streaming/real_time.c watches the rest.
+wrap_args = []
+foreach name : [
+  'gpu_facts',
+  'aligned_alloc',
+  'calloc',
+  'gpu_allocate',
+  'gpu_current',
+  'gpu_event_record',
+  'gpu_event_wait',
+  'gpu_pin',
+  'gpu_wait',
+  'malloc',
+  'posix_memalign',
+  'pthread_create',
+  'pthread_mutex_lock',
+  'realloc',
+]
+  wrap_args += '-Wl,--wrap=' + name
+endforeach
+
 # The library's own objects, since the tests reach functions that it does not export.
 native_tests = executable(
   'olaconv-tests',
@@ -43,7 +69,7 @@ native_tests = executable(
   implicit_include_directories: false,
   c_args: test_args + (have_cuda ? ['-DOLACONV_WITH_CUDA'] : []),
   dependencies: [criterion_dep, have_cuda ? cudart_dep : system_deps],
-  link_args: '-Wl,--wrap=gpu_facts',
+  link_args: wrap_args,
   link_language: 'c',
 )
 
@@ -79,7 +105,7 @@ if have_shim
   shim_tests = executable(
     'olaconv-shim-tests',
     test_sources + files('api/without_cufft.c'),
-    link_args: '-Wl,--wrap=dlopen,--wrap=gpu_facts',
+    link_args: wrap_args + '-Wl,--wrap=dlopen',
     implicit_include_directories: false,
     c_args: test_args,
     dependencies: [criterion_dep, shim_dep],

@@ -121,6 +121,11 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
     return cudaSuccess;
 }
 
+cudaError_t cudaStreamIsCapturing(cudaStream_t stream, enum cudaStreamCaptureStatus *status) {
+    *status = cudaStreamCaptureStatusNone;
+    return cudaStreamSynchronize(stream);
+}
+
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
     return stream ? stream->status : cudaSuccess;
 }

@@ -1,4 +1,5 @@
 /* What only a real GPU shows: streams, graphs, grid limits, 64-bit indices and device memory. */
+#include "tests/streaming/feed.h"
 #include "tests/support/trial.h"
 
 #include <cuda_runtime_api.h>
@@ -242,4 +243,29 @@ Test(cuda_memory, levels_off_over_1000_plans) {
         least_loss = smaller(least_loss, before - free_device_bytes());
     }
     cr_assert(least_loss <= 0, "every round lost at least %" PRId64 " bytes", least_loss);
+}
+
+Test(cuda_streaming, work_follows_the_callers_stream_and_is_never_captured) {
+    need_backend(OLACONV_BACKEND_CUDA);
+    Feed feed = feed_open((Route){.memory = OLACONV_MEMORY_DEVICE},
+                          (Signals){.groups = 40, .taps = 5000, .length = 9000, .block = 64});
+    feed_start(&feed);
+    const Piece input = piece_of(&feed.input, 0, 9000), output = piece_of(&feed.output, 0, 9000);
+    const Piece tail = piece_of(&feed.output, 9000, 4999);
+    cudaStream_t stream = create_stream();
+    cudaGraph_t graph = NULL;
+    ASSERT_CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    EXPECT_REFUSAL(olaconv_streaming_process(feed.streaming, &input.tensor, input.data,
+                                             &output.tensor, output.data, stream),
+                   OLACONV_ERROR_UNSUPPORTED, "capturing");
+    ASSERT_CUDA(cudaStreamEndCapture(stream, &graph));
+    ASSERT_CUDA(cudaGraphDestroy(graph));
+
+    ASSERT_OK(olaconv_streaming_process(feed.streaming, &input.tensor, input.data, &output.tensor,
+                                        output.data, stream));
+    ASSERT_OK(olaconv_streaming_flush(feed.streaming, &tail.tensor, tail.data, NULL, stream));
+    ASSERT_CUDA(cudaStreamSynchronize(stream));
+    feed_verify(&feed);
+    ASSERT_CUDA(cudaStreamDestroy(stream));
+    feed_close(&feed);
 }

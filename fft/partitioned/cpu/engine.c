@@ -1,0 +1,106 @@
+/* Runs a live stream's tasks on the caller's thread. */
+#include "fft/partitioned/cpu/stages.h"
+
+#include <stdlib.h>
+
+/* A decaying signal ends in denormal numbers, which some processors take a hundred times longer
+ * over. So tasks flush them to zero, and then put the caller's mode back. */
+#if defined(__x86_64__)
+static const uint64_t FLUSH_DENORMALS = 0x8040; /* both results and operands */
+
+static uint64_t arithmetic_mode(void) {
+    return __builtin_ia32_stmxcsr();
+}
+
+static void set_arithmetic_mode(uint64_t mode) {
+    __builtin_ia32_ldmxcsr((unsigned)mode);
+}
+#elif defined(__aarch64__)
+static const uint64_t FLUSH_DENORMALS = 1 << 24;
+
+static uint64_t arithmetic_mode(void) {
+    uint64_t mode;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+    return mode;
+}
+
+static void set_arithmetic_mode(uint64_t mode) {
+    __asm__ volatile("msr fpcr, %0" : : "r"(mode) : "memory");
+}
+#else
+static const uint64_t FLUSH_DENORMALS = 0;
+
+static uint64_t arithmetic_mode(void) {
+    return 0;
+}
+
+static void set_arithmetic_mode(uint64_t mode) {
+    (void)mode;
+}
+#endif
+
+/* A longer transform leaves a core's own cache. */
+static int64_t most_points(const DeviceFacts *facts, olaconv_dtype dtype) {
+    (void)facts;
+    return (256 << 10) / (2 * real_bytes(dtype));
+}
+
+static bool equip(Workbench *bench, const Partitioning *partitioning, const DeviceFacts *facts) {
+    const olaconv_dtype dtype = partitioning->shape.dtype;
+    bench->kernels = stage_kernels_for(facts->instructions, dtype);
+    int64_t scratch_bytes = 0;
+    for (int index = 0; index < partitioning->levels; index++) {
+        const TransformShape shape = {.dtype = dtype,
+                                      .size = {1, 1, partitioning->level[index].points},
+                                      .instructions = facts->instructions};
+        bench->transforms[index] = transform_create(&shape);
+        if (!bench->transforms[index])
+            return false;
+        scratch_bytes = larger(scratch_bytes, transform_scratch_bytes(&shape));
+    }
+    const int64_t window_bytes = 2 * longest_level(partitioning)->points * real_bytes(dtype);
+    if (posix_memalign(&bench->window, BUFFER_ALIGNMENT, (size_t)(window_bytes + scratch_bytes)))
+        return false;
+    bench->scratch = (char *)bench->window + window_bytes;
+    return true;
+}
+
+static olaconv_status create(Convolver *convolver, const DeviceFacts *facts,
+                             const Response *response, struct CUstream_st *stream) {
+    (void)stream;
+    Workbench *bench = convolver->own = calloc(1, sizeof *bench);
+    if (!bench || !equip(bench, &convolver->partitioning, facts))
+        return FAIL(OLACONV_ERROR_OUT_OF_MEMORY, "out of host memory for a stream's transforms");
+    /* Only so that no page is first touched while processing. */
+    memset(convolver->state, 0, (size_t)convolver->partitioning.bytes);
+    bench->kernels->prepare(convolver, response);
+    return OLACONV_OK;
+}
+
+static void destroy(Convolver *convolver) {
+    Workbench *bench = convolver->own;
+    if (!bench)
+        return;
+    for (int index = 0; index < MAX_LEVELS; index++)
+        transform_destroy(bench->transforms[index]);
+    free(bench->window);
+    free(bench);
+}
+
+static olaconv_status run(const Convolver *convolver, const StageTask *task,
+                          struct CUstream_st *stream) {
+    (void)stream;
+    const Workbench *bench = convolver->own;
+    const uint64_t mode = arithmetic_mode();
+    set_arithmetic_mode(mode | FLUSH_DENORMALS);
+    bench->kernels->run[task->stage](convolver, task);
+    set_arithmetic_mode(mode);
+    return OLACONV_OK;
+}
+
+const Engine cpu_partitioned_engine = {
+    .most_points = most_points,
+    .create = create,
+    .destroy = destroy,
+    .run = run,
+};

@@ -1,0 +1,24 @@
+/* The CPU's stages of a live stream, and what they work with. */
+#ifndef OLACONV_FFT_PARTITIONED_CPU_STAGES_H
+#define OLACONV_FFT_PARTITIONED_CPU_STAGES_H
+
+#include "fft/cpu/transform.h"
+#include "fft/partitioned/engine.h"
+#include "internal/cpu/builds.h"
+
+typedef struct StageKernels {
+    void (*prepare)(const Convolver *convolver, const Response *response);
+    void (*run[STAGES])(const Convolver *convolver, const StageTask *task);
+} StageKernels;
+
+DECLARE_BUILDS(StageKernels, stage_kernels)
+
+/* convolver->own */
+typedef struct Workbench {
+    const StageKernels *kernels;
+    Transform *transforms[MAX_LEVELS];
+    void *window;  /* one spectrum of the longest level; as samples, it is [part][2 * size] */
+    void *scratch; /* for the transforms; it follows the window, in the same allocation */
+} Workbench;
+
+#endif

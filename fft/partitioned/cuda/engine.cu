@@ -1,0 +1,95 @@
+// Launches a kernel for each of a live stream's tasks.
+#include "fft/partitioned/cuda/stages.cuh"
+
+static int64_t window_bytes(int64_t points, olaconv_dtype dtype) {
+    return padded_point(static_cast<int>(points)) * 2 * real_bytes(dtype);
+}
+
+// With longer windows a multiprocessor holds one block, whose loads then overlap nothing.
+static int64_t most_points(const DeviceFacts *facts, olaconv_dtype dtype) {
+    int64_t points = 8192;
+    while (window_bytes(points, dtype) > facts->shared_bytes_per_block)
+        points /= 2;
+    return points;
+}
+
+template <class Real>
+static LevelState<Real> state_of(const Convolver *convolver, int level) {
+    return {convolver->partitioning, convolver->partitioning.level[level],
+            static_cast<char *>(convolver->state)};
+}
+
+template <class Real>
+static Grid window_grid(const LevelState<Real> &at, int64_t windows) {
+    return {windows, static_cast<int>(smaller(larger(at.level.size / 2, 32), MAX_WINDOW_THREADS)),
+            static_cast<int>(window_bytes(at.level.points, at.partitioning.shape.dtype))};
+}
+
+template <class Real>
+static auto kernel_of(Stage stage) {
+    return stage == STAGE_FORWARD ? run_forward<Real>
+           : stage == STAGE_SUM   ? run_sum<Real>
+                                  : run_inverse<Real>;
+}
+
+template <class Real>
+static olaconv_status create_in(const Convolver *convolver, const Response &response,
+                                cudaStream_t stream) {
+    // CUDA loads a kernel when it is first used, which would stall a call.
+    for (int stage = 0; stage < STAGES; stage++) {
+        cudaFuncAttributes built = {};
+        TRY(cuda_status(cudaFuncGetAttributes(&built, kernel_of<Real>(static_cast<Stage>(stage))),
+                        "load a kernel"));
+    }
+    const StreamShape &shape = convolver->partitioning.shape;
+    const int levels = convolver->partitioning.levels;
+    const LevelState<Real> longest = state_of<Real>(convolver, levels - 1);
+    TRY(launch(write_roots<Real>, strided_grid(2 * longest.level.size), stream, longest));
+    for (int level = 0; level < levels; level++) {
+        const LevelState<Real> at = state_of<Real>(convolver, level);
+        const int64_t windows = shape.groups * shape.outputs * shape.inputs * at.level.count;
+        TRY(launch(transform_partitions<Real>, window_grid(at, windows), stream, at, response));
+    }
+    return OLACONV_OK;
+}
+
+static olaconv_status create(Convolver *convolver, const DeviceFacts *, const Response *response,
+                             cudaStream_t stream) {
+    return is_double(convolver->partitioning.shape.dtype)
+               ? create_in<double>(convolver, *response, stream)
+               : create_in<float>(convolver, *response, stream);
+}
+
+// The time is an argument of each kernel, so a graph would repeat one block for ever.
+static olaconv_status check_stream(cudaStream_t stream) {
+    cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    TRY(cuda_status(cudaStreamIsCapturing(stream, &capture), "look up a stream"));
+    return capture == cudaStreamCaptureStatusNone
+               ? OLACONV_OK
+               : FAIL(OLACONV_ERROR_UNSUPPORTED,
+                      "stream is capturing a CUDA graph; a live stream's work differs from call to "
+                      "call, so it cannot be replayed");
+}
+
+template <class Real>
+static olaconv_status run_in(const Convolver *convolver, const StageTask &task,
+                             cudaStream_t stream) {
+    const LevelState<Real> at = state_of<Real>(convolver, task.level);
+    const int64_t count = task.end - task.first;
+    return launch(kernel_of<Real>(task.stage),
+                  task.stage == STAGE_SUM ? strided_grid(count) : window_grid(at, count), stream,
+                  at, task);
+}
+
+static olaconv_status run(const Convolver *convolver, const StageTask *task, cudaStream_t stream) {
+    return is_double(convolver->partitioning.shape.dtype) ? run_in<double>(convolver, *task, stream)
+                                                          : run_in<float>(convolver, *task, stream);
+}
+
+extern "C" const Engine cuda_partitioned_engine = {
+    .most_points = most_points,
+    .create = create,
+    .destroy = nullptr,
+    .check_stream = check_stream,
+    .run = run,
+};

@@ -1,0 +1,84 @@
+/* How a live stream's filter is cut up, and where its state lies.
+ *
+ * A *level* is `count` partitions of `size` taps, applied by overlap-save. Time is cut into blocks
+ * of `size` samples too, and window k is blocks k - 1 and k. With X[k] the spectrum of that window
+ * and H[p] that of partition p, the level's result for block k is the later half of the inverse of
+ *
+ *     sum over a group's inputs and p < count of  X[k - p] * H[p]
+ *
+ * The first level, the *head*, starts at tap 0. Every other starts at tap 2 * size, so its result
+ * for block k is due in block k + 2, which leaves all of block k + 1 to work on it. For each sample
+ * a partition costs the same whatever its size, so longer ones make the tail cheap.
+ *
+ * A real window travels as earlier + i * later, and is evaluated where z^size = i. That takes
+ * `size` complex points and no unpacking, and no two channels ever share a transform. */
+#ifndef OLACONV_FFT_PARTITIONED_PARTITIONING_H
+#define OLACONV_FFT_PARTITIONED_PARTITIONING_H
+
+#include "internal/solver.h"
+
+BEGIN_C_LINKAGE
+
+/* Sizes are powers of two, from this up. */
+enum { SHORTEST_PARTITION = 32 };
+
+/* A transform cannot be spread over calls, so none is more than 2^6 times the head's. */
+enum { MAX_LEVELS = 7 };
+
+/* Products are added in runs of this many, so that a long sum of equal terms does not drift. */
+enum { PRODUCTS_IN_A_RUN = 32 };
+
+/* What a transform and its copies cost for each point, in products of two bins. */
+enum { TRANSFORM_COST = 5 };
+
+/* A *line* is one channel of one batch item, and a *part* its real or its imaginary half. */
+typedef struct StreamShape {
+    olaconv_dtype dtype;
+    int64_t batch, groups;
+    int64_t inputs, outputs; /* in one group */
+    int64_t taps;
+} StreamShape;
+
+/* Fields that end in `_at` count bytes from the start of the state. Each engine orders the bins and
+ * the spectra of a line, or of a pair of channels, in its own way. */
+typedef struct Level {
+    int64_t size, count, first_tap;
+    int64_t points;     /* in a spectrum */
+    int64_t filter_at;  /* H: `count` spectra for each output channel and input of its group */
+    int64_t ring_at;    /* X: `count` for each input line, with window k in slot k % count */
+    int64_t sums_at;    /* one for each output line: the terms with p > 0 */
+    int64_t results_at; /* [output line][part][time % (2 * size)]; the head has none */
+} Level;
+
+typedef struct Partitioning {
+    StreamShape shape;
+    int64_t parts, input_lines, output_lines;
+    int levels;
+    Level level[MAX_LEVELS];
+    int64_t history_length;
+    int64_t history_at; /* [input line][part][time % history_length] */
+    int64_t tables_at;  /* two complex numbers for each tap of the longest partition */
+    int64_t bytes;      /* SATURATED if they cannot be counted */
+    double cost;        /* for each sample, in products of two bins */
+} Partitioning;
+
+/* The cheapest levels for calls of `block` samples, with no transform beyond `most_points`. */
+Partitioning partition_filter(const StreamShape *shape, int64_t block, int64_t most_points);
+
+static inline HOST_DEVICE const Level *longest_level(const Partitioning *partitioning) {
+    return &partitioning->level[partitioning->levels - 1];
+}
+
+/* The first input line of an output line's group. */
+static inline HOST_DEVICE int64_t first_input_line(const StreamShape *shape, int64_t output_line) {
+    return output_line / shape->outputs * shape->inputs;
+}
+
+/* The first of an output line's pairs of channels in the filter. */
+static inline HOST_DEVICE int64_t first_pair(const StreamShape *shape, int64_t output_line) {
+    return output_line % (shape->groups * shape->outputs) * shape->inputs;
+}
+
+END_C_LINKAGE
+
+#endif

@@ -1,0 +1,24 @@
+/* Validates a live stream's arguments. */
+#ifndef OLACONV_SRC_STREAMING_CHECKS_H
+#define OLACONV_SRC_STREAMING_CHECKS_H
+
+#include "internal/error.h"
+#include "olaconv/streaming.h"
+
+/* Copies and checks a problem, and writes out its defaults. */
+olaconv_status read_streaming_problem(olaconv_streaming_problem *ours,
+                                      const olaconv_streaming_problem *theirs);
+
+/* As read_options, and refuses those that no stream can meet. */
+olaconv_status read_streaming_options(olaconv_options *ours, const olaconv_options *theirs);
+
+/* The arguments of one call, for a problem that has been read. `device` is as for check_data. */
+olaconv_status check_streaming_output(const olaconv_streaming_problem *problem, int device,
+                                      const olaconv_tensor *output_tensor, const void *output);
+
+/* Takes a checked output. */
+olaconv_status check_streaming_input(const olaconv_streaming_problem *problem, int device,
+                                     const olaconv_tensor *input_tensor, const void *input,
+                                     const olaconv_tensor *output_tensor, const void *output);
+
+#endif

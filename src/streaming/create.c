@@ -1,0 +1,157 @@
+/* Settles where a live stream runs, and sets it up there. */
+#include "src/arguments.h"
+#include "src/cpu.h"
+#include "src/device.h"
+#include "src/staging.h"
+#include "src/streaming/checks.h"
+#include "src/streaming/streaming.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* A stream states no rate, so the automatic backend takes audio's: it stays on the CPU if that
+ * needs no more than a quarter of a core at 48 kHz. */
+static const double EASY_SECONDS_PER_SAMPLE = 0.25 / 48000;
+
+static const Engine *engine_of(const Device *device) {
+#ifdef OLACONV_WITH_CUDA
+    if (device->ordinal != NO_DEVICE)
+        return &cuda_partitioned_engine;
+#endif
+    (void)device;
+    return &cpu_partitioned_engine;
+}
+
+static Partitioning partition_on(const Device *device, const olaconv_streaming_problem *problem) {
+    const StreamShape shape = {.dtype = problem->dtype,
+                               .batch = problem->batch,
+                               .groups = problem->groups,
+                               .inputs = problem->filter.shape[1],
+                               .outputs = problem->filter.shape[0] / problem->groups,
+                               .taps = problem->filter.shape[2]};
+    return partition_filter(&shape, problem->block,
+                            engine_of(device)->most_points(&device->facts, shape.dtype));
+}
+
+/* A product's time is that of reading its two bins. */
+static bool is_easy(const Device *cpu, const olaconv_streaming_problem *problem) {
+    const double bytes = partition_on(cpu, problem).cost * 4 * (double)real_bytes(problem->dtype);
+    return bytes / cpu->facts.bytes_per_second <= EASY_SECONDS_PER_SAMPLE;
+}
+
+static olaconv_status choose_device(Device *device, const olaconv_streaming_problem *problem,
+                                    olaconv_options options) {
+    if (options.backend == OLACONV_BACKEND_AUTO && problem->memory == OLACONV_MEMORY_HOST &&
+        !options.device) {
+        device->ordinal = NO_DEVICE;
+        TRY(cpu_facts(&options, &device->facts));
+        if (is_easy(device, problem) || olaconv_backend_check(OLACONV_BACKEND_CUDA) != OLACONV_OK)
+            return OLACONV_OK;
+        options.backend = OLACONV_BACKEND_CUDA;
+    }
+    return device_select(device, &(olaconv_problem){.memory = problem->memory}, &options);
+}
+
+/* A stream convolves, so a filter to correlate with is read from its end. */
+static olaconv_status prepare(olaconv_streaming *streaming, const Device *device,
+                              const olaconv_tensor *tensor, const void *filter,
+                              struct CUstream_st *stream) {
+    Response response = {.lines = lines_of(tensor, filter),
+                         .parts = is_complex(tensor->dtype) ? 2 : 1,
+                         .conjugate = streaming->problem.conjugate && is_complex(tensor->dtype)};
+    if (streaming->problem.operation == OLACONV_CORRELATE) {
+        response.lines = lines_from(response.lines, tensor->shape[2] - 1, tensor->dtype);
+        response.lines.stride = -response.lines.stride;
+    }
+    Convolver *convolver = &streaming->convolver;
+    TRY(convolver->engine->create(convolver, &device->facts, &response, stream));
+    return device->ordinal == NO_DEVICE ? OLACONV_OK : gpu_wait(stream);
+}
+
+static olaconv_status prepare_from_host(olaconv_streaming *streaming, const Device *device,
+                                        const void *filter) {
+    TRY(relay_create(&streaming->relay, device->ordinal, &streaming->convolver.partitioning));
+    struct CUstream_st *stream = streaming->relay.stream;
+    Staging copy;
+    olaconv_status status =
+        staging_create(&copy, device->ordinal, &streaming->problem.filter, "a copy of the filter");
+    if (status == OLACONV_OK)
+        status = staging_upload(&copy, filter, stream);
+    if (status == OLACONV_OK)
+        status = prepare(streaming, device, &copy.device, staging_data(&copy), stream);
+    staging_destroy(&copy, device->ordinal);
+    return status;
+}
+
+static olaconv_status set_up(olaconv_streaming *streaming, const Device *device, const void *filter,
+                             struct CUstream_st *stream) {
+    const olaconv_streaming_problem *problem = &streaming->problem;
+    TRY(check_data(filter, &problem->filter, "filter", (olaconv_memory)problem->memory,
+                   device->ordinal));
+    Convolver *convolver = &streaming->convolver;
+    convolver->engine = engine_of(device);
+    convolver->partitioning = partition_on(device, problem);
+    const int64_t bytes = convolver->partitioning.bytes;
+    if (bytes > device->facts.memory_bytes)
+        return FAIL(OLACONV_ERROR_OUT_OF_MEMORY,
+                    "the stream needs %s%" PRId64 " bytes, and %s has %" PRId64,
+                    bytes == SATURATED ? "more than " : "", bytes, device->facts.name,
+                    device->facts.memory_bytes);
+    if (problem->memory == OLACONV_MEMORY_DEVICE)
+        TRY(convolver->engine->check_stream(stream));
+    TRY(device_allocate(device->ordinal, &convolver->state, bytes, "a stream's spectra"));
+    return device->ordinal != NO_DEVICE && problem->memory == OLACONV_MEMORY_HOST
+               ? prepare_from_host(streaming, device, filter)
+               : prepare(streaming, device, &problem->filter, filter, stream);
+}
+
+static olaconv_status build(olaconv_streaming *streaming, const olaconv_streaming_problem *problem,
+                            const olaconv_options *their_options, const void *filter,
+                            struct CUstream_st *stream) {
+    olaconv_options options;
+    Device device;
+    TRY(read_streaming_problem(&streaming->problem, problem));
+    TRY(read_streaming_options(&options, their_options));
+    TRY(choose_device(&device, &streaming->problem, options));
+    streaming->ordinal = device.ordinal;
+    int previous;
+    TRY(device_enter(device.ordinal, &previous));
+    const olaconv_status status = set_up(streaming, &device, filter, stream);
+    device_leave(device.ordinal, previous);
+    return status;
+}
+
+olaconv_status olaconv_streaming_create(olaconv_streaming **streaming,
+                                        const olaconv_streaming_problem *problem,
+                                        const olaconv_options *options, const void *filter,
+                                        struct CUstream_st *stream) {
+    if (!streaming)
+        return FAIL(OLACONV_ERROR_INVALID,
+                    "streaming is NULL; it must point to a place for the stream");
+    *streaming = NULL;
+    olaconv_streaming *made = malloc(sizeof *made);
+    if (!made)
+        return FAIL(OLACONV_ERROR_OUT_OF_MEMORY, "out of host memory for a stream");
+    *made = (olaconv_streaming){.ordinal = NO_DEVICE};
+    const olaconv_status status = build(made, problem, options, filter, stream);
+    if (status == OLACONV_OK)
+        *streaming = made;
+    else
+        olaconv_streaming_destroy(made);
+    return status;
+}
+
+void olaconv_streaming_destroy(olaconv_streaming *streaming) {
+    if (!streaming)
+        return;
+    const int ordinal = streaming->ordinal;
+    int previous;
+    (void)device_enter(ordinal, &previous); /* if the device is lost, host memory is still freed */
+    relay_destroy(&streaming->relay, ordinal);
+    Convolver *convolver = &streaming->convolver;
+    if (convolver->own)
+        convolver->engine->destroy(convolver);
+    device_release(ordinal, convolver->state);
+    device_leave(ordinal, previous);
+    free(streaming);
+}

@@ -1,0 +1,1 @@
+common_sources += files('checks.c', 'create.c', 'process.c', 'relay.c')

@@ -1,0 +1,110 @@
+/* The calls that a live stream takes between its creation and its end. */
+#include "src/arguments.h"
+#include "src/device.h"
+#include "src/streaming/checks.h"
+#include "src/streaming/streaming.h"
+
+static olaconv_status advance_directly(Convolver *convolver, const olaconv_tensor *input_tensor,
+                                       const void *input, const olaconv_tensor *output_tensor,
+                                       void *output, struct CUstream_st *stream) {
+    TRY(convolver_advance(convolver, input ? lines_of(input_tensor, input) : (Lines){0},
+                          lines_of(output_tensor, output), output_tensor->shape[2], stream));
+    return convolver_catch_up(convolver, stream);
+}
+
+/* Takes checked tensors, on the stream's device. A NULL input is zeros. */
+static olaconv_status run_here(olaconv_streaming *streaming, const olaconv_tensor *input_tensor,
+                               const void *input, const olaconv_tensor *output_tensor, void *output,
+                               struct CUstream_st *stream) {
+    if (streaming->is_spoilt)
+        return FAIL(OLACONV_ERROR_DEVICE, "an earlier call failed and left the stream's history "
+                                          "incomplete; call olaconv_streaming_reset");
+    Convolver *convolver = &streaming->convolver;
+    if (streaming->problem.memory == OLACONV_MEMORY_DEVICE)
+        TRY(convolver->engine->check_stream(stream));
+    const olaconv_status status =
+        streaming->relay.stream
+            ? relay_advance(&streaming->relay, convolver, input_tensor, input, output_tensor,
+                            output)
+            : advance_directly(convolver, input_tensor, input, output_tensor, output, stream);
+    streaming->is_spoilt = status != OLACONV_OK;
+    return status;
+}
+
+static olaconv_status check_handle(const olaconv_streaming *streaming) {
+    return streaming ? OLACONV_OK : FAIL(OLACONV_ERROR_INVALID, "streaming is NULL");
+}
+
+olaconv_status olaconv_streaming_process(olaconv_streaming *streaming,
+                                         const olaconv_tensor *input_tensor, const void *input,
+                                         const olaconv_tensor *output_tensor, void *output,
+                                         struct CUstream_st *stream) {
+    TRY(check_handle(streaming));
+    const olaconv_streaming_problem *problem = &streaming->problem;
+    const int ordinal = streaming->ordinal;
+    int previous;
+    TRY(device_enter(ordinal, &previous));
+    olaconv_status status = check_streaming_output(problem, ordinal, output_tensor, output);
+    if (status == OLACONV_OK)
+        status =
+            check_streaming_input(problem, ordinal, input_tensor, input, output_tensor, output);
+    if (status == OLACONV_OK)
+        status = run_here(streaming, input_tensor, input, output_tensor, output, stream);
+    device_leave(ordinal, previous);
+
+    if (status == OLACONV_OK && input_tensor->shape[2] > 0)
+        streaming->pending = problem->filter.shape[2] - 1;
+    return status;
+}
+
+static olaconv_status flush_here(olaconv_streaming *streaming, const olaconv_tensor *output_tensor,
+                                 void *output, int64_t *written, struct CUstream_st *stream) {
+    TRY(check_streaming_output(&streaming->problem, streaming->ordinal, output_tensor, output));
+    olaconv_tensor filled = *output_tensor;
+    filled.shape[2] = smaller(filled.shape[2], streaming->pending);
+    TRY(run_here(streaming, NULL, NULL, &filled, output, stream));
+    if (written)
+        *written = filled.shape[2];
+    streaming->pending -= filled.shape[2];
+    return streaming->pending > 0 ? OLACONV_OK : olaconv_streaming_reset(streaming);
+}
+
+olaconv_status olaconv_streaming_flush(olaconv_streaming *streaming,
+                                       const olaconv_tensor *output_tensor, void *output,
+                                       int64_t *written, struct CUstream_st *stream) {
+    TRY(check_handle(streaming));
+    int previous;
+    TRY(device_enter(streaming->ordinal, &previous));
+    const olaconv_status status = flush_here(streaming, output_tensor, output, written, stream);
+    device_leave(streaming->ordinal, previous);
+    return status;
+}
+
+olaconv_status olaconv_streaming_reset(olaconv_streaming *streaming) {
+    TRY(check_handle(streaming));
+    convolver_reset(&streaming->convolver);
+    streaming->pending = 0;
+    streaming->is_spoilt = false;
+    return OLACONV_OK;
+}
+
+olaconv_status olaconv_streaming_query(const olaconv_streaming *streaming,
+                                       olaconv_streaming_info *info) {
+    static const StructKind kind = {"info", "OLACONV_STREAMING_INFO_INIT",
+                                    END_OF_FIELD(olaconv_streaming_info, memory_size),
+                                    sizeof *info};
+    TRY(check_handle(streaming));
+    TRY(check_struct(&kind, info));
+    const Partitioning *partitioning = &streaming->convolver.partitioning;
+    const bool is_on_cpu = streaming->ordinal == NO_DEVICE;
+    const olaconv_streaming_info ours = {
+        .backend = is_on_cpu ? OLACONV_BACKEND_CPU : OLACONV_BACKEND_CUDA,
+        .device = is_on_cpu ? 0 : OLACONV_DEVICE(streaming->ordinal),
+        .pending = streaming->pending,
+        .shortest_partition = partitioning->level[0].size,
+        .longest_partition = longest_level(partitioning)->size,
+        .memory_size = (uint64_t)partitioning->bytes,
+    };
+    write_struct(&kind, info, &ours);
+    return OLACONV_OK;
+}

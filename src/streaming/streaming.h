@@ -1,0 +1,18 @@
+/* A live stream, as src/ sees it. */
+#ifndef OLACONV_SRC_STREAMING_STREAMING_H
+#define OLACONV_SRC_STREAMING_STREAMING_H
+
+#include "fft/partitioned/schedule.h"
+#include "olaconv/streaming.h"
+#include "src/streaming/relay.h"
+
+struct olaconv_streaming {
+    olaconv_streaming_problem problem; /* with its defaults written out */
+    int ordinal;
+    Convolver convolver;
+    Relay relay;     /* for host memory on a GPU */
+    int64_t pending; /* the samples that a flush has yet to give */
+    bool is_spoilt;  /* a call failed part of the way through */
+};
+
+#endif
