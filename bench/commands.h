@@ -27,6 +27,7 @@ typedef struct Settings {
 /* Each gives false if any result was wrong or failed to run. */
 bool run_crossover(const Settings *settings);
 bool run_streaming(const Settings *settings);
+bool run_host(const Settings *settings);
 bool run_suite(const Settings *settings);
 bool run_solvers(const Settings *settings);
 

@@ -66,6 +66,11 @@ static int compare_doubles(const void *first, const void *second) {
     return (left > right) - (left < right);
 }
 
+double median(double *values, int count) {
+    qsort(values, (size_t)count, sizeof *values, compare_doubles);
+    return values[(count - 1) / 2];
+}
+
 /* The median time of one execution. Nothing waits until the end, so a GPU never runs dry. */
 static double time_batches(Runner *runner, int batches, int length) {
     const Machine *machine = runner->job->operands->machine;
@@ -77,8 +82,7 @@ static double time_batches(Runner *runner, int batches, int length) {
     double seconds[MAX_BATCHES];
     for (int batch = 0; batch < batches; batch++)
         seconds[batch] = machine->seconds_between(batch, batch + 1) / length;
-    qsort(seconds, (size_t)batches, sizeof *seconds, compare_doubles);
-    return seconds[(batches - 1) / 2];
+    return median(seconds, batches);
 }
 
 /* Fits as many executions as the machine's timing_seconds allow. */
@@ -121,10 +125,7 @@ static void prepare(Runner *runner, const Method *method) {
                  job->result.estimated_seconds, method->time_limit);
         abandon(&job->result, OUTCOME_SKIPPED, note);
     }
-    runner->weights = (olaconv_weights)OLACONV_WEIGHTS_INIT;
-    runner->weights.values = job->operands->filter;
-    runner->weights.bias = job->operands->bias;
-    runner->weights.scales = job->operands->scales;
+    runner->weights = operands_weights(job->operands);
     set_activity(job->result.candidate);
     if (is_running(runner))
         succeeded(&job->result,

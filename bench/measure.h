@@ -26,4 +26,7 @@ int measure_some(Job *jobs, int count, const Method *method);
 
 void measure_all(Job *jobs, int count, const Method *method);
 
+/* Sorts the values. */
+double median(double *values, int count);
+
 #endif

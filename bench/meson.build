@@ -7,6 +7,7 @@ builtin_workloads = configure_file(
 
 bench_sources = files(
   'crossover.c',
+  'host.c',
   'machine_cpu.c',
   'main.c',
   'measure.c',

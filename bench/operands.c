@@ -182,6 +182,14 @@ void operands_destroy(Operands *operands) {
     }
 }
 
+olaconv_weights operands_weights(const Operands *operands) {
+    olaconv_weights weights = OLACONV_WEIGHTS_INIT;
+    weights.values = operands->filter;
+    weights.bias = operands->bias;
+    weights.scales = operands->scales;
+    return weights;
+}
+
 double operands_bytes(const Operands *operands) {
     const olaconv_problem *problem = &operands->problem;
     return (double)olaconv_tensor_bytes(&problem->input) +

@@ -25,6 +25,8 @@ typedef struct Operands {
 Operands operands_create(const Machine *machine, const Workload *workload);
 void operands_destroy(Operands *operands);
 
+olaconv_weights operands_weights(const Operands *operands);
+
 /* The input, the filter and the output together: the least that an execution must move. */
 double operands_bytes(const Operands *operands);
 

@@ -17,6 +17,7 @@ from pathlib import Path
 import torch
 
 from comparison.cupy_peer import cupy_peers
+from comparison.host_peer import from_host
 from comparison.measure import measure_all
 from comparison.npp_peer import npp_peers, npp_version
 from comparison.peer import Peer
@@ -35,6 +36,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--file", type=Path, default=HERE / "workloads.tsv", help="the workloads file")
     add("--bench", help="olaconv-bench (default: that in build/, else that on PATH)")
     add("--quick", action="store_true", help="time only the best peer that targets.tsv knows")
+    add("--host", action="store_true", help="from and to pageable host memory, against PyTorch")
     add("--tf32", action="store_true", help="also show cuDNN with TF32, which does not count")
     add("--verbose", action="store_true", help="print every peer's time, not only the best")
     add("--tsv", type=Path, metavar="FILE", help="also write tab-separated values")
@@ -83,7 +85,9 @@ def run_olaconv(
 
 def choose_peers(arguments: argparse.Namespace, workload: Workload, target: Target) -> list[Peer]:
     peers = list(torch_peers(workload))
-    if arguments.backend == "cuda":
+    if arguments.host:
+        peers = [from_host(peer) for peer in peers]
+    elif arguments.backend == "cuda":
         peers += [*cupy_peers(workload), *npp_peers(workload)]
     peers = [
         peer
@@ -143,7 +147,7 @@ def main() -> int:
     scores = []
     for ours in our_rows:
         workload = parse_workload(workload_rows[ours["name"]])
-        target = targets.get(workload.name, Target())
+        target = Target() if arguments.host else targets.get(workload.name, Target())
         results = []
         if ours["status"] == "ok" and not workload.beyond_peers:
             results = list(measure_all(choose_peers(arguments, workload, target), workload, device))

@@ -70,7 +70,8 @@ static olaconv_status check_named_solver(const olaconv_options *options) {
 
 olaconv_status read_options(olaconv_options *ours, const olaconv_options *theirs) {
     static const StructKind kind = {"options", "OLACONV_OPTIONS_INIT",
-                                    END_OF_FIELD(olaconv_options, instructions), sizeof *ours};
+                                    END_OF_FIELD(olaconv_options, device_memory_limit),
+                                    sizeof *ours};
     static const olaconv_options defaults = OLACONV_OPTIONS_INIT;
     TRY(read_struct(&kind, ours, theirs ? theirs : &defaults));
 
@@ -104,6 +105,10 @@ olaconv_status read_options(olaconv_options *ours, const olaconv_options *theirs
                     "options.instructions is %d; it must be OLACONV_INSTRUCTIONS_AUTO, _PORTABLE, "
                     "_AVX2 or _AVX512",
                     ours->instructions);
+    if (ours->device_memory_limit < 0)
+        return FAIL(OLACONV_ERROR_INVALID,
+                    "options.device_memory_limit is %" PRId64 "; it must be a size or 0",
+                    ours->device_memory_limit);
     return ours->solver ? check_named_solver(ours) : OLACONV_OK;
 }
 
@@ -126,6 +131,15 @@ olaconv_status read_weights(olaconv_weights *ours, const olaconv_weights *theirs
     return check_data(ours->scales, &scales, "weights.scales", memory, device);
 }
 
+static olaconv_status refuse_device_memory(const void *data, const char *name) {
+    return FAIL(OLACONV_ERROR_INVALID,
+                "%s (%p) is device memory, but problem.memory is OLACONV_MEMORY_HOST", name, data);
+}
+
+olaconv_status check_not_on_device(PointerLookup lookup, const void *data, const char *name) {
+    return data && driver_owns(lookup, data) ? refuse_device_memory(data, name) : OLACONV_OK;
+}
+
 olaconv_status check_owner(const void *data, const char *name, olaconv_memory memory, int device) {
     if (device == NO_DEVICE)
         return OLACONV_OK;
@@ -134,9 +148,7 @@ olaconv_status check_owner(const void *data, const char *name, olaconv_memory me
     if (owner == OWNER_MANAGED || owner == (memory == OLACONV_MEMORY_HOST ? OWNER_HOST : device))
         return OLACONV_OK;
     if (memory == OLACONV_MEMORY_HOST)
-        return FAIL(OLACONV_ERROR_INVALID,
-                    "%s (%p) is device memory, but problem.memory is OLACONV_MEMORY_HOST", name,
-                    data);
+        return refuse_device_memory(data, name);
     if (owner == OWNER_HOST)
         return FAIL(OLACONV_ERROR_INVALID,
                     "%s (%p) is host memory, but problem.memory is OLACONV_MEMORY_DEVICE", name,

@@ -2,7 +2,7 @@
 #ifndef OLACONV_SRC_ARGUMENTS_H
 #define OLACONV_SRC_ARGUMENTS_H
 
-#include "internal/error.h"
+#include "src/driver.h"
 
 #define END_OF_FIELD(type, field) (offsetof(type, field) + sizeof(((type *)0)->field))
 
@@ -32,6 +32,9 @@ olaconv_status read_weights(olaconv_weights *ours, const olaconv_weights *theirs
 /* Checks that a pointer is in the memory claimed. `device` is a CUDA ordinal, or NO_DEVICE where
  * CUDA must not be called. */
 olaconv_status check_owner(const void *data, const char *name, olaconv_memory memory, int device);
+
+/* As check_owner, for host memory on the CPU backend. */
+olaconv_status check_not_on_device(PointerLookup lookup, const void *data, const char *name);
 
 /* Checks the pointer that goes with a tensor: not NULL, aligned, and as check_owner does. */
 olaconv_status check_data(const void *data, const olaconv_tensor *tensor, const char *name,

@@ -56,6 +56,17 @@ static void append_problem(Text *text, const olaconv_plan *plan) {
     append(text, " on %s\n", plan->device.facts.name);
 }
 
+static double whole_seconds(const olaconv_plan *plan, const Ranked *entry) {
+    return entry->candidate.seconds * (double)(plan_is_staged(plan) ? plan->chunking.count : 1);
+}
+
+static void append_chunks(Text *text, const Chunking *chunking) {
+    append(text, "the host's input goes in %" PRId64 " chunk%s of ", chunking->count,
+           chunking->count > 1 ? "s" : "");
+    append_tensor(text, &chunking->chunk.input);
+    append(text, ", through %" PRId64 " bytes of device memory\n", chunking_bytes(chunking));
+}
+
 static void append_rival(Text *text, const olaconv_plan *plan, int index) {
     const Ranking *ranking = &plan->ranking;
     const Solver *solver = solver_at(index);
@@ -68,7 +79,7 @@ static void append_rival(Text *text, const olaconv_plan *plan, int index) {
         if (entry->solver != solver)
             continue;
         append(text, "not %s: estimated %.3g ms, %.2f times as long\n", entry->name,
-               1e3 * entry->candidate.seconds,
+               1e3 * whole_seconds(plan, entry),
                entry->candidate.seconds / plan_choice(plan)->candidate.seconds);
         return;
     }
@@ -86,8 +97,10 @@ size_t olaconv_plan_describe(const olaconv_plan *plan, char *buffer, size_t capa
            "chose %s (%s): estimated %.3g ms, workspace %" PRId64 " bytes, filter %" PRId64
            " bytes\n",
            choice->name, choice->solver->algorithm == OLACONV_ALGORITHM_FFT ? "FFT" : "direct",
-           1e3 * choice->candidate.seconds, choice->candidate.workspace_bytes,
+           1e3 * whole_seconds(plan, choice), choice->candidate.workspace_bytes,
            choice->candidate.filter_bytes);
+    if (plan_is_staged(plan))
+        append_chunks(&text, &plan->chunking);
     for (int index = 0; index < olaconv_solver_count(); index++)
         if (solver_at(index) != choice->solver)
             append_rival(&text, plan, index);
@@ -115,7 +128,7 @@ olaconv_status olaconv_plan_candidate(const olaconv_plan *plan, int index,
         .name = entry->name,
         .backend = entry->solver->backend,
         .algorithm = entry->solver->algorithm,
-        .estimated_seconds = entry->candidate.seconds,
+        .estimated_seconds = whole_seconds(plan, entry),
         .workspace_size = (uint64_t)entry->candidate.workspace_bytes,
         .filter_size = (uint64_t)entry->candidate.filter_bytes,
     };

@@ -26,11 +26,8 @@ olaconv_status device_select(Device *device, const olaconv_problem *problem,
         return FAIL(OLACONV_ERROR_INVALID, "%s, but options.%s asks for the CPU backend", needs_gpu,
                     options->solver ? "solver" : "backend");
 
-    if (backend != OLACONV_BACKEND_CPU) {
-        const olaconv_status status = select_gpu(device, options->device);
-        if (status != OLACONV_ERROR_UNAVAILABLE || backend == OLACONV_BACKEND_CUDA || needs_gpu)
-            return status;
-    }
+    if (backend == OLACONV_BACKEND_CUDA || needs_gpu)
+        return select_gpu(device, options->device);
     device->ordinal = NO_DEVICE;
     return cpu_facts(options, &device->facts);
 }

@@ -11,7 +11,7 @@ typedef struct Device {
     DeviceFacts facts;
 } Device;
 
-/* Settles the backend and the GPU for a validated problem and options. */
+/* The GPU that a validated problem and options call for, or else the CPU. */
 olaconv_status device_select(Device *device, const olaconv_problem *problem,
                              const olaconv_options *options);
 

@@ -30,6 +30,8 @@ static olaconv_status check_tensors(const olaconv_plan *plan, const Job *job) {
     const olaconv_memory memory = (olaconv_memory)problem->memory;
     TRY(check_data(job->input, &problem->input, "input", memory, plan->device.ordinal));
     TRY(check_data(job->output, &problem->output, "output", memory, plan->device.ordinal));
+    TRY(check_not_on_device(plan->lookup, job->input, "input"));
+    TRY(check_not_on_device(plan->lookup, job->output, "output"));
     if (spans_overlap(job->input, tensor_span(&problem->input), job->output,
                       tensor_span(&problem->output)))
         return FAIL(OLACONV_ERROR_INVALID,
@@ -37,23 +39,14 @@ static olaconv_status check_tensors(const olaconv_plan *plan, const Job *job) {
     return OLACONV_OK;
 }
 
-static olaconv_status run_staged(const olaconv_plan *plan, Job job) {
-    const HostBuffers *host = plan->host;
-    void *output = job.output;
-    TRY(staging_upload(&host->input, job.input, job.stream));
-    job.input = staging_data(&host->input);
-    job.output = staging_data(&host->output);
-    TRY(adapter_run(plan_choice(plan)->solver, &job));
-    return staging_download(&host->output, output, job.stream);
-}
-
 static olaconv_status run_from_host(const olaconv_plan *plan, Job job) {
     const Solver *solver = plan_choice(plan)->solver;
     job.workspace = plan->host->workspace;
     job.workers = plan->host->workers;
     workers_claim(job.workers);
-    const olaconv_status status =
-        plan_is_staged(plan) ? run_staged(plan, job) : adapter_run(solver, &job);
+    const olaconv_status status = plan_is_staged(plan)
+                                      ? pipeline_run(plan->host->pipeline, solver, &job)
+                                      : adapter_run(solver, &job);
     workers_release(job.workers);
     return status;
 }

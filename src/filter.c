@@ -44,6 +44,9 @@ static olaconv_status prepare(olaconv_filter *filter, const olaconv_weights *the
                               struct CUstream_st *stream, Workers *workers) {
     olaconv_weights weights;
     TRY(read_weights(&weights, their_weights, &filter->problem, filter->ordinal));
+    TRY(check_not_on_device(filter->lookup, weights.values, "weights.values"));
+    TRY(check_not_on_device(filter->lookup, weights.bias, "weights.bias"));
+    TRY(check_not_on_device(filter->lookup, weights.scales, "weights.scales"));
 
     const bool staged = filter->values.memory != NULL;
     const Geometry geometry = solvers_geometry(filter);
@@ -92,7 +95,8 @@ olaconv_status olaconv_filter_create(olaconv_filter **filter, const olaconv_plan
     *made = (olaconv_filter){.problem = plan->problem,
                              .reduction = plan->reduction,
                              .choice = *plan_choice(plan),
-                             .ordinal = plan->device.ordinal};
+                             .ordinal = plan->device.ordinal,
+                             .lookup = plan->lookup};
 
     int previous;
     olaconv_status status = device_enter(made->ordinal, &previous);

@@ -2,6 +2,7 @@
 #ifndef OLACONV_SRC_FILTER_H
 #define OLACONV_SRC_FILTER_H
 
+#include "src/host/staging.h"
 #include "src/plan.h"
 
 /* Holds its own copy of all that it needs from its plan, which it may outlive. */
@@ -10,6 +11,7 @@ struct olaconv_filter {
     Reduction reduction;
     Ranked choice;
     int ordinal;
+    PointerLookup lookup;
     void *state; /* the solver's */
     void *prepared;
     void *bias, *scales; /* copies of the caller's, or NULL */

@@ -1,9 +1,11 @@
 common_sources += files(
   'arguments.c',
+  'choice.c',
   'convolve.c',
   'cpu.c',
   'describe.c',
   'device.c',
+  'driver.c',
   'epilogue.c',
   'error.c',
   'execute.c',
@@ -15,7 +17,6 @@ common_sources += files(
   'quantise.c',
   'reduce.c',
   'solvers.c',
-  'staging.c',
   'tensor.c',
   'types.c',
   'version.c',
@@ -24,6 +25,7 @@ common_sources += files(
 gpu_sources += files('gpu.c')
 subdir('adapter')
 subdir('streaming')
+subdir('host')
 subdir('verify')
 
 if have_cuda

@@ -3,23 +3,26 @@
 #define OLACONV_SRC_PLAN_H
 
 #include "src/device.h"
+#include "src/driver.h"
+#include "src/host/pipeline.h"
 #include "src/planner.h"
 #include "src/reduce.h"
-#include "src/staging.h"
 
 /* What a plan for host memory owns, so that its caller needs no CUDA call and no workspace. */
 typedef struct HostBuffers {
     Workers *workers;
     void *workspace;
-    Staging input, output; /* on the CUDA backend */
+    Pipeline *pipeline; /* on the CUDA backend */
 } HostBuffers;
 
 struct olaconv_plan {
     olaconv_problem problem; /* as the caller has it */
-    Reduction reduction;     /* as the solver has it: after staging, if there is any */
+    Reduction reduction;     /* as the solver has it: one chunk, if the plan is staged */
+    Chunking chunking;       /* if it is */
     Device device;
-    Ranking ranking; /* its first entry runs */
-    void *state;     /* that solver's */
+    PointerLookup lookup; /* if the CPU was the planner's choice and not the caller's */
+    Ranking ranking;      /* its first entry runs */
+    void *state;          /* that solver's */
     HostBuffers *host;
 };
 
@@ -31,11 +34,11 @@ static inline bool plan_is_staged(const olaconv_plan *plan) {
     return plan->problem.memory == OLACONV_MEMORY_HOST && plan->device.ordinal != NO_DEVICE;
 }
 
-/* Needs only the plan's problem and device. */
-Reduction reduce_for_solver(const olaconv_plan *plan);
-
-/* Takes a plan with only its problem and device, and sets up the best solver that can be. */
+/* Takes a plan with only its problem, and sets up the best solver that can be. */
 olaconv_status plan_choose(olaconv_plan *plan, const olaconv_options *options);
+
+/* Takes a step with the plan's GPU, if it has one, as the current one. */
+olaconv_status plan_on_device(olaconv_plan *plan, olaconv_status (*step)(olaconv_plan *plan));
 
 /* Frees what a plan holds, however far it was built. */
 void plan_release(olaconv_plan *plan);

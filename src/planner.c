@@ -12,7 +12,7 @@ typedef struct Offers {
     const Solver *solver;
     const char *forced_variant; /* or NULL */
     bool is_forced;             /* by its name or its algorithm */
-    int64_t precision;
+    int64_t precision, filter_limit;
     Ranked *best; /* best first, with room for CANDIDATES_PER_SOLVER */
     int count;
     int64_t least_workspace; /* among those over the limit; 0 if none was */
@@ -55,7 +55,8 @@ static void take_offer(const Request *request, const Candidate *candidate) {
         return;
     if (!precision_permits(offers->precision, candidate->arithmetic)) {
         offers->too_imprecise = true;
-    } else if (!filter_fits(request, candidate, offers->is_forced)) {
+    } else if (candidate->filter_bytes > offers->filter_limit ||
+               !filter_fits(request, candidate, offers->is_forced)) {
         offers->filter_too_large = true;
     } else if (candidate->workspace_bytes > request->workspace_limit) {
         if (!offers->least_workspace || candidate->workspace_bytes < offers->least_workspace)
@@ -76,14 +77,21 @@ static const char *exclusion(const Solver *solver, const olaconv_options *option
     return NULL;
 }
 
-static void explain_no_offer(char reason[REASON_BYTES], const Offers *offers, int64_t limit) {
+static int64_t memory_limit(const DeviceFacts *facts, const olaconv_options *options) {
+    return facts->backend == OLACONV_BACKEND_CUDA && options->device_memory_limit
+               ? options->device_memory_limit
+               : INT64_MAX;
+}
+
+static void explain_no_offer(char reason[REASON_BYTES], const Offers *offers,
+                             const Ranking *ranking) {
     if (offers->least_workspace)
         snprintf(reason, REASON_BYTES,
-                 "it needs a workspace of %" PRId64
-                 " bytes, and options.workspace_limit allows %" PRId64,
-                 offers->least_workspace, limit);
+                 "it needs a workspace of %" PRId64 " bytes, and options.%s allows %" PRId64,
+                 offers->least_workspace, ranking->limiting_option, ranking->workspace_limit);
     else if (offers->filter_too_large)
-        snprintf(reason, REASON_BYTES, "its prepared filter would take too much of the memory");
+        snprintf(reason, REASON_BYTES, "its prepared filter would take too much of %s",
+                 offers->filter_limit < SATURATED ? "options.device_memory_limit" : "the memory");
     else if (offers->too_imprecise)
         snprintf(reason, REASON_BYTES, "options.precision rules it out");
     else if (offers->forced_variant)
@@ -101,6 +109,8 @@ static void consult(Ranking *ranking, int index, Request request, const olaconv_
                      .forced_variant = colon ? colon + 1 : NULL,
                      .is_forced = options->solver || options->algorithm,
                      .precision = options->precision,
+                     .filter_limit =
+                         memory_limit(request.facts, options) - ranking->workspace_limit,
                      .best = ranking->entries + ranking->count};
     request.planner = &offers;
 
@@ -112,7 +122,7 @@ static void consult(Ranking *ranking, int index, Request request, const olaconv_
         return;
     }
     if (offers.count == 0)
-        explain_no_offer(ranking->reason[index], &offers, request.workspace_limit);
+        explain_no_offer(ranking->reason[index], &offers, ranking);
 
     for (int i = 0; i < offers.count; i++, ranking->count++) {
         Ranked entry = offers.best[i];
@@ -133,10 +143,12 @@ static olaconv_status fail_with_reasons(const Ranking *ranking, const olaconv_op
 
 olaconv_status rank_candidates(Ranking *ranking, const Geometry *geometry, const DeviceFacts *facts,
                                const olaconv_options *options) {
-    const int64_t limit = options->workspace_limit;
+    const int64_t asked = options->workspace_limit, share = memory_limit(facts, options) / 2;
+    const int64_t limit = asked ? larger(asked, 0) : facts->memory_bytes / 4;
     *ranking = (Ranking){
         .entries = malloc((size_t)olaconv_solver_count() * CANDIDATES_PER_SOLVER * sizeof(Ranked)),
-        .workspace_limit = limit ? larger(limit, 0) : facts->memory_bytes / 4,
+        .workspace_limit = smaller(limit, share),
+        .limiting_option = share < limit ? "device_memory_limit" : "workspace_limit",
     };
     if (!ranking->entries)
         return FAIL(OLACONV_ERROR_OUT_OF_MEMORY, "out of host memory for the planner");

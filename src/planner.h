@@ -21,6 +21,7 @@ typedef struct Ranking {
     Ranked *entries; /* best first */
     int count;
     int64_t workspace_limit;
+    const char *limiting_option; /* the one that sets it */
     /* By solver index: why a solver of this backend has no entry. Empty for the others. */
     char reason[MAX_SOLVERS][REASON_BYTES];
 } Ranking;

@@ -3,7 +3,6 @@
 #include "internal/geometry.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 const char *dtype_name(int32_t dtype) {
     static const char *const names[] = {
@@ -125,25 +124,4 @@ bool tensor_is_nested(const olaconv_tensor *tensor) {
             return false;
     }
     return true;
-}
-
-void tensor_copy(const olaconv_tensor *to, void *destination, const olaconv_tensor *from,
-                 const void *source) {
-    const int last = to->rank - 1;
-    const int64_t bytes = element_bytes(to->dtype), length = to->shape[last];
-    const int64_t run = to->stride[last] == 1 && from->stride[last] == 1 ? length : 1;
-    const int64_t count = tensor_count(to);
-
-    for (int64_t line = 0; line * length < count; line++) {
-        int64_t to_offset = 0, from_offset = 0, rest = line;
-        for (int axis = last - 1; axis >= 0; axis--) {
-            to_offset += rest % to->shape[axis] * to->stride[axis];
-            from_offset += rest % to->shape[axis] * from->stride[axis];
-            rest /= to->shape[axis];
-        }
-        for (int64_t i = 0; i < length; i += run)
-            memcpy((char *)destination + (to_offset + i * to->stride[last]) * bytes,
-                   (const char *)source + (from_offset + i * from->stride[last]) * bytes,
-                   (size_t)(run * bytes));
-    }
 }

@@ -27,8 +27,4 @@ bool spans_overlap(const void *first, Span first_span, const void *second, Span 
 /* True if each axis steps over all the axes with smaller strides, so that no elements coincide. */
 bool tensor_is_nested(const olaconv_tensor *tensor);
 
-/* Copies host memory between two layouts of one shape and type, which is not i4. */
-void tensor_copy(const olaconv_tensor *to, void *destination, const olaconv_tensor *from,
-                 const void *source);
-
 #endif

@@ -13,6 +13,8 @@ test_sources = files(
   'api/planner.c',
   'api/quantise.c',
   'api/refusals.c',
+  'host/backend.c',
+  'host/chunks.c',
   'solvers/answers.c',
   'solvers/edges.c',
   'solvers/layer_answers.c',

@@ -201,6 +201,8 @@ OLACONV_API olaconv_status olaconv_restore(const olaconv_tensor *filter, void *v
 
 /* ---- Options ---- */
 
+/* With host memory, AUTO keeps on the CPU what it expects to finish there before the copies to a
+ * GPU would, and then does not start CUDA. */
 typedef enum olaconv_backend {
     OLACONV_BACKEND_AUTO = 0,
     OLACONV_BACKEND_CPU = 1,
@@ -248,6 +250,9 @@ typedef struct olaconv_options {
     int64_t precision;       /* olaconv_precision */
     int32_t threads;         /* the most for work on the host; 0 for one on each processor */
     int32_t instructions;    /* olaconv_instructions */
+    /* In bytes, or 0: for a plan, its workspace and one filter together. Host arrays pass through
+     * the GPU in chunks that fit. */
+    int64_t device_memory_limit;
 } olaconv_options;
 #define OLACONV_OPTIONS_INIT OLACONV_SIZED(olaconv_options)
 

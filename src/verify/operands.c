@@ -15,6 +15,8 @@ static olaconv_status download(void *destination, const void *source, int64_t by
 static olaconv_status fetch(Array *array, void **copy, const olaconv_tensor *tensor,
                             const void *data, const char *name, olaconv_memory memory, int device) {
     TRY(check_data(data, tensor, name, memory, device));
+    if (device == NO_DEVICE)
+        TRY(check_not_on_device(driver_lookup(), data, name));
     *array = array_of(tensor, data);
     if (memory == OLACONV_MEMORY_HOST || tensor_count(tensor) == 0)
         return OLACONV_OK;

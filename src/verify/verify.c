@@ -18,41 +18,38 @@ static const StructKind report_kind = {
     .size = sizeof(olaconv_report),
 };
 
-/* Asks the planner what these options would have run: how it computes, and where its tiles meet. */
-static olaconv_status recall_choice(const olaconv_problem *problem, const olaconv_options *options,
-                                    const Device *device, Ranked *choice, Cuts *cuts) {
-    olaconv_plan plan = {.problem = *problem, .device = *device};
-    const olaconv_status status = plan_choose(&plan, options);
-    if (status == OLACONV_OK) {
-        *choice = *plan_choice(&plan);
-        for (int axis = 0; axis < AXES; axis++) {
-            const int caller_axis = plan.reduction.caller_axis[axis];
-            if (caller_axis >= 0)
-                cuts[array_dimension(&problem->output, SPACE + caller_axis)] =
-                    (Cuts){choice->candidate.seams[axis],
-                           saturating_product(plan.reduction.geometry.axis[axis].step,
-                                              problem->pool_step[caller_axis])};
-        }
+/* Where the plan's chunks meet, or else its solver's tiles. */
+static void recall_cuts(const olaconv_plan *plan, Cuts *cuts) {
+    const olaconv_problem *problem = &plan->problem;
+    for (int axis = 0; axis < AXES; axis++) {
+        const int caller_axis = plan->reduction.caller_axis[axis];
+        if (caller_axis < 0)
+            continue;
+        Cuts *cut = &cuts[array_dimension(&problem->output, SPACE + caller_axis)];
+        *cut = (Cuts){plan_choice(plan)->candidate.seams[axis],
+                      saturating_product(plan->reduction.geometry.axis[axis].step,
+                                         problem->pool_step[caller_axis])};
+        if (plan_is_staged(plan) && plan->chunking.cut[SPACE + caller_axis].count > 1)
+            cut->seams.chunk = plan->chunking.chunk.output.shape[SPACE + caller_axis] * cut->step;
     }
-    plan_release(&plan);
-    return status;
 }
 
-static olaconv_status make_report(const olaconv_problem *problem, const olaconv_options *options,
-                                  const Device *device, const Operands *operands,
+static olaconv_status make_report(const olaconv_plan *plan, const Operands *operands,
                                   olaconv_report *report) {
+    const olaconv_problem *problem = &plan->problem;
+    const Ranked *choice = plan_choice(plan);
     Reference reference;
     TRY(reference_create(&reference, problem, operands));
     Sample sample =
         sample_plan(&operands->output,
                     saturating_product(reference_term_count(&reference) * operands->input.parts,
                                        window_size(problem)));
-    Ranked choice;
-    olaconv_status status = recall_choice(problem, options, device, &choice, sample.cuts);
-    if (status == OLACONV_OK)
-        report->algorithm = choice.solver->algorithm;
-    if (status == OLACONV_OK && tensor_count(&problem->output) > 0)
-        status = compare_outputs(&reference, &sample, choice.candidate.arithmetic, report);
+    recall_cuts(plan, sample.cuts);
+    report->algorithm = choice->solver->algorithm;
+    const olaconv_status status =
+        tensor_count(&problem->output) > 0
+            ? compare_outputs(&reference, &sample, choice->candidate.arithmetic, report)
+            : OLACONV_OK;
     reference_destroy(&reference);
     return status;
 }
@@ -105,29 +102,31 @@ static olaconv_status give_verdict(const olaconv_report *report, const olaconv_t
 olaconv_status olaconv_verify(const olaconv_problem *problem, const olaconv_options *options,
                               const void *input, const olaconv_weights *weights, const void *output,
                               olaconv_report *report) {
-    olaconv_problem our_problem;
+    olaconv_plan plan = {0};
     olaconv_options our_options;
-    Device device;
-    TRY(read_problem(&our_problem, problem));
+    TRY(read_problem(&plan.problem, problem));
     TRY(read_options(&our_options, options));
     if (report)
         TRY(check_struct(&report_kind, report));
-    TRY(device_select(&device, &our_problem, &our_options));
 
+    /* The planner says what these options would have run, and so how it computes. */
     Operands operands = {0};
     olaconv_report our_report = OLACONV_REPORT_INIT;
-    olaconv_status status =
-        operands_fetch_sources(&operands, &our_problem, device.ordinal, input, weights);
+    olaconv_status status = plan_choose(&plan, &our_options);
     if (status == OLACONV_OK)
-        status = operands_fetch_output(&operands, &our_problem, device.ordinal, output);
+        status =
+            operands_fetch_sources(&operands, &plan.problem, plan.device.ordinal, input, weights);
     if (status == OLACONV_OK)
-        status = make_report(&our_problem, &our_options, &device, &operands, &our_report);
+        status = operands_fetch_output(&operands, &plan.problem, plan.device.ordinal, output);
+    if (status == OLACONV_OK)
+        status = make_report(&plan, &operands, &our_report);
     operands_release(&operands);
+    plan_release(&plan);
     TRY(status);
 
     if (report)
         write_struct(&report_kind, report, &our_report);
-    return give_verdict(&our_report, &our_problem.output);
+    return give_verdict(&our_report, &plan.problem.output);
 }
 
 static olaconv_status evaluate_all(const olaconv_problem *problem, const Operands *operands,

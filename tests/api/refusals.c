@@ -196,6 +196,7 @@ Test(refusals, forced_choices_never_fall_back) {
             UNSUPPORTED, "options.workspace_limit");
     REFUSED(problem.memory = OLACONV_MEMORY_DEVICE, INVALID, "OLACONV_MEMORY_DEVICE");
     REFUSED(options.device = OLACONV_DEVICE(0), INVALID, "options.device");
+    REFUSED(options.device_memory_limit = -1, INVALID, "options.device_memory_limit");
     REFUSED((options.backend = OLACONV_BACKEND_AUTO, options.device = OLACONV_DEVICE(999)),
             UNAVAILABLE, "CUDA device");
     if (olaconv_backend_check(OLACONV_BACKEND_CUDA) != OLACONV_OK)

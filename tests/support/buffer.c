@@ -1,6 +1,6 @@
 #include "tests/support/buffer.h"
 
-#include "src/gpu.h"
+#include "src/host/move.h"
 #include "tests/support/harness.h"
 
 enum { POISON = 0xff };
@@ -34,9 +34,18 @@ Buffer buffer_create(const olaconv_tensor *tensor, int device, Margins margins) 
     return buffer;
 }
 
+void buffer_pin(Buffer *buffer) {
+    device_release(NO_DEVICE, buffer->memory);
+    ASSERT_OK(olaconv_pinned_allocate((void **)&buffer->memory, (size_t)buffer->bytes));
+    buffer->is_pinned = true;
+}
+
 void buffer_destroy(Buffer *buffer) {
     device_release(NO_DEVICE, buffer->image);
-    device_release(buffer->device, buffer->memory);
+    if (buffer->is_pinned)
+        olaconv_pinned_free(buffer->memory);
+    else
+        device_release(buffer->device, buffer->memory);
     buffer->image = buffer->memory = NULL;
 }
 
@@ -123,8 +132,9 @@ bool buffer_gaps_are_intact(const Buffer *buffer) {
     /* Copying the elements onto fresh poison must reproduce the image. */
     char *rebuilt = allocate(NO_DEVICE, buffer->bytes);
     memset(rebuilt, POISON, (size_t)buffer->bytes);
-    tensor_copy(&buffer->tensor, rebuilt + buffer->origin, &buffer->tensor,
-                buffer->image + buffer->origin);
+    move_on_host(move_between((View){buffer->tensor, rebuilt + buffer->origin},
+                              (View){buffer->tensor, buffer->image + buffer->origin}),
+                 NULL);
     const bool same = memcmp(rebuilt, buffer->image, (size_t)buffer->bytes) == 0;
     device_release(NO_DEVICE, rebuilt);
     return same;

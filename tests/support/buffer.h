@@ -16,7 +16,8 @@ typedef struct Margins {
 
 typedef struct Buffer {
     olaconv_tensor tensor;
-    bool is_int32;  /* in place of the tensor's f32, for an integer bias */
+    bool is_int32; /* in place of the tensor's f32, for an integer bias */
+    bool is_pinned;
     int device;     /* a CUDA ordinal, or NO_DEVICE */
     int64_t bytes;  /* in the allocation */
     int64_t origin; /* of element [0, 0, ...] */
@@ -25,6 +26,7 @@ typedef struct Buffer {
 } Buffer;
 
 Buffer buffer_create(const olaconv_tensor *tensor, int device, Margins margins);
+void buffer_pin(Buffer *buffer); /* one in host memory, before its first upload */
 void buffer_destroy(Buffer *buffer);
 
 /* The pointer to give to the library. */

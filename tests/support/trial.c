@@ -22,6 +22,7 @@ olaconv_options trial_options(const Trial *trial) {
     options.backend = (int32_t)trial->solver->backend;
     options.solver = trial->name;
     options.workspace_limit = trial->workspace_limit;
+    options.device_memory_limit = trial->device_memory_limit;
     options.precision = trial->precision;
     options.threads = trial->threads;
     options.instructions = (int32_t)setting("OLACONV_TEST_INSTRUCTIONS", 0);
@@ -40,9 +41,10 @@ const char *trial_text(const Trial *trial) {
     static char text[1400];
     snprintf(text, sizeof text,
              "  %s, seed %" PRIu64 ", precision %d, workspace_limit %" PRId64
-             ", misalignment %" PRId64 " %s\n  %s",
+             ", device_memory_limit %" PRId64 ", misalignment %" PRId64 "%s %s\n  %s",
              trial->name, trial->seed, (int)trial->precision, trial->workspace_limit,
-             trial->misalignment, trial->note, problem_text(&trial->problem));
+             trial->device_memory_limit, trial->misalignment, trial->is_pinned ? ", pinned" : "",
+             trial->note, problem_text(&trial->problem));
     return text;
 }
 
@@ -101,7 +103,9 @@ static void interleave_families(Variants *variants) {
 void trial_list_variants(const Trial *trial, Variants *variants) {
     olaconv_plan plan = {.device = *device_of(trial)};
     TRIAL_OK(trial, read_problem(&plan.problem, &trial->problem));
-    const Reduction reduction = reduce_for_solver(&plan);
+    if (plan_is_staged(&plan))
+        plan.problem = cut_problem(&plan.problem, SATURATED, SATURATED).chunk;
+    const Reduction reduction = reduce_problem(&plan.problem);
     const int64_t limit = trial->workspace_limit ? larger(trial->workspace_limit, 0)
                                                  : plan.device.facts.memory_bytes / 4;
     Listing listing = {variants, trial->precision};
@@ -175,6 +179,10 @@ static void create_buffers(Trial *trial) {
     trial->output = shifted_buffer(trial, &problem->output, device, true);
     trial->workspace =
         buffer_create(&workspace, tensor_count(&workspace) ? device : NO_DEVICE, GUARD_ZONES);
+    if (trial->is_pinned) {
+        buffer_pin(&trial->input);
+        buffer_pin(&trial->output);
+    }
 }
 
 /* Noise of this size meets every value of a quantised type. */

@@ -14,9 +14,10 @@ typedef struct Trial {
     const Solver *solver;
     olaconv_problem problem;
     char name[80]; /* for options.solver */
-    int64_t workspace_limit;
+    int64_t workspace_limit, device_memory_limit;
     olaconv_precision precision;
     int threads;
+    bool is_pinned; /* an input and an output in host memory */
     uint64_t seed;
     int64_t misalignment; /* elements by which each tensor misses its allocation's alignment */
     char note[80];        /* whatever else a failure should print */

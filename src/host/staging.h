@@ -1,6 +1,6 @@
-/* A host tensor's stand-in on the GPU. */
-#ifndef OLACONV_SRC_STAGING_H
-#define OLACONV_SRC_STAGING_H
+/* The stand-in on the GPU for weights in host memory. */
+#ifndef OLACONV_SRC_HOST_STAGING_H
+#define OLACONV_SRC_HOST_STAGING_H
 
 #include "src/tensor.h"
 
@@ -11,7 +11,7 @@ typedef struct Staging {
 } Staging;
 
 /* A tensor without gaps keeps its layout and travels in one copy. One with gaps is packed, since
- * the gaps are not ours to read or write. */
+ * the gaps are not ours to read. */
 olaconv_tensor staged_layout(const olaconv_tensor *host);
 
 /* Whether or not this succeeds, call staging_destroy, which also takes a zeroed Staging. */
@@ -24,8 +24,5 @@ void *staging_data(const Staging *staging);
 
 /* Only enqueues: the host data must stay until the stream has been waited for. */
 olaconv_status staging_upload(const Staging *staging, const void *data, struct CUstream_st *stream);
-
-/* Returns when the data is there. */
-olaconv_status staging_download(const Staging *staging, void *data, struct CUstream_st *stream);
 
 #endif

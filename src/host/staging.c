@@ -1,7 +1,7 @@
-#include "src/staging.h"
+#include "src/host/staging.h"
 
 #include "src/device.h"
-#include "src/gpu.h"
+#include "src/host/move.h"
 
 static bool has_gaps(const olaconv_tensor *tensor) {
     return tensor_span(tensor).bytes > tensor_count(tensor) * element_bytes(tensor->dtype);
@@ -32,18 +32,10 @@ olaconv_status staging_upload(const Staging *staging, const void *data,
                               struct CUstream_st *stream) {
     const Span span = tensor_span(&staging->device);
     if (staging->packed) {
-        tensor_copy(&staging->device, staging->packed, &staging->host, data);
+        move_on_host(move_between((View){staging->device, staging->packed},
+                                  (View){staging->host, (char *)data}),
+                     NULL);
         data = staging->packed;
     }
     return gpu_copy(staging->memory, (const char *)data + span.start, span.bytes, stream);
-}
-
-olaconv_status staging_download(const Staging *staging, void *data, struct CUstream_st *stream) {
-    const Span span = tensor_span(&staging->device);
-    char *destination = staging->packed ? staging->packed : data;
-    TRY(gpu_copy(destination + span.start, staging->memory, span.bytes, stream));
-    TRY(gpu_wait(stream));
-    if (staging->packed)
-        tensor_copy(&staging->host, data, &staging->device, staging->packed);
-    return OLACONV_OK;
 }

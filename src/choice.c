@@ -1,0 +1,89 @@
+/* Settles a plan's backend, chunks and solver. */
+#include "src/plan.h"
+
+#include "src/adapter/adapter.h"
+#include "src/host/chunk_search.h"
+
+#include <inttypes.h>
+
+static olaconv_status create_first_solver(olaconv_plan *plan) {
+    Ranked *first = &plan->ranking.entries[0];
+    void *state = NULL;
+    TRY(adapter_create(first->solver, &plan->reduction.geometry, &first->candidate, &state));
+    if (first->candidate.workspace_bytes > plan->ranking.workspace_limit) {
+        if (state)
+            first->solver->destroy(state);
+        return FAIL(OLACONV_ERROR_UNSUPPORTED,
+                    "%s needs a workspace of %" PRId64 " bytes, and options.%s allows %" PRId64,
+                    first->name, first->candidate.workspace_bytes, plan->ranking.limiting_option,
+                    plan->ranking.workspace_limit);
+    }
+    plan->state = state;
+    return OLACONV_OK;
+}
+
+/* Some things show only when a solver is set up: that cuFFT is missing, or wants more workspace
+ * than was estimated. The next candidate that the options permit then takes its place. */
+static olaconv_status create_solver(olaconv_plan *plan) {
+    olaconv_status status;
+    do {
+        status = create_first_solver(plan);
+        if (status != OLACONV_ERROR_UNAVAILABLE && status != OLACONV_ERROR_UNSUPPORTED)
+            return status;
+        ranking_drop_first(&plan->ranking, status == OLACONV_ERROR_UNAVAILABLE,
+                           olaconv_last_error());
+    } while (plan->ranking.count > 0);
+    return status;
+}
+
+static olaconv_status rank_on_device(olaconv_plan *plan, const olaconv_options *options) {
+    TRY(device_select(&plan->device, &plan->problem, options));
+    if (!plan_is_staged(plan)) {
+        plan->reduction = reduce_problem(&plan->problem);
+        return rank_candidates(&plan->ranking, &plan->reduction.geometry, &plan->device.facts,
+                               options);
+    }
+    TRY(choose_chunks(&plan->chunking, &plan->ranking, &plan->problem, &plan->device.facts,
+                      options));
+    plan->reduction = reduce_problem(&plan->chunking.chunk);
+    return OLACONV_OK;
+}
+
+static olaconv_status choose_on_device(olaconv_plan *plan, const olaconv_options *options) {
+    TRY(rank_on_device(plan, options));
+    return plan_on_device(plan, create_solver);
+}
+
+/* The CPU keeps what it would finish before a GPU's copies had, and CUDA is then never started. It
+ * also takes what no GPU here can. */
+static olaconv_status choose_backend(olaconv_plan *plan, olaconv_options options) {
+    options.backend = OLACONV_BACKEND_CPU;
+    const olaconv_status on_cpu = rank_on_device(plan, &options);
+    if (on_cpu != OLACONV_OK && on_cpu != OLACONV_ERROR_UNSUPPORTED)
+        return on_cpu;
+    if (on_cpu != OLACONV_OK ||
+        plan_choice(plan)->candidate.seconds >
+            round_trip_seconds(&plan->problem, plan->device.facts.processors)) {
+        olaconv_plan on_gpu = {.problem = plan->problem};
+        olaconv_options for_gpu = options;
+        for_gpu.backend = OLACONV_BACKEND_CUDA;
+        if (choose_on_device(&on_gpu, &for_gpu) == OLACONV_OK) {
+            plan_release(plan);
+            *plan = on_gpu;
+            return OLACONV_OK;
+        }
+        plan_release(&on_gpu);
+    }
+    if (on_cpu != OLACONV_OK) { /* again, for its reasons */
+        plan_release(plan);
+        return rank_on_device(plan, &options);
+    }
+    plan->lookup = driver_lookup();
+    return create_solver(plan);
+}
+
+olaconv_status plan_choose(olaconv_plan *plan, const olaconv_options *options) {
+    const bool is_open = plan->problem.memory == OLACONV_MEMORY_HOST && !options->backend &&
+                         !options->solver && !options->device;
+    return is_open ? choose_backend(plan, *options) : choose_on_device(plan, options);
+}

@@ -1,0 +1,265 @@
+#include "src/host/pipeline.h"
+
+#include "src/adapter/adapter.h"
+#include "src/device.h"
+#include "src/host/window.h"
+
+#include <stdlib.h>
+
+enum { UPLOAD, COMPUTE, DOWNLOAD, STAGES };
+
+enum {
+    LEAST_ROW_BYTES = 512,         /* a copy engine is slower than the threads on shorter rows */
+    DRIVER_STAGES_BYTES = 1 << 20, /* the driver's own staging suits a lone chunk up to this */
+};
+
+/* The slots of one direction. */
+typedef struct Ring {
+    olaconv_tensor tensor;
+    char *device;
+    char *staging; /* pinned, and made when first needed */
+} Ring;
+
+struct Pipeline {
+    int ordinal, slots;
+    const olaconv_problem *problem;
+    const Chunking *chunking;
+    Ring input, output;
+    struct CUstream_st *stream[STAGES];
+    struct CUevent_st *done[STAGES][MAX_SLOTS];
+};
+
+static olaconv_status create_ring(Ring *ring, const Pipeline *pipeline,
+                                  const olaconv_tensor *tensor, const char *purpose) {
+    ring->tensor = *tensor;
+    return device_allocate(pipeline->ordinal, (void **)&ring->device,
+                           saturating_product(pipeline->slots, slot_bytes(tensor)), purpose);
+}
+
+olaconv_status pipeline_create(Pipeline **made, int ordinal, const olaconv_problem *problem,
+                               const Chunking *chunking) {
+    Pipeline *pipeline = *made = malloc(sizeof *pipeline);
+    if (!pipeline)
+        return FAIL(OLACONV_ERROR_OUT_OF_MEMORY, "out of host memory for a plan");
+    *pipeline = (Pipeline){.ordinal = ordinal,
+                           .slots = slot_count(chunking),
+                           .problem = problem,
+                           .chunking = chunking};
+    TRY(create_ring(&pipeline->input, pipeline, &chunking->chunk.input, "chunks of the input"));
+    TRY(create_ring(&pipeline->output, pipeline, &chunking->chunk.output, "chunks of the output"));
+    for (int stage = 0; stage < STAGES; stage++) {
+        TRY(gpu_stream_create(&pipeline->stream[stage]));
+        for (int slot = 0; slot < pipeline->slots; slot++)
+            TRY(gpu_event_create(&pipeline->done[stage][slot]));
+    }
+    return OLACONV_OK;
+}
+
+void pipeline_destroy(Pipeline *pipeline) {
+    if (!pipeline)
+        return;
+    for (int stage = 0; stage < STAGES; stage++) {
+        gpu_stream_destroy(pipeline->stream[stage]);
+        for (int slot = 0; slot < pipeline->slots; slot++)
+            gpu_event_destroy(pipeline->done[stage][slot]);
+    }
+    device_release(pipeline->ordinal, pipeline->input.device);
+    device_release(pipeline->ordinal, pipeline->output.device);
+    device_release_pinned(pipeline->input.staging);
+    device_release_pinned(pipeline->output.staging);
+    free(pipeline);
+}
+
+/* One chunk of one execution. */
+typedef struct Passage {
+    Pipeline *pipeline;
+    const Job *job;
+    int slot;
+    Place place;
+    bool uploads_directly, downloads_directly; /* between the caller's memory and the device */
+} Passage;
+
+static View slot_in(const Ring *ring, char *memory, int slot) {
+    return (View){ring->tensor, memory + slot * slot_bytes(&ring->tensor)};
+}
+
+static olaconv_status staged_slot(View *view, const Passage *passage, Ring *ring) {
+    if (!ring->staging)
+        TRY(device_allocate_pinned((void **)&ring->staging,
+                                   passage->pipeline->slots * slot_bytes(&ring->tensor),
+                                   "staging"));
+    *view = slot_in(ring, ring->staging, passage->slot);
+    return OLACONV_OK;
+}
+
+static bool suits_copy_engine(Move move) {
+    return move_is_rows(move) && (move.repeat[0].count == 1 || move.run >= LEAST_ROW_BYTES);
+}
+
+static View piece_in(View window, const Piece *piece) {
+    return (View){piece->box, window.data + piece->offset};
+}
+
+static View device_piece(const Passage *passage, const Piece *piece) {
+    const Ring *ring = &passage->pipeline->input;
+    return piece_in(slot_in(ring, ring->device, passage->slot), piece);
+}
+
+static olaconv_status check_piece(void *context, const Piece *piece) {
+    Passage *passage = context;
+    const View device = device_piece(passage, piece);
+    passage->uploads_directly &= piece->is_forward
+                                     ? suits_copy_engine(move_between(device, piece->source))
+                                     : move_is_rows(move_between(device, device));
+    return OLACONV_OK;
+}
+
+/* Going directly, only the boundary's extension passes through the staging. */
+static olaconv_status upload_piece(void *context, const Piece *piece) {
+    const Passage *passage = context;
+    Pipeline *pipeline = passage->pipeline;
+    View source = piece->source;
+    if (!passage->uploads_directly || !piece->is_forward) {
+        TRY(staged_slot(&source, passage, &pipeline->input));
+        TRY(gpu_event_wait(pipeline->done[UPLOAD][passage->slot]));
+        source = piece_in(source, piece);
+        move_on_host(move_between(source, piece->source), passage->job->workers);
+    }
+    if (!passage->uploads_directly)
+        return OLACONV_OK;
+    return move_on_gpu(move_between(device_piece(passage, piece), source),
+                       pipeline->stream[UPLOAD]);
+}
+
+static View fresh_part(View window, const Passage *passage) {
+    const int sliding = passage->pipeline->chunking->sliding;
+    const int64_t shared = passage->place.shared;
+    return view_part(window, sliding, shared, window.tensor.shape[sliding] - shared);
+}
+
+static olaconv_status upload(Passage *passage) {
+    Pipeline *pipeline = passage->pipeline;
+    Ring *ring = &pipeline->input;
+    struct CUstream_st *stream = pipeline->stream[UPLOAD];
+    /* The last to read this slot was the chunk in the next, for its halo. */
+    TRY(gpu_stream_wait(stream, pipeline->done[COMPUTE][(passage->slot + 1) % pipeline->slots]));
+    if (passage->uploads_directly)
+        TRY(visit_pieces(pipeline->problem, passage->job->input, pipeline->chunking,
+                         &passage->place, check_piece, passage));
+    TRY(visit_pieces(pipeline->problem, passage->job->input, pipeline->chunking, &passage->place,
+                     upload_piece, passage));
+    if (!passage->uploads_directly)
+        TRY(move_on_gpu(
+            move_between(fresh_part(slot_in(ring, ring->device, passage->slot), passage),
+                         fresh_part(slot_in(ring, ring->staging, passage->slot), passage)),
+            stream));
+    return gpu_event_record(pipeline->done[UPLOAD][passage->slot], stream);
+}
+
+static olaconv_status take_halo(const Passage *passage) {
+    const Pipeline *pipeline = passage->pipeline;
+    const Ring *ring = &pipeline->input;
+    const int sliding = pipeline->chunking->sliding;
+    const int64_t shared = passage->place.shared, samples = ring->tensor.shape[sliding];
+    const View window = slot_in(ring, ring->device, passage->slot),
+               before = slot_in(ring, ring->device,
+                                (passage->slot + pipeline->slots - 1) % pipeline->slots);
+    return move_on_gpu(move_between(view_part(window, sliding, 0, shared),
+                                    view_part(before, sliding, samples - shared, shared)),
+                       pipeline->stream[COMPUTE]);
+}
+
+static olaconv_status compute(const Passage *passage, const Solver *solver) {
+    const Pipeline *pipeline = passage->pipeline;
+    Job job = *passage->job;
+    job.input = slot_in(&pipeline->input, pipeline->input.device, passage->slot).data;
+    job.output = slot_in(&pipeline->output, pipeline->output.device, passage->slot).data;
+    job.stream = pipeline->stream[COMPUTE];
+    if (passage->place.shared > 0)
+        TRY(take_halo(passage));
+    TRY(gpu_stream_wait(job.stream, pipeline->done[DOWNLOAD][passage->slot]));
+    TRY(gpu_stream_wait(job.stream, pipeline->done[UPLOAD][passage->slot]));
+    TRY(adapter_run(solver, &job));
+    return gpu_event_record(pipeline->done[COMPUTE][passage->slot], job.stream);
+}
+
+/* From a chunk's results to the caller's output, without those that are there already. */
+static Move delivery(const Passage *passage, View results) {
+    const Place *place = &passage->place;
+    View output = {passage->pipeline->problem->output, passage->job->output};
+    for (int d = 0; d < results.tensor.rank; d++) {
+        const int64_t length = results.tensor.shape[d] - place->repeated[d];
+        results = view_part(results, d, place->repeated[d], length);
+        output = view_part(output, d, place->first[d] + place->repeated[d], length);
+    }
+    return move_between(output, results);
+}
+
+static olaconv_status download(Passage *passage) {
+    Pipeline *pipeline = passage->pipeline;
+    struct CUstream_st *stream = pipeline->stream[DOWNLOAD];
+    const View results = slot_in(&pipeline->output, pipeline->output.device, passage->slot);
+    Move move = delivery(passage, results);
+    passage->downloads_directly &= suits_copy_engine(move);
+    if (!passage->downloads_directly) {
+        View staged;
+        TRY(staged_slot(&staged, passage, &pipeline->output));
+        move = move_between(staged, results);
+    }
+    TRY(gpu_stream_wait(stream, pipeline->done[COMPUTE][passage->slot]));
+    TRY(move_on_gpu(move, stream));
+    return gpu_event_record(pipeline->done[DOWNLOAD][passage->slot], stream);
+}
+
+static olaconv_status empty_staging(const Passage *passage) {
+    const Ring *ring = &passage->pipeline->output;
+    if (passage->downloads_directly)
+        return OLACONV_OK;
+    TRY(gpu_event_wait(passage->pipeline->done[DOWNLOAD][passage->slot]));
+    move_on_host(delivery(passage, slot_in(ring, ring->staging, passage->slot)),
+                 passage->job->workers);
+    return OLACONV_OK;
+}
+
+static bool is_within_reach(const Pipeline *pipeline, const olaconv_tensor *tensor,
+                            const char *data) {
+    const Span span = tensor_span(tensor);
+    return (pipeline->chunking->count == 1 && span.bytes <= DRIVER_STAGES_BYTES) ||
+           (gpu_is_pinned(data + span.start) && gpu_is_pinned(data + span.start + span.bytes - 1));
+}
+
+/* A slot's staging is emptied as late as can be, just before the slot is used again. */
+static olaconv_status pass_chunks(Pipeline *pipeline, const Solver *solver, const Job *job) {
+    const olaconv_problem *problem = pipeline->problem;
+    const int64_t count = pipeline->chunking->count, lag = pipeline->slots - 1;
+    const Passage common = {
+        .pipeline = pipeline,
+        .job = job,
+        .uploads_directly = is_within_reach(pipeline, &problem->input, job->input),
+        .downloads_directly = is_within_reach(pipeline, &problem->output, job->output),
+    };
+    Passage passages[MAX_SLOTS];
+    for (int64_t number = 0; number < count + lag; number++) {
+        if (number < count) {
+            const int slot = (int)(number % pipeline->slots);
+            Passage *passage = &passages[slot];
+            *passage = common;
+            passage->slot = slot;
+            passage->place = place_of(pipeline->chunking, problem, number);
+            TRY(upload(passage));
+            TRY(compute(passage, solver));
+            TRY(download(passage));
+        }
+        if (number >= lag)
+            TRY(empty_staging(&passages[(number - lag) % pipeline->slots]));
+    }
+    return gpu_wait(pipeline->stream[DOWNLOAD]);
+}
+
+olaconv_status pipeline_run(Pipeline *pipeline, const Solver *solver, const Job *job) {
+    TRY(gpu_wait(job->stream));
+    const olaconv_status status = pass_chunks(pipeline, solver, job);
+    for (int stage = 0; stage < STAGES && status != OLACONV_OK; stage++)
+        (void)gpu_wait(pipeline->stream[stage]);
+    return status;
+}
