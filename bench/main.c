@@ -10,6 +10,7 @@
 static const char usage[] =
     "usage: olaconv-bench crossover             where an FFT overtakes direct convolution\n"
     "       olaconv-bench suite FILE [NAME...]  the planner's pick on rows of a workloads file\n"
+    "       olaconv-bench host FILE [NAME...]   the same from host memory, serial and overlapped\n"
     "       olaconv-bench solvers NAME...       every solver on the named rows\n"
     "       olaconv-bench streaming             the time of each block of a live stream\n"
     "\n"
@@ -24,9 +25,11 @@ static const char usage[] =
     "  --tsv FILE              also write the results as tab-separated values\n"
     "crossover:\n"
     "  --svg FILE              also draw them\n"
-    "suite and solvers:\n"
+    "suite, host and solvers:\n"
     "  --algorithm direct|fft  only this algorithm\n"
     "  --solver NAME           only this solver, or this solver:variant\n"
+    "host:\n"
+    "  --device-memory SIZE    the most that the library may take, such as 64M\n"
     "suite:\n"
     "  --neighbours            also time size + 1, taps + 1 and the mirror boundary\n"
     "streaming, which of those above takes --backend, --instructions and --no-verify:\n"
@@ -47,6 +50,7 @@ static const struct option long_options[] = {
     {"block", required_argument, NULL, 'B'},
     {"calls", required_argument, NULL, 'C'},
     {"channels", required_argument, NULL, 'H'},
+    {"device-memory", required_argument, NULL, 'd'},
     {"file", required_argument, NULL, 'f'},
     {"instructions", required_argument, NULL, 'i'},
     {"interleaved", no_argument, NULL, 'I'},
@@ -73,9 +77,8 @@ typedef struct Command {
 } Command;
 
 static const Command commands[] = {
-    {"crossover", "bpwTilNotg", run_crossover},
-    {"suite", "bpwTilNotasn", run_suite},
-    {"solvers", "bpwTilNotasvf", run_solvers},
+    {"crossover", "bpwTilNotg", run_crossover}, {"suite", "bpwTilNotasn", run_suite},
+    {"host", "pwTlNotasd", run_host},           {"solvers", "bpwTilNotasvf", run_solvers},
     {"streaming", "biNBCHIKR", run_streaming},
 };
 
@@ -83,7 +86,8 @@ static const Command *find_command(const char *name) {
     for (size_t index = 0; index < sizeof commands / sizeof *commands; index++)
         if (strcmp(commands[index].name, name) == 0)
             return &commands[index];
-    die(EXIT_USAGE, "\"%s\" is not a command; use crossover, suite, solvers or streaming", name);
+    die(EXIT_USAGE, "\"%s\" is not a command; use crossover, suite, host, solvers or streaming",
+        name);
 }
 
 /* Gives the word's place in a list such as "auto|cpu|cuda", which is the library's number for it.
@@ -111,7 +115,7 @@ static int parse_count(const char *option, const char *text) {
     return (int)fmin(ceil(parse_positive(option, text)), INT_MAX);
 }
 
-static int64_t parse_workspace_limit(const char *text) {
+static int64_t parse_size(const char *option, const char *text) {
     static const char units[] = "KMG";
     char *end = NULL;
     double bytes = strtod(text, &end);
@@ -121,8 +125,7 @@ static int64_t parse_workspace_limit(const char *text) {
         end++;
     }
     if (strcmp(text, "none") != 0 && (end == text || *end || !(bytes >= 0 && bytes < 0x1p63)))
-        die(EXIT_USAGE, "--workspace-limit is \"%s\"; it must be a size such as 64M, or none",
-            text);
+        die(EXIT_USAGE, "--%s is \"%s\"; it must be a size such as 64M, or none", option, text);
     return bytes < 1 ? OLACONV_WORKSPACE_NONE : (int64_t)bytes;
 }
 
@@ -152,6 +155,9 @@ static void apply_option(Settings *settings, const struct option *option, const 
         break;
     case 'R':
         settings->stream.paced = true;
+        break;
+    case 'd':
+        options->device_memory_limit = parse_size(option->name, value);
         break;
     case 'f':
         settings->file = value;
@@ -190,7 +196,7 @@ static void apply_option(Settings *settings, const struct option *option, const 
         settings->variants = *value ? parse_count(option->name, value) : INT_MAX;
         break;
     default:
-        options->workspace_limit = parse_workspace_limit(value);
+        options->workspace_limit = parse_size(option->name, value);
         break;
     }
 }
@@ -220,9 +226,10 @@ static void parse_options(Settings *settings, const Command *command, int count,
         die(EXIT_USAGE, "crossover takes only options, not \"%s\"", settings->names[0]);
     if (command->run == run_solvers && settings->name_count == 0)
         die(EXIT_USAGE, "solvers needs the name of a row, such as image-k7");
-    if (command->run == run_suite) {
+    if (command->run == run_suite || command->run == run_host) {
         if (settings->name_count == 0)
-            die(EXIT_USAGE, "suite needs a workloads file, such as bench/workloads.tsv");
+            die(EXIT_USAGE, "%s needs a workloads file, such as bench/workloads.tsv",
+                command->name);
         settings->file = *settings->names++;
         settings->name_count--;
     }

@@ -75,12 +75,15 @@ def run_olaconv(
         sys.exit("peers.py: cannot find olaconv-bench; build it with ./run bench, or give --bench")
     with tempfile.TemporaryDirectory() as folder:
         tsv = Path(folder, "suite.tsv")
-        command = [program, "suite", str(arguments.file), *names, "--tsv", str(tsv)]
+        verb = "host" if arguments.host else "suite"
+        command = [program, verb, str(arguments.file), *names, "--tsv", str(tsv)]
         for option in PASSED_THROUGH:
-            if value := getattr(arguments, option.replace("-", "_")):
+            value = getattr(arguments, option.replace("-", "_"))
+            if value and not (arguments.host and option == "backend"):
                 command += [f"--{option}", value]
         status = subprocess.run(command, stdout=sys.stderr, check=False).returncode
-        return (read_rows(tsv) if tsv.exists() else []), status
+        rows = read_rows(tsv) if tsv.exists() else []
+        return [row for row in rows if row.get("memory") != "pinned"], status
 
 
 def choose_peers(arguments: argparse.Namespace, workload: Workload, target: Target) -> list[Peer]:

@@ -2,7 +2,7 @@
 #include "src/arguments.h"
 #include "src/cpu.h"
 #include "src/device.h"
-#include "src/staging.h"
+#include "src/host/staging.h"
 #include "src/streaming/checks.h"
 #include "src/streaming/streaming.h"
 

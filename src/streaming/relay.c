@@ -1,6 +1,7 @@
 #include "src/streaming/relay.h"
 
 #include "src/device.h"
+#include "src/host/move.h"
 #include "src/tensor.h"
 
 static olaconv_status lane_create(Lane *lane, int ordinal, int64_t bytes) {
@@ -74,7 +75,9 @@ olaconv_status relay_advance(const Relay *relay, Convolver *convolver,
         Parcel in = {0};
         if (input) {
             in = parcel_of(*input_tensor, first, count, &relay->input);
-            tensor_copy(&in.ours, relay->input.pinned, &in.theirs, (const char *)input + in.offset);
+            move_on_host(move_between((View){in.ours, relay->input.pinned},
+                                      (View){in.theirs, (char *)input + in.offset}),
+                         NULL);
             TRY(gpu_copy(relay->input.device, relay->input.pinned, in.bytes, stream));
         }
         const Parcel out = parcel_of(*output_tensor, first, count, &relay->output);
@@ -83,7 +86,9 @@ olaconv_status relay_advance(const Relay *relay, Convolver *convolver,
         TRY(gpu_event_record(relay->delivered, stream));
         TRY(convolver_catch_up(convolver, stream));
         TRY(gpu_event_wait(relay->delivered));
-        tensor_copy(&out.theirs, (char *)output + out.offset, &out.ours, relay->output.pinned);
+        move_on_host(move_between((View){out.theirs, (char *)output + out.offset},
+                                  (View){out.ours, relay->output.pinned}),
+                     NULL);
     }
     return OLACONV_OK;
 }
