@@ -127,8 +127,8 @@ static olaconv_status prepare_filter(const FilterJob *job) {
     const FilterView view = {
         0, bins->input_channel_stride, 0, {0, bins->axis[Y].input_stride, 1}, true};
     const Candidate candidate = holding(fusion);
-    const FilterJob fused = {bins,        &candidate, nullptr,  &view,
-                             chunk.first, nullptr,    prepared, job->stream};
+    const FilterJob fused = {bins,    &candidate, nullptr,     &view,  chunk.first,
+                             nullptr, prepared,   job->stream, nullptr};
     return fused_solver(passes).prepare_filter(&fused);
 }
 
