@@ -94,7 +94,8 @@ cufftResult cufftMakePlanMany64(cufftHandle handle, int rank, long long *sizes,
     if (rank < 1 || rank > AXES || batch < 1)
         return CUFFT_INVALID_SIZE;
 
-    TransformShape shape = {type == CUFFT_C2C ? OLACONV_C64 : OLACONV_C128, {1, 1, 1}};
+    TransformShape shape = {.dtype = type == CUFFT_C2C ? OLACONV_C64 : OLACONV_C128,
+                            .size = {1, 1, 1}};
     plan->points = 1;
     for (int axis = 0; axis < rank; axis++) {
         if (sizes[axis] < 1 || !is_smooth(sizes[axis]))
