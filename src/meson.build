@@ -38,16 +38,18 @@ else
   library_deps = system_deps
 endif
 
+cpu_kernel_libraries = []
 cpu_kernel_objects = []
 foreach name, args : cpu_builds
-  cpu_kernel_objects += static_library(
+  cpu_kernel_libraries += static_library(
     name,
     cpu_kernel_sources,
     include_directories: internal_includes,
     implicit_include_directories: false,
     c_args: args,
     gnu_symbol_visibility: 'hidden',
-  ).extract_all_objects(recursive: false)
+  )
+  cpu_kernel_objects += cpu_kernel_libraries[-1].extract_all_objects(recursive: false)
 endforeach
 
 version_script = meson.current_source_dir() / 'olaconv.map'

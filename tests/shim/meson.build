@@ -32,6 +32,7 @@ cufft_stand_in = shared_library(
   'cufft',
   'cufft.c',
   transform_sources,
+  link_with: cpu_kernel_libraries,
   include_directories: shim_includes,
   implicit_include_directories: false,
   dependencies: system_deps,
