@@ -27,19 +27,21 @@ static olaconv_problem long_filter(void) {
 Test(without_cufft, the_planner_and_the_verifier_both_turn_to_direct) {
     static double input[SAMPLES], taps[TAPS], output[SAMPLES - TAPS + 1];
     const olaconv_problem problem = long_filter();
+    olaconv_options options = OLACONV_OPTIONS_INIT;
+    options.backend = OLACONV_BACKEND_CUDA;
     olaconv_weights weights = OLACONV_WEIGHTS_INIT;
     weights.values = taps;
     olaconv_report report = OLACONV_REPORT_INIT;
-    cr_assert(olaconv_verify(&problem, NULL, input, &weights, output, &report) == OLACONV_OK);
+    cr_assert(olaconv_verify(&problem, &options, input, &weights, output, &report) == OLACONV_OK);
     cr_assert(report.algorithm == OLACONV_ALGORITHM_FFT);
 
     cufft_is_missing = true;
-    cr_assert(olaconv_verify(&problem, NULL, input, &weights, output, &report) == OLACONV_OK);
+    cr_assert(olaconv_verify(&problem, &options, input, &weights, output, &report) == OLACONV_OK);
     cr_expect(report.algorithm == OLACONV_ALGORITHM_DIRECT);
 
     olaconv_plan *plan;
     char text[2048];
-    cr_assert(olaconv_plan_create(&plan, &problem, NULL) == OLACONV_OK);
+    cr_assert(olaconv_plan_create(&plan, &problem, &options) == OLACONV_OK);
     olaconv_plan_describe(plan, text, sizeof text);
     cr_expect(strstr(text, "(direct)") && strstr(text, "cuFFT is not available"), "%s", text);
     olaconv_plan_destroy(plan);
