@@ -1,5 +1,6 @@
 #include "src/device.h"
 
+#include "internal/pages.h"
 #include "src/cpu.h"
 #include "src/gpu.h"
 #include "src/solvers.h"
@@ -65,7 +66,8 @@ olaconv_status device_allocate(int ordinal, void **memory, int64_t bytes, const 
                              olaconv_last_error())
                       : OLACONV_OK;
     }
-    if (posix_memalign(memory, BUFFER_ALIGNMENT, (size_t)bytes) != 0)
+    *memory = allocate_host_memory(bytes, BUFFER_ALIGNMENT);
+    if (!*memory)
         return FAIL(OLACONV_ERROR_OUT_OF_MEMORY,
                     "cannot allocate %" PRId64 " bytes for %s: out of host memory", bytes, purpose);
     return OLACONV_OK;

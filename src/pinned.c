@@ -1,25 +1,21 @@
 /* Host memory that a GPU copies by itself, at the full speed of its link. */
-#define _DEFAULT_SOURCE /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+#include "internal/pages.h"
 #include "src/device.h"
 #include "src/gpu.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
-enum { HUGE_PAGE_BYTES = 2 << 20 };
-
-/* Pinning costs time for each page, so large pages are asked for. `bytes` is rounded up. */
+/* Only whole pages can be pinned, so `bytes` is rounded up. */
 static olaconv_status allocate_pages(void **memory, int64_t *bytes, const char *purpose) {
     const int64_t page = *bytes >= HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES : sysconf(_SC_PAGESIZE);
     *bytes = round_up(*bytes, page);
-    if (posix_memalign(memory, (size_t)page, (size_t)*bytes) != 0)
+    *memory = allocate_host_memory(*bytes, page);
+    if (!*memory)
         return FAIL(OLACONV_ERROR_OUT_OF_MEMORY,
                     "cannot allocate %" PRId64 " bytes for %s: out of host memory", *bytes,
                     purpose);
-    if (page == HUGE_PAGE_BYTES)
-        (void)madvise(*memory, (size_t)*bytes, MADV_HUGEPAGE);
     return OLACONV_OK;
 }
 
