@@ -19,6 +19,7 @@ test_sources = files(
   'solvers/edges.c',
   'solvers/layer_answers.c',
   'solvers/layers.c',
+  'solvers/overlap_save.c',
   'solvers/plans.c',
   'solvers/properties.c',
   'solvers/random.c',

@@ -7,9 +7,6 @@
 
 extern const LineKernels IN_THIS_BUILD(line_kernels);
 
-/* Strips are filled and transformed in groups of about this size, so that they are still cached. */
-enum { GROUP_VECTORS = 256 * 1024 / sizeof(Complex) };
-
 /* What all the tasks of one call have in common. */
 typedef struct Work {
     const Geometry *geometry;
@@ -31,11 +28,7 @@ static inline Work work_of(const Geometry *geometry, const Scheme *scheme, const
     work.lines = aligned_vectors(memory);
     work.blocks = work.lines + counts.lines * work.rooms.lines;
     work.spectra = work.blocks + counts.blocks * work.rooms.blocks;
-
-    int64_t most = larger(GROUP_VECTORS / scheme->rows, 2);
-    if (scheme->sharing == SHARE_PASSES)
-        most = smaller(most, divide_up(scheme->strips * scheme->planes, 2 * scheme->threads));
-    work.strips_at_once = even_part(scheme->strips, most);
+    work.strips_at_once = strips_in_patch(scheme);
     return work;
 }
 
@@ -71,6 +64,7 @@ typedef struct Block {
     /* Fills a patch, or stores it. */
     void (*move)(const Work *work, const void *tensor, const Patch *patch);
     const void *tensor;
+    Lookahead *ahead; /* or NULL */
 } Block;
 
 static inline int64_t strips_under(const Scheme *scheme, int64_t samples) {
@@ -101,16 +95,18 @@ static inline void start_patch(const void *context, int64_t index, int thread) {
     const Block *block = context;
     const Patch patch = patch_at(block, index);
     block->move(block->work, block->tensor, &patch);
-    transform_lines(block->work, Y, false,
-                    (Lines){patch.data, patch.strips, block->work->scheme->strip_pitch, 1});
+    transform_lines(
+        block->work, Y, false,
+        (Lines){patch.data, patch.strips, block->work->scheme->strip_pitch, 1, block->ahead});
 }
 
 static inline void finish_patch(const void *context, int64_t index, int thread) {
     (void)thread;
     const Block *block = context;
     const Patch patch = patch_at(block, index);
-    transform_lines(block->work, Y, true,
-                    (Lines){patch.data, patch.strips, block->work->scheme->strip_pitch, 1});
+    transform_lines(
+        block->work, Y, true,
+        (Lines){patch.data, patch.strips, block->work->scheme->strip_pitch, 1, block->ahead});
     block->move(block->work, block->tensor, &patch);
 }
 
@@ -121,15 +117,16 @@ static inline void start_depth(const void *context, int64_t strip, int thread) {
     Complex *data = block->data + strip * scheme->strip_pitch;
     clear_vectors(data + block->planes * scheme->rows,
                   (scheme->planes - block->planes) * scheme->rows);
-    transform_lines(block->work, Z, false, (Lines){data, 1, 0, scheme->rows});
+    transform_lines(block->work, Z, false, (Lines){data, 1, 0, scheme->rows, block->ahead});
 }
 
 static inline void finish_depth(const void *context, int64_t strip, int thread) {
     (void)thread;
     const Block *block = context;
     const Scheme *scheme = block->work->scheme;
-    transform_lines(block->work, Z, true,
-                    (Lines){block->data + strip * scheme->strip_pitch, 1, 0, scheme->rows});
+    transform_lines(
+        block->work, Z, true,
+        (Lines){block->data + strip * scheme->strip_pitch, 1, 0, scheme->rows, block->ahead});
 }
 
 /* Fills a block, and transforms it along Y and Z. */
@@ -191,12 +188,12 @@ static inline void start_band(const Block *block, int64_t band, Complex *line) {
     clear_vectors(line + block->strips * LANES, scheme->columns - block->strips * LANES);
     if (scheme->is_folded)
         apply_fold_factors(block, band, line, false);
-    transform_lines(block->work, X, false, (Lines){line, 1, 0, 1});
+    transform_lines(block->work, X, false, (Lines){line, 1, 0, 1, block->ahead});
 }
 
 static inline void finish_band(const Block *block, int64_t band, Complex *line) {
     const Scheme *scheme = block->work->scheme;
-    transform_lines(block->work, X, true, (Lines){line, 1, 0, 1});
+    transform_lines(block->work, X, true, (Lines){line, 1, 0, 1, block->ahead});
     clear_vectors(line + scheme->columns, block->strips * LANES - scheme->columns);
     if (scheme->is_folded)
         apply_fold_factors(block, band, line, true);

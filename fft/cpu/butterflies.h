@@ -1,4 +1,4 @@
-/* DFTs of 2, 3, 4, 5 and 8 complex vectors in registers, with the factors exp(-2 pi i j k / n). */
+/* DFTs of 2 to 6, 8 and 10 complex vectors in registers, with the factors exp(-2 pi i j k / n). */
 #ifndef OLACONV_FFT_CPU_BUTTERFLIES_H
 #define OLACONV_FFT_CPU_BUTTERFLIES_H
 
@@ -65,6 +65,22 @@ SPECIALISED void butterfly_8(Complex x[8]) {
     sum_and_difference(&x[7], &x[3], even[3], scaled(minus(odd[3], turned(odd[3])), sine));
 }
 
+/* An odd number and 2 need no twiddles between them (Good and Thomas): the pair j is the points 2j
+ * and 2j + odd, and its sums give the even frequencies and its differences the odd ones. */
+SPECIALISED void butterfly_twice(int odd, Complex *x) {
+    Complex halves[2][5];
+    UNROLLED for (int j = 0; j < odd; j++) {
+        sum_and_difference(&halves[0][j], &halves[1][j], x[2 * j], x[(2 * j + odd) % (2 * odd)]);
+    }
+    UNROLLED for (int half = 0; half < 2; half++) {
+        if (odd == 3)
+            butterfly_3(halves[half]);
+        else
+            butterfly_5(halves[half]);
+    }
+    UNROLLED for (int f = 0; f < 2 * odd; f++) x[f] = halves[f % 2][f % odd];
+}
+
 SPECIALISED void butterfly(int radix, Complex *x) {
     if (radix == 2)
         sum_and_difference(&x[0], &x[1], x[0], x[1]);
@@ -74,8 +90,10 @@ SPECIALISED void butterfly(int radix, Complex *x) {
         butterfly_4(x);
     else if (radix == 5)
         butterfly_5(x);
-    else
+    else if (radix == 8)
         butterfly_8(x);
+    else
+        butterfly_twice(radix / 2, x);
 }
 
 #endif

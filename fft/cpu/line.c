@@ -7,10 +7,14 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* Eights, but never beside a two, which costs nearly as much as a four. The largest radix is first,
- * where a plain line has no twiddles. */
+/* A pass costs about the same at any radix, so there are as few as can be: eights, with a spare two
+ * joined to a three or a five. The largest comes early, where a plain line has no twiddles. */
 static int next_radix(int64_t length) {
     const int twos = __builtin_ctzll((unsigned long long)length);
+    if (twos % 3 == 1 && length % 3 == 0)
+        return 6;
+    if (twos % 3 == 1 && length % 5 == 0)
+        return 10;
     if (twos >= 3 && twos != 4)
         return 8;
     if (length % 5 == 0)
@@ -20,21 +24,17 @@ static int next_radix(int64_t length) {
     return length % 3 == 0 ? 3 : 2;
 }
 
-double line_cycles(int64_t length, olaconv_instructions instructions) {
-    static const double per_point[][MAX_RADIX + 1] = {
-        {[2] = 1.3, [3] = 1.8, [4] = 2.0, [5] = 2.7, [8] = 3.2},
-        {[2] = 1.3, [3] = 1.6, [4] = 1.8, [5] = 2.4, [8] = 2.9},
-        {[2] = 1.8, [3] = 1.9, [4] = 2.0, [5] = 2.3, [8] = 2.6},
-    };
-    const double per_pass = 10;
-    double cycles = 0;
+double line_cost(int64_t length) {
+    static const double per_point[] = {
+        [2] = 0.8, [3] = 0.9, [4] = 1, [5] = 1.3, [6] = 1.25, [8] = 1.4, [10] = 1.85};
+    const double per_pass = 6;
+    double cost = 0;
     for (int32_t rest = (int32_t)length; rest > 1;) {
         const int radix = next_radix(rest);
-        cycles += per_pass +
-                  (double)length * per_point[instructions - OLACONV_INSTRUCTIONS_PORTABLE][radix];
+        cost += per_pass + (double)length * per_point[radix];
         rest /= radix;
     }
-    return cycles;
+    return cost;
 }
 
 /* exp(-2 pi i turn / order). Whole quarter turns are taken off in integers, so the angle that is

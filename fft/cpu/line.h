@@ -15,9 +15,10 @@
 #ifndef OLACONV_FFT_CPU_LINE_H
 #define OLACONV_FFT_CPU_LINE_H
 
+#include "fft/cpu/lookahead.h"
 #include "internal/solver.h"
 
-enum { MAX_RADIX = 8, MAX_PASSES = 20 };
+enum { MAX_RADIX = 10, MAX_PASSES = 20 };
 
 /* What every core's first cache holds, with room to spare. */
 enum { NEAR_CACHE_BYTES = 32 * 1024 };
@@ -45,8 +46,9 @@ bool line_create(Line *line, int64_t length, bool is_twisted, olaconv_dtype dtyp
 /* Accepts a line of all zeros. */
 void line_destroy(Line *line);
 
-/* An estimate for one line in the first cache. */
-double line_cycles(int64_t length, olaconv_instructions instructions);
+/* For one line in the first cache. The unit is a *step*: what one point costs in a pass of radix 4.
+ */
+double line_cost(int64_t length);
 
 /* The powers of exp(-2 pi i turn / order). */
 typedef struct Powers {
@@ -64,7 +66,8 @@ void *allocate_vectors(int64_t count, olaconv_instructions instructions);
 typedef struct Lines {
     void *data;
     int64_t count, pitch;
-    int64_t width; /* of a point: that many lines are interleaved in each */
+    int64_t width;    /* of a point: that many lines are interleaved in each */
+    Lookahead *ahead; /* or NULL */
 } Lines;
 
 typedef struct LineKernels {

@@ -1,6 +1,7 @@
 /* Overlap-save on the CPU: the solver and its tables. scheme.h says how it works, and rounds.c does
  * the work. */
 #include "fft/cpu/scheme.h"
+#include "internal/pages.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -52,7 +53,9 @@ static olaconv_status create_state(const Geometry *geometry, const Candidate *ca
     const Scheme scheme = scheme_of(candidate);
     const int64_t points[AXES] = {scheme.planes, scheme.rows, scheme.columns};
     State *state = calloc(1, sizeof *state);
-    bool complete = state && (!scratch_bytes || (state->scratch = malloc((size_t)scratch_bytes)));
+    bool complete =
+        state && (!scratch_bytes ||
+                  (state->scratch = allocate_host_memory(scratch_bytes, BUFFER_ALIGNMENT)));
     for (int axis = 0; complete && axis < AXES; axis++)
         complete = line_create(&state->tables.lines[axis], points[axis],
                                axis == Y && !is_complex(geometry->dtype), geometry->dtype);

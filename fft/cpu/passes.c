@@ -4,12 +4,17 @@
 
 enum { NEAR_VECTORS = NEAR_CACHE_BYTES / sizeof(Complex) };
 
+/* Butterflies fetch a cache line for this many bytes of their own. A tile's passes then bring in
+ * about its input and its output. */
+enum { BYTES_PER_FETCH = 256 };
+
 /* One pass over neighbouring remainders, in each of some lines. */
 typedef struct Stretch {
     Complex *data;
     int64_t lines, pitch;
     int64_t remainders, span;
     const Real *twiddles; /* NULL where all are 1 */
+    Lookahead *ahead;
 } Stretch;
 
 static inline Complex twiddle_at(const Real *twiddles, int leg) {
@@ -19,7 +24,9 @@ static inline Complex twiddle_at(const Real *twiddles, int leg) {
 
 /* An inverse DFT is a forward one whose results are counted backwards. */
 SPECIALISED void run_butterfly(int radix, bool is_inverse, Complex *data, int64_t span,
-                               const Real *twiddles) {
+                               const Real *twiddles, Lookahead *ahead) {
+    if (ahead)
+        lookahead_fetch(ahead, (int)divide_up(radix * (int64_t)sizeof(Complex), BYTES_PER_FETCH));
     Complex x[MAX_RADIX];
     UNROLLED for (int leg = 0; leg < radix; leg++) {
         x[leg] = (Complex){data[leg * span].real, data[leg * span].imaginary};
@@ -42,12 +49,12 @@ SPECIALISED void run_stretch(int radix, bool is_inverse, Stretch stretch) {
         Complex *data = stretch.data + line * stretch.pitch;
         if (!stretch.twiddles) {
             for (int64_t j = 0; j < span; j++)
-                run_butterfly(radix, is_inverse, data + j, span, NULL);
+                run_butterfly(radix, is_inverse, data + j, span, NULL, stretch.ahead);
             continue;
         }
         const Real *twiddles = stretch.twiddles;
         for (int64_t left = stretch.remainders * span, in_remainder = span; left > 0; left--) {
-            run_butterfly(radix, is_inverse, data++, span, twiddles);
+            run_butterfly(radix, is_inverse, data++, span, twiddles, stretch.ahead);
             if (--in_remainder == 0) {
                 in_remainder = span;
                 data += (radix - 1) * span;
@@ -69,11 +76,14 @@ DEFINE_PASSES(2)
 DEFINE_PASSES(3)
 DEFINE_PASSES(4)
 DEFINE_PASSES(5)
+DEFINE_PASSES(6)
 DEFINE_PASSES(8)
+DEFINE_PASSES(10)
 
 static void (*const passes[MAX_RADIX + 1][2])(const Stretch *stretch) = {
-    [2] = {forward_2, inverse_2}, [3] = {forward_3, inverse_3}, [4] = {forward_4, inverse_4},
-    [5] = {forward_5, inverse_5}, [8] = {forward_8, inverse_8},
+    [2] = {forward_2, inverse_2},    [3] = {forward_3, inverse_3}, [4] = {forward_4, inverse_4},
+    [5] = {forward_5, inverse_5},    [6] = {forward_6, inverse_6}, [8] = {forward_8, inverse_8},
+    [10] = {forward_10, inverse_10},
 };
 
 SPECIALISED void run_pass(const Line *line, bool is_inverse, int index, const Lines *lines,
@@ -86,7 +96,8 @@ SPECIALISED void run_pass(const Line *line, bool is_inverse, int index, const Li
                              lines->pitch,
                              count,
                              pass->span * lines->width,
-                             index > 0 || line->is_twisted ? twiddles : NULL};
+                             index > 0 || line->is_twisted ? twiddles : NULL,
+                             lines->ahead};
     passes[pass->radix][is_inverse](&stretch);
 }
 
@@ -100,8 +111,9 @@ static void run_remainder(const Line *line, bool is_inverse, int first, int64_t 
         if (!is_inverse)
             run_pass(line, false, first, lines, remainder, 1);
         for (int leg = 0; leg < pass->radix; leg++)
-            run_remainder(line, is_inverse, first + 1, remainder * pass->radix + leg,
-                          &(Lines){(Complex *)lines->data + leg * part, 1, 0, lines->width});
+            run_remainder(
+                line, is_inverse, first + 1, remainder * pass->radix + leg,
+                &(Lines){(Complex *)lines->data + leg * part, 1, 0, lines->width, lines->ahead});
         if (is_inverse)
             run_pass(line, true, first, lines, remainder, 1);
         return;
@@ -122,7 +134,8 @@ static void run_lines(const Line *line, bool is_inverse, const Lines *lines) {
     for (int64_t first = 0; first < lines->count; first += at_once)
         run_remainder(line, is_inverse, 0, 0,
                       &(Lines){(Complex *)lines->data + first * lines->pitch,
-                               smaller(at_once, lines->count - first), lines->pitch, lines->width});
+                               smaller(at_once, lines->count - first), lines->pitch, lines->width,
+                               lines->ahead});
 }
 
 static void forward(const Line *line, const Lines *lines) {

@@ -7,6 +7,8 @@
  * each thread, a slow thread keeps the others waiting only briefly. */
 enum { TASKS_PER_THREAD = 16 };
 
+_Static_assert((int)MOST_SUMS <= MAX_REGIONS, "every output of a round must have a region");
+
 typedef struct Execution {
     Work work;
     const Job *job;
@@ -35,6 +37,18 @@ static inline const Complex *filter_at(const Round *round, int64_t output, int64
            (channel * scheme->bands + band) * scheme->columns * scheme->inputs;
 }
 
+/* `index` counts the inputs of all a round's tiles. */
+static inline Source source_at(const Round *round, int64_t index) {
+    const int64_t inputs = round->work->scheme->inputs;
+    return source_of(round->work, round->job->input, &round->tiles[index / inputs], round->group,
+                     index % inputs);
+}
+
+static void fetch_input(Lookahead *ahead, const Round *round, int64_t index) {
+    const Source source = source_at(round, index);
+    lookahead_add(ahead, source_region(round->work, &source));
+}
+
 /* ---- One channel to one, in place ---- */
 
 typedef struct Passage {
@@ -51,14 +65,19 @@ static void filter_band(const void *context, int64_t band, int thread) {
     finish_band(&passage->output, band, line);
 }
 
-static void filter_tile(const Round *round, int thread) {
+static void filter_tile(const Round *round, const Round *next, int thread) {
     const Work *work = round->work;
     Complex *data = work->blocks + thread * work->rooms.blocks;
-    const Source source = source_of(work, round->job->input, round->tiles, round->group, 0);
+    const Source source = source_at(round, 0);
     const Destination destination =
         destination_of(work, round->job->output, round->tiles, round->group);
-    const Passage passage = {round, input_block(work, data, &source),
-                             output_block(work, data, &destination)};
+    Lookahead lookahead = {0}, *ahead = work->scheme->fetches_tiles ? &lookahead : NULL;
+    if (ahead)
+        lookahead_add(ahead, destination_region(work, &destination));
+    if (ahead && next)
+        fetch_input(ahead, next, 0);
+    const Passage passage = {round, input_block(work, data, &source, ahead),
+                             output_block(work, data, &destination, ahead)};
     start_block(&passage.input, thread);
     run_loop(work, SHARE_PASSES, thread, work->scheme->bands, filter_band, &passage);
     finish_block(&passage.output, thread);
@@ -83,10 +102,13 @@ static void take_input(const void *context, int64_t index, int thread) {
     const Round *round = context;
     const Work *work = round->work;
     const int64_t tile = index / work->scheme->inputs, input = index % work->scheme->inputs;
-    const Source source =
-        source_of(work, round->job->input, &round->tiles[tile], round->group, input);
+    const Source source = source_at(round, index);
+    Lookahead lookahead = {0}, *ahead = work->scheme->fetches_tiles ? &lookahead : NULL;
+    if (ahead && index + 1 < round->tile_count * work->scheme->inputs)
+        fetch_input(ahead, round, index + 1);
     const Arrival arrival = {
-        round, tile, input, input_block(work, work->blocks + thread * work->rooms.blocks, &source)};
+        round, tile, input,
+        input_block(work, work->blocks + thread * work->rooms.blocks, &source, ahead)};
     start_block(&arrival.block, thread);
     run_loop(work, SHARE_PASSES, thread, work->scheme->bands, keep_band, &arrival);
 }
@@ -124,6 +146,7 @@ static void give_outputs(const void *context, int64_t index, int thread) {
     const Scheme *scheme = work->scheme;
     const int64_t channels = work->geometry->output_channels;
     Destination destinations[MOST_TILES][WIDE_OUTPUTS];
+    Lookahead lookahead = {0}, *ahead = scheme->fetches_tiles ? &lookahead : NULL;
     Departure departure;
     departure.round = round;
     departure.first_output = index * scheme->outputs_at_once;
@@ -134,7 +157,10 @@ static void give_outputs(const void *context, int64_t index, int thread) {
             destinations[tile][output] =
                 destination_of(work, round->job->output, &round->tiles[tile],
                                round->group * channels + departure.first_output + output);
-            departure.blocks[tile][output] = output_block(work, data, &destinations[tile][output]);
+            departure.blocks[tile][output] =
+                output_block(work, data, &destinations[tile][output], ahead);
+            if (ahead)
+                lookahead_add(ahead, destination_region(work, &destinations[tile][output]));
             data += scheme->strips * scheme->strip_pitch;
         }
     }
@@ -147,7 +173,7 @@ static void give_outputs(const void *context, int64_t index, int thread) {
 /* ---- The whole ---- */
 
 /* Groups change last, so that rounds find their filter cached; unless groups share cache lines. */
-static void run_round(const Execution *execution, int64_t index, int thread) {
+static Round round_at(const Execution *execution, int64_t index, int thread) {
     const Work *work = &execution->work;
     const Geometry *geometry = work->geometry;
     const Scheme *scheme = work->scheme;
@@ -159,8 +185,16 @@ static void run_round(const Execution *execution, int64_t index, int thread) {
                    .spectra = work->spectra + thread * work->rooms.spectra};
     for (int tile = 0; tile < round.tile_count; tile++)
         round.tiles[tile] = tile_at(work, first + tile);
+    return round;
+}
+
+/* `next` is the round that this thread runs next, or NULL. */
+static void run_round(Round round, const Round *next, int thread) {
+    const Work *work = round.work;
+    const Geometry *geometry = work->geometry;
+    const Scheme *scheme = work->scheme;
     if (!scheme->keeps_spectra) {
-        filter_tile(&round, thread);
+        filter_tile(&round, next, thread);
         return;
     }
     run_loop(work, SHARE_CHANNELS, thread, round.tile_count * scheme->inputs, take_input, &round);
@@ -172,16 +206,24 @@ static void run_rounds(const void *context, int64_t task, int thread) {
     const Execution *execution = context;
     const int64_t end = smaller((task + 1) * execution->rounds_in_task,
                                 execution->work.geometry->groups * execution->rounds_in_group);
-    for (int64_t index = task * execution->rounds_in_task; index < end; index++)
-        run_round(execution, index, thread);
+    int64_t index = task * execution->rounds_in_task;
+    Round round = round_at(execution, index, thread);
+    while (++index < end) {
+        const Round next = round_at(execution, index, thread);
+        run_round(round, &next, thread);
+        round = next;
+    }
+    run_round(round, NULL, thread);
 }
 
 static void run(const Job *job, const Scheme *scheme, const Tables *tables) {
     const int64_t in_group = divide_up(scheme->tiles, scheme->tiles_at_once);
     const int64_t rounds = job->geometry->groups * in_group;
+    const bool are_shared = scheme->sharing == SHARE_ROUNDS && scheme->threads > 1;
+    const int64_t tasks = are_shared ? TASKS_PER_THREAD * scheme->threads : 1;
     const Execution execution = {
         work_of(job->geometry, scheme, tables, job->workers, job->workspace), job, in_group,
-        larger(rounds / (TASKS_PER_THREAD * scheme->threads), 1)};
+        larger(rounds / tasks, 1)};
     run_loop(&execution.work, SHARE_ROUNDS, 0, divide_up(rounds, execution.rounds_in_task),
              run_rounds, &execution);
 }

@@ -51,6 +51,25 @@ static inline Input input_at(const Work *work, int64_t index) {
     return input;
 }
 
+/* Where to fetch while a row is moved. */
+static inline uintptr_t rows_below(const Real *place, int64_t row_stride) {
+    const uintptr_t rows_ahead = 6;
+    return (uintptr_t)place + rows_ahead * (uintptr_t)row_stride * sizeof(Real);
+}
+
+static inline void fetch_run(uintptr_t start, int64_t reals) {
+    for (int64_t byte = 0; byte < reals * (int64_t)sizeof(Real) + FETCH_BYTES; byte += FETCH_BYTES)
+        fetch_line(start + (uintptr_t)byte);
+}
+
+/* Only rows without gaps are worth fetching ahead. Strides are in bytes. */
+static inline Region region_of(const void *start, const int64_t count[AXES],
+                               const int64_t stride[AXES], int64_t element_bytes) {
+    return (Region){(uintptr_t)start, stride[X] == element_bytes ? count[X] * element_bytes : 0,
+                    count[Y],         count[Z],
+                    stride[Y],        stride[Z]};
+}
+
 /* ---- Loading ---- */
 
 /* Sample m of a block is at origin + m * sample_step. Those from `begin` to `end` lie within the
@@ -92,52 +111,64 @@ static inline Source source_of(const Work *work, const void *data, const Tile *t
     return source;
 }
 
-/* One part of one row of a block, in the input. */
-typedef struct Row {
-    const Real *samples; /* NULL where the whole row is the fill value */
-    Window window;       /* moved so that the row's first column is sample 0 */
+/* One part of some neighbouring rows of a block, in the input. All have the same window. */
+typedef struct Rows {
+    const Real *samples; /* of the first; NULL where they are all the fill value */
+    Window window;       /* moved so that the first column is sample 0 */
     int part;
-} Row;
+    int64_t count, stride; /* in reals */
+} Rows;
 
 static inline int64_t index_along(const Work *work, const Window *window, int axis, int64_t m) {
     return extended_index(window->origin + m * work->phases[axis].sample_step,
                           work->geometry->axis[axis].input, work->geometry->boundary);
 }
 
-/* `plane` is NULL where it is all the fill value. */
-SPECIALISED Row row_at(const Work *work, const Source *source, const Real *plane, int64_t row,
-                       int part) {
-    const Geometry *geometry = work->geometry;
+/* As many as there are from `row` on. `plane` is NULL where it is all the fill value. */
+static inline Rows rows_at(const Work *work, const Source *source, const Real *plane, int64_t row,
+                           int part) {
+    const Axis *axis = work->geometry->axis;
     const Scheme *scheme = work->scheme;
-    const bool has_parts = is_complex(geometry->dtype);
-    const int64_t height = has_parts ? row : row + part * scheme->rows;
+    const int64_t parts = part_count(work->geometry->dtype), left = scheme->rows - row;
+    const int64_t height = parts == 2 ? row : row + part * scheme->rows;
     const int64_t y = scheme->is_folded ? 0 : height;
     const int64_t skipped = scheme->is_folded ? height * scheme->columns : 0;
-    const Window *across = &source->window[X];
-    Row result = {.part = has_parts ? part : 0};
-    if (y >= source->window[Y].count || skipped >= across->count)
-        return result;
-    result.window.count = across->count - skipped;
-    const int64_t line = index_along(work, &source->window[Y], Y, y);
+    const Window *across = &source->window[X], *down = &source->window[Y];
+    Rows rows = {.part = parts == 2 ? part : 0, .count = left};
+    if (y >= down->count || skipped >= across->count)
+        return rows;
+    rows.count = 1;
+    rows.window.count = across->count - skipped;
+    const int64_t line = index_along(work, down, Y, y), step = work->phases[X].sample_step;
     if (!plane || line < 0)
-        return result;
-    result.samples =
-        plane + line * geometry->axis[Y].input_stride * (has_parts ? 2 : 1) + result.part;
-    result.window = (Window){across->origin + skipped * work->phases[X].sample_step,
-                             across->begin - skipped, across->end - skipped, result.window.count};
-    return result;
+        return rows;
+    rows.samples = plane + line * axis[Y].input_stride * parts + rows.part;
+    rows.window = (Window){across->origin + skipped * step, across->begin - skipped,
+                           across->end - skipped, rows.window.count};
+    if (scheme->is_folded && rows.window.begin <= 0 && rows.window.end >= 2 * scheme->columns) {
+        rows.count = smaller(left, rows.window.end / scheme->columns);
+        rows.stride = scheme->columns * step * axis[X].input_stride * parts;
+    } else if (!scheme->is_folded && y >= down->begin && y + 1 < down->end) {
+        rows.count = smaller(left, down->end - y);
+        rows.stride = work->phases[Y].sample_step * axis[Y].input_stride * parts;
+    }
+    return rows;
 }
 
-/* The definition, which serves any vector of a row. */
-static Vector load_by_lanes(const Work *work, Row row, int64_t column) {
+/* The definition, which serves any strip. */
+static void load_by_lanes(const Work *work, const Rows *rows, int64_t column, Vector *slot) {
     const Geometry *geometry = work->geometry;
     const int64_t stride = geometry->axis[X].input_stride * part_count(geometry->dtype);
-    Real lanes[LANES] = {0};
-    for (int64_t lane = 0; lane < smaller(LANES, row.window.count - column); lane++) {
-        const int64_t index = row.samples ? index_along(work, &row.window, X, column + lane) : -1;
-        lanes[lane] = index < 0 ? (Real)geometry->fill[row.part] : row.samples[index * stride];
+    for (int64_t row = 0; row < rows->count; row++)
+        slot[2 * row] = (Vector){0};
+    for (int64_t lane = 0; lane < smaller(LANES, rows->window.count - column); lane++) {
+        const int64_t index =
+            rows->samples ? index_along(work, &rows->window, X, column + lane) : -1;
+        for (int64_t row = 0; row < rows->count; row++)
+            ((Real *)&slot[2 * row])[lane] =
+                index < 0 ? (Real)geometry->fill[rows->part]
+                          : rows->samples[row * rows->stride + index * stride];
     }
-    return load_vector(lanes);
 }
 
 /* How samples lie along X, in reals. */
@@ -147,6 +178,8 @@ typedef struct Spacing {
 } Spacing;
 
 static inline Vector load_spaced(const Real *samples, int64_t spacing) {
+    if (spacing == 1)
+        return load_vector(samples);
     if (spacing == 2)
         return load_every_other(samples);
     Vector vector = {0};
@@ -154,38 +187,55 @@ static inline Vector load_spaced(const Real *samples, int64_t spacing) {
     return vector;
 }
 
-SPECIALISED Vector load_samples(const Work *work, const Row *row, Spacing spacing, int64_t column) {
-    const Window *window = &row->window;
+/* One strip that the input does not fill. */
+static inline void load_edge(const Work *work, const Rows *rows, Spacing spacing, int64_t column,
+                             Vector *slot) {
+    const Window *window = &rows->window;
     const int64_t begin = larger(window->begin, column), end = smaller(window->end, column + LANES);
-    if (column >= window->count)
-        return (Vector){0};
-    if (!row->samples || begin >= end)
-        return spacing.has_zeros_outside ? (Vector){0} : load_by_lanes(work, *row, column);
-    const Real *samples =
-        row->samples + (window->origin + begin * work->phases[X].sample_step) * spacing.element;
-    if (end - begin == LANES)
-        return spacing.sample == 1 ? load_vector(samples) : load_spaced(samples, spacing.sample);
-    if (spacing.sample == 1 &&
-        (spacing.has_zeros_outside || (begin == column && end == window->count)))
-        return load_lanes(samples, (int)(begin - column), (int)(end - begin));
-    return load_by_lanes(work, *row, column);
+    const int64_t count = rows->count, stride = rows->stride;
+    if (column >= window->count || (begin >= end && spacing.has_zeros_outside)) {
+        for (int64_t row = 0; row < count; row++)
+            slot[2 * row] = (Vector){0};
+    } else if (begin < end && spacing.sample == 1 &&
+               (spacing.has_zeros_outside || (begin == column && end == window->count))) {
+        const Real *samples = rows->samples + (window->origin + begin);
+        for (int64_t row = 0; row < count; row++)
+            slot[2 * row] =
+                load_lanes(samples + row * stride, (int)(begin - column), (int)(end - begin));
+    } else {
+        load_by_lanes(work, rows, column, slot);
+    }
 }
 
-SPECIALISED void load_row(const Work *work, const Row *row, Spacing spacing, const Patch *patch,
-                          Vector *slot) {
-    const int64_t pitch = 2 * work->scheme->strip_pitch;
-    const int64_t end = (patch->first_strip + patch->strips) * LANES;
-    const int64_t last_whole = smaller(row->window.end, end) - LANES;
-    for (int64_t column = patch->first_strip * LANES; column < end;) {
-        if (spacing.sample == 1 && column >= row->window.begin && column <= last_whole) {
-            const Real *samples = row->samples + (row->window.origin + column);
-            for (; column <= last_whole; column += LANES, samples += LANES, slot += pitch)
-                *slot = load_vector(samples);
-        } else {
-            *slot = load_samples(work, row, spacing, column);
-            column += LANES;
-            slot += pitch;
+SPECIALISED void load_whole_strips(const Real *samples, int64_t spacing, Rows rows, int64_t strips,
+                                   Vector *slot, int64_t pitch) {
+    for (int64_t row = 0; row < rows.count; row++)
+        for (int64_t strip = 0; strip < strips; strip++) {
+            const Real *first = samples + row * rows.stride + strip * LANES * spacing;
+            fetch_line(rows_below(first + (LANES - 1) * spacing, rows.stride));
+            slot[2 * row + strip * pitch] = load_spaced(first, spacing);
         }
+}
+
+static inline void load_rows(const Work *work, const Rows *rows, Spacing spacing,
+                             const Patch *patch, Vector *slot) {
+    const Window *window = &rows->window;
+    const int64_t pitch = 2 * work->scheme->strip_pitch;
+    for (int64_t strip = 0; strip < patch->strips;) {
+        const int64_t column = (patch->first_strip + strip) * LANES;
+        const int64_t whole = smaller(patch->strips - strip, (window->end - column) / LANES);
+        if (column < window->begin || whole <= 0) {
+            load_edge(work, rows, spacing, column, slot + strip++ * pitch);
+            continue;
+        }
+        const Real *samples =
+            rows->samples +
+            (window->origin + column * work->phases[X].sample_step) * spacing.element;
+        if (spacing.sample == 1)
+            load_whole_strips(samples, 1, *rows, whole, slot + strip * pitch, pitch);
+        else
+            load_whole_strips(samples, spacing.sample, *rows, whole, slot + strip * pitch, pitch);
+        strip += whole;
     }
 }
 
@@ -199,13 +249,17 @@ static void load_patch(const Work *work, const void *tensor, const Patch *patch)
     const Spacing spacing = {axis[X].input_stride * parts,
                              step < axis[X].input ? step * axis[X].input_stride * parts : 0,
                              has_zeros_outside(geometry)};
-    for (int64_t index = 0; index < 2 * work->scheme->rows; index++) {
-        const Row row = row_at(work, source, plane, index / 2, (int)(index % 2));
-        load_row(work, &row, spacing, patch, (Vector *)patch->data + index);
+    for (int part = 0; part < 2; part++) {
+        for (int64_t row = 0; row < work->scheme->rows;) {
+            const Rows rows = rows_at(work, source, plane, row, part);
+            load_rows(work, &rows, spacing, patch, (Vector *)(patch->data + row) + part);
+            row += rows.count;
+        }
     }
 }
 
-static inline Block input_block(const Work *work, Complex *data, const Source *source) {
+static inline Block input_block(const Work *work, Complex *data, const Source *source,
+                                Lookahead *ahead) {
     const Window *window = source->window;
     const bool is_empty = window[Z].count == 0 || window[Y].count == 0;
     return (Block){work,
@@ -213,7 +267,24 @@ static inline Block input_block(const Work *work, Complex *data, const Source *s
                    window[Z].count,
                    is_empty ? 0 : strips_under(work->scheme, window[X].count),
                    load_patch,
-                   source};
+                   source,
+                   ahead};
+}
+
+static inline Region source_region(const Work *work, const Source *source) {
+    const Geometry *geometry = work->geometry;
+    const int64_t bytes = element_bytes(geometry->dtype);
+    int64_t offset = 0, count[AXES], stride[AXES];
+    for (int axis = 0; axis < AXES; axis++) {
+        const Window *window = &source->window[axis];
+        const int64_t step = work->phases[axis].sample_step;
+        count[axis] = window->end - window->begin;
+        if (count[axis] == 0)
+            return (Region){0};
+        offset += (window->origin + window->begin * step) * geometry->axis[axis].input_stride;
+        stride[axis] = (count[axis] > 1 ? step * geometry->axis[axis].input_stride : 1) * bytes;
+    }
+    return region_of((const char *)source->map + offset * bytes, count, stride, bytes);
 }
 
 /* ---- Storing ---- */
@@ -242,6 +313,13 @@ static inline Destination destination_of(const Work *work, void *data, const Til
     }
     destination.first = (Real *)data + offset * parts;
     return destination;
+}
+
+static inline Region destination_region(const Work *work, const Destination *destination) {
+    const int64_t *reals = destination->stride, bytes = sizeof(Real);
+    return region_of(destination->first, destination->count,
+                     (const int64_t[]){reals[Z] * bytes, reals[Y] * bytes, reals[X] * bytes},
+                     element_bytes(work->geometry->dtype));
 }
 
 /* `slot` is one part of the row's first vector. */
@@ -280,6 +358,8 @@ static void store_patch(const Work *work, const void *tensor, const Patch *patch
     const Complex *data = patch->data;
     for (int64_t y = 0; y < height; y++) {
         const int64_t count = smaller(most, to.count[X] - first - y * skip);
+        if (to.stride[X] <= 2)
+            fetch_run(rows_below(start + y * row_stride, row_stride), count * to.stride[X]);
         if (has_parts)
             store_both_parts(start + y * row_stride, to.stride[X], data + y, pitch, count);
         else
@@ -288,13 +368,15 @@ static void store_patch(const Work *work, const void *tensor, const Patch *patch
     }
 }
 
-static inline Block output_block(const Work *work, Complex *data, const Destination *destination) {
+static inline Block output_block(const Work *work, Complex *data, const Destination *destination,
+                                 Lookahead *ahead) {
     return (Block){work,
                    data,
                    destination->count[Z],
                    strips_under(work->scheme, destination->count[X]),
                    store_patch,
-                   destination};
+                   destination,
+                   ahead};
 }
 
 #endif

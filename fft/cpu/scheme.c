@@ -6,6 +6,9 @@
 /* Taps that take less than this to transform are not worth waking threads for. */
 enum { SHARED_FILTER_VECTORS = 4096 };
 
+/* A patch should still be cached when it is transformed, but short rows are slow to load. */
+enum { PATCH_POINTS = 32768, FEWEST_PATCH_STRIPS = 8 };
+
 static int64_t common_divisor(int64_t a, int64_t b) {
     while (b != 0) {
         const int64_t rest = a % b;
@@ -74,16 +77,24 @@ Scheme make_scheme(const Geometry *geometry, const Phases phases[AXES], int64_t 
 
     scheme.strip_pitch = scheme.bands * lanes + 1;
     scheme.line_pitch = scheme.strips * lanes + 1;
-    scheme.filter_strips = smaller(scheme.strips, divide_up(phases[X].taps, lanes));
+    scheme.held_strips = scheme.strips;
     scheme.keeps_spectra = scheme.inputs > 1 || geometry->output_channels > 1;
     return scheme;
+}
+
+int64_t strips_in_patch(const Scheme *scheme) {
+    int64_t most = larger(PATCH_POINTS / (scheme->rows * scheme->lanes), FEWEST_PATCH_STRIPS);
+    if (scheme->sharing == SHARE_PASSES)
+        most = smaller(most, divide_up(scheme->strips * scheme->planes, 2 * scheme->threads));
+    return even_part(scheme->strips, most);
 }
 
 Rooms rooms_of(const Scheme *scheme) {
     const int64_t at_once = scheme->tiles_at_once * scheme->outputs_at_once;
     const int64_t spectrum = scheme->keeps_spectra ? scheme->bands * scheme->line_pitch : 0;
     return (Rooms){saturating_product(scheme->tiles_at_once * spectrum, scheme->inputs),
-                   at_once * scheme->strips * scheme->strip_pitch, at_once * scheme->line_pitch};
+                   at_once * scheme->held_strips * scheme->strip_pitch,
+                   at_once * scheme->line_pitch};
 }
 
 Rooms room_counts(const Scheme *scheme) {
@@ -102,6 +113,8 @@ int64_t scheme_workspace_bytes(const Scheme *scheme, olaconv_instructions instru
 Scheme filter_scheme(const Geometry *geometry, const Scheme *scheme) {
     const int64_t pairs = geometry->groups * geometry->output_channels * scheme->inputs;
     Scheme taps = *scheme;
+    taps.held_strips =
+        smaller(scheme->strips, divide_up(phases_of(&geometry->axis[X]).taps, scheme->lanes));
     taps.keeps_spectra = false;
     taps.tiles_at_once = taps.outputs_at_once = 1;
     taps.sharing = pairs >= 2 * scheme->threads ? SHARE_CHANNELS : SHARE_PASSES;

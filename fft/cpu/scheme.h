@@ -49,8 +49,9 @@ typedef struct Scheme {
     int64_t strip_pitch, line_pitch; /* odd, so that neighbours fall in other sets of a cache */
     int64_t inputs;                  /* a group's channels, times their phases */
     int64_t tiles;                   /* in a group, over the whole batch */
-    int64_t filter_strips;           /* that hold taps */
+    int64_t held_strips;             /* all of them, or for a filter those that hold taps */
     bool is_folded, keeps_spectra;
+    bool fetches_tiles; /* ahead of their turn */
     int tiles_at_once, outputs_at_once;
     int threads;
     Sharing sharing;
@@ -70,6 +71,9 @@ int64_t whole_size(const Geometry *geometry, int index, const Phases *phases);
 Scheme make_scheme(const Geometry *geometry, const Phases phases[AXES], int64_t lanes,
                    const int64_t points[AXES], bool is_folded);
 
+/* A plane is filled and transformed along Y in *patches* of this many strips. */
+int64_t strips_in_patch(const Scheme *scheme);
+
 Rooms rooms_of(const Scheme *scheme);
 
 /* How many of each kind of room there are. */
@@ -77,7 +81,7 @@ Rooms room_counts(const Scheme *scheme);
 
 int64_t scheme_workspace_bytes(const Scheme *scheme, olaconv_instructions instructions);
 
-/* The scheme that transforms the taps: each channel pair is a block of `filter_strips`. */
+/* The scheme that transforms the taps: each channel pair is a block. */
 Scheme filter_scheme(const Geometry *geometry, const Scheme *scheme);
 
 /* One execution, and what one call takes besides: tables, threads, new pages and the filter. */

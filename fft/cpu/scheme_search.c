@@ -1,4 +1,4 @@
-/* Finds the block sizes worth offering: by a quick count of cycles, the best of about each volume.
+/* Finds the block sizes worth offering: by a quick count of steps, the best of about each volume.
  * The batch, the threads and the workspace play no part in that, so a variant exists for all of
  * them or for none. */
 #include "fft/cpu/scheme.h"
@@ -14,13 +14,14 @@ enum {
     MAX_SHAPES = 2 * MAX_POINTS_BITS + 2,
 };
 
-/* For a complex vector in the quick count. */
-static const double CYCLES_PER_MOVE = 4, CYCLES_PER_TRANSPOSITION = 4, CYCLES_PER_PRODUCT = 3;
+/* For a complex vector in the quick count, and for a row of samples. */
+static const double STEPS_PER_MOVE = 2, STEPS_PER_TRANSPOSITION = 1.2, STEPS_PER_PRODUCT = 0.7;
+static const double STEPS_PER_ROW = 3;
 
 /* A length of lines along one axis. */
 typedef struct Choice {
     int64_t points;
-    double blocks, cycles;
+    double blocks, steps;
 } Choice;
 
 typedef struct Choices {
@@ -31,7 +32,7 @@ typedef struct Choices {
 typedef struct BlockShape {
     int64_t points[AXES];
     bool is_folded;
-    double cycles; /* 0 if there is none */
+    double steps; /* 0 if there is none */
 } BlockShape;
 
 typedef struct Search {
@@ -39,7 +40,7 @@ typedef struct Search {
     Phases phases[AXES];
     int lane_bits;
     int64_t samples_in_point; /* along Y */
-    double product_cycles;    /* for each vector that is transformed */
+    double product_steps;     /* for each vector that is transformed */
     BlockShape best[MAX_SHAPES];
 } Search;
 
@@ -75,10 +76,9 @@ static void list_choices(Choices *choices, const Search *search, int axis, int64
         const bool is_awkward = size < 3 * phases->taps / 2 || (axis != Z && points % (lanes / 2));
         if (choices->count > 0 && size < whole && is_awkward)
             continue;
-        const Choice choice = {points, block_count(phases, whole, size),
-                               line_cycles(points, search->request->facts->instructions)};
+        const Choice choice = {points, block_count(phases, whole, size), line_cost(points)};
         const Choice *last = &choices->entry[choices->count > 0 ? choices->count - 1 : 0];
-        if (choices->count == 0 || choice.blocks < last->blocks || choice.cycles < last->cycles)
+        if (choices->count == 0 || choice.blocks < last->blocks || choice.steps < last->steps)
             choices->entry[choices->count++] = choice;
         if (size >= enough || (size >= whole && (points % 8 == 0 || points < 8)))
             break;
@@ -92,19 +92,20 @@ static void consider(Search *search, const Choice *z, const Choice *y, const Cho
     if (rows >> MAX_POINTS_BITS || rows * x->points >> MAX_POINTS_BITS)
         return;
     const int64_t strips = ((x->points - 1) >> bits) + 1, bands = ((rows - 1) >> bits) + 1;
-    const double in_strip = (double)z->points * y->cycles + (double)y->points * z->cycles +
-                            (double)rows * CYCLES_PER_MOVE;
-    const double in_band = x->cycles + (double)x->points * search->product_cycles +
-                           (double)(strips << bits) * CYCLES_PER_TRANSPOSITION;
-    const double cycles =
-        z->blocks * y->blocks * x->blocks * ((double)strips * in_strip + (double)bands * in_band);
+    const double in_strip =
+        (double)z->points * y->steps + (double)y->points * z->steps + (double)rows * STEPS_PER_MOVE;
+    const double in_band = x->steps + (double)x->points * search->product_steps +
+                           (double)(strips << bits) * STEPS_PER_TRANSPOSITION;
+    const double steps = z->blocks * y->blocks * x->blocks *
+                         ((double)strips * in_strip + (double)bands * in_band +
+                          (double)(rows * search->samples_in_point) * STEPS_PER_ROW);
 
     /* Two classes of volume for each power of two. */
     const int64_t volume = 2 * rows * x->points;
     const int power = 63 - __builtin_clzll((unsigned long long)volume);
     BlockShape *best = &search->best[2 * power - 2 + (volume >> (power - 1) & 1)];
-    if (best->cycles == 0 || cycles < best->cycles)
-        *best = (BlockShape){{z->points, y->points, x->points}, is_folded, cycles};
+    if (best->steps == 0 || steps < best->steps)
+        *best = (BlockShape){{z->points, y->points, x->points}, is_folded, steps};
 }
 
 static void consider_boxes(Search *search) {
@@ -123,7 +124,6 @@ static void consider_boxes(Search *search) {
  * alone, so that the length can name it. */
 static void consider_folds(Search *search) {
     const Phases *phases = search->phases;
-    const olaconv_instructions instructions = search->request->facts->instructions;
     const int64_t lanes = INT64_C(1) << search->lane_bits, samples = search->samples_in_point;
     const int64_t whole = whole_size(search->request->geometry, X, &phases[X]);
     const int64_t least = good_length(larger(divide_up(phases[X].taps, samples), lanes));
@@ -135,9 +135,8 @@ static void consider_folds(Search *search) {
             rows *= 2;
         const int64_t size = points * samples, columns = points / rows;
         const Choice z = {1, (double)phases[Z].length, 0};
-        const Choice y = {rows, (double)phases[Y].length, line_cycles(rows, instructions)};
-        const Choice x = {columns, block_count(&phases[X], whole, size),
-                          line_cycles(columns, instructions)};
+        const Choice y = {rows, (double)phases[Y].length, line_cost(rows)};
+        const Choice x = {columns, block_count(&phases[X], whole, size), line_cost(columns)};
         consider(search, &z, &y, &x, true);
         if (rows >= lanes && (size >= whole || size >= larger(32 * phases[X].taps, 4096)))
             break;
@@ -183,12 +182,12 @@ static void offer(const Search *search, const Scheme *scheme, double seconds) {
 static void offer_best(const Search *search) {
     Scheme schemes[MAX_SHAPES];
     SchemeCost costs[MAX_SHAPES], best = {INFINITY, 0};
-    double least_cycles = INFINITY;
+    double least_steps = INFINITY;
     int count = 0;
     for (const BlockShape *shape = search->best; shape < search->best + MAX_SHAPES; shape++) {
-        if (shape->cycles == 0 || shape->cycles > 1.1 * least_cycles)
+        if (shape->steps == 0 || shape->steps > 1.1 * least_steps)
             continue;
-        least_cycles = fmin(least_cycles, shape->cycles);
+        least_steps = fmin(least_steps, shape->steps);
         schemes[count] =
             make_scheme(search->request->geometry, search->phases, INT64_C(1) << search->lane_bits,
                         shape->points, shape->is_folded);
@@ -218,7 +217,7 @@ const char *propose_schemes(const Request *request) {
     if (taps >= 1 << MAX_POINTS_BITS)
         return "the filter has 2^30 taps or more";
     const double outputs = (double)geometry->output_channels;
-    search.product_cycles = CYCLES_PER_PRODUCT * inputs * outputs / (inputs + outputs);
+    search.product_steps = STEPS_PER_PRODUCT * inputs * outputs / (inputs + outputs);
 
     const Phases *phases = search.phases;
     const bool lies_along_rows = phases[Z].taps == 1 && phases[Y].taps == 1;

@@ -90,7 +90,7 @@ static void run_sweep(const Sweep *sweep, int64_t lines, Parts source, Parts des
         for (int64_t first = 0; first < lines; first += LANES) {
             const int count = (int)smaller(LANES, lines - first);
             gather(points, sweep, advanced(source, start + first * sweep->source.line), count);
-            IN_THIS_BUILD(line_kernels).forward(&sweep->line, &(Lines){points, 1, 0, 1});
+            IN_THIS_BUILD(line_kernels).forward(&sweep->line, &(Lines){points, 1, 0, 1, NULL});
             for (int64_t frequency = 0; factors && frequency < sweep->length; frequency++) {
                 Complex *point = &points[sweep->places[frequency]];
                 *point = times(*point, *factors++);

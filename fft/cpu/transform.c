@@ -1,4 +1,4 @@
-/* Plans a transform: its sweeps, their tables and their cost. sweep.h gives the scheme. */
+/* Plans a transform: its sweeps and their tables. sweep.h gives the scheme. */
 #include "fft/cpu/sweep.h"
 #include "internal/cpu/builds.h"
 
@@ -11,8 +11,8 @@ DECLARE_BUILDS(SweepKernels, sweep_kernels)
 enum { SHORTEST_FOLDED = 64 };
 
 /* For one point of a vector's lines. */
-static const double CYCLES_PER_COPY = 2;
-static const double CYCLES_PER_TRANSPOSING_COPY = 5;
+static const double STEPS_PER_COPY = 0.8;
+static const double STEPS_PER_TRANSPOSING_COPY = 2;
 
 static int64_t lanes_of(const Transform *transform) {
     return vector_bytes(transform->instructions) / real_bytes(transform->dtype);
@@ -26,22 +26,21 @@ static Sweep make_sweep(int64_t length, int64_t slabs, int64_t lines, SweepStrid
                    .destination = strides};
 }
 
-static double copy_cycles(SweepStrides strides, int64_t length, int64_t lanes) {
-    return strides.line == 1 ? CYCLES_PER_COPY * (double)length
-                             : CYCLES_PER_TRANSPOSING_COPY * (double)round_up(length, lanes);
+static double copy_cost(SweepStrides strides, int64_t length, int64_t lanes) {
+    return strides.line == 1 ? STEPS_PER_COPY * (double)length
+                             : STEPS_PER_TRANSPOSING_COPY * (double)round_up(length, lanes);
 }
 
-static double sweeps_cycles(const Transform *transform) {
+static double sweeps_cost(const Transform *transform) {
     const int64_t lanes = lanes_of(transform);
-    double cycles = 0;
+    double cost = 0;
     for (int index = 0; index < transform->sweep_count; index++) {
         const Sweep *sweep = &transform->sweeps[index];
-        cycles += (double)(sweep->slabs * divide_up(sweep->lines, lanes)) *
-                  (copy_cycles(sweep->source, sweep->length, lanes) +
-                   line_cycles(sweep->length, transform->instructions) +
-                   copy_cycles(sweep->destination, sweep->length, lanes));
+        cost += (double)(sweep->slabs * divide_up(sweep->lines, lanes)) *
+                (copy_cost(sweep->source, sweep->length, lanes) + line_cost(sweep->length) +
+                 copy_cost(sweep->destination, sweep->length, lanes));
     }
-    return cycles;
+    return cost;
 }
 
 static void fold_at(Transform *transform, int64_t rows) {
@@ -62,9 +61,9 @@ static void fold(Transform *transform) {
         if (transform->points % rows != 0)
             continue;
         fold_at(transform, rows);
-        const double cycles = sweeps_cycles(transform), clear_gain = 0.95;
-        if (cycles < clear_gain * least) {
-            least = cycles;
+        const double cost = sweeps_cost(transform), clear_gain = 0.95;
+        if (cost < clear_gain * least) {
+            least = cost;
             best = rows;
         }
     }
@@ -108,12 +107,6 @@ int64_t transform_scratch_bytes(const TransformShape *shape) {
     const Transform transform = lay_out(shape);
     return (2 * transform.longest + 1) * vector_bytes(transform.instructions) +
            (transform.kind == SWEEP_FOLDED ? 2 * transform.points * real_bytes(shape->dtype) : 0);
-}
-
-double transform_cycles(const TransformShape *shape) {
-    const Transform transform = lay_out(shape);
-    return sweeps_cycles(&transform) /
-           (transform.kind == SWEEP_ACROSS_ARRAYS ? (double)lanes_of(&transform) : 1);
 }
 
 static bool create_sweep_tables(Sweep *sweep, olaconv_dtype dtype) {

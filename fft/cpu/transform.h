@@ -34,9 +34,6 @@ void transform_run(const Transform *transform, TransformDirection direction, voi
 /* For any count. */
 int64_t transform_scratch_bytes(const TransformShape *shape);
 
-/* An estimate for one array of many. */
-double transform_cycles(const TransformShape *shape);
-
 END_C_LINKAGE
 
 #endif
