@@ -78,7 +78,7 @@ static void check_filter_serves_an_empty_batch(Trial *trial) {
     TRIAL_OK(trial, olaconv_plan_candidate(trial->plan, 0, &chosen));
     olaconv_problem problem = trial->problem;
     problem.input.shape[0] = problem.output.shape[0] = 0;
-    olaconv_options options = OLACONV_OPTIONS_INIT;
+    olaconv_options options = trial_options(trial);
     options.solver = chosen.name;
     olaconv_plan *empty = NULL;
     trial_upload(trial);
