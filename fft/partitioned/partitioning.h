@@ -45,7 +45,7 @@ typedef struct Level {
     int64_t size, count, first_tap;
     int64_t points;     /* in a spectrum */
     int64_t filter_at;  /* H: `count` spectra for each output channel and input of its group */
-    int64_t ring_at;    /* X: `count` for each input line, with window k in slot k % count */
+    int64_t ring_at;    /* X: a ring of the latest `count` for each input line */
     int64_t sums_at;    /* one for each output line: the terms with p > 0 */
     int64_t results_at; /* [output line][part][time % (2 * size)]; the head has none */
 } Level;

@@ -17,6 +17,11 @@ static inline void *state_at(const Convolver *convolver, int64_t offset) {
     return (char *)convolver->state + offset;
 }
 
+/* The ring fills backwards, so that a sum reads it forwards, as it does the filter. */
+static inline int64_t slot_of(const Level *level, int64_t window) {
+    return level->count - 1 - window % level->count;
+}
+
 static inline void copy_reals(Real *to, int64_t to_stride, const Real *from, int64_t from_stride,
                               int64_t count) {
     if (to_stride == 1 && from_stride == 1)
@@ -144,7 +149,7 @@ static inline Terms terms_of(const Convolver *convolver, const StageTask *task, 
         .inputs = shape->inputs,
         .partitions = end - first,
         .slots = level->count,
-        .first_slot = (task->block + level->count - first) % level->count,
+        .first_slot = slot_of(level, task->block + level->count - first),
         .strips = strips,
     };
 }
@@ -170,7 +175,7 @@ SPECIALISED Strip sum_terms(const Terms *terms, int64_t strip) {
                 run.real[v] += x->real[v] * h->real[v] - x->imaginary[v] * h->imaginary[v];
                 run.imaginary[v] += x->real[v] * h->imaginary[v] + x->imaginary[v] * h->real[v];
             }
-            slot = (slot > 0 ? slot : terms->slots) - 1;
+            slot = slot + 1 < terms->slots ? slot + 1 : 0;
             if (++added % PRODUCTS_IN_A_RUN == 0) {
                 add_strip(&total, &run);
                 run = (Strip){0};
@@ -211,7 +216,7 @@ static void run_forward(const Convolver *convolver, const StageTask *task) {
             clear_reals(window + size + task->to, size - task->to);
         }
         keep_spectrum(convolver, task->level, state_at(convolver, level->ring_at), line,
-                      task->block % level->count);
+                      slot_of(level, task->block));
     }
 }
 

@@ -1,4 +1,5 @@
-// The stages of a live stream as kernels. Spectra are [line or pair][slot or partition][bin].
+// The stages of a live stream as kernels. Spectra are [line or pair][slot or partition][bin], and
+// window k has slot k % count.
 #ifndef OLACONV_FFT_PARTITIONED_CUDA_STAGES_CUH
 #define OLACONV_FFT_PARTITIONED_CUDA_STAGES_CUH
 
