@@ -125,3 +125,25 @@ bool tensor_is_nested(const olaconv_tensor *tensor) {
     }
     return true;
 }
+
+void tensor_order(const olaconv_tensor *tensor, int order[OLACONV_MAX_RANK]) {
+    int64_t key[OLACONV_MAX_RANK];
+    for (int d = 0; d < tensor->rank; d++) {
+        key[d] =
+            tensor->shape[d] > 1 && tensor->stride[d] ? magnitude(tensor->stride[d]) : INT64_MAX;
+        int place = d;
+        for (; place > 0 && key[order[place - 1]] < key[d]; place--)
+            order[place] = order[place - 1];
+        order[place] = d;
+    }
+}
+
+void tensor_pack_like(olaconv_tensor *tensor, const olaconv_tensor *model) {
+    int order[OLACONV_MAX_RANK];
+    tensor_order(model, order);
+    int64_t stride = 1;
+    for (int place = model->rank - 1; place >= 0; place--) {
+        tensor->stride[order[place]] = stride;
+        stride = saturating_product(stride, tensor->shape[order[place]]);
+    }
+}

@@ -27,4 +27,10 @@ bool spans_overlap(const void *first, Span first_span, const void *second, Span 
 /* True if each axis steps over all the axes with smaller strides, so that no elements coincide. */
 bool tensor_is_nested(const olaconv_tensor *tensor);
 
+/* The dimensions by their strides, the largest first. A broadcast counts as the largest. */
+void tensor_order(const olaconv_tensor *tensor, int order[OLACONV_MAX_RANK]);
+
+/* Sets strides without gaps, in the order of another tensor of the same rank. */
+void tensor_pack_like(olaconv_tensor *tensor, const olaconv_tensor *model);
+
 #endif

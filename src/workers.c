@@ -8,25 +8,29 @@
 #include <time.h>
 #include <unistd.h>
 
-/* Waking a thread takes tens of microseconds, so one looks for more work about that long before it
+/* Waking a thread can take 100 microseconds, so one looks for more work for a while before it
  * sleeps. */
-enum { PATIENCE_NANOSECONDS = 100000 };
+enum { PATIENCE_NANOSECONDS = 200000 };
 
 typedef struct Round {
     Task task;
     const void *context;
     int64_t count;
-    int vacancies; /* for helpers; each takes the last as its thread number */
 } Round;
+
+/* A crew is a round's vacancies plus BUSY for each helper at work: one word, so that a helper joins
+ * in one step. Each takes the last vacancy as its thread number. The lock serves only for sleep,
+ * since a queue for it would cost more than a short round. */
+enum { BUSY = 1 << 16, VACANCIES = BUSY - 1 };
 
 struct Workers {
     _Atomic pid_t process; /* that all below belongs to; negated while it sets them up */
     pthread_mutex_t turn, lock;
     pthread_cond_t posted, finished;
-    Round round;
+    Round round; /* changes only while the crew is 0 */
     _Atomic int64_t next_task;
-    _Atomic int64_t rounds, busy_helpers; /* changed under the lock, and watched without it */
-    bool stops;
+    _Atomic int crew, sleeping_helpers, sleeping_callers;
+    _Atomic bool stops;
     int limit, helper_count;
     pthread_t helpers[];
 };
@@ -34,10 +38,18 @@ struct Workers {
 static void set_up(Workers *workers) {
     workers->turn = workers->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     workers->posted = workers->finished = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
-    workers->round = (Round){0};
-    workers->busy_helpers = 0;
+    workers->crew = workers->sleeping_helpers = workers->sleeping_callers = 0;
     workers->helper_count = 0;
     workers->process = getpid();
+}
+
+/* Follows a change that the sleepers wait for. One who is about to sleep holds the lock. */
+static void wake(Workers *workers, pthread_cond_t *condition, const _Atomic int *sleepers) {
+    if (*sleepers == 0)
+        return;
+    pthread_mutex_lock(&workers->lock);
+    pthread_mutex_unlock(&workers->lock);
+    pthread_cond_broadcast(condition);
 }
 
 olaconv_status workers_create(Workers **workers, int limit) {
@@ -51,11 +63,8 @@ olaconv_status workers_create(Workers **workers, int limit) {
 
 void workers_destroy(Workers *workers) {
     if (workers && workers->process == getpid()) {
-        pthread_mutex_lock(&workers->lock);
         workers->stops = true;
-        workers->rounds++;
-        pthread_cond_broadcast(&workers->posted);
-        pthread_mutex_unlock(&workers->lock);
+        wake(workers, &workers->posted, &workers->sleeping_helpers);
         for (int i = 0; i < workers->helper_count; i++)
             pthread_join(workers->helpers[i], NULL);
     }
@@ -85,46 +94,51 @@ static int64_t nanoseconds(void) {
     return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
 }
 
-/* Returns early once the counter equals `value`, or once it differs. */
-static void watch(const _Atomic int64_t *counter, int64_t value, bool until_equal) {
-    const int64_t end = nanoseconds() + PATIENCE_NANOSECONDS;
-    while ((*counter == value) != until_equal && nanoseconds() < end) {
+static void wait_until(bool (*is_ready)(const Workers *), Workers *workers,
+                       pthread_cond_t *condition, _Atomic int *sleepers) {
+    for (const int64_t end = nanoseconds() + PATIENCE_NANOSECONDS; nanoseconds() < end;) {
+        if (is_ready(workers))
+            return;
 #ifdef __x86_64__
         __builtin_ia32_pause();
 #endif
     }
+    pthread_mutex_lock(&workers->lock);
+    ++*sleepers;
+    while (!is_ready(workers))
+        pthread_cond_wait(condition, &workers->lock);
+    --*sleepers;
+    pthread_mutex_unlock(&workers->lock);
 }
 
-static void take_tasks(Workers *workers, const Round *round, int thread) {
-    for (int64_t index = workers->next_task++; index < round->count; index = workers->next_task++)
-        round->task(round->context, index, thread);
+static bool wants_helpers(const Workers *workers) {
+    return (workers->crew & VACANCIES) != 0 || workers->stops;
+}
+
+static bool is_idle(const Workers *workers) {
+    return workers->crew == 0;
+}
+
+/* Once no task is left, a helper that has yet to wake is not wanted, nor waited for. */
+static void take_tasks(Workers *workers, int thread) {
+    const Round round = workers->round;
+    for (int64_t index = workers->next_task++; index < round.count; index = workers->next_task++)
+        round.task(round.context, index, thread);
+    workers->crew &= ~VACANCIES;
 }
 
 static void *help(void *argument) {
     Workers *workers = argument;
-    pthread_mutex_lock(&workers->lock);
     while (!workers->stops) {
-        if (workers->round.vacancies == 0) {
-            pthread_cond_wait(&workers->posted, &workers->lock);
-            continue;
+        int crew = workers->crew;
+        if ((crew & VACANCIES) == 0) {
+            wait_until(wants_helpers, workers, &workers->posted, &workers->sleeping_helpers);
+        } else if (atomic_compare_exchange_weak(&workers->crew, &crew, crew - 1 + BUSY)) {
+            take_tasks(workers, crew & VACANCIES);
+            if ((workers->crew -= BUSY) == 0)
+                wake(workers, &workers->finished, &workers->sleeping_callers);
         }
-        const Round round = workers->round;
-        const int64_t number = workers->rounds;
-        workers->round.vacancies--;
-        workers->busy_helpers++;
-        pthread_mutex_unlock(&workers->lock);
-
-        take_tasks(workers, &round, round.vacancies);
-
-        pthread_mutex_lock(&workers->lock);
-        workers->round.vacancies = 0;
-        if (--workers->busy_helpers == 0)
-            pthread_cond_signal(&workers->finished);
-        pthread_mutex_unlock(&workers->lock);
-        watch(&workers->rounds, number, false);
-        pthread_mutex_lock(&workers->lock);
     }
-    pthread_mutex_unlock(&workers->lock);
     return NULL;
 }
 
@@ -150,22 +164,11 @@ void workers_run(Workers *workers, int threads, int64_t count, Task task, const 
             task(context, index, 0);
         return;
     }
-    const Round round = {task, context, count, helpers};
-    pthread_mutex_lock(&workers->lock);
-    workers->round = round;
+    workers->round = (Round){task, context, count};
     workers->next_task = 0;
-    workers->rounds++;
-    pthread_mutex_unlock(&workers->lock);
-    pthread_cond_broadcast(&workers->posted);
+    workers->crew = helpers;
+    wake(workers, &workers->posted, &workers->sleeping_helpers);
     start_helpers(workers, helpers);
-
-    take_tasks(workers, &round, 0);
-
-    /* A helper that has yet to wake is not waited for. */
-    watch(&workers->busy_helpers, 0, true);
-    pthread_mutex_lock(&workers->lock);
-    workers->round.vacancies = 0;
-    while (workers->busy_helpers > 0)
-        pthread_cond_wait(&workers->finished, &workers->lock);
-    pthread_mutex_unlock(&workers->lock);
+    take_tasks(workers, 0);
+    wait_until(is_idle, workers, &workers->finished, &workers->sleeping_callers);
 }

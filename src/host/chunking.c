@@ -7,30 +7,15 @@
 
 enum { CHANNELS = 1, FIRST_SPATIAL = 2 };
 
-/* The dimensions by their strides, the largest first. A broadcast counts as the largest. */
-static void sort_dimensions(int order[OLACONV_MAX_RANK], const olaconv_tensor *tensor) {
-    int64_t key[OLACONV_MAX_RANK];
-    for (int d = 0; d < tensor->rank; d++) {
-        key[d] =
-            tensor->shape[d] > 1 && tensor->stride[d] ? magnitude(tensor->stride[d]) : INT64_MAX;
-        int place = d;
-        for (; place > 0 && key[order[place - 1]] < key[d]; place--)
-            order[place] = order[place - 1];
-        order[place] = d;
-    }
-}
-
 /* A broadcast stays one, unless a window may add a fill value to it. */
 static void pack_like(olaconv_tensor *packed, const olaconv_tensor *callers, const Cut *cut) {
-    int order[OLACONV_MAX_RANK];
-    sort_dimensions(order, callers);
-    int64_t stride = 1;
-    for (int place = callers->rank - 1; place >= 0; place--) {
-        const int d = order[place];
-        const bool is_broadcast = callers->stride[d] == 0 && !cut[d].has_window;
-        packed->stride[d] = is_broadcast ? 0 : stride;
-        stride = saturating_product(stride, is_broadcast ? 1 : packed->shape[d]);
-    }
+    olaconv_tensor stored = *packed;
+    for (int d = 0; d < callers->rank; d++)
+        if (callers->stride[d] == 0 && !cut[d].has_window)
+            stored.shape[d] = 1;
+    tensor_pack_like(&stored, callers);
+    for (int d = 0; d < callers->rank; d++)
+        packed->stride[d] = stored.shape[d] == packed->shape[d] ? stored.stride[d] : 0;
 }
 
 static int64_t window_length(const olaconv_problem *problem, int dimension, int64_t results) {
@@ -151,7 +136,7 @@ Chunking cut_problem(const olaconv_problem *problem, int64_t bytes, int64_t room
         return chunking_of(problem, results);
 
     int order[OLACONV_MAX_RANK];
-    sort_dimensions(order, &problem->output);
+    tensor_order(&problem->output, order);
     Chunking smallest = chunking_of(problem, results);
     cut_to_size(results, problem, order, bytes);
     do {

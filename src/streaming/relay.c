@@ -35,34 +35,19 @@ void relay_destroy(Relay *relay, int ordinal) {
 /* Some samples of a caller's tensor, and their packed copy. That keeps the order of the caller's
  * strides, so that planar and interleaved samples both move in long runs. */
 typedef struct Parcel {
-    olaconv_tensor theirs, ours; /* with the axes in that order */
-    int64_t offset, bytes;       /* of the first sample in the caller's memory, and of the copy */
+    View theirs, ours;
+    int64_t bytes;
     Lines on_device;
 } Parcel;
 
-static bool is_outside(const olaconv_tensor *tensor, int axis, int other) {
-    const int64_t own = tensor->shape[axis] > 1 ? magnitude(tensor->stride[axis]) : INT64_MAX;
-    const int64_t others = tensor->shape[other] > 1 ? magnitude(tensor->stride[other]) : INT64_MAX;
-    return own > others || (own == others && axis < other);
-}
-
-static Parcel parcel_of(olaconv_tensor tensor, int64_t first, int64_t count, const Lane *lane) {
-    tensor.shape[2] = count;
-    Parcel parcel = {.theirs = tensor,
-                     .offset = first * tensor.stride[2] * element_bytes(tensor.dtype),
-                     .bytes = tensor_count(&tensor) * element_bytes(tensor.dtype)};
-    int place[3];
-    for (int axis = 0; axis < 3; axis++) {
-        place[axis] = is_outside(&tensor, 0, axis) + is_outside(&tensor, 1, axis) +
-                      is_outside(&tensor, 2, axis);
-        parcel.theirs.shape[place[axis]] = tensor.shape[axis];
-        parcel.theirs.stride[place[axis]] = tensor.stride[axis];
-    }
-    parcel.ours = olaconv_packed(tensor.dtype, 3, parcel.theirs.shape);
-    for (int axis = 0; axis < 3; axis++)
-        tensor.stride[axis] = parcel.ours.stride[place[axis]];
-    parcel.on_device = lines_of(&tensor, lane->device);
-    return parcel;
+static Parcel parcel_of(View whole, int64_t first, int64_t count, const Lane *lane) {
+    const View theirs = view_part(whole, 2, first, count);
+    olaconv_tensor packed = theirs.tensor;
+    tensor_pack_like(&packed, &theirs.tensor);
+    return (Parcel){theirs,
+                    {packed, lane->pinned},
+                    tensor_span(&packed).bytes,
+                    lines_of(&packed, lane->device)};
 }
 
 olaconv_status relay_advance(const Relay *relay, Convolver *convolver,
@@ -74,21 +59,17 @@ olaconv_status relay_advance(const Relay *relay, Convolver *convolver,
         const int64_t count = smaller(most, total - first);
         Parcel in = {0};
         if (input) {
-            in = parcel_of(*input_tensor, first, count, &relay->input);
-            move_on_host(move_between((View){in.ours, relay->input.pinned},
-                                      (View){in.theirs, (char *)input + in.offset}),
-                         NULL);
+            in = parcel_of((View){*input_tensor, (char *)input}, first, count, &relay->input);
+            move_on_host(move_between(in.ours, in.theirs), NULL);
             TRY(gpu_copy(relay->input.device, relay->input.pinned, in.bytes, stream));
         }
-        const Parcel out = parcel_of(*output_tensor, first, count, &relay->output);
+        const Parcel out = parcel_of((View){*output_tensor, output}, first, count, &relay->output);
         TRY(convolver_advance(convolver, in.on_device, out.on_device, count, stream));
         TRY(gpu_copy(relay->output.pinned, relay->output.device, out.bytes, stream));
         TRY(gpu_event_record(relay->delivered, stream));
         TRY(convolver_catch_up(convolver, stream));
         TRY(gpu_event_wait(relay->delivered));
-        move_on_host(move_between((View){out.theirs, (char *)output + out.offset},
-                                  (View){out.ours, relay->output.pinned}),
-                     NULL);
+        move_on_host(move_between(out.theirs, out.ours), NULL);
     }
     return OLACONV_OK;
 }
