@@ -6,11 +6,7 @@ Needs PyTorch. CuPy and NPP are used where they are present.
 
 import argparse
 import importlib
-import os
-import shutil
-import subprocess
 import sys
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -22,7 +18,15 @@ from comparison.measure import measure_all
 from comparison.npp_peer import npp_peers, npp_version
 from comparison.peer import Peer
 from comparison.scoreboard import HEADER, Score, closing_lines
-from comparison.tables import Target, Workload, parse_workload, read_rows, read_targets
+from comparison.suite import run_suite
+from comparison.tables import (
+    Target,
+    Workload,
+    parse_workload,
+    read_rows,
+    read_targets,
+    write_rows,
+)
 from comparison.torch_peers import torch_peers
 
 HERE = Path(__file__).resolve().parent
@@ -69,21 +73,13 @@ def run_olaconv(
     arguments: argparse.Namespace, names: list[str]
 ) -> tuple[list[dict[str, str]], int]:
     """Gives its rows and its exit status. It runs before the peers, and has the card to itself."""
-    search_path = os.pathsep.join([str(HERE.parent / "build/bench"), *os.get_exec_path()])
-    program = shutil.which(arguments.bench or "olaconv-bench", path=search_path)
-    if not program:
-        sys.exit("peers.py: cannot find olaconv-bench; build it with ./run bench, or give --bench")
-    with tempfile.TemporaryDirectory() as folder:
-        tsv = Path(folder, "suite.tsv")
-        verb = "host" if arguments.host else "suite"
-        command = [program, verb, str(arguments.file), *names, "--tsv", str(tsv)]
-        for option in PASSED_THROUGH:
-            value = getattr(arguments, option.replace("-", "_"))
-            if value and not (arguments.host and option == "backend"):
-                command += [f"--{option}", value]
-        status = subprocess.run(command, stdout=sys.stderr, check=False).returncode
-        rows = read_rows(tsv) if tsv.exists() else []
-        return [row for row in rows if row.get("memory") != "pinned"], status
+    words = ["host" if arguments.host else "suite", str(arguments.file), *names]
+    for option in PASSED_THROUGH:
+        value = getattr(arguments, option.replace("-", "_"))
+        if value and not (arguments.host and option == "backend"):
+            words += [f"--{option}", value]
+    rows, status = run_suite(arguments.bench, words, sys.stderr.fileno())
+    return [row for row in rows if row.get("memory") != "pinned"], status
 
 
 def choose_peers(arguments: argparse.Namespace, workload: Workload, target: Target) -> list[Peer]:
@@ -126,12 +122,6 @@ def describe_machine(device: torch.device) -> str:
     return f"{torch.cuda.get_device_name(device)}; {', '.join(versions)}"
 
 
-def write_tsv(path: Path, machine: str, scores: list[Score]) -> None:
-    rows = [score.cells() for score in scores]
-    lines = [f"# {machine}", "\t".join(rows[0]), *("\t".join(row.values()) for row in rows)]
-    path.write_text("\n".join(lines) + "\n")
-
-
 def main() -> int:
     arguments = parse_arguments()
     if arguments.backend == "cuda" and not torch.cuda.is_available():
@@ -157,7 +147,8 @@ def main() -> int:
         scores.append(Score(ours, target, results, workload.beyond_peers))
         print(*scores[-1].lines(arguments.verbose, "H200" in machine), sep="\n", flush=True)
         if arguments.tsv:
-            write_tsv(arguments.tsv, machine, scores)  # a run that is cut short keeps its rows
+            # A run that is cut short keeps its rows.
+            write_rows(arguments.tsv, machine, [score.cells() for score in scores])
     print(*closing_lines(scores), sep="\n")
     return status
 

@@ -1,1 +1,1 @@
-"""The parts of peers.py."""
+"""The parts of peers.py and cpu_peers.py."""

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from .peer import Operands, Peer, Run
-from .reference import ERROR_LIMITS, TF32_ERROR_LIMIT, Reference
-from .tables import Workload
+from .reference import Reference
+from .tables import ERROR_LIMITS, TF32_ERROR_LIMIT, Workload
 
 TIMING_MILLISECONDS = 20
 MAX_BATCHES = 7

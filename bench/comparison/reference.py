@@ -7,10 +7,6 @@ from torch import Tensor
 
 from .peer import Operands
 
-# Relative L2 errors. That for float32 admits a plain running sum, and is a tenth of TF32's error.
-ERROR_LIMITS = {"f32": 2e-5, "c64": 2e-5, "f64": 1e-12, "c128": 1e-12, "f16": 2e-3, "bf16": 2e-2}
-TF32_ERROR_LIMIT = 3e-3
-
 
 def fold(index: Tensor, size: int, boundary: str) -> Tensor:
     """Maps positions in the extended input to the input. A constant boundary needs a mask too."""

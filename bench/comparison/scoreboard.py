@@ -5,16 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .measure import PeerResult
-from .tables import Target, figure
+from .tables import Target, figure, show
 
 HEADER = (
     f"{'name':<20}{'olaconv ms':>11}{'error':>9}  {'best peer':<22}{'peer ms':>9}"
     f"{'speed-up':>10}{'target':>8}  candidate"
 )
-
-
-def show(value: float | None, pattern: str, suffix: str = "") -> str:
-    return "-" if value is None else format(value, pattern) + suffix
 
 
 def label(result: PeerResult) -> str:

@@ -1,14 +1,27 @@
-"""Reads the workloads file and the targets file."""
+"""The workloads, the targets and the results, as tab-separated tables."""
 
 import csv
 import math
 from dataclasses import dataclass
 from pathlib import Path
 
+# Relative L2 errors. That for float32 admits a plain running sum, and is a tenth of TF32's error.
+ERROR_LIMITS = {"f32": 2e-5, "c64": 2e-5, "f64": 1e-12, "c128": 1e-12, "f16": 2e-3, "bf16": 2e-2}
+TF32_ERROR_LIMIT = 3e-3
+
 
 def read_rows(path: Path) -> list[dict[str, str]]:
     lines = [line for line in path.read_text().splitlines() if not line.startswith("#")]
     return list(csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE))
+
+
+def write_rows(path: Path, title: str, rows: list[dict[str, str]]) -> None:
+    lines = [f"# {title}", "\t".join(rows[0]), *("\t".join(row.values()) for row in rows)]
+    path.write_text("\n".join(lines) + "\n")
+
+
+def show(value: float | None, pattern: str, suffix: str = "") -> str:
+    return "-" if value is None else format(value, pattern) + suffix
 
 
 def figure(cell: str) -> float | None:

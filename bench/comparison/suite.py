@@ -1,0 +1,27 @@
+"""Runs `olaconv-bench suite` and reads its results."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from .tables import read_rows
+
+BUILD_FOLDER = Path(__file__).resolve().parents[2] / "build/bench"
+
+
+def run_suite(
+    bench: str | None, words: Sequence[str], progress: int
+) -> tuple[list[dict[str, str]], int]:
+    """Gives its rows and its exit status. What it prints goes to the descriptor `progress`."""
+    search_path = os.pathsep.join([str(BUILD_FOLDER), *os.get_exec_path()])
+    program = shutil.which(bench or "olaconv-bench", path=search_path)
+    if not program:
+        raise OSError("cannot find olaconv-bench; build it with ./run bench, or give --bench")
+    with tempfile.TemporaryDirectory() as folder:
+        tsv = Path(folder, "suite.tsv")
+        command = [program, "suite", *words, "--tsv", str(tsv)]
+        status = subprocess.run(command, stdout=progress, check=False).returncode
+        return (read_rows(tsv) if tsv.exists() else []), status
