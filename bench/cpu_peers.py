@@ -5,6 +5,7 @@ Needs SciPy. The other two are used where they are present.
 """
 
 import argparse
+import os
 import statistics
 import subprocess
 import sys
@@ -116,6 +117,8 @@ def main() -> None:
         arguments.tsv.write_text("")  # a bad path fails now, not after the timing
     rows = {row.get("name", ""): row for row in read_rows(arguments.file)}
     set_threads(arguments.threads)
+    # NumPy asks Linux for huge pages. This has olaconv-bench's malloc do the same.
+    os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
     title = f"Milliseconds with --threads {arguments.threads}; {versions()}"
     print(f"{title}\n\n{HEADER}", flush=True)
     comparisons = []

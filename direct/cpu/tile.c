@@ -22,21 +22,25 @@ typedef struct Scratch {
     const Column *columns, *last_end;
     Stacks stacks;
     Tile listed; /* a tile of the size that the stacks are for */
-    Prefetch samples, outputs;
+    uintptr_t *lines;
+    Prefetch prefetch;
 } Scratch;
 
 /* All but where the results go. */
-static Summation summation_for(const Work *work, const Scratch *scratch, int64_t channel,
-                               int64_t part) {
+static Summation summation_for(const Work *work, Scratch *scratch, const Tile *tile,
+                               int64_t channel, int64_t part) {
     const Job *job = work->job;
     const Geometry *geometry = job->geometry;
     const Tiling *tiling = work->tiling;
-    const int64_t part_reals = geometry->input_channels * phase_count(tiling) * tiling->box;
+    const int64_t group_reals = geometry->input_channels * phase_count(tiling) * tiling->box;
+    const int64_t group = tiling->groups > 1 ? channel - tile->first_channel : 0;
     Summation summation = {
-        .samples = scratch->staged + first_input_part(geometry, part) * part_reals,
+        .samples = scratch->staged +
+                   (first_input_part(geometry, part) * tile->groups + group) * group_reals,
         .taps = (const Real *)job->filter + first_tap(geometry, channel, part),
         .columns = scratch->columns,
         .last_end = scratch->last_end,
+        .prefetch = &scratch->prefetch,
         .has_epilogue = has_epilogue(geometry),
         .floor = geometry->epilogue.rectifies ? 0 : -INFINITY,
     };
@@ -56,12 +60,10 @@ static Summation summation_for(const Work *work, const Scratch *scratch, int64_t
     return summation;
 }
 
-static void sum_tile(const Tiling *tiling, Scratch *scratch, const Summation *summation,
+static void sum_tile(const Tiling *tiling, const Scratch *scratch, const Summation *summation,
                      const int64_t *destinations) {
     const int64_t *sources = scratch->stacks.sources;
     for (int64_t stack = 0; stack < scratch->stacks.count; stack += STACKS) {
-        prefetch_some(&scratch->samples);
-        prefetch_some(&scratch->outputs);
         if (tiling->stacking == STACK_CHANNELS)
             sum_channel_stacks(summation, sources + stack, destinations + stack);
         else
@@ -72,7 +74,7 @@ static void sum_tile(const Tiling *tiling, Scratch *scratch, const Summation *su
 static void sum_into_output(const Work *work, Scratch *scratch, const Tile *tile, int64_t channel) {
     const Geometry *geometry = work->job->geometry;
     const Tiling *tiling = work->tiling;
-    Summation summation = summation_for(work, scratch, channel, 0);
+    Summation summation = summation_for(work, scratch, tile, channel, 0);
     summation.results =
         (Real *)work->job->output + output_offset(geometry, tile->first_item, channel,
                                                   tile->first[Z], tile->first[Y], tile->first[X]);
@@ -83,20 +85,40 @@ static void sum_into_output(const Work *work, Scratch *scratch, const Tile *tile
     sum_tile(tiling, scratch, &summation, scratch->stacks.destinations);
 }
 
-/* The sums are [part][channel of the stack][box]. */
-static void sum_into_scratch(const Work *work, Scratch *scratch, int64_t channel) {
+/* The sums are [part][slot][box], with a slot for each held channel. */
+static void sum_into_scratch(const Work *work, Scratch *scratch, const Tile *tile, int64_t channel,
+                             int64_t slot) {
     const Tiling *tiling = work->tiling;
     for (int64_t part = 0; part < part_count(work->job->geometry->dtype); part++) {
-        Summation summation = summation_for(work, scratch, channel, part);
-        summation.results = scratch->sums + part * stack_channels(tiling) * tiling->box;
+        Summation summation = summation_for(work, scratch, tile, channel, part);
+        summation.results = scratch->sums + (part * tiling->held_channels + slot) * tiling->box;
         summation.result_stride =
             tiling->stacking == STACK_CHANNELS ? tiling->box : summation.sample_stride;
         sum_tile(tiling, scratch, &summation, scratch->stacks.sources);
     }
 }
 
-/* `next` is the tile that this thread takes afterwards, or NULL. */
-static void run_tile(const Work *work, Scratch *scratch, const Tile *tile, const Tile *next) {
+/* A stack of channels that would pass `end` moves back, perhaps to before `begin`. */
+static void sum_channels(const Work *work, Scratch *scratch, const Tile *tile, int64_t begin,
+                         int64_t end) {
+    const Tiling *tiling = work->tiling;
+    const int64_t together = stack_channels(tiling), lowest = smaller(begin, end - together);
+    const bool stores_stacks = can_store_stacks(work->job->geometry, tiling, tile->outputs) &&
+                               lowest >= tile->first_channel;
+    for (int64_t channel = begin; channel < end; channel += together) {
+        const int64_t first = smaller(channel, end - together);
+        if (stores_stacks)
+            sum_into_output(work, scratch, tile, first);
+        else
+            sum_into_scratch(work, scratch, tile, first, first - lowest);
+    }
+    if (!stores_stacks)
+        store_channels(scratch->sums + (begin - lowest) * tiling->box, work->job, tiling, tile,
+                       begin, end - begin);
+}
+
+/* `next` numbers the tile to prefetch, unless it is past the last. */
+static void run_tile(const Work *work, Scratch *scratch, const Tile *tile, int64_t next) {
     const Job *job = work->job;
     const Tiling *tiling = work->tiling;
     if (tile->items != scratch->listed.items ||
@@ -107,28 +129,23 @@ static void run_tile(const Work *work, Scratch *scratch, const Tile *tile, const
     stage_tile(scratch->staged, job, tiling, tile);
 
     const int64_t together = stack_channels(tiling), end = tile->first_channel + tile->channels;
-    if (next && tiling->prefetches) {
+    if (next < work->tiles) {
+        const Tile coming = tile_at(job->geometry, tiling, next);
         const int64_t turns = divide_up(tile->channels, together) *
                               part_count(job->geometry->dtype) * scratch->stacks.count / STACKS;
-        scratch->samples = walk_samples(job, next, turns);
-        scratch->outputs = walk_outputs(job, next, turns);
+        scratch->prefetch = plan_prefetch(scratch->lines, job, tiling, &coming,
+                                          turns * (scratch->last_end - scratch->columns));
     }
-    const bool stores_stacks =
-        can_store_stacks(job->geometry, tiling, tile->outputs) && tile->channels >= together;
-    for (int64_t channel = tile->first_channel; channel < end; channel += together) {
-        const int64_t first = smaller(channel, end - together);
-        if (stores_stacks) {
-            sum_into_output(work, scratch, tile, first);
-            continue;
-        }
-        sum_into_scratch(work, scratch, first);
-        for (int64_t own = channel; own < first + together; own++)
-            store_channel(scratch->sums + (own - first) * tiling->box, job, tiling, tile, own);
-    }
+    for (int64_t begin = tile->first_channel; begin < end; begin += tiling->held_channels)
+        sum_channels(work, scratch, tile, begin, smaller(begin + tiling->held_channels, end));
 }
 
 static int64_t claim_portion(const Work *work) {
     return atomic_fetch_add(work->next_portion, 1) * work->portion;
+}
+
+static int64_t claim_after(const Work *work, int64_t number) {
+    return (number + 1) % work->portion != 0 ? number + 1 : claim_portion(work);
 }
 
 /* A thread claims tiles itself, so that it builds its tables only once. */
@@ -146,20 +163,21 @@ static void run_tiles(const void *context, int64_t index, int thread) {
     Scratch scratch = {
         .staged = (Real *)share,
         .sums = (Real *)(share + tiling->sums_at),
+        .lines = (uintptr_t *)(share + tiling->lines_at),
         .columns = columns,
         .last_end = list_columns(columns, geometry, tiling),
         .stacks = {(int64_t *)(share + tiling->sources_at),
                    (int64_t *)(share + tiling->destinations_at), 0},
     };
-    for (; number < work->tiles; number = claim_portion(work)) {
-        const int64_t end = smaller(number + work->portion, work->tiles);
-        Tile next = tile_at(geometry, tiling, number);
-        while (number++ < end) {
-            const Tile tile = next;
-            if (number < end)
-                next = tile_at(geometry, tiling, number);
-            run_tile(work, &scratch, &tile, number < end ? &next : NULL);
-        }
+    /* A prefetch must know the next tile, but claiming it early is fair only if tiles are many. */
+    const bool looks_ahead = tiling->prefetches && work->portion > 1;
+    while (number < work->tiles) {
+        const Tile tile = tile_at(geometry, tiling, number);
+        if (looks_ahead)
+            number = claim_after(work, number);
+        run_tile(work, &scratch, &tile, looks_ahead ? number : work->tiles);
+        if (!looks_ahead)
+            number = claim_after(work, number);
     }
 }
 

@@ -3,48 +3,14 @@
 #ifndef OLACONV_DIRECT_CPU_TILE_COPY_H
 #define OLACONV_DIRECT_CPU_TILE_COPY_H
 
-#include "direct/cpu/registers.h"
+#include "direct/cpu/rows.h"
 #include "direct/cpu/tile.h"
-#include "internal/cpu/runs.h"
 
-#ifdef __AVX512F__
-#include <immintrin.h>
-#endif
-
-/* Rows are short, and a call of memcpy would cost as much as the copy. */
-SPECIALISED void copy_reals(Real *restrict to, const Real *restrict from, int64_t count) {
-    if (count >= LANES) {
-        for (int64_t i = 0; i < count - LANES; i = opaque(i + LANES))
-            store_vector(to + i, load_vector(from + i));
-        store_vector(to + count - LANES, load_vector(from + count - LANES));
-        return;
-    }
-#ifdef __AVX512F__
-    const __mmask16 words = (__mmask16)((1U << count * (sizeof(Real) / 4)) - 1);
-    _mm512_mask_storeu_epi32(to, words, _mm512_maskz_loadu_epi32(words, from));
-#else
-    for (int64_t i = 0; i < count; i = opaque(i + 1))
-        to[i] = from[i];
-#endif
-}
-
-SPECIALISED void gather_at(Real *restrict to, const Real *restrict from, int64_t count,
-                           int64_t stride) {
-    for (int64_t i = 0; i < count; i++)
-        to[i] = from[i * stride];
-}
-
-/* A stride that the compiler knows becomes vector loads and shuffles. */
-static void gather_reals(Real *restrict to, const Real *restrict from, int64_t count,
-                         int64_t stride) {
-    if (stride == 2)
-        gather_at(to, from, count, 2);
-    else if (stride == 3)
-        gather_at(to, from, count, 3);
-    else if (stride == 4)
-        gather_at(to, from, count, 4);
-    else
-        gather_at(to, from, count, stride);
+/* How many of first, first + step, first + 2 * step ... are below `limit`; at most `count`. */
+static inline int64_t count_below(int64_t first, int64_t step, int64_t count, int64_t limit) {
+    if (first >= limit)
+        return 0;
+    return smaller(count, step == 1 ? limit - first : divide_up(limit - first, step));
 }
 
 /* The samples of one phase along an axis. Those from `begin` up to `end` lie inside the input. */
@@ -60,46 +26,57 @@ static inline Run run_along(const Axis *axis, const TileAxis *layout, int64_t fi
                  count_below(start, axis->step, count, axis->input)};
 }
 
-static inline void fill_reals(Real *to, int64_t count, Real fill) {
-    for (int64_t i = 0; i < count; i++)
-        to[i] = fill;
+/* What the maps of one phase of a tile have in common. */
+typedef struct Staging {
+    const Geometry *geometry;
+    const Tiling *tiling;
+    Run run[AXES];
+    Planes planes; /* that are staged together */
+    Real fill;
+} Staging;
+
+static inline void fill_rows(Real *to, const Staging *staging, int64_t rows) {
+    for (int64_t plane = 0; plane < staging->planes.count; plane++)
+        fill_reals(to + plane * staging->planes.pitch, rows * staging->tiling->axis[X].run,
+                   staging->fill);
 }
 
-/* Stages rows that lie `stride` reals apart, or rows of the fill value if `from` is NULL. */
-static void stage_rows(Real *restrict to, int64_t pitch, const Real *restrict from, int64_t stride,
-                       int64_t rows, const Geometry *geometry, Run run, Real fill) {
+/* Stages rows that lie `stride` reals apart. */
+static void stage_rows(Real *restrict to, const Real *restrict from, int64_t stride, int64_t rows,
+                       const Staging *staging) {
+    const Geometry *geometry = staging->geometry;
     const Axis *axis = &geometry->axis[X];
-    if (!from) {
-        for (int64_t y = 0; y < rows; y++)
-            fill_reals(to + y * pitch, run.count, fill);
-        return;
-    }
+    const Run run = staging->run[X];
+    const Planes planes = staging->planes;
+    const int64_t pitch = staging->tiling->axis[X].run, inside = run.end - run.begin;
     const int64_t apart = axis->input_stride * part_count(geometry->dtype);
-    const int64_t inside = run.end - run.begin;
     if (inside > 0) {
         const Real *first = from + (run.start + run.begin * axis->step) * apart;
-        if (apart * axis->step == 1) {
+        if (apart * axis->step == 1 && planes.count == 1) {
             for (int64_t y = 0; y < rows; y++)
                 copy_reals(to + y * pitch + run.begin, first + y * stride, inside);
         } else {
             for (int64_t y = 0; y < rows; y++)
-                gather_reals(to + y * pitch + run.begin, first + y * stride, inside,
-                             apart * axis->step);
+                separate(to + y * pitch + run.begin, planes, first + y * stride, apart * axis->step,
+                         inside);
         }
     }
     for (int64_t border = 0; border < run.count - inside; border++) {
         const int64_t x = border < run.begin ? border : border + inside;
         const int64_t index =
             extended_index(run.start + x * axis->step, axis->input, geometry->boundary);
-        for (int64_t y = 0; y < rows; y++)
-            to[y * pitch + x] = index < 0 ? fill : from[y * stride + index * apart];
+        for (int64_t plane = 0; plane < planes.count; plane++)
+            for (int64_t y = 0; y < rows; y++)
+                to[plane * planes.pitch + y * pitch + x] =
+                    index < 0 ? staging->fill : from[plane + y * stride + index * apart];
     }
 }
 
-/* Stages one item's share of a box, from the map that starts at `map`. */
-static void stage_map(Real *to, const Real *map, const Geometry *geometry, const Tiling *tiling,
-                      const Run run[AXES], Real fill) {
+/* Stages one item's share of a box for each plane, from the maps that start at `map`. */
+static void stage_maps(Real *to, const Real *map, const Staging *staging) {
+    const Geometry *geometry = staging->geometry;
     const Axis *axis = geometry->axis;
+    const Run *run = staging->run;
     const int64_t parts = part_count(geometry->dtype);
     for (int64_t z = 0; z < run[Z].count; z++) {
         const int64_t slice =
@@ -108,67 +85,57 @@ static void stage_map(Real *to, const Real *map, const Geometry *geometry, const
             const int64_t line =
                 extended_index(run[Y].start + y * axis[Y].step, axis[Y].input, geometry->boundary);
             const int64_t offset = slice * axis[Z].input_stride + line * axis[Y].input_stride;
+            Real *row = to + box_index(staging->tiling, 0, z, y, 0);
             rows = y >= run[Y].begin && y < run[Y].end ? run[Y].end - y : 1;
-            stage_rows(to + box_index(tiling, 0, z, y, 0), tiling->axis[X].run,
-                       slice < 0 || line < 0 ? NULL : map + offset * parts,
-                       rows > 1 ? axis[Y].step * axis[Y].input_stride * parts : 0, rows, geometry,
-                       run[X], fill);
+            if (slice < 0 || line < 0)
+                fill_rows(row, staging, rows);
+            else
+                stage_rows(row, map + offset * parts,
+                           rows > 1 ? axis[Y].step * axis[Y].input_stride * parts : 0, rows,
+                           staging);
+        }
+    }
+}
+
+static void stage_phase(Real *staged, const Job *job, const Tile *tile, Staging *staging) {
+    const Geometry *geometry = job->geometry;
+    const int64_t parts = part_count(geometry->dtype),
+                  inputs = tile->groups * geometry->input_channels;
+    for (int64_t item = 0; item < tile->items; item++) {
+        for (int64_t input = 0; input < inputs; input += staging->planes.count) {
+            const int64_t offset = input_offset(geometry, tile, item, input);
+            for (int64_t part = 0; part < parts; part++) {
+                staging->fill = (Real)geometry->fill[part];
+                stage_maps(staged + (part * inputs + input) * staging->planes.pitch +
+                               box_index(staging->tiling, item, 0, 0, 0),
+                           (const Real *)job->input + offset * parts + part, staging);
+            }
         }
     }
 }
 
 static void stage_tile(Real *staged, const Job *job, const Tiling *tiling, const Tile *tile) {
     const Geometry *geometry = job->geometry;
-    const int64_t parts = part_count(geometry->dtype), phases = phase_count(tiling);
-    const int64_t inputs = geometry->input_channels;
+    const int64_t phases = phase_count(tiling), inputs = tile->groups * geometry->input_channels;
+    Staging staging = {.geometry = geometry,
+                       .tiling = tiling,
+                       .planes = {inputs_adjoin(geometry) ? inputs : 1, phases * tiling->box}};
     for (int64_t phase = 0; phase < phases; phase++) {
-        Run run[AXES];
         for (int64_t along = X, rest = phase; along >= Z; rest /= tiling->axis[along--].phases)
-            run[along] = run_along(&geometry->axis[along], &tiling->axis[along], tile->first[along],
-                                   tile->outputs[along], rest % tiling->axis[along].phases);
-        for (int64_t item = 0; item < tile->items; item++)
-            for (int64_t input = 0; input < inputs; input++)
-                for (int64_t part = 0; part < parts; part++) {
-                    const int64_t box = (part * inputs + input) * phases + phase;
-                    const int64_t offset =
-                        (tile->first_item + item) * geometry->input_batch_stride +
-                        (tile->group * inputs + input) * geometry->input_channel_stride;
-                    stage_map(staged + box * tiling->box + box_index(tiling, item, 0, 0, 0),
-                              (const Real *)job->input + offset * parts + part, geometry, tiling,
-                              run, (Real)geometry->fill[part]);
-                }
+            staging.run[along] =
+                run_along(&geometry->axis[along], &tiling->axis[along], tile->first[along],
+                          tile->outputs[along], rest % tiling->axis[along].phases);
+        stage_phase(staged + phase * tiling->box, job, tile, &staging);
     }
 }
 
-/* The imaginary parts, if there are any, wait `to_imaginary` reals after the real ones. */
-SPECIALISED void store_row(Real *restrict to, int64_t stride, const Real *restrict sums,
-                           int64_t to_imaginary, int64_t count) {
-    if (!to_imaginary && stride == 1) {
-        copy_reals(to, sums, count);
-    } else if (!to_imaginary) {
-        for (int64_t x = 0; x < count; x++)
-            to[x * stride] = sums[x];
-    } else if (stride == 1) {
-        for (int64_t x = 0; x < count; x++) {
-            to[2 * x] = sums[x];
-            to[2 * x + 1] = sums[x + to_imaginary];
-        }
-    } else {
-        for (int64_t x = 0; x < count; x++) {
-            to[2 * x * stride] = sums[x];
-            to[2 * x * stride + 1] = sums[x + to_imaginary];
-        }
-    }
-}
-
-/* Stores one channel of a tile, whose sums are laid out as a box. */
-static void store_channel(const Real *sums, const Job *job, const Tiling *tiling, const Tile *tile,
-                          int64_t channel) {
+/* Stores a tile's sums of these planes, each laid out as a box. The first is of `channel`. */
+static void store_planes(const Real *sums, Planes planes, const Job *job, const Tiling *tiling,
+                         const Tile *tile, int64_t channel) {
     const Geometry *geometry = job->geometry;
     const int64_t parts = part_count(geometry->dtype);
-    const int64_t to_imaginary = (parts - 1) * stack_channels(tiling) * tiling->box;
     const int64_t row_stride = geometry->axis[Y].output_stride * parts;
-    const int64_t stride = geometry->axis[X].output_stride, pitch = tiling->axis[X].run;
+    const int64_t stride = geometry->axis[X].output_stride * parts, pitch = tiling->axis[X].run;
     const int64_t height = tile->outputs[Y], width = tile->outputs[X];
     for (int64_t item = 0; item < tile->items; item++) {
         for (int64_t z = 0; z < tile->outputs[Z]; z++) {
@@ -176,10 +143,25 @@ static void store_channel(const Real *sums, const Job *job, const Tiling *tiling
             Real *to = (Real *)job->output +
                        parts * output_offset(geometry, tile->first_item + item, channel,
                                              tile->first[Z] + z, tile->first[Y], tile->first[X]);
-            for (int64_t y = 0; y < height; y++)
-                store_row(to + y * row_stride, stride, from + y * pitch, to_imaginary, width);
+            for (int64_t y = 0; y < height; y++) {
+                if (stride == 1 && planes.count == 1)
+                    copy_reals(to + y * row_stride, from + y * pitch, width);
+                else
+                    interleave(to + y * row_stride, stride, from + y * pitch, planes, width);
+            }
         }
     }
+}
+
+static void store_channels(const Real *sums, const Job *job, const Tiling *tiling, const Tile *tile,
+                           int64_t first, int64_t count) {
+    if (outputs_adjoin(job->geometry)) {
+        store_planes(sums, (Planes){count, tiling->box}, job, tiling, tile, first);
+        return;
+    }
+    const Planes parts = {part_count(job->geometry->dtype), tiling->held_channels * tiling->box};
+    for (int64_t channel = 0; channel < count; channel++)
+        store_planes(sums + channel * tiling->box, parts, job, tiling, tile, first + channel);
 }
 
 #endif

@@ -1,101 +1,115 @@
-/* Fetches the next tile's samples, and the places of its outputs, a few cache lines before each
- * register tile. Memory then works while the sums do, and staging finds its data in the cache. */
+/* Fetches the next tile's samples, and the places of its outputs, while this tile is summed. The
+ * lines are listed first and then asked for a few at each column, because a core stalls on a burst
+ * of more than it can have in flight. */
 #ifndef OLACONV_DIRECT_CPU_TILE_PREFETCH_H
 #define OLACONV_DIRECT_CPU_TILE_PREFETCH_H
 
 #include "direct/cpu/tile.h"
 
-enum { ROW_LEVELS = 4 }; /* Y, Z, channel and item */
-
-/* A walk along the rows of part of a tensor. Addresses are integers, since none is dereferenced. */
+/* Addresses of cache lines. They are integers, since none is dereferenced. */
 typedef struct Prefetch {
-    uintptr_t row, next;
-    int64_t row_bytes, lines_at_once; /* the latter is 0 once the walk is over */
-    int64_t index[ROW_LEVELS], count[ROW_LEVELS], stride[ROW_LEVELS];
+    uintptr_t *next, *end;
+    int64_t at_once;
 } Prefetch;
 
-/* Joins rows that follow one another, and shares the lines among `turns`. */
-static inline void start_walk(Prefetch *walk, int64_t turns) {
-    int64_t rows = 1;
-    for (int level = 0; level < ROW_LEVELS; level++) {
-        if (rows == 1 && walk->stride[level] == walk->row_bytes) {
-            walk->row_bytes *= walk->count[level];
-            walk->count[level] = 1;
+SPECIALISED void prefetch_some(Prefetch *prefetch) {
+    uintptr_t *line = prefetch->next;
+    if (line == prefetch->end)
+        return;
+    prefetch->next += smaller(prefetch->at_once, prefetch->end - line);
+    for (const uintptr_t *stop = prefetch->next; line < stop; line++)
+        __builtin_prefetch((const void *)*line, 0, 2); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+typedef struct Level {
+    int64_t count, stride;
+} Level;
+
+/* Part of a tensor, in elements. The levels are items, channels, Z, Y and X. */
+enum { LEVELS = 2 + AXES };
+typedef struct Region {
+    int64_t offset;
+    Level level[LEVELS];
+} Region;
+
+/* Takes out the levels that together make one contiguous row, and returns its length. */
+static inline int64_t take_row(Region *region) {
+    int64_t length = 1;
+    for (int i = LEVELS - 1; i >= 0; i--) {
+        Level *level = &region->level[i];
+        if (level->stride == length && level->count > 1) {
+            length *= level->count;
+            level->count = 1;
+            i = LEVELS;
         }
-        rows *= walk->count[level];
     }
-    const int64_t lines = rows * (walk->row_bytes / CACHE_LINE_BYTES + 1);
-    walk->next = walk->row & -(uintptr_t)CACHE_LINE_BYTES;
-    if (walk->row_bytes > 0 && lines <= PRIVATE_CACHE_BYTES / CACHE_LINE_BYTES)
-        walk->lines_at_once = divide_up(lines, turns);
+    return length;
 }
 
-static inline Prefetch walk_samples(const Job *job, const Tile *tile, int64_t turns) {
-    const Geometry *geometry = job->geometry;
-    const Axis *axis = geometry->axis;
-    const int64_t bytes = element_bytes(geometry->dtype);
-    int64_t count[AXES];
-    int64_t offset = tile->first_item * geometry->input_batch_stride +
-                     tile->group * geometry->input_channels * geometry->input_channel_stride;
+/* Adds to the list, as far as it has room. Rows shorter than a line are left to the hardware. */
+static inline void list_lines(Prefetch *prefetch, const uintptr_t *limit, const void *tensor,
+                              int64_t bytes, Region region) {
+    const int64_t row_bytes = take_row(&region) * bytes;
+    if (row_bytes < CACHE_LINE_BYTES)
+        return;
+    uintptr_t row = (uintptr_t)tensor + (uintptr_t)(region.offset * bytes), *end = prefetch->end;
+    int64_t index[LEVELS] = {0};
+    for (int carry = 0; carry >= 0 && end < limit;) {
+        const int64_t span = (int64_t)(row % CACHE_LINE_BYTES) + row_bytes;
+        const int64_t lines = smaller(divide_up(span, CACHE_LINE_BYTES), limit - end);
+        for (int64_t line = 0; line < lines; line++)
+            *end++ = row + (uintptr_t)line * CACHE_LINE_BYTES;
+        for (carry = LEVELS - 1; carry >= 0; carry--) {
+            const Level level = region.level[carry];
+            row += (uintptr_t)(level.stride * bytes);
+            if (++index[carry] < level.count)
+                break;
+            row -= (uintptr_t)(level.count * level.stride * bytes);
+            index[carry] = 0;
+        }
+    }
+    prefetch->end = end;
+}
+
+static inline Region sample_region(const Geometry *geometry, const Tile *tile) {
+    Region region = {input_offset(geometry, tile, 0, 0),
+                     {{tile->items, geometry->input_batch_stride},
+                      {tile->groups * geometry->input_channels, geometry->input_channel_stride}}};
     for (int along = 0; along < AXES; along++) {
-        const Axis *own = &axis[along];
-        const int64_t start = tile->first[along] * own->step - own->pad;
-        const int64_t end = start + (tile->outputs[along] - 1) * own->step + filter_extent(own);
-        count[along] = smaller(end, own->input) - larger(start, 0);
-        if (count[along] <= 0)
-            return (Prefetch){0};
-        offset += larger(start, 0) * own->input_stride;
+        const Axis *axis = &geometry->axis[along];
+        const int64_t start = tile->first[along] * axis->step - axis->pad;
+        const int64_t end = start + (tile->outputs[along] - 1) * axis->step + filter_extent(axis);
+        const int64_t count = smaller(end, axis->input) - larger(start, 0);
+        if (count <= 0)
+            return (Region){0};
+        region.offset += larger(start, 0) * axis->input_stride;
+        region.level[2 + along] = (Level){count, axis->input_stride};
     }
-    Prefetch walk = {.row = (uintptr_t)job->input + (uintptr_t)(offset * bytes),
-                     .row_bytes = count[X] * axis[X].input_stride * bytes,
-                     .count = {count[Y], count[Z], geometry->input_channels, tile->items},
-                     .stride = {axis[Y].input_stride * bytes, axis[Z].input_stride * bytes,
-                                geometry->input_channel_stride * bytes,
-                                geometry->input_batch_stride * bytes}};
-    start_walk(&walk, turns);
-    return walk;
+    return region;
 }
 
-static inline Prefetch walk_outputs(const Job *job, const Tile *tile, int64_t turns) {
+static inline Region output_region(const Geometry *geometry, const Tile *tile) {
+    Region region = {output_offset(geometry, tile->first_item, tile->first_channel, tile->first[Z],
+                                   tile->first[Y], tile->first[X]),
+                     {{tile->items, geometry->output_batch_stride},
+                      {tile->channels, geometry->output_channel_stride}}};
+    for (int along = 0; along < AXES; along++)
+        region.level[2 + along] =
+            (Level){tile->outputs[along], geometry->axis[along].output_stride};
+    return region;
+}
+
+/* `columns` counts the calls of prefetch_some that will follow. */
+static inline Prefetch plan_prefetch(uintptr_t *lines, const Job *job, const Tiling *tiling,
+                                     const Tile *tile, int64_t columns) {
     const Geometry *geometry = job->geometry;
-    const Axis *axis = geometry->axis;
     const int64_t bytes = element_bytes(geometry->dtype);
-    const int64_t offset = output_offset(geometry, tile->first_item, tile->first_channel,
-                                         tile->first[Z], tile->first[Y], tile->first[X]);
-    Prefetch walk = {.row = (uintptr_t)job->output + (uintptr_t)(offset * bytes),
-                     .row_bytes = tile->outputs[X] * axis[X].output_stride * bytes,
-                     .count = {tile->outputs[Y], tile->outputs[Z], tile->channels, tile->items},
-                     .stride = {axis[Y].output_stride * bytes, axis[Z].output_stride * bytes,
-                                geometry->output_channel_stride * bytes,
-                                geometry->output_batch_stride * bytes}};
-    start_walk(&walk, turns);
-    return walk;
-}
-
-static inline bool move_to_next_row(Prefetch *walk) {
-    for (int level = 0; level < ROW_LEVELS; level++) {
-        walk->row += (uintptr_t)walk->stride[level];
-        if (++walk->index[level] < walk->count[level])
-            return true;
-        walk->row -= (uintptr_t)(walk->count[level] * walk->stride[level]);
-        walk->index[level] = 0;
-    }
-    return false;
-}
-
-static inline void prefetch_some(Prefetch *walk) {
-    uintptr_t next = walk->next;
-    for (int64_t lines = walk->lines_at_once; lines > 0;) {
-        const uintptr_t end = walk->row + (uintptr_t)walk->row_bytes;
-        for (; lines > 0 && next < end; lines--, next += CACHE_LINE_BYTES)
-            __builtin_prefetch((const void *)next, 0, 2); /* NOLINT(performance-no-int-to-ptr) */
-        if (next < end)
-            break;
-        if (!move_to_next_row(walk))
-            lines = walk->lines_at_once = 0;
-        next = walk->row & -(uintptr_t)CACHE_LINE_BYTES;
-    }
-    walk->next = next;
+    const uintptr_t *limit = lines + tiling->prefetched_lines;
+    Prefetch prefetch = {lines, lines, 0};
+    list_lines(&prefetch, limit, job->input, bytes, sample_region(geometry, tile));
+    list_lines(&prefetch, limit, job->output, bytes, output_region(geometry, tile));
+    prefetch.at_once = divide_up(prefetch.end - lines, columns);
+    return prefetch;
 }
 
 #endif

@@ -4,7 +4,7 @@
 #define OLACONV_DIRECT_CPU_TILE_SUMS_H
 
 #include "direct/cpu/registers.h"
-#include "direct/cpu/tile.h"
+#include "direct/cpu/tile_prefetch.h"
 
 /* What the register tiles of one stack of channels, or of one channel, have in common. */
 typedef struct Summation {
@@ -14,13 +14,15 @@ typedef struct Summation {
     int64_t sample_stride; /* these two are between the vectors of a stack */
     int64_t result_stride;
     Real *results;
+    Prefetch *prefetch;
     bool has_epilogue;
     Real bias[STACK_HEIGHT], floor;
 } Summation;
 
 typedef Vector Sums[STACKS][STACK_HEIGHT];
 
-#define FOR_EACH_SUM(stack, level)                                                                 \
+/* Declares `stack` and `level`. */
+#define FOR_EACH_SUM()                                                                             \
     UNROLLED for (int stack = 0; stack < STACKS; stack++)                                          \
         UNROLLED for (int level = 0; level < STACK_HEIGHT; level++)
 
@@ -30,6 +32,7 @@ SPECIALISED const Column *add_columns(Sums sums, const Real *const stacks[STACKS
                                       const Summation *summation, const Column *column,
                                       const int height) {
     do {
+        prefetch_some(summation->prefetch);
         Vector taps[TALLEST_COLUMN(64)];
         int64_t at = column->tap;
         UNROLLED for (int tap = 0; tap < height; tap++) {
@@ -77,6 +80,7 @@ SPECIALISED const Column *add_channel_block(Sums sums, const Real *const stacks[
                                             const Summation *summation, const Column *column) {
     const Real *taps = summation->taps + column->tap;
     do {
+        prefetch_some(summation->prefetch);
         Vector samples[STACKS];
         UNROLLED for (int stack = 0; stack < STACKS; stack++) samples[stack] =
             in_register(load_vector(stacks[stack] + column->offset));
@@ -100,30 +104,30 @@ SPECIALISED void sum_stacks(const Summation *summation, const int64_t *sources,
     Real totals[STACKS][STACK_HEIGHT][LANES];
     for (const Column *column = summation->columns;; column++) {
         const bool is_first = column == summation->columns;
-        FOR_EACH_SUM(stack, level)
-        sums[stack][level] = (Vector){0};
+        FOR_EACH_SUM ()
+            sums[stack][level] = (Vector){0};
         column = slides ? add_sliding_block(sums, stacks, summation, column)
                         : add_channel_block(sums, stacks, summation, column);
         if (!is_first) {
-            FOR_EACH_SUM(stack, level)
-            sums[stack][level] += load_vector(totals[stack][level]);
+            FOR_EACH_SUM ()
+                sums[stack][level] += load_vector(totals[stack][level]);
         }
         if (column == summation->last_end)
             break;
-        FOR_EACH_SUM(stack, level)
-        store_vector(totals[stack][level], sums[stack][level]);
+        FOR_EACH_SUM ()
+            store_vector(totals[stack][level], sums[stack][level]);
         keep_in_memory(totals);
     }
 
     if (summation->has_epilogue) {
-        FOR_EACH_SUM(stack, level)
-        sums[stack][level] =
-            at_least(sums[stack][level] + summation->bias[level], summation->floor);
+        FOR_EACH_SUM ()
+            sums[stack][level] =
+                at_least(sums[stack][level] + summation->bias[level], summation->floor);
     }
     Real *results = summation->results;
     const int64_t stride = summation->result_stride;
-    FOR_EACH_SUM(stack, level)
-    store_vector(results + destinations[stack] + level * stride, sums[stack][level]);
+    FOR_EACH_SUM ()
+        store_vector(results + destinations[stack] + level * stride, sums[stack][level]);
 }
 
 /* Inlined, these would lose general registers to their caller's loops. */

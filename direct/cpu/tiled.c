@@ -16,6 +16,9 @@ _Static_assert(sizeof(Tiling) <= sizeof(((Candidate *)0)->parameters), "a candid
 /* Beyond the first two a tile's own costs are negligible, and below the last they dominate. */
 enum { MAX_TILE_OUTPUTS = 1 << 15, MAX_TILE_ITEMS = 160, FEW_SAMPLES = 2048 };
 
+/* The channels-last channels that move together: enough to use whole cache lines. */
+enum { INTERLEAVED_CHANNELS = 32 };
+
 /* A variant names no size, since the best one depends on the batch. */
 typedef struct Variant {
     const char *name;
@@ -59,7 +62,7 @@ static TileAxis lay_out_axis(const Axis *axis, int64_t limit, int64_t least, boo
         .phases = shares ? smaller(axis->step / divisor, axis->taps) : axis->taps,
         .shift = shares ? axis->dilation / divisor : 1,
     };
-    layout.least = is_stacked ? least * layout.shift : least;
+    layout.least = least * (is_stacked ? larger(layout.shift, 1) : 1);
     layout.outputs = smaller(round_up(even_part(axis->output, limit), layout.least), axis->output);
     layout.halo = (axis->taps - 1) / layout.phases * layout.shift;
     layout.run = larger(layout.outputs, layout.least) + layout.halo;
@@ -73,11 +76,40 @@ static int64_t reserve(Tiling *tiling, int64_t bytes) {
     return start;
 }
 
+static void lay_out_workspace(Tiling *tiling, const Geometry *geometry, int vector_bytes) {
+    const TileAxis *axis = tiling->axis;
+    const int64_t real = real_bytes(geometry->dtype);
+    const int64_t staged_bytes = staged_count(geometry, tiling) * real;
+    const int64_t box_bytes = tiling->box * element_bytes(geometry->dtype);
+    const int64_t outputs[AXES] = {axis[Z].outputs, axis[Y].outputs, axis[X].outputs};
+    const int64_t stacks = tiling->items * stack_count(tiling, outputs, vector_bytes / real);
+    const int64_t table_bytes = (stacks + STACKS_AT_ONCE(vector_bytes)) * (int64_t)sizeof(int64_t);
+    const int64_t columns = listed_column_limit(geometry) + tap_count(geometry);
+
+    /* Twice the tile's bytes allow for lines that a row only partly fills. */
+    const int64_t moved_bytes =
+        staged_bytes + saturating_product(tiling->groups * tiling->channels, box_bytes);
+    tiling->prefetched_lines =
+        tiling->prefetches ? 2 * smaller(moved_bytes, PRIVATE_CACHE_BYTES) / CACHE_LINE_BYTES : 0;
+
+    tiling->thread_bytes = round_up(staged_bytes, CACHE_LINE_BYTES);
+    tiling->sums_at = reserve(tiling, tiling->held_channels * box_bytes);
+    tiling->columns_at = reserve(tiling, columns * (int64_t)sizeof(Column));
+    tiling->sources_at = reserve(tiling, table_bytes);
+    tiling->destinations_at = reserve(tiling, table_bytes);
+    tiling->lines_at = reserve(tiling, tiling->prefetched_lines * (int64_t)sizeof(uintptr_t));
+}
+
+/* Channels-last groups share their cache lines, so a tile takes several. */
+static bool bundles_groups(const Geometry *geometry) {
+    return geometry->output_channels == 1 && (inputs_adjoin(geometry) || outputs_adjoin(geometry));
+}
+
 /* Fails if offsets in the staged tile or the filter would not fit in 32 bits. */
 static bool lay_out(Tiling *tiling, const Request *request, const Limits *limits) {
     const Geometry *geometry = request->geometry;
     const int bytes = vector_bytes(request->facts->instructions);
-    const int64_t real = real_bytes(geometry->dtype), lanes = bytes / real;
+    const int64_t lanes = bytes / real_bytes(geometry->dtype);
     const int64_t width = stack_width(tiling, lanes);
     const bool stacks_rows = tiling->stacking == STACK_ROWS;
     TileAxis *axis = tiling->axis;
@@ -95,22 +127,17 @@ static bool lay_out(Tiling *tiling, const Request *request, const Limits *limits
     axis[Z] = lay_out_axis(&geometry->axis[Z], limits->along[Z], 1, false);
     tiling->items = even_part(geometry->batch, limits->items);
     tiling->channels = geometry->output_channels;
+    tiling->groups = bundles_groups(geometry) ? smaller(geometry->groups, INTERLEAVED_CHANNELS) : 1;
+    tiling->held_channels = round_up(
+        outputs_adjoin(geometry) ? smaller(tiling->groups * tiling->channels, INTERLEAVED_CHANNELS)
+                                 : 1,
+        stack_channels(tiling));
     tiling->box = saturating_product(saturating_product(tiling->items, axis[Z].run),
                                      saturating_product(axis[Y].run, axis[X].run));
     if (staged_count(geometry, tiling) > INT32_MAX || term_count(geometry) > INT32_MAX)
         return false;
 
-    const int64_t outputs[AXES] = {axis[Z].outputs, axis[Y].outputs, axis[X].outputs};
-    const int64_t stacks = tiling->items * stack_count(tiling, outputs, lanes);
-    const int64_t table_bytes = (stacks + STACKS_AT_ONCE(bytes)) * (int64_t)sizeof(int64_t);
-    const int64_t columns = listed_column_limit(geometry) + tap_count(geometry);
-    tiling->thread_bytes = 0;
-    reserve(tiling, staged_count(geometry, tiling) * real);
-    tiling->sums_at =
-        reserve(tiling, stack_channels(tiling) * tiling->box * element_bytes(geometry->dtype));
-    tiling->columns_at = reserve(tiling, columns * (int64_t)sizeof(Column));
-    tiling->sources_at = reserve(tiling, table_bytes);
-    tiling->destinations_at = reserve(tiling, table_bytes);
+    lay_out_workspace(tiling, geometry, bytes);
     return true;
 }
 
@@ -169,8 +196,8 @@ static bool try_tile(Search *search, Limits limits) {
     const int64_t outputs = limits.items * limits.along[Z] * limits.along[Y] * limits.along[X];
     if (outputs > MAX_TILE_OUTPUTS)
         return true;
-    if (outputs * request->geometry->input_channels < FEW_SAMPLES && search->best.exists &&
-        search->best.tiling.thread_bytes <= request->workspace_limit)
+    if (outputs * request->geometry->input_channels * search->best.tiling.groups < FEW_SAMPLES &&
+        search->best.exists && search->best.tiling.thread_bytes <= request->workspace_limit)
         return false;
     Choice choice = search->best;
     if (lay_out(&choice.tiling, request, &limits)) {
@@ -209,8 +236,7 @@ static bool suits(const Variant *variant, const Geometry *geometry) {
 
 static Choice best_tile(const Request *request, const Variant *variant) {
     const Geometry *geometry = request->geometry;
-    const bool prefetches =
-        streamed_bytes(geometry) > 2 * PRIVATE_CACHE_BYTES && !has_interleaved_channels(geometry);
+    const bool prefetches = streamed_bytes(geometry) > 2 * PRIVATE_CACHE_BYTES;
     Search search = {.request = request,
                      .best.tiling = {.stacking = variant->stacking,
                                      .is_flat = variant->is_flat,

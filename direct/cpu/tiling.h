@@ -11,7 +11,7 @@
  * far apart to share samples within a tile, each is a phase of its own.
  *
  * A *box* is the runs of one phase along each axis, as [item][Z][Y][X]. The staged tile is
- * [input part][input channel][phase along Z, Y and X][box].
+ * [input part][group][input channel][phase along Z, Y and X][box].
  *
  * A *stack* is STACK_HEIGHT vectors of outputs, with lanes along X, that share their loads. A
  * register tile is a few stacks from anywhere in the tile, so small maps fill it too. A stack that
@@ -51,9 +51,12 @@ typedef struct Tiling {
     int threads;
     TileAxis axis[AXES];
     int64_t items, channels; /* of the batch, and of a group's output */
-    int64_t box;             /* in reals */
+    int64_t groups;        /* over 1 only for real channels-last data, with one output in a group */
+    int64_t held_channels; /* whose sums can wait in the workspace */
+    int64_t box;           /* in reals */
+    int64_t prefetched_lines; /* the most for one tile */
     /* Byte offsets in a thread's share of the workspace, which starts with the staged tile. */
-    int64_t sums_at, columns_at, sources_at, destinations_at, thread_bytes;
+    int64_t sums_at, columns_at, sources_at, destinations_at, lines_at, thread_bytes;
 } Tiling;
 
 /* Taps that meet the same samples in successive vectors of a stack. Where channels are stacked, a
@@ -97,7 +100,8 @@ static inline int64_t phase_count(const Tiling *tiling) {
 }
 
 static inline int64_t staged_count(const Geometry *geometry, const Tiling *tiling) {
-    return saturating_product(tiling->box, phase_count(tiling) * geometry->input_channels *
+    return saturating_product(tiling->box, phase_count(tiling) * tiling->groups *
+                                               geometry->input_channels *
                                                part_count(geometry->dtype));
 }
 
@@ -115,6 +119,15 @@ static inline int64_t stack_count(const Tiling *tiling, const int64_t outputs[AX
     return outputs[Z] * rows * divide_up(width, stack_width(tiling, lanes));
 }
 
+/* True if neighbouring channels are neighbouring reals, so that they move as one transposition. */
+static inline bool inputs_adjoin(const Geometry *geometry) {
+    return !is_complex(geometry->dtype) && geometry->input_channel_stride == 1;
+}
+
+static inline bool outputs_adjoin(const Geometry *geometry) {
+    return !is_complex(geometry->dtype) && geometry->output_channel_stride == 1;
+}
+
 /* Sums go from registers to the output, or else wait in the workspace for a copy. */
 static inline bool can_store_stacks(const Geometry *geometry, const Tiling *tiling,
                                     const int64_t outputs[AXES]) {
@@ -124,7 +137,8 @@ static inline bool can_store_stacks(const Geometry *geometry, const Tiling *tili
 }
 
 static inline int64_t tile_count(const Geometry *geometry, const Tiling *tiling) {
-    int64_t count = divide_up(geometry->batch, tiling->items) * geometry->groups *
+    int64_t count = divide_up(geometry->batch, tiling->items) *
+                    divide_up(geometry->groups, tiling->groups) *
                     divide_up(geometry->output_channels, tiling->channels);
     for (int along = 0; along < AXES; along++)
         count *= divide_up(geometry->axis[along].output, tiling->axis[along].outputs);

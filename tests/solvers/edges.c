@@ -360,3 +360,25 @@ SOLVER_TEST(edges, filter_widths_and_channel_counts) {
     }
     cr_assert(checked > 0, "%s declined every shape", solver->name);
 }
+
+/* Interleaved channels move in fours and in bundles of 32, or by loops for two and for three. */
+CPU_SOLVER_TEST(edges, interleaved_channel_counts) {
+    static const int64_t counts[] = {2, 3, 4, 5, 31, 33, 35, 70};
+    Random random = {(uint64_t)setting("OLACONV_TEST_SEED", 1)};
+    int64_t checked = 0;
+    for (int i = 0; i < LENGTH_OF(counts); i++) {
+        Shape shapes[] = {
+            {.size = {6, 19}, .taps = {3, 2}, .groups = counts[i], .batch = 2},
+            {.size = {5, 3}, .taps = {2, 3}, .groups = counts[i], .inputs = 2},
+            {.size = {37}, .taps = {4}, .step = {2}, .groups = counts[i], .dtype = OLACONV_F64},
+            {.size = {4, 9}, .taps = {3, 3}, .inputs = counts[i], .outputs = counts[i]},
+        };
+        for (int k = 0; k < LENGTH_OF(shapes); k++) {
+            shapes[k].channels_last = true;
+            shapes[k].boundary = (i + k) % 2 ? OLACONV_BOUNDARY_WRAP : OLACONV_BOUNDARY_CONSTANT;
+            shapes[k].layer.has_bias = k % 2;
+            sample_shape(solver, shapes[k], &random, &checked);
+        }
+    }
+    cr_assert(checked > 0, "%s declined every shape", solver->name);
+}

@@ -106,8 +106,7 @@ static int helpers_started(const Solver *solver, Shape shape, int threads) {
 CPU_SOLVER_TEST(threads, start_only_where_they_pay) {
     cr_expect_eq(helpers_started(solver, (Shape){.size = {30, 30}, .taps = {3, 3}}, 8), 0);
     cr_expect_eq(helpers_started(solver, shapes[1], 1), 0);
-    if (solver->algorithm == OLACONV_ALGORITHM_DIRECT)
-        cr_expect_eq(helpers_started(solver, shapes[1], 2), 1);
+    cr_expect_eq(helpers_started(solver, shapes[1], 2), 1);
 }
 
 typedef struct Caller {

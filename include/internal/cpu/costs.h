@@ -1,4 +1,4 @@
-/* The costs that the CPU's models share: those of moving data with runs.h. Constants here and in
+/* The costs that the CPU's models share: those of memory and of threads. Constants here and in
  * the solvers were fitted to timings of one Zen 4 core, in cycles of a nominal 3 GHz. */
 #ifndef OLACONV_INTERNAL_CPU_COSTS_H
 #define OLACONV_INTERNAL_CPU_COSTS_H
@@ -7,22 +7,6 @@
 
 /* What a core's own cache can be relied on to hold. */
 enum { FIRST_CACHE_BYTES = 32 * 1024, PRIVATE_CACHE_BYTES = 256 * 1024, CACHE_LINE_BYTES = 64 };
-
-/* Loading or storing a run of `count` reals, from elements that are adjacent or not. */
-static inline double run_cycles(const Geometry *geometry, int64_t count, bool is_adjacent) {
-    const double per_run = 35, per_packed_byte = 0.08, per_strided_real = 1.2;
-    const bool is_packed = is_adjacent && !is_complex(geometry->dtype);
-    return per_run + (double)count * (is_packed
-                                          ? per_packed_byte * (double)real_bytes(geometry->dtype)
-                                          : per_strided_real);
-}
-
-/* Reading the input and writing the output once, unless they stay in the cache between calls. */
-static inline double streaming_seconds(const Geometry *geometry, const DeviceFacts *facts) {
-    const double bytes = ((double)input_count(geometry) + (double)output_count(geometry)) *
-                         (double)element_bytes(geometry->dtype);
-    return 2 * bytes > (double)facts->cache_bytes ? bytes / facts->bytes_per_second : 0;
-}
 
 /* Two things that overlap, though not perfectly. */
 static inline double slower_of(double a, double b) {
@@ -37,7 +21,9 @@ static inline double streamed_bytes(const Geometry *geometry) {
 /* The time for `cycles` of work in equal tasks, during which the input and output pass once. */
 static inline double threaded_seconds(const Geometry *geometry, const DeviceFacts *facts,
                                       double cycles, int64_t tasks, int threads) {
-    const double seconds_to_wake = 5e-6, core_bytes_per_second = 1.4e10, saturating_cores = 6;
+    const double seconds_to_wake = 5e-6, saturating_cores = 6;
+    const double core_bytes_per_second =
+        2 * streamed_bytes(geometry) > (double)facts->cache_bytes ? 1.6e10 : 4e10;
     const double share = (double)divide_up(tasks, threads) / (double)tasks;
     const double memory =
         streamed_bytes(geometry) / core_bytes_per_second * fmax(share, 1 / saturating_cores);

@@ -5,10 +5,6 @@
 
 #include "internal/solver.h"
 
-static inline int64_t lane_count(olaconv_dtype dtype) {
-    return VECTOR_BYTES / real_bytes(dtype);
-}
-
 static inline int64_t part_count(olaconv_dtype dtype) {
     return is_complex(dtype) ? 2 : 1;
 }
