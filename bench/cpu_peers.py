@@ -14,9 +14,9 @@ from pathlib import Path
 
 from scipy import fft
 
-from comparison.host_measure import HostResult, measure_all
-from comparison.host_peers import set_threads, versions
-from comparison.suite import run_suite
+from comparison.array_measure import ArrayResult, measure_all
+from comparison.array_peers import set_threads, versions
+from comparison.bench import run_bench
 from comparison.tables import parse_workload, read_rows, show, write_rows
 
 HERE = Path(__file__).resolve().parent
@@ -32,7 +32,7 @@ HEADER = (
 class Comparison:
     one_call: dict[str, str]  # these two are rows of `olaconv-bench suite --tsv`
     planned: dict[str, str]
-    results: list[HostResult]
+    results: list[ArrayResult]
 
     def best(self, library: str) -> tuple[float | None, str]:
         timed = [
@@ -91,9 +91,9 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def run_olaconv(arguments: argparse.Namespace, name: str, *flags: str) -> dict[str, str]:
-    words = [str(arguments.file), name, "--backend", "cpu", "--threads", str(arguments.threads)]
-    words += ["--instructions", arguments.instructions, *flags]
-    rows, status = run_suite(arguments.bench, words, subprocess.DEVNULL)
+    words = ["suite", str(arguments.file), name, "--backend", "cpu", *flags]
+    words += ["--threads", str(arguments.threads), "--instructions", arguments.instructions]
+    rows, status = run_bench(arguments.bench, words, subprocess.DEVNULL)
     if status != 0 or rows[0]["status"] != "ok":
         sys.exit(f"cpu_peers.py: no time for {name}" + "".join(f": {row['note']}" for row in rows))
     return rows[0]

@@ -12,13 +12,13 @@ from pathlib import Path
 
 import torch
 
+from comparison.bench import run_bench
 from comparison.cupy_peer import cupy_peers
 from comparison.host_peer import from_host
 from comparison.measure import measure_all
 from comparison.npp_peer import npp_peers, npp_version
 from comparison.peer import Peer
 from comparison.scoreboard import HEADER, Score, closing_lines
-from comparison.suite import run_suite
 from comparison.tables import (
     Target,
     Workload,
@@ -78,7 +78,7 @@ def run_olaconv(
         value = getattr(arguments, option.replace("-", "_"))
         if value and not (arguments.host and option == "backend"):
             words += [f"--{option}", value]
-    rows, status = run_suite(arguments.bench, words, sys.stderr.fileno())
+    rows, status = run_bench(arguments.bench, words, sys.stderr.fileno())
     return [row for row in rows if row.get("memory") != "pinned"], status
 
 

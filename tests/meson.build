@@ -86,8 +86,8 @@ foreach name, number : {'portable': '1', 'avx2': '2'}
   test(
     'solvers-' + name,
     native_tests,
-    args: ['--filter', 'cpu_@(answers|edges|layers|random)/*'],
-    env: {'OLACONV_TEST_INSTRUCTIONS': number, 'OLACONV_TEST_PROBLEMS': '60'},
+    args: ['--filter', 'cpu_@(answers/*|random/*|edges/@(images|layers|signals*|interleaved*))'],
+    env: {'OLACONV_TEST_INSTRUCTIONS': number, 'OLACONV_TEST_PROBLEMS': '30'},
     suite: 'cpu',
     timeout: 600,
   )

@@ -28,7 +28,7 @@ cv2, torch = optional_module("cv2"), optional_module("torch")
 
 
 @dataclass(frozen=True)
-class HostPeer:
+class ArrayPeer:
     library: str
     function: str
     run: Callable[[], ndarray]
@@ -50,33 +50,33 @@ def versions() -> str:
     )
 
 
-def scipy_peers(data: ndarray, taps: ndarray) -> Iterator[HostPeer]:
+def scipy_peers(data: ndarray, taps: ndarray) -> Iterator[ArrayPeer]:
     """`convolve` either calls fftconvolve or sums directly, which is quick only along one axis."""
     flipped, output = np.flip(taps).copy(), np.empty_like(data)
     conjugated = taps.conj()  # ndimage conjugates them again
     products = data.size * taps.size
-    yield HostPeer("scipy", "fftconvolve", lambda: signal.fftconvolve(data, flipped, "same"))
-    yield HostPeer("scipy", "oaconvolve", lambda: signal.oaconvolve(data, flipped, "same"))
+    yield ArrayPeer("scipy", "fftconvolve", lambda: signal.fftconvolve(data, flipped, "same"))
+    yield ArrayPeer("scipy", "oaconvolve", lambda: signal.oaconvolve(data, flipped, "same"))
     if data.ndim == 1 and products <= MAX_DOT_PRODUCTS:
-        yield HostPeer(
+        yield ArrayPeer(
             "scipy", "convolve", lambda: signal.convolve(data, flipped, "same", "direct")
         )
     if products <= MAX_NDIMAGE_PRODUCTS:
         correlate = ndimage.correlate1d if data.ndim == 1 else ndimage.correlate
-        yield HostPeer(
+        yield ArrayPeer(
             "scipy", "ndimage", lambda: correlate(data, conjugated, output=output, mode="constant")
         )
 
 
-def opencv_peers(data: ndarray, taps: ndarray) -> Iterator[HostPeer]:
+def opencv_peers(data: ndarray, taps: ndarray) -> Iterator[ArrayPeer]:
     if cv2 and data.ndim == 2 and not np.iscomplexobj(data):
         filter2d, border, output = cv2.filter2D, cv2.BORDER_CONSTANT, np.empty_like(data)
-        yield HostPeer(
+        yield ArrayPeer(
             "opencv", "filter2D", lambda: filter2d(data, -1, taps, output, borderType=border)
         )
 
 
-def layer_peers(workload: Workload, data: ndarray, taps: ndarray) -> Iterator[HostPeer]:
+def layer_peers(workload: Workload, data: ndarray, taps: ndarray) -> Iterator[ArrayPeer]:
     """PyTorch gets the data in each layout beforehand, and may answer in it."""
     if not torch or any(axis.before != axis.after for axis in workload.axes):
         return
@@ -88,13 +88,13 @@ def layer_peers(workload: Workload, data: ndarray, taps: ndarray) -> Iterator[Ho
         "groups": workload.groups,
     }
     planar = [torch.from_numpy(array) for array in (data, taps)]
-    yield HostPeer("torch", "conv", lambda: convolve(*planar, **settings).numpy())
+    yield ArrayPeer("torch", "conv", lambda: convolve(*planar, **settings).numpy())
     if len(workload.axes) == 2:
         mixed = [tensor.to(memory_format=torch.channels_last) for tensor in planar]
-        yield HostPeer("torch", "conv-nhwc", lambda: convolve(*mixed, **settings).numpy())
+        yield ArrayPeer("torch", "conv-nhwc", lambda: convolve(*mixed, **settings).numpy())
 
 
-def host_peers(workload: Workload, data: ndarray, taps: ndarray) -> list[HostPeer]:
+def array_peers(workload: Workload, data: ndarray, taps: ndarray) -> list[ArrayPeer]:
     if workload.is_plain_filtering and workload.batch == 1:
         return [*scipy_peers(data[0, 0], taps[0, 0]), *opencv_peers(data[0, 0], taps[0, 0])]
     return list(layer_peers(workload, data, taps))

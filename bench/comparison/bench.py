@@ -1,4 +1,4 @@
-"""Runs `olaconv-bench suite` and reads its results."""
+"""Runs `olaconv-bench` and reads its results."""
 
 import os
 import shutil
@@ -12,7 +12,7 @@ from .tables import read_rows
 BUILD_FOLDER = Path(__file__).resolve().parents[2] / "build/bench"
 
 
-def run_suite(
+def run_bench(
     bench: str | None, words: Sequence[str], progress: int
 ) -> tuple[list[dict[str, str]], int]:
     """Gives its rows and its exit status. What it prints goes to the descriptor `progress`."""
@@ -21,7 +21,7 @@ def run_suite(
     if not program:
         raise OSError("cannot find olaconv-bench; build it with ./run bench, or give --bench")
     with tempfile.TemporaryDirectory() as folder:
-        tsv = Path(folder, "suite.tsv")
-        command = [program, "suite", *words, "--tsv", str(tsv)]
+        tsv = Path(folder, "results.tsv")
+        command = [program, *words, "--tsv", str(tsv)]
         status = subprocess.run(command, stdout=progress, check=False).returncode
         return (read_rows(tsv) if tsv.exists() else []), status

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy import ndarray
 
-from .host_peers import HostPeer, host_peers
+from .array_peers import ArrayPeer, array_peers
 from .tables import ERROR_LIMITS, Workload
 
 DTYPES = {"f32": np.float32, "f64": np.float64, "c64": np.complex64, "c128": np.complex128}
@@ -16,14 +16,14 @@ TIMING_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
-class HostResult:
+class ArrayResult:
     library: str
     function: str
     milliseconds: float | None = None  # None unless it ran and was accurate
     failure: str = ""
 
 
-class HostReference:
+class ArrayReference:
     """Sums in double precision, with zeros outside, at two opposite corners and at random."""
 
     def __init__(self, workload: Workload, data: ndarray, taps: ndarray) -> None:
@@ -50,26 +50,26 @@ class HostReference:
         return float(np.linalg.norm(difference) / np.linalg.norm(self.expected))
 
 
-def timed(peer: HostPeer) -> tuple[float, ndarray]:
+def timed(peer: ArrayPeer) -> tuple[float, ndarray]:
     start = time.perf_counter()
     output = peer.run()
     return time.perf_counter() - start, output
 
 
-def measure(peer: HostPeer, reference: HostReference, limit: float) -> HostResult:
+def measure(peer: ArrayPeer, reference: ArrayReference, limit: float) -> ArrayResult:
     """A peer's time is that of its fastest call, of at least two."""
     try:
         first, output = timed(peer)
         error = reference.error(output)
         del output  # so that later calls may reuse its memory
         if not error <= limit:
-            return HostResult(peer.library, peer.function, failure=f"its error is {error:.1e}")
+            return ArrayResult(peer.library, peer.function, failure=f"its error is {error:.1e}")
         seconds = [timed(peer)[0]]
         while sum(seconds) < TIMING_SECONDS:
             seconds.append(timed(peer)[0])
     except Exception as failure:  # whatever one library raises, the others are still to be timed
-        return HostResult(peer.library, peer.function, failure=repr(failure))
-    return HostResult(peer.library, peer.function, 1e3 * min(first, *seconds))
+        return ArrayResult(peer.library, peer.function, failure=repr(failure))
+    return ArrayResult(peer.library, peer.function, 1e3 * min(first, *seconds))
 
 
 def noise(shape: tuple[int, ...], dtype: str, seed: int) -> ndarray:
@@ -79,11 +79,11 @@ def noise(shape: tuple[int, ...], dtype: str, seed: int) -> ndarray:
     return values
 
 
-def measure_all(workload: Workload) -> Iterator[HostResult]:
+def measure_all(workload: Workload) -> Iterator[ArrayResult]:
     if workload.beyond_peers or workload.dtype not in DTYPES or workload.boundary != "constant":
         return
     data = noise(workload.input_shape, workload.dtype, 1)
     taps = noise(workload.filter_shape, workload.dtype, 2)
-    reference = HostReference(workload, data, taps)
-    for peer in host_peers(workload, data, taps):
+    reference = ArrayReference(workload, data, taps)
+    for peer in array_peers(workload, data, taps):
         yield measure(peer, reference, ERROR_LIMITS[workload.dtype])
