@@ -50,23 +50,42 @@ static Weight root_of_unity(int64_t turn, int64_t order) {
     return root;
 }
 
-/* Repeated products in double precision are much quicker than sines, and right to a float. */
-void write_powers(void *table, olaconv_dtype dtype, int64_t index, int64_t lanes, Powers powers) {
+static Weight product_of(Weight a, Weight b) {
+    return (Weight){a.real * b.real - a.imaginary * b.imaginary,
+                    a.real * b.imaginary + a.imaginary * b.real};
+}
+
+/* Products are much quicker than sines. Repeated ones in double precision are right to a float. */
+static void write_float_powers(float *table, int64_t lanes, Powers powers) {
     const Weight root = root_of_unity(powers.turn, powers.order);
-    Weight power = {1, 0};
-    for (int64_t exponent = 0; exponent < powers.first + powers.count; exponent++) {
-        if (exponent >= powers.first && is_double(dtype)) {
-            power = root_of_unity(exponent * powers.turn, powers.order);
-            ((double *)table)[index] = power.real;
-            ((double *)table)[index + lanes] = power.imaginary;
-        } else if (exponent >= powers.first) {
-            ((float *)table)[index] = (float)power.real;
-            ((float *)table)[index + lanes] = (float)power.imaginary;
-        }
-        index += exponent >= powers.first ? 2 * lanes : 0;
-        power = (Weight){power.real * root.real - power.imaginary * root.imaginary,
-                         power.real * root.imaginary + power.imaginary * root.real};
+    Weight power = powers.skips_one ? root : (Weight){1, 0};
+    for (int64_t index = 0; index < powers.count; index++, power = product_of(power, root)) {
+        table[2 * index * lanes] = (float)power.real;
+        table[(2 * index + 1) * lanes] = (float)power.imaginary;
     }
+}
+
+/* A double can bear one product: of a power from the first run and the one that starts its own. */
+static void write_double_powers(double *table, int64_t lanes, Powers powers) {
+    enum { RUN = 16 };
+    Weight first_run[RUN], start = {1, 0};
+    for (int64_t index = 0; index < powers.count; index++) {
+        if (index < RUN)
+            first_run[index] =
+                root_of_unity((index + powers.skips_one) * powers.turn, powers.order);
+        else if (index % RUN == 0)
+            start = root_of_unity(index * powers.turn, powers.order);
+        const Weight power = product_of(start, first_run[index % RUN]);
+        table[2 * index * lanes] = power.real;
+        table[(2 * index + 1) * lanes] = power.imaginary;
+    }
+}
+
+void write_powers(void *table, olaconv_dtype dtype, int64_t index, int64_t lanes, Powers powers) {
+    if (is_double(dtype))
+        write_double_powers((double *)table + index, lanes, powers);
+    else
+        write_float_powers((float *)table + index, lanes, powers);
 }
 
 /* Before a pass, frequencies[b] holds the digits that all of remainder b's frequencies end in. */
@@ -77,8 +96,8 @@ static void add_pass(Line *line, int32_t remainders, olaconv_dtype dtype) {
     for (int64_t remainder = remainders - 1; remainder >= 0; remainder--) {
         const int64_t frequency = line->frequencies[remainder];
         write_powers(line->twiddles, dtype, 2 * (remainders - 1 + remainder * (radix - 1)), 1,
-                     (Powers){4 * frequency - line->is_twisted, INT64_C(4) * remainders * radix, 1,
-                              radix - 1});
+                     (Powers){4 * frequency - line->is_twisted, INT64_C(4) * remainders * radix,
+                              radix - 1, true});
         for (int leg = 0; leg < radix; leg++)
             line->frequencies[remainder * radix + leg] = (int32_t)frequency + leg * remainders;
     }

@@ -53,7 +53,8 @@ double line_cost(int64_t length);
 /* The powers of exp(-2 pi i turn / order). */
 typedef struct Powers {
     int64_t turn, order;
-    int64_t first, count; /* of the exponents */
+    int64_t count;
+    bool skips_one; /* the exponents start at 1, not 0 */
 } Powers;
 
 /* Writes them to a table of [power][part][lanes] reals, from the real at `index` on. */

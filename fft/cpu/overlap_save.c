@@ -41,9 +41,10 @@ static bool create_fold_factors(Tables *tables, const Scheme *scheme, olaconv_dt
         const int64_t turn =
             row < scheme->rows ? INT64_C(4) * down->frequencies[row] - down->is_twisted : 0;
         const int64_t index = row / lanes * per_band * 2 * lanes + row % lanes;
-        write_powers(tables->fold_factors, dtype, index, lanes, (Powers){turn, order, 0, lanes});
+        write_powers(tables->fold_factors, dtype, index, lanes,
+                     (Powers){turn, order, lanes, false});
         write_powers(tables->fold_factors, dtype, index + 2 * lanes * lanes, lanes,
-                     (Powers){turn * lanes, order, 0, scheme->strips});
+                     (Powers){turn * lanes, order, scheme->strips, false});
     }
     return tables->fold_factors != NULL;
 }

@@ -32,7 +32,7 @@ static const double CYCLES_FROM_SHARED_CACHE = 0.026, CYCLES_FROM_MEMORY = 0.085
 static const double CYCLES_TO_STREAM = 0.21, CYCLES_TO_FETCH = 0.14;
 static const double CYCLES_TO_MAP = 1.5, CYCLES_TO_MAP_HUGE = 0.3; /* at a page's first touch */
 
-static const double CYCLES_PER_ROOT = 40, CYCLES_TO_WAKE = 1e4, CYCLES_TO_START = 1e5;
+static const double CYCLES_PER_ROOT = 40, CYCLES_TO_WAKE = 1e4, CYCLES_TO_START = 3e5;
 
 typedef struct Model {
     const Geometry *geometry;

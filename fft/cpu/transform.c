@@ -125,7 +125,7 @@ static bool create_fold_factors(Transform *transform) {
     for (int64_t column = 0; transform->fold_factors && column < columns; column++)
         write_powers(transform->fold_factors, transform->dtype,
                      column / lanes * rows * 2 * lanes + column % lanes, lanes,
-                     (Powers){column, transform->points, 0, rows});
+                     (Powers){column, transform->points, rows, false});
     return transform->fold_factors != NULL;
 }
 
