@@ -1,6 +1,8 @@
 /* The loops of overlap-save: over rounds, over a round's channels, and over a block's bands.
  * Threads share any one of the three, and the results are the same whichever it is. */
+#include "fft/cpu/loading.h"
 #include "fft/cpu/products.h"
+#include "fft/cpu/storing.h"
 #include "fft/cpu/taps.h"
 
 /* A task is a run of neighbouring rounds, which find each other's halos cached. With this many for

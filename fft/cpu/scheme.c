@@ -9,13 +9,13 @@ enum { SHARED_FILTER_VECTORS = 4096 };
 /* A patch should still be cached when it is transformed, but short rows are slow to load. */
 enum { PATCH_POINTS = 32768, FEWEST_PATCH_STRIPS = 8 };
 
+/* Of two positive numbers. */
 static int64_t common_divisor(int64_t a, int64_t b) {
-    while (b != 0) {
-        const int64_t rest = a % b;
+    for (int64_t rest = a % b; rest != 0; rest = a % b) {
         a = b;
         b = rest;
     }
-    return a;
+    return b;
 }
 
 Phases phases_of(const Axis *axis) {

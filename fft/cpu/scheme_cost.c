@@ -186,7 +186,8 @@ static double filter_cycles(const Model *model, const Scheme *scheme) {
                                (double)phases[X].taps};
     const double bytes = pairs * spectrum_bytes(model, scheme);
     const int64_t folds = scheme->is_folded * scheme->rows * (scheme->lanes + scheme->strips);
-    const double roots = (double)(scheme->planes + scheme->rows + scheme->columns + folds / 4);
+    const double roots =
+        (double)(scheme->planes + scheme->rows + scheme->columns) + (double)folds / 4;
     const double per_pair =
         transform_cycles(model, scheme, taps) + taps[Z] * taps[Y] * taps[X] * CYCLES_PER_LONE_REAL;
     return 2 * roots * CYCLES_PER_ROOT +

@@ -2,7 +2,7 @@
 #ifndef OLACONV_FFT_CPU_TAPS_H
 #define OLACONV_FFT_CPU_TAPS_H
 
-#include "fft/cpu/samples.h"
+#include "fft/cpu/tiles.h"
 
 typedef struct Preparation {
     Work work;
