@@ -16,6 +16,7 @@ static const char usage[] =
     "\n"
     "  --backend cpu|cuda      default: cuda if there is a GPU\n"
     "  --precision WORD        default, strict (plain float32 only) or fast (rounded operands)\n"
+    "  --contain               keep NaN and infinity to the outputs that the definition gives\n"
     "  --workspace-limit SIZE  bytes, with an optional K, M or G; or none\n"
     "  --threads N             the most for work on the host (default: one on each processor)\n"
     "  --instructions WORD     the CPU's: auto, portable, avx2 or avx512\n"
@@ -50,6 +51,7 @@ static const struct option long_options[] = {
     {"block", required_argument, NULL, 'B'},
     {"calls", required_argument, NULL, 'C'},
     {"channels", required_argument, NULL, 'H'},
+    {"contain", no_argument, NULL, 'F'},
     {"device-memory", required_argument, NULL, 'd'},
     {"file", required_argument, NULL, 'f'},
     {"instructions", required_argument, NULL, 'i'},
@@ -77,8 +79,8 @@ typedef struct Command {
 } Command;
 
 static const Command commands[] = {
-    {"crossover", "bpwTilNotg", run_crossover}, {"suite", "bpwTilNotasn", run_suite},
-    {"host", "pwTlNotasd", run_host},           {"solvers", "bpwTilNotasvf", run_solvers},
+    {"crossover", "bpwTilNotgF", run_crossover}, {"suite", "bpwTilNotasnF", run_suite},
+    {"host", "pwTlNotasdF", run_host},           {"solvers", "bpwTilNotasvfF", run_solvers},
     {"streaming", "biNBCHIKR", run_streaming},
 };
 
@@ -161,6 +163,9 @@ static void apply_option(Settings *settings, const struct option *option, const 
         break;
     case 'f':
         settings->file = value;
+        break;
+    case 'F':
+        options->non_finite = OLACONV_NON_FINITE_CONTAIN;
         break;
     case 'g':
         settings->svg_path = value;

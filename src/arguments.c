@@ -70,8 +70,7 @@ static olaconv_status check_named_solver(const olaconv_options *options) {
 
 olaconv_status read_options(olaconv_options *ours, const olaconv_options *theirs) {
     static const StructKind kind = {"options", "OLACONV_OPTIONS_INIT",
-                                    END_OF_FIELD(olaconv_options, device_memory_limit),
-                                    sizeof *ours};
+                                    END_OF_FIELD(olaconv_options, non_finite), sizeof *ours};
     static const olaconv_options defaults = OLACONV_OPTIONS_INIT;
     TRY(read_struct(&kind, ours, theirs ? theirs : &defaults));
 
@@ -109,6 +108,12 @@ olaconv_status read_options(olaconv_options *ours, const olaconv_options *theirs
         return FAIL(OLACONV_ERROR_INVALID,
                     "options.device_memory_limit is %" PRId64 "; it must be a size or 0",
                     ours->device_memory_limit);
+    if (ours->non_finite != OLACONV_NON_FINITE_MAY_SPREAD &&
+        ours->non_finite != OLACONV_NON_FINITE_CONTAIN)
+        return FAIL(OLACONV_ERROR_INVALID,
+                    "options.non_finite is %" PRId64
+                    "; it must be OLACONV_NON_FINITE_MAY_SPREAD or _CONTAIN",
+                    ours->non_finite);
     return ours->solver ? check_named_solver(ours) : OLACONV_OK;
 }
 

@@ -2,6 +2,7 @@
 #include "src/plan.h"
 
 #include "src/adapter/adapter.h"
+#include "src/adapter/repair.h"
 #include "src/host/chunk_search.h"
 
 #include <inttypes.h>
@@ -83,7 +84,10 @@ static olaconv_status choose_backend(olaconv_plan *plan, olaconv_options options
 }
 
 olaconv_status plan_choose(olaconv_plan *plan, const olaconv_options *options) {
+    olaconv_options implied = *options;
+    if (plan->problem.skip_zero_taps)
+        implied.non_finite = CONTAIN_AND_SKIP_ZERO_TAPS;
     const bool is_open = plan->problem.memory == OLACONV_MEMORY_HOST && !options->backend &&
                          !options->solver && !options->device;
-    return is_open ? choose_backend(plan, *options) : choose_on_device(plan, options);
+    return is_open ? choose_backend(plan, implied) : choose_on_device(plan, &implied);
 }

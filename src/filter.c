@@ -1,6 +1,7 @@
 #include "src/filter.h"
 
 #include "src/adapter/adapter.h"
+#include "src/adapter/repair.h"
 #include "src/arguments.h"
 #include "src/gpu.h"
 #include "src/problem.h"
@@ -65,7 +66,7 @@ static olaconv_status prepare(olaconv_filter *filter, const olaconv_weights *the
         TRY(staging_upload(&filter->values, weights.values, stream));
     TRY(keep_copy(filter, filter->bias, weights.bias, bias_tensor(&filter->problem), stream));
     TRY(keep_copy(filter, filter->scales, weights.scales, scales_tensor(&filter->problem), stream));
-    TRY(filter->choice.solver->prepare_filter(&job));
+    TRY(prepare_for_repair(filter->choice.solver, &job));
     return staged ? gpu_wait(stream) : OLACONV_OK;
 }
 
@@ -170,6 +171,8 @@ static const char *layout_difference(const olaconv_filter *filter, const olaconv
     const Ranked *choice = plan_choice(plan);
     if (filter->choice.solver != choice->solver)
         return "solver";
+    if (filter->choice.candidate.adaptation.repairs != choice->candidate.adaptation.repairs)
+        return "containment of non-finite values";
     if (filter->choice.candidate.instructions != choice->candidate.instructions)
         return "instruction set";
     if (memcmp(filter->choice.candidate.filter_layout, choice->candidate.filter_layout,

@@ -1,6 +1,7 @@
 #include "src/planner.h"
 
 #include "src/adapter/adapter.h"
+#include "src/adapter/repair.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -12,7 +13,7 @@ typedef struct Offers {
     const Solver *solver;
     const char *forced_variant; /* or NULL */
     bool is_forced;             /* by its name or its algorithm */
-    int64_t precision, filter_limit;
+    int64_t precision, non_finite, filter_limit;
     Ranked *best; /* best first, with room for CANDIDATES_PER_SOLVER */
     int count;
     int64_t least_workspace; /* among those over the limit; 0 if none was */
@@ -49,7 +50,7 @@ static bool filter_fits(const Request *request, const Candidate *candidate, bool
     return candidate->filter_bytes <= larger(larger(memory / 8, weights), is_forced ? left : 0);
 }
 
-static void take_offer(const Request *request, const Candidate *candidate) {
+static void weigh_offer(const Request *request, const Candidate *candidate) {
     Offers *offers = request->planner;
     if (offers->forced_variant && strcmp(offers->forced_variant, candidate->variant) != 0)
         return;
@@ -67,6 +68,13 @@ static void take_offer(const Request *request, const Candidate *candidate) {
         insert_by_cost(offers->best, offers->count, CANDIDATES_PER_SOLVER, &entry);
         offers->count += offers->count < CANDIDATES_PER_SOLVER;
     }
+}
+
+static void take_offer(const Request *request, const Candidate *candidate) {
+    const Offers *offers = request->planner;
+    Candidate contained = *candidate;
+    if (add_repair(&contained, offers->solver, request, offers->non_finite))
+        weigh_offer(request, &contained);
 }
 
 static const char *exclusion(const Solver *solver, const olaconv_options *options) {
@@ -109,6 +117,7 @@ static void consult(Ranking *ranking, int index, Request request, const olaconv_
                      .forced_variant = colon ? colon + 1 : NULL,
                      .is_forced = options->solver || options->algorithm,
                      .precision = options->precision,
+                     .non_finite = options->non_finite,
                      .filter_limit =
                          memory_limit(request.facts, options) - ranking->workspace_limit,
                      .best = ranking->entries + ranking->count};

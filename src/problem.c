@@ -9,7 +9,7 @@
 #include <inttypes.h>
 
 static const StructKind problem_kind = {"problem", "OLACONV_PROBLEM_INIT",
-                                        END_OF_FIELD(olaconv_problem, input_zero_point),
+                                        END_OF_FIELD(olaconv_problem, skip_zero_taps),
                                         sizeof(olaconv_problem)};
 
 static int spatial_axes(const olaconv_problem *problem) {
@@ -182,6 +182,10 @@ static olaconv_status check_settings(const olaconv_problem *problem) {
     if (problem->conjugate != 0 && problem->conjugate != 1)
         return FAIL(OLACONV_ERROR_INVALID, "problem.conjugate is %d; it must be 0 or 1",
                     problem->conjugate);
+    if (problem->skip_zero_taps != 0 && problem->skip_zero_taps != 1)
+        return FAIL(OLACONV_ERROR_INVALID,
+                    "problem.skip_zero_taps is %" PRId64 "; it must be 0 or 1",
+                    problem->skip_zero_taps);
     if (problem->memory != OLACONV_MEMORY_HOST && problem->memory != OLACONV_MEMORY_DEVICE)
         return FAIL(OLACONV_ERROR_INVALID,
                     "problem.memory is %" PRId64 "; it must be OLACONV_MEMORY_HOST or _DEVICE",

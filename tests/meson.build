@@ -19,6 +19,7 @@ test_sources = files(
   'solvers/edges.c',
   'solvers/layer_answers.c',
   'solvers/layers.c',
+  'solvers/non_finite.c',
   'solvers/overlap_save.c',
   'solvers/plans.c',
   'solvers/properties.c',
@@ -86,7 +87,7 @@ foreach name, number : {'portable': '1', 'avx2': '2'}
   test(
     'solvers-' + name,
     native_tests,
-    args: ['--filter', 'cpu_@(answers/*|random/*|edges/@(images|layers|signals*|interleaved*))'],
+    args: ['--filter', 'cpu_@(answers/*|non_finite/random*|random/*|edges/@(images|layers|signals*|interleaved*))'],
     env: {'OLACONV_TEST_INSTRUCTIONS': number, 'OLACONV_TEST_PROBLEMS': '30'},
     suite: 'cpu',
     timeout: 600,

@@ -53,8 +53,9 @@ typedef enum Arithmetic {
 /* The passes round a solver that lacks a problem's types or epilogue. src/adapter/ fills it. */
 typedef struct Adaptation {
     bool widens, finishes;
-    int64_t items; /* of the batch, at a time */
-    int64_t bytes; /* at the start of the workspace */
+    bool repairs, skips_zero_taps; /* src/adapter/repair.h */
+    int64_t items;                 /* of the batch, at a time */
+    int64_t bytes;                 /* at the start of the workspace */
 } Adaptation;
 
 /* One way in which a solver could run a problem. */

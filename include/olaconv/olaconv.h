@@ -154,6 +154,10 @@ typedef struct olaconv_problem {
     /* An OLACONV_I8 sample q stands for input_scale * (q - input_zero_point). */
     double input_scale; /* 0 means 1 */
     int64_t input_zero_point;
+
+    /* 1 leaves taps that are exactly zero out of the sum, so that a NaN or an infinity under one
+     * does not reach the output, as in scipy.ndimage. It implies OLACONV_NON_FINITE_CONTAIN. */
+    int64_t skip_zero_taps;
 } olaconv_problem;
 #define OLACONV_PROBLEM_INIT OLACONV_SIZED(olaconv_problem)
 
@@ -233,6 +237,12 @@ typedef enum olaconv_instructions {
     OLACONV_INSTRUCTIONS_AVX512 = 3,
 } olaconv_instructions;
 
+/* Where a NaN or an infinity in the input, the fill value or the filter may go. */
+typedef enum olaconv_non_finite {
+    OLACONV_NON_FINITE_MAY_SPREAD = 0, /* over an FFT's block */
+    OLACONV_NON_FINITE_CONTAIN = 1,    /* to exactly the outputs that the definition gives */
+} olaconv_non_finite;
+
 /* For options.device: the GPU with this CUDA ordinal. */
 #define OLACONV_DEVICE(ordinal) ((ordinal) + 1)
 
@@ -253,6 +263,7 @@ typedef struct olaconv_options {
     /* In bytes, or 0: for a plan, its workspace and one filter together. Host arrays pass through
      * the GPU in chunks that fit. */
     int64_t device_memory_limit;
+    int64_t non_finite; /* olaconv_non_finite */
 } olaconv_options;
 #define OLACONV_OPTIONS_INIT OLACONV_SIZED(olaconv_options)
 

@@ -1,6 +1,7 @@
 #include "src/adapter/adapter.h"
 
 #include "internal/gpu_cost.h"
+#include "src/adapter/repair.h"
 
 #include <stdio.h>
 
@@ -230,7 +231,7 @@ static olaconv_status run_items(const Solver *solver, const Job *job, int64_t fi
         own.workspace = (char *)job->workspace + adaptation->bytes;
     if (adaptation->widens)
         TRY(run_pass(solver, *job, widening_pass(geometry, &inner), input, job->workspace));
-    TRY(solver->run(&own));
+    TRY(run_and_repair(solver, &own));
     return run_pass(solver, *job, finishing_pass(geometry, &inner), own.output, output);
 }
 
@@ -238,7 +239,7 @@ static olaconv_status run_items(const Solver *solver, const Job *job, int64_t fi
 olaconv_status adapter_run(const Solver *solver, const Job *job) {
     const Adaptation *adaptation = &job->candidate->adaptation;
     if (!adaptation->finishes)
-        return solver->run(job);
+        return run_and_repair(solver, job);
     const int64_t batch = job->geometry->batch;
     for (int64_t first = 0; first < batch; first += adaptation->items)
         TRY(run_items(solver, job, smaller(first, batch - adaptation->items)));

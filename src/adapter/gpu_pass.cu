@@ -1,50 +1,7 @@
 // Widens an input, or finishes a solver's sums. Threads take the results in the output's order.
-#include "internal/cuda/divisor.cuh"
-#include "internal/cuda/epilogue.cuh"
 #include "internal/cuda/launch.cuh"
 #include "src/adapter/adapter.h"
-
-// Takes a result's number apart.
-class Numbering {
-  public:
-    const int64_t count;
-
-    explicit Numbering(const Geometry &geometry)
-        : count(result_count(&geometry)),
-          channels_last(
-              channels_interleave(geometry.output_channel_stride, geometry.axis[X].output_stride)),
-          radix{pool_along(&geometry, Z).results, pool_along(&geometry, Y).results,
-                pool_along(&geometry, X).results, geometry.groups * geometry.output_channels} {
-        for (int digit = 0; digit <= CHANNEL; digit++)
-            divisor[digit] = Divisor(smaller(radix[digit], INT32_MAX));
-    }
-
-    __device__ __forceinline__ Spot spot_of(int64_t number) const {
-        if (count > INT32_MAX)
-            return take_apart(
-                number, [&](int64_t &rest, int digit) { return take_digit(rest, radix[digit]); });
-        return take_apart(static_cast<int>(number),
-                          [&](int &rest, int digit) { return divisor[digit].take(rest); });
-    }
-
-  private:
-    static constexpr int CHANNEL = AXES;
-    bool channels_last;
-    int64_t radix[CHANNEL + 1];
-    Divisor divisor[CHANNEL + 1];
-
-    template <class Number, class Take>
-    __device__ __forceinline__ Spot take_apart(Number rest, Take take) const {
-        Spot spot = {0, channels_last ? take(rest, CHANNEL) : 0, {}};
-#pragma unroll
-        for (int axis = X; axis >= Z; axis--)
-            spot.position[axis] = take(rest, axis);
-        if (!channels_last)
-            spot.channel = take(rest, CHANNEL);
-        spot.item = rest;
-        return spot;
-    }
-};
+#include "src/adapter/numbering.cuh"
 
 // A thread loads for two results before it stores either, to keep more bytes in flight.
 constexpr int RESULTS = 2;

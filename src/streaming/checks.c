@@ -93,6 +93,10 @@ olaconv_status read_streaming_options(olaconv_options *ours, const olaconv_optio
     if (ours->algorithm == OLACONV_ALGORITHM_DIRECT)
         return FAIL(OLACONV_ERROR_UNSUPPORTED,
                     "options.algorithm is OLACONV_ALGORITHM_DIRECT; a stream always uses FFTs");
+    if (ours->non_finite == OLACONV_NON_FINITE_CONTAIN)
+        return FAIL(OLACONV_ERROR_UNSUPPORTED,
+                    "options.non_finite is OLACONV_NON_FINITE_CONTAIN; a stream keeps its past as "
+                    "spectra, from which no output can be computed again");
     return OLACONV_OK;
 }
 

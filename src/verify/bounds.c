@@ -218,7 +218,7 @@ Bound direct_bound(const Reference *reference, const TapProfile *taps, Arithmeti
     double noise = 0, drift = 0;
     for (int part = 0; part < reference->input->parts; part++) {
         const Terms terms = measure_terms(reference, taps, part);
-        if (terms.squares == 0)
+        if (terms.squares == 0 || !isfinite(terms.squares))
             continue;
 
         /* Roundings within a block, and among the blocks if they are at least half full. */
@@ -266,6 +266,8 @@ double fft_peak(const Reference *reference, const TapProfile *taps) {
     double peak = 0;
     for (int part = 0; part < reference->input->parts; part++) {
         const Terms terms = measure_terms(reference, taps, part);
+        if (!isfinite(terms.squares))
+            continue;
         const double unseen = fmax(terms.one_sided, taps->cancellation * terms.magnitudes / 8);
         const double share = fmax(taps->regularity, 1.0 / 16);
         peak = greater(peak, terms.unit * fmax(terms.partial, share * unseen));

@@ -52,7 +52,7 @@ static void observe_member(void *context, const Member *member) {
     Bound of_sum = {0, 0};
     if (!is_fft(comparison))
         of_sum = direct_bound(reference, &comparison->taps, comparison->arithmetic);
-    else if (isfinite(modulus(member->sum)))
+    else
         comparison->peak = greater(comparison->peak, fft_peak(reference, &comparison->taps));
     add_member_bound(&comparison->window, reference, member, of_sum);
 }

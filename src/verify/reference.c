@@ -162,6 +162,19 @@ static void gather(Reference *reference, const Index *output) {
         reference->samples[k] -= (double)reference->problem->input_zero_point;
 }
 
+/* A product with a zero tap differs from no product only if its sample is not finite. */
+static void skip_zero_taps(Reference *reference) {
+    const int64_t length = reference->length;
+    for (int64_t k = 0; k < length; k++) {
+        if (reference->taps[k] != 0 ||
+            (reference->filter->parts == 2 && reference->taps[length + k] != 0))
+            continue;
+        for (int part = 0; part < reference->input->parts; part++)
+            if (!isfinite(reference->samples[part * length + k]))
+                reference->samples[part * length + k] = 0;
+    }
+}
+
 /* A sum, and all that rounding has taken from it so far. */
 typedef struct Sum {
     double rounded, lost;
@@ -190,6 +203,8 @@ static Sum add_products(const Reference *reference, Sum sum, double sign, const 
 
 void reference_evaluate(Reference *reference, const Index *output, double *value) {
     gather(reference, output);
+    if (reference->problem->skip_zero_taps)
+        skip_zero_taps(reference);
 
     /* (a + bi)(c + di) = (ac - bd) + (bc + ad)i */
     const int64_t length = reference->length;

@@ -2,8 +2,9 @@
 
 #include <float.h>
 
+/* A part that is not finite must match exactly, and leaves the other part its bound. */
 static double size_of(const double *value) {
-    return fabs(value[0]) + fabs(value[1]);
+    return (isfinite(value[0]) ? fabs(value[0]) : 0) + (isfinite(value[1]) ? fabs(value[1]) : 0);
 }
 
 /* The worst that the scale and the bias can add, in units of the roundoff. */

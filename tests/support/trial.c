@@ -24,6 +24,7 @@ olaconv_options trial_options(const Trial *trial) {
     options.workspace_limit = trial->workspace_limit;
     options.device_memory_limit = trial->device_memory_limit;
     options.precision = trial->precision;
+    options.non_finite = trial->non_finite;
     options.threads = trial->threads;
     options.instructions = (int32_t)setting("OLACONV_TEST_INSTRUCTIONS", 0);
     return options;

@@ -16,6 +16,7 @@ typedef struct Trial {
     char name[80]; /* for options.solver */
     int64_t workspace_limit, device_memory_limit;
     olaconv_precision precision;
+    olaconv_non_finite non_finite;
     int threads;
     bool is_pinned; /* an input and an output in host memory */
     uint64_t seed;

@@ -1,0 +1,74 @@
+/* Contains NaN and infinity: after the solver, a pass *repairs* each result that is not finite, by
+ * computing it again from the definition.
+ *
+ * No sum or product turns a value that is not finite into one that is. So a finite result has met
+ * none, and is right. An FFT needs the repair, and a direct solver only if zero taps are skipped.
+ *
+ * The pass need not read every result. Along one axis, those that a sample spoils form a stretch of
+ * some least length, unless the output's edge cuts it short: an FFT's block, or a direct solver's
+ * footprint. So the results are dealt into *combs* that span no more than that. A stretch cannot
+ * lie between a comb's first and last teeth, and if those two are finite, so are the rest. */
+#ifndef OLACONV_SRC_ADAPTER_REPAIR_H
+#define OLACONV_SRC_ADAPTER_REPAIR_H
+
+#include "internal/solver.h"
+
+BEGIN_C_LINKAGE
+
+/* Within the library, a third value of options.non_finite: problem.skip_zero_taps is set. */
+enum { CONTAIN_AND_SKIP_ZERO_TAPS = OLACONV_NON_FINITE_CONTAIN + 1 };
+
+/* Adds the repair, with its time and its taps, to a candidate that needs it. False if the candidate
+ * cannot be repaired. */
+bool add_repair(Candidate *candidate, const Solver *solver, const Request *request,
+                int64_t non_finite);
+
+/* As the solver's own functions, and then whatever the candidate's repair needs. */
+olaconv_status prepare_for_repair(const Solver *solver, const FilterJob *job);
+olaconv_status run_and_repair(const Solver *solver, const Job *job);
+
+/* Which of an output channel's results may be wrong, given its taps. */
+typedef enum Doubt {
+    DOUBT_NONE,
+    DOUBT_NON_FINITE,
+    DOUBT_ALL, /* a tap is not finite, and a solver may not multiply it by the zeros outside */
+} Doubt;
+
+/* The prepared filter is a Doubt for each output channel, the taps as the backend's generic solver
+ * has them, and then the solver's own. */
+static inline int64_t doubt_bytes(const Geometry *geometry) {
+    return round_up(geometry->groups * geometry->output_channels * (int64_t)sizeof(Doubt),
+                    BUFFER_ALIGNMENT);
+}
+
+/* A comb is up to `teeth` results, `gap` apart along `axis`. */
+typedef struct Combs {
+    int axis;
+    int64_t gap, teeth;
+    int64_t length; /* the results along that axis */
+} Combs;
+
+/* Along X, `gap` neighbouring combs interlock, so that their first teeth lie side by side. */
+static inline HOST_DEVICE int64_t first_tooth(const Combs *combs, int64_t comb) {
+    return comb / combs->gap * combs->gap * combs->teeth + comb % combs->gap;
+}
+
+static inline HOST_DEVICE int64_t last_tooth(const Combs *combs, int64_t first) {
+    return first + smaller(combs->teeth - 1, (combs->length - 1 - first) / combs->gap) * combs->gap;
+}
+
+/* A geometry with one result for each comb. */
+Geometry comb_geometry(const Geometry *geometry, const Combs *combs);
+
+enum { CPU_COMB_GAP = 128, GPU_COMB_GAP = 16 }; /* along X */
+
+/* `least` is the doubt of a channel whose taps are all finite and nonzero. */
+olaconv_status prepare_repair_on_cpu(const FilterJob *job, Doubt least);
+olaconv_status prepare_repair_on_gpu(const FilterJob *job, Doubt least);
+olaconv_status repair_on_cpu(const Job *job, const Combs *combs);
+olaconv_status repair_on_gpu(const Job *job, const Combs *combs);
+double cpu_probe_seconds(const DeviceFacts *facts, const Geometry *combed);
+
+END_C_LINKAGE
+
+#endif
