@@ -21,6 +21,9 @@ typedef struct Settings {
     int name_count;
     int variants; /* the most candidates to time for each solver */
     bool neighbours;
+    int problems;
+    uint64_t seed;
+    const char *rows_path;
     StreamSettings stream;
 } Settings;
 
@@ -28,6 +31,7 @@ typedef struct Settings {
 bool run_crossover(const Settings *settings);
 bool run_streaming(const Settings *settings);
 bool run_host(const Settings *settings);
+bool run_regret(const Settings *settings);
 bool run_suite(const Settings *settings);
 bool run_solvers(const Settings *settings);
 

@@ -12,6 +12,7 @@ static const char usage[] =
     "       olaconv-bench suite FILE [NAME...]  the planner's pick on rows of a workloads file\n"
     "       olaconv-bench host FILE [NAME...]   the same from host memory, serial and overlapped\n"
     "       olaconv-bench solvers NAME...       every solver on the named rows\n"
+    "       olaconv-bench regret                the planner's pick against the fastest, at random\n"
     "       olaconv-bench streaming             the time of each block of a live stream\n"
     "\n"
     "  --backend cpu|cuda      default: cuda if there is a GPU\n"
@@ -22,6 +23,7 @@ static const char usage[] =
     "  --instructions WORD     the CPU's: auto, portable, avx2 or avx512\n"
     "  --time-limit SECONDS    skip what is estimated to take longer for one run (default 2)\n"
     "  --one-call              time olaconv_convolve, which also plans and prepares the filter\n"
+    "  --once                  plan for, and time, a new filter at each execution\n"
     "  --no-verify             time without checking, for tuning and profiling\n"
     "  --tsv FILE              also write the results as tab-separated values\n"
     "crossover:\n"
@@ -29,6 +31,12 @@ static const char usage[] =
     "suite, host and solvers:\n"
     "  --algorithm direct|fft  only this algorithm\n"
     "  --solver NAME           only this solver, or this solver:variant\n"
+    "suite and host:\n"
+    "  --measure               let the planner time its candidates\n"
+    "regret:\n"
+    "  --problems N, --seed N  how many problems, and which (default 300, and 1)\n"
+    "  --variants N            time each solver's best N candidates (default 4)\n"
+    "  --rows FILE             also write the problems as a workloads file\n"
     "host:\n"
     "  --device-memory SIZE    the most that the library may take, such as 64M\n"
     "suite:\n"
@@ -56,11 +64,16 @@ static const struct option long_options[] = {
     {"file", required_argument, NULL, 'f'},
     {"instructions", required_argument, NULL, 'i'},
     {"interleaved", no_argument, NULL, 'I'},
+    {"measure", no_argument, NULL, 'm'},
     {"neighbours", no_argument, NULL, 'n'},
     {"no-verify", no_argument, NULL, 'N'},
+    {"once", no_argument, NULL, 'O'},
     {"one-call", no_argument, NULL, 'o'},
     {"paced", no_argument, NULL, 'R'},
     {"precision", required_argument, NULL, 'p'},
+    {"problems", required_argument, NULL, 'P'},
+    {"rows", required_argument, NULL, 'r'},
+    {"seed", required_argument, NULL, 'S'},
     {"solver", required_argument, NULL, 's'},
     {"svg", required_argument, NULL, 'g'},
     {"taps", required_argument, NULL, 'K'},
@@ -79,17 +92,17 @@ typedef struct Command {
 } Command;
 
 static const Command commands[] = {
-    {"crossover", "bpwTilNotgF", run_crossover}, {"suite", "bpwTilNotasnF", run_suite},
-    {"host", "pwTlNotasdF", run_host},           {"solvers", "bpwTilNotasvfF", run_solvers},
-    {"streaming", "biNBCHIKR", run_streaming},
+    {"crossover", "bpwTilNOotgF", run_crossover}, {"suite", "bpwTilNOotasnFm", run_suite},
+    {"host", "pwTlNOotasdFm", run_host},          {"solvers", "bpwTilNOotasvfF", run_solvers},
+    {"regret", "bpwTilNOtFvPSr", run_regret},     {"streaming", "biNBCHIKR", run_streaming},
 };
 
 static const Command *find_command(const char *name) {
     for (size_t index = 0; index < sizeof commands / sizeof *commands; index++)
         if (strcmp(commands[index].name, name) == 0)
             return &commands[index];
-    die(EXIT_USAGE, "\"%s\" is not a command; use crossover, suite, host, solvers or streaming",
-        name);
+    die(EXIT_USAGE,
+        "\"%s\" is not a command; use crossover, suite, host, solvers, regret or streaming", name);
 }
 
 /* Gives the word's place in a list such as "auto|cpu|cuda", which is the library's number for it.
@@ -176,6 +189,21 @@ static void apply_option(Settings *settings, const struct option *option, const 
     case 'l':
         settings->method.time_limit = parse_positive(option->name, value);
         break;
+    case 'm':
+        options->effort = OLACONV_EFFORT_MEASURE;
+        break;
+    case 'O':
+        options->filter_use = OLACONV_FILTER_USE_ONCE;
+        break;
+    case 'P':
+        settings->problems = parse_count(option->name, value);
+        break;
+    case 'r':
+        settings->rows_path = value;
+        break;
+    case 'S':
+        settings->seed = (uint64_t)parse_count(option->name, value);
+        break;
     case 'n':
         settings->neighbours = true;
         break;
@@ -227,8 +255,8 @@ static void parse_options(Settings *settings, const Command *command, int count,
     settings->names = words + optind;
     settings->name_count = count - optind;
 
-    if (command->run == run_crossover && settings->name_count > 0)
-        die(EXIT_USAGE, "crossover takes only options, not \"%s\"", settings->names[0]);
+    if ((command->run == run_crossover || command->run == run_regret) && settings->name_count > 0)
+        die(EXIT_USAGE, "%s takes only options, not \"%s\"", command->name, settings->names[0]);
     if (command->run == run_solvers && settings->name_count == 0)
         die(EXIT_USAGE, "solvers needs the name of a row, such as image-k7");
     if (command->run == run_suite || command->run == run_host) {
@@ -296,10 +324,14 @@ int main(int count, char **words) {
     Settings settings = {
         .options = OLACONV_OPTIONS_INIT,
         .method = {.verify = true, .time_limit = 2},
-        .variants = 1,
+        .variants = command->run == run_regret ? 4 : 1,
+        .problems = 300,
+        .seed = 1,
         .stream = {.block = 256, .taps = 96000, .calls = 10000},
     };
     parse_options(&settings, command, count, words);
+    if (settings.method.one_call)
+        settings.options.filter_use = OLACONV_FILTER_USE_ONCE;
     settings.machine = find_machine(&settings.options);
     settings.options.backend = settings.machine.backend;
     printf("olaconv %s on %s%s\n\n", olaconv_version(), settings.machine.name,

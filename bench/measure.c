@@ -45,6 +45,8 @@ static bool succeeded(Measurement *result, olaconv_status status) {
 
 static void execute_into(Runner *runner, const void *input, void *output) {
     Job *job = runner->job;
+    if (!runner->one_call && job->options.filter_use == OLACONV_FILTER_USE_ONCE)
+        succeeded(&job->result, olaconv_filter_update(runner->filter, &runner->weights, NULL));
     succeeded(&job->result,
               runner->one_call
                   ? olaconv_convolve(&job->operands->problem, &job->options, input,

@@ -7,6 +7,7 @@ builtin_workloads = configure_file(
 
 bench_sources = files(
   'crossover.c',
+  'draw.c',
   'host.c',
   'machine_cpu.c',
   'main.c',
@@ -14,6 +15,7 @@ bench_sources = files(
   'measurement.c',
   'operands.c',
   'plot.c',
+  'regret.c',
   'report.c',
   'solvers.c',
   'streaming.c',

@@ -1,5 +1,6 @@
 #include "operands.h"
 #include "half.h"
+#include "random.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -14,14 +15,6 @@ enum { PERIOD = 262139 };
 enum { CACHE_MULTIPLE = 4 };
 
 enum { FILTER_SEED = 1, INPUT_SEED, BIAS_SEED };
-
-/* SplitMix64, scaled to [-1, 1). */
-static double next_random(uint64_t *state) {
-    uint64_t bits = *state += 0x9e3779b97f4a7c15;
-    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
-    bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
-    return (double)((bits ^ bits >> 31) >> 11) * 0x1p-52 - 1;
-}
 
 static size_t smaller(size_t first, size_t second) {
     return first < second ? first : second;
@@ -81,7 +74,7 @@ static void *create_random(const Machine *machine, Scalar scalar, size_t bytes, 
 
     size_t count = smaller(bytes / scalar_bytes[scalar], PERIOD);
     for (size_t index = 0; index < count; index++)
-        store(&block, scalar, index, next_random(&seed));
+        store(&block, scalar, index, 2 * next_fraction(&seed) - 1);
     machine->copy(buffer, &block, count * scalar_bytes[scalar]);
     for (size_t filled = count * scalar_bytes[scalar]; filled < bytes; filled *= 2)
         machine->copy(buffer + filled, buffer, smaller(filled, bytes - filled));

@@ -42,4 +42,8 @@ typedef struct WorkloadList {
  * means the built-in copy of workloads.tsv. Dies, naming the line, if the file is bad. */
 WorkloadList workloads_read(const char *path, char *const *names, int name_count);
 
+/* The same for a file's text. `title` is for messages. */
+WorkloadList workloads_parse(const char *title, const char *text, char *const *names,
+                             int name_count);
+
 #endif

@@ -262,10 +262,9 @@ static void append(WorkloadList *list, const Workload *row) {
     list->rows[list->count++] = *row;
 }
 
-WorkloadList workloads_read(const char *path, char *const *names, int name_count) {
-    static char builtin[] = BUILTIN_WORKLOADS;
-    Reader reader = {.path = path ? path : "the built-in workloads.tsv"};
-    FILE *file = path ? fopen(path, "r") : fmemopen(builtin, sizeof builtin - 1, "r");
+static WorkloadList read_and_close(FILE *file, const char *title, char *const *names,
+                                   int name_count) {
+    Reader reader = {.path = title};
     if (!file)
         die(EXIT_USAGE, "cannot read %s: %s", reader.path, strerror(errno));
 
@@ -299,4 +298,15 @@ WorkloadList workloads_read(const char *path, char *const *names, int name_count
     if (list.count == 0)
         die(EXIT_USAGE, "%s has no rows", reader.path);
     return list;
+}
+
+WorkloadList workloads_parse(const char *title, const char *text, char *const *names,
+                             int name_count) {
+    return read_and_close(fmemopen((char *)text, strlen(text), "r"), title, names, name_count);
+}
+
+WorkloadList workloads_read(const char *path, char *const *names, int name_count) {
+    return path ? read_and_close(fopen(path, "r"), path, names, name_count)
+                : workloads_parse("the built-in workloads.tsv", BUILTIN_WORKLOADS, names,
+                                  name_count);
 }

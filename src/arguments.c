@@ -70,7 +70,8 @@ static olaconv_status check_named_solver(const olaconv_options *options) {
 
 olaconv_status read_options(olaconv_options *ours, const olaconv_options *theirs) {
     static const StructKind kind = {"options", "OLACONV_OPTIONS_INIT",
-                                    END_OF_FIELD(olaconv_options, non_finite), sizeof *ours};
+                                    offsetof(olaconv_options, wisdom) + sizeof(void *),
+                                    sizeof *ours};
     static const olaconv_options defaults = OLACONV_OPTIONS_INIT;
     TRY(read_struct(&kind, ours, theirs ? theirs : &defaults));
 
@@ -114,6 +115,15 @@ olaconv_status read_options(olaconv_options *ours, const olaconv_options *theirs
                     "options.non_finite is %" PRId64
                     "; it must be OLACONV_NON_FINITE_MAY_SPREAD or _CONTAIN",
                     ours->non_finite);
+    if (ours->effort != OLACONV_EFFORT_ESTIMATE && ours->effort != OLACONV_EFFORT_MEASURE)
+        return FAIL(OLACONV_ERROR_INVALID,
+                    "options.effort is %d; it must be OLACONV_EFFORT_ESTIMATE or _MEASURE",
+                    ours->effort);
+    if (ours->filter_use < OLACONV_FILTER_USE_DEFAULT || ours->filter_use > OLACONV_FILTER_USE_MANY)
+        return FAIL(
+            OLACONV_ERROR_INVALID,
+            "options.filter_use is %d; it must be OLACONV_FILTER_USE_DEFAULT, _ONCE or _MANY",
+            ours->filter_use);
     return ours->solver ? check_named_solver(ours) : OLACONV_OK;
 }
 

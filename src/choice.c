@@ -4,8 +4,12 @@
 #include "src/adapter/adapter.h"
 #include "src/adapter/repair.h"
 #include "src/host/chunk_search.h"
+#include "src/race.h"
+#include "src/wisdom/key.h"
 
 #include <inttypes.h>
+#include <math.h>
+#include <string.h>
 
 static olaconv_status create_first_solver(olaconv_plan *plan) {
     Ranked *first = &plan->ranking.entries[0];
@@ -50,9 +54,58 @@ static olaconv_status rank_on_device(olaconv_plan *plan, const olaconv_options *
     return OLACONV_OK;
 }
 
+/* Wisdom counts only if it names a candidate that this problem has now. */
+static bool follow_wisdom(olaconv_plan *plan, const olaconv_wisdom *wisdom, const char *key) {
+    Finding finding;
+    if (!wisdom_recall(wisdom, key, &finding))
+        return false;
+    for (int index = 0; index < plan->ranking.count; index++) {
+        if (strcmp(plan->ranking.entries[index].name, finding.name) != 0)
+            continue;
+        ranking_promote(&plan->ranking, index);
+        plan->basis = BASIS_WISDOM;
+        plan->measured_seconds = 1e-9 * (double)finding.nanoseconds;
+        return true;
+    }
+    return false;
+}
+
+static olaconv_status consult_the_clock(olaconv_plan *plan, const olaconv_options *options) {
+    if (plan->ranking.count == 1 || tensor_count(&plan->problem.output) == 0)
+        return OLACONV_OK;
+    char key[KEY_BYTES];
+    if (options->wisdom) {
+        wisdom_key(key, &plan->device.facts, plan_solved_problem(plan), options);
+        if (follow_wisdom(plan, options->wisdom, key))
+            return OLACONV_OK;
+    }
+    if (options->effort != OLACONV_EFFORT_MEASURE)
+        return OLACONV_OK;
+
+    int winner;
+    TRY(race(plan, options, &winner, &plan->measured_seconds));
+    if (isinf(plan->measured_seconds)) /* none could run */
+        return OLACONV_OK;
+    ranking_promote(&plan->ranking, winner);
+    plan->basis = BASIS_RACE;
+    Finding finding = {.nanoseconds = llround(1e9 * plan->measured_seconds)};
+    memcpy(finding.name, plan_choice(plan)->name, sizeof finding.name);
+    return options->wisdom ? wisdom_record(options->wisdom, key, &finding) : OLACONV_OK;
+}
+
+static olaconv_status settle_solver(olaconv_plan *plan, const olaconv_options *options) {
+    int previous;
+    TRY(device_enter(plan->device.ordinal, &previous));
+    olaconv_status status = consult_the_clock(plan, options);
+    if (status == OLACONV_OK)
+        status = create_solver(plan);
+    device_leave(plan->device.ordinal, previous);
+    return status;
+}
+
 static olaconv_status choose_on_device(olaconv_plan *plan, const olaconv_options *options) {
     TRY(rank_on_device(plan, options));
-    return plan_on_device(plan, create_solver);
+    return settle_solver(plan, options);
 }
 
 /* The CPU keeps what it would finish before a GPU's copies had, and CUDA is then never started. It
@@ -63,7 +116,7 @@ static olaconv_status choose_backend(olaconv_plan *plan, olaconv_options options
     if (on_cpu != OLACONV_OK && on_cpu != OLACONV_ERROR_UNSUPPORTED)
         return on_cpu;
     if (on_cpu != OLACONV_OK ||
-        plan_choice(plan)->candidate.seconds >
+        plan_choice(plan)->cost >
             round_trip_seconds(&plan->problem, plan->device.facts.processors)) {
         olaconv_plan on_gpu = {.problem = plan->problem};
         olaconv_options for_gpu = options;
@@ -80,7 +133,7 @@ static olaconv_status choose_backend(olaconv_plan *plan, olaconv_options options
         return rank_on_device(plan, &options);
     }
     plan->lookup = driver_lookup();
-    return create_solver(plan);
+    return settle_solver(plan, &options);
 }
 
 olaconv_status plan_choose(olaconv_plan *plan, const olaconv_options *options) {

@@ -1,4 +1,5 @@
 /* The one-call form: a plan, a filter and a workspace that last for one execution. */
+#include "src/arguments.h"
 #include "src/gpu.h"
 #include "src/plan.h"
 
@@ -24,7 +25,11 @@ olaconv_status olaconv_convolve(const olaconv_problem *problem, const olaconv_op
                                 const void *input, const olaconv_weights *weights, void *output) {
     olaconv_plan *plan;
     olaconv_filter *filter;
-    TRY(olaconv_plan_create(&plan, problem, options));
+    olaconv_options ours;
+    TRY(read_options(&ours, options));
+    if (ours.filter_use == OLACONV_FILTER_USE_DEFAULT)
+        ours.filter_use = OLACONV_FILTER_USE_ONCE;
+    TRY(olaconv_plan_create(&plan, problem, &ours));
     olaconv_status status = olaconv_filter_create(&filter, plan, weights, NULL);
     if (status == OLACONV_OK)
         status = execute_and_wait(plan, filter, input, output);

@@ -5,7 +5,12 @@
 
 #include <sched.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
 
 int cpu_threads(const olaconv_options *options) {
     if (options->threads)
@@ -54,4 +59,17 @@ olaconv_status cpu_facts(const olaconv_options *options, DeviceFacts *facts) {
     snprintf(facts->name, sizeof facts->name, "the CPU (%s, up to %d thread%s)",
              names[facts->instructions], facts->processors, facts->processors > 1 ? "s" : "");
     return OLACONV_OK;
+}
+
+void cpu_model(char model[CPU_MODEL_BYTES]) {
+    unsigned words[13] = {0};
+#ifdef __x86_64__
+    for (unsigned leaf = 0, *word = words; leaf < 3; leaf++, word += 4)
+        __get_cpuid(0x80000002 + leaf, &word[0], &word[1], &word[2], &word[3]);
+#endif
+    const char *name = (const char *)words + strspn((const char *)words, " ");
+    int length = (int)strlen(name);
+    while (length > 0 && name[length - 1] == ' ')
+        length--;
+    snprintf(model, CPU_MODEL_BYTES, "%.*s", length ? length : 3, length ? name : "CPU");
 }

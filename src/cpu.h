@@ -10,4 +10,8 @@ int cpu_threads(const olaconv_options *options);
 /* Gives OLACONV_ERROR_UNAVAILABLE if the options name instructions that the processor lacks. */
 olaconv_status cpu_facts(const olaconv_options *options, DeviceFacts *facts);
 
+/* The maker's name for the processor, where it tells one. */
+enum { CPU_MODEL_BYTES = 49 };
+void cpu_model(char model[CPU_MODEL_BYTES]);
+
 #endif

@@ -1,38 +1,11 @@
 /* Shows a plan's ranking, as text and as structs. */
 #include "src/arguments.h"
 #include "src/plan.h"
+#include "src/text.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
 
-typedef struct Text {
-    char *buffer;
-    size_t capacity;
-    size_t length; /* of the whole text, however much of it fits */
-} Text;
-
-__attribute__((format(printf, 2, 3))) static void append(Text *text, const char *format, ...) {
-    const size_t room = text->length < text->capacity ? text->capacity - text->length : 0;
-    va_list arguments;
-    va_start(arguments, format);
-    const int length =
-        vsnprintf(room ? text->buffer + text->length : NULL, room, format, arguments);
-    va_end(arguments);
-    text->length += (size_t)larger(length, 0);
-}
-
-static void append_lengths(Text *text, const int64_t *lengths, int count) {
-    for (int axis = 0; axis < count; axis++)
-        append(text, "%c%" PRId64, axis ? 'x' : ' ', lengths[axis]);
-}
-
-static void append_tensor(Text *text, const olaconv_tensor *tensor) {
-    append(text, "%s", dtype_name(tensor->dtype));
-    append_lengths(text, tensor->shape, tensor->rank);
-}
-
-static void append_epilogue(Text *text, const olaconv_problem *problem) {
+static void append_epilogue(Writer *text, const olaconv_problem *problem) {
     if (problem->has_bias)
         append(text, ", bias");
     if (problem->activation)
@@ -47,7 +20,7 @@ static void append_epilogue(Text *text, const olaconv_problem *problem) {
         append(text, ", to %s", dtype_name(problem->output.dtype));
 }
 
-static void append_problem(Text *text, const olaconv_plan *plan) {
+static void append_problem(Writer *text, const olaconv_plan *plan) {
     append(text, plan->problem.operation == OLACONV_CONVOLVE ? "convolve " : "correlate ");
     append_tensor(text, &plan->problem.input);
     append(text, " with ");
@@ -60,14 +33,14 @@ static double whole_seconds(const olaconv_plan *plan, const Ranked *entry) {
     return entry->candidate.seconds * (double)(plan_is_staged(plan) ? plan->chunking.count : 1);
 }
 
-static void append_chunks(Text *text, const Chunking *chunking) {
+static void append_chunks(Writer *text, const Chunking *chunking) {
     append(text, "the host's input goes in %" PRId64 " chunk%s of ", chunking->count,
            chunking->count > 1 ? "s" : "");
     append_tensor(text, &chunking->chunk.input);
     append(text, ", through %" PRId64 " bytes of device memory\n", chunking_bytes(chunking));
 }
 
-static void append_rival(Text *text, const olaconv_plan *plan, int index) {
+static void append_rival(Writer *text, const olaconv_plan *plan, int index) {
     const Ranking *ranking = &plan->ranking;
     const Solver *solver = solver_at(index);
     if (ranking->reason[index][0]) {
@@ -86,7 +59,7 @@ static void append_rival(Text *text, const olaconv_plan *plan, int index) {
 }
 
 size_t olaconv_plan_describe(const olaconv_plan *plan, char *buffer, size_t capacity) {
-    Text text = {buffer, buffer ? capacity : 0, 0};
+    Writer text = writer_into(buffer, capacity);
     if (!plan) {
         append(&text, "no plan\n");
         return text.length;
@@ -99,6 +72,10 @@ size_t olaconv_plan_describe(const olaconv_plan *plan, char *buffer, size_t capa
            choice->name, choice->solver->algorithm == OLACONV_ALGORITHM_FFT ? "FFT" : "direct",
            1e3 * whole_seconds(plan, choice), choice->candidate.workspace_bytes,
            choice->candidate.filter_bytes);
+    if (plan->basis != BASIS_ESTIMATE)
+        append(&text, "it was the fastest when measured%s: %.3g ms\n",
+               plan->basis == BASIS_WISDOM ? ", as the wisdom records" : "",
+               1e3 * plan->measured_seconds);
     if (plan_is_staged(plan))
         append_chunks(&text, &plan->chunking);
     for (int index = 0; index < olaconv_solver_count(); index++)

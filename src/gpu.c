@@ -111,6 +111,10 @@ olaconv_status gpu_copy(void *destination, const void *source, int64_t bytes,
         "copy between host and device");
 }
 
+olaconv_status gpu_fill(void *memory, int byte, int64_t bytes, struct CUstream_st *stream) {
+    return cuda_status(cudaMemsetAsync(memory, byte, (size_t)bytes, stream), "fill device memory");
+}
+
 olaconv_status gpu_copy_rows(void *destination, const void *source, const Rows *rows,
                              struct CUstream_st *stream) {
     if (rows->count > 1 && larger(rows->destination_pitch, rows->source_pitch) <= INT32_MAX)

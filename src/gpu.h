@@ -27,6 +27,8 @@ bool gpu_is_pinned(const void *pointer);
 olaconv_status gpu_copy(void *destination, const void *source, int64_t bytes,
                         struct CUstream_st *stream);
 
+olaconv_status gpu_fill(void *memory, int byte, int64_t bytes, struct CUstream_st *stream);
+
 /* Rows that lie a pitch apart, which is no less than their length. All but `count` are in bytes. */
 typedef struct Rows {
     int64_t count, length, destination_pitch, source_pitch;

@@ -65,6 +65,11 @@ bool gpu_is_pinned(const void *pointer) {
     return false;
 }
 
+olaconv_status gpu_fill(void *memory, int byte, int64_t bytes, struct CUstream_st *stream) {
+    (void)memory, (void)byte, (void)bytes, (void)stream;
+    return absent();
+}
+
 olaconv_status gpu_copy_rows(void *destination, const void *source, const Rows *rows,
                              struct CUstream_st *stream) {
     (void)destination, (void)source, (void)rows, (void)stream;

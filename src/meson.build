@@ -16,9 +16,11 @@ common_sources += files(
   'planner.c',
   'problem.c',
   'quantise.c',
+  'race.c',
   'reduce.c',
   'solvers.c',
   'tensor.c',
+  'text.c',
   'types.c',
   'version.c',
   'workers.c',
@@ -28,6 +30,7 @@ subdir('adapter')
 subdir('streaming')
 subdir('host')
 subdir('verify')
+subdir('wisdom')
 
 if have_cuda
   library_sources = common_sources + gpu_sources + kernel_sources

@@ -16,14 +16,6 @@ static olaconv_status create_host_buffers(olaconv_plan *plan) {
                : OLACONV_OK;
 }
 
-olaconv_status plan_on_device(olaconv_plan *plan, olaconv_status (*step)(olaconv_plan *plan)) {
-    int previous;
-    TRY(device_enter(plan->device.ordinal, &previous));
-    const olaconv_status status = step(plan);
-    device_leave(plan->device.ordinal, previous);
-    return status;
-}
-
 static olaconv_status build_plan(olaconv_plan *plan, const olaconv_problem *problem,
                                  const olaconv_options *their_options) {
     olaconv_options options;
@@ -36,7 +28,11 @@ static olaconv_status build_plan(olaconv_plan *plan, const olaconv_problem *prob
     if (!plan->host)
         return FAIL(OLACONV_ERROR_OUT_OF_MEMORY, "out of host memory for a plan");
     TRY(workers_create(&plan->host->workers, cpu_threads(&options)));
-    return plan_on_device(plan, create_host_buffers);
+    int previous;
+    TRY(device_enter(plan->device.ordinal, &previous));
+    const olaconv_status status = create_host_buffers(plan);
+    device_leave(plan->device.ordinal, previous);
+    return status;
 }
 
 olaconv_status olaconv_plan_create(olaconv_plan **plan, const olaconv_problem *problem,

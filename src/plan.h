@@ -15,6 +15,9 @@ typedef struct HostBuffers {
     Pipeline *pipeline; /* on the CUDA backend */
 } HostBuffers;
 
+/* What put a ranking's first entry there. */
+typedef enum Basis { BASIS_ESTIMATE, BASIS_RACE, BASIS_WISDOM } Basis;
+
 struct olaconv_plan {
     olaconv_problem problem; /* as the caller has it */
     Reduction reduction;     /* as the solver has it: one chunk, if the plan is staged */
@@ -22,7 +25,9 @@ struct olaconv_plan {
     Device device;
     PointerLookup lookup; /* if the CPU was the planner's choice and not the caller's */
     Ranking ranking;      /* its first entry runs */
-    void *state;          /* that solver's */
+    Basis basis;
+    double measured_seconds; /* unless it is an estimate */
+    void *state;             /* that solver's */
     HostBuffers *host;
 };
 
@@ -34,11 +39,12 @@ static inline bool plan_is_staged(const olaconv_plan *plan) {
     return plan->problem.memory == OLACONV_MEMORY_HOST && plan->device.ordinal != NO_DEVICE;
 }
 
+static inline const olaconv_problem *plan_solved_problem(const olaconv_plan *plan) {
+    return plan_is_staged(plan) ? &plan->chunking.chunk : &plan->problem;
+}
+
 /* Takes a plan with only its problem, and sets up the best solver that can be. */
 olaconv_status plan_choose(olaconv_plan *plan, const olaconv_options *options);
-
-/* Takes a step with the plan's GPU, if it has one, as the current one. */
-olaconv_status plan_on_device(olaconv_plan *plan, olaconv_status (*step)(olaconv_plan *plan));
 
 /* Frees what a plan holds, however far it was built. */
 void plan_release(olaconv_plan *plan);

@@ -1,5 +1,6 @@
 #include "src/planner.h"
 
+#include "internal/gpu_cost.h"
 #include "src/adapter/adapter.h"
 #include "src/adapter/repair.h"
 
@@ -13,6 +14,7 @@ typedef struct Offers {
     const Solver *solver;
     const char *forced_variant; /* or NULL */
     bool is_forced;             /* by its name or its algorithm */
+    bool is_used_once;          /* the filter */
     int64_t precision, non_finite, filter_limit;
     Ranked *best; /* best first, with room for CANDIDATES_PER_SOLVER */
     int count;
@@ -20,18 +22,25 @@ typedef struct Offers {
     bool filter_too_large, too_imprecise;
 } Offers;
 
+/* Taps are only laid out anew. A spectrum is also transformed, which takes a few passes over it. */
+static double gpu_setup_seconds(const DeviceFacts *facts, const Ranked *entry) {
+    const double passes = entry->solver->algorithm == OLACONV_ALGORITHM_FFT ? 4 : 1;
+    return passes * (LAUNCH_SECONDS + memory_seconds(facts, (double)entry->candidate.filter_bytes));
+}
+
 /* A direct result's errors and NaNs stay under the filter, and on a GPU it needs no workspace. So
  * there an FFT must promise a clear gain. */
-static double cost_of(const Ranked *entry) {
-    const bool is_gpu_fft = entry->solver->backend == OLACONV_BACKEND_CUDA &&
-                            entry->solver->algorithm == OLACONV_ALGORITHM_FFT;
-    return entry->candidate.seconds * (is_gpu_fft ? 1.08 : 1);
+static double cost_of(const Ranked *entry, const DeviceFacts *facts, bool is_used_once) {
+    const bool on_gpu = facts->backend == OLACONV_BACKEND_CUDA;
+    const double setup = on_gpu ? gpu_setup_seconds(facts, entry) : entry->candidate.setup_seconds;
+    return (entry->candidate.seconds + (is_used_once ? setup : 0)) *
+           (on_gpu && entry->solver->algorithm == OLACONV_ALGORITHM_FFT ? 1.08 : 1);
 }
 
 /* Inserts after any equal cost, so that the order of offers settles a tie. */
 static void insert_by_cost(Ranked *entries, int count, int capacity, const Ranked *entry) {
     int place = count;
-    for (; place > 0 && cost_of(&entries[place - 1]) > cost_of(entry); place--)
+    for (; place > 0 && entries[place - 1].cost > entry->cost; place--)
         if (place < capacity)
             entries[place] = entries[place - 1];
     if (place < capacity)
@@ -65,6 +74,7 @@ static void weigh_offer(const Request *request, const Candidate *candidate) {
     } else {
         Ranked entry = {.solver = offers->solver, .candidate = *candidate};
         entry.candidate.instructions = request->facts->instructions;
+        entry.cost = cost_of(&entry, request->facts, offers->is_used_once);
         insert_by_cost(offers->best, offers->count, CANDIDATES_PER_SOLVER, &entry);
         offers->count += offers->count < CANDIDATES_PER_SOLVER;
     }
@@ -116,6 +126,7 @@ static void consult(Ranking *ranking, int index, Request request, const olaconv_
     Offers offers = {.solver = solver,
                      .forced_variant = colon ? colon + 1 : NULL,
                      .is_forced = options->solver || options->algorithm,
+                     .is_used_once = options->filter_use == OLACONV_FILTER_USE_ONCE,
                      .precision = options->precision,
                      .non_finite = options->non_finite,
                      .filter_limit =
@@ -184,6 +195,12 @@ void ranking_drop_first(Ranking *ranking, bool whole_solver, const char *reason)
     for (int index = 0; index < olaconv_solver_count(); index++)
         if (solver_at(index) == solver && !solver_remains)
             snprintf(ranking->reason[index], REASON_BYTES, "%s", reason);
+}
+
+void ranking_promote(Ranking *ranking, int index) {
+    const Ranked entry = ranking->entries[index];
+    memmove(ranking->entries + 1, ranking->entries, (size_t)index * sizeof entry);
+    ranking->entries[0] = entry;
 }
 
 void ranking_free(Ranking *ranking) {

@@ -4,11 +4,12 @@
 
 #include "src/solvers.h"
 
-enum { CANDIDATES_PER_SOLVER = 64, REASON_BYTES = 200 };
+enum { CANDIDATES_PER_SOLVER = 64, NAME_BYTES = 80, REASON_BYTES = 200 };
 
 typedef struct Ranked {
     const Solver *solver;
-    char name[80]; /* "solver:variant" */
+    char name[NAME_BYTES]; /* "solver:variant" */
+    double cost;           /* the seconds that it is ranked by */
     Candidate candidate;
 } Ranked;
 
@@ -33,6 +34,9 @@ olaconv_status rank_candidates(Ranking *ranking, const Geometry *geometry, const
 /* Removes the first entry, which could not be set up, or with `whole_solver` all of its solver's.
  */
 void ranking_drop_first(Ranking *ranking, bool whole_solver, const char *reason);
+
+/* Makes an entry the first, and keeps the order of the rest. */
+void ranking_promote(Ranking *ranking, int index);
 
 void ranking_free(Ranking *ranking);
 

@@ -1,11 +1,12 @@
 #include "internal/workers.h"
 
+#include "src/clock.h"
+
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
 /* Waking a thread can take 100 microseconds, so one looks for more work for a while before it
@@ -88,15 +89,10 @@ void workers_release(Workers *workers) {
     pthread_mutex_unlock(&workers->turn);
 }
 
-static int64_t nanoseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
-}
-
 static void wait_until(bool (*is_ready)(const Workers *), Workers *workers,
                        pthread_cond_t *condition, _Atomic int *sleepers) {
-    for (const int64_t end = nanoseconds() + PATIENCE_NANOSECONDS; nanoseconds() < end;) {
+    for (const int64_t end = clock_nanoseconds() + PATIENCE_NANOSECONDS;
+         clock_nanoseconds() < end;) {
         if (is_ready(workers))
             return;
 #ifdef __x86_64__

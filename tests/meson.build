@@ -1,4 +1,8 @@
 # README.md here describes the suites and their settings.
+if get_option('fuzzers')
+  subdir('fuzz')
+endif
+
 criterion_dep = dependency('criterion', required: get_option('tests'))
 if not criterion_dep.found()
   subdir_done()
@@ -13,6 +17,7 @@ test_sources = files(
   'api/planner.c',
   'api/quantise.c',
   'api/refusals.c',
+  'api/wisdom.c',
   'host/backend.c',
   'host/chunks.c',
   'solvers/answers.c',
@@ -37,13 +42,15 @@ test_sources = files(
   'support/pattern.c',
   'support/shape.c',
   'support/trial.c',
+  'support/watch.c',
+  'trust/allocations.c',
   'verifier/bounds.c',
   'verifier/layers.c',
   'verifier/reports.c',
 )
 test_args = ['-DOLACONV_REQUIRE_GPU=@0@'.format(get_option('require_gpu').to_int())]
 
-# support/cards.c stands in for the first of these, and streaming/real_time.c watches the rest.
+# support/cards.c stands in for the first of these, and support/watch.c watches the rest.
 wrap_args = []
 foreach name : [
   'gpu_facts',
@@ -67,7 +74,7 @@ endforeach
 # The library's own objects, since the tests reach functions that it does not export.
 native_tests = executable(
   'olaconv-tests',
-  test_sources + (have_cuda ? files('solvers/gpu.c') : []),
+  test_sources + (have_cuda ? files('solvers/gpu.c', 'trust/concurrency.c') : []),
   objects: [libolaconv.extract_all_objects(recursive: false), cpu_kernel_objects],
   include_directories: internal_includes,
   implicit_include_directories: false,
@@ -77,7 +84,7 @@ native_tests = executable(
   link_language: 'c',
 )
 
-host_suites = '@(formats|interface|planner|quantise|refusals|reports|without_cufft)'
+host_suites = '@(formats|interface|planner|quantise|refusals|reports|wisdom|without_cufft)'
 foreach name, pattern : {'api': host_suites, 'bounds': 'bounds', 'solvers': 'cpu_*'}
   test(name, native_tests, args: ['--filter', pattern + '/*'], suite: 'cpu', timeout: 600)
 endforeach

@@ -143,12 +143,13 @@ static void consider_folds(Search *search) {
     }
 }
 
-static void offer(const Search *search, const Scheme *scheme, double seconds) {
+static void offer(const Search *search, const Scheme *scheme, SchemeCost cost) {
     const Geometry *geometry = search->request->geometry;
     const olaconv_instructions instructions = search->request->facts->instructions;
     const int64_t *size = scheme->size;
     Candidate candidate = {
-        .seconds = seconds,
+        .seconds = cost.seconds,
+        .setup_seconds = cost.setup_seconds,
         .workspace_bytes = scheme_workspace_bytes(scheme, instructions),
         .filter_bytes =
             saturating_product(geometry->groups * geometry->output_channels * scheme->inputs,
@@ -177,11 +178,9 @@ static void offer(const Search *search, const Scheme *scheme, double seconds) {
     search->request->offer(search->request, &candidate);
 }
 
-/* The planner compares executions, but many plans run once. So a block that takes longer to set up
- * than the best all round is charged the difference. */
 static void offer_best(const Search *search) {
     Scheme schemes[MAX_SHAPES];
-    SchemeCost costs[MAX_SHAPES], best = {INFINITY, 0};
+    SchemeCost costs[MAX_SHAPES];
     double least_steps = INFINITY;
     int count = 0;
     for (const BlockShape *shape = search->best; shape < search->best + MAX_SHAPES; shape++) {
@@ -192,14 +191,11 @@ static void offer_best(const Search *search) {
             make_scheme(search->request->geometry, search->phases, INT64_C(1) << search->lane_bits,
                         shape->points, shape->is_folded);
         costs[count] = tune_scheme(&schemes[count], search->request, search->phases);
-        if (costs[count].seconds + costs[count].setup_seconds < best.seconds + best.setup_seconds)
-            best = costs[count];
         count++;
     }
     /* Mostly best first, which saves the planner from moving its entries. */
     while (count-- > 0)
-        offer(search, &schemes[count],
-              costs[count].seconds + fmax(costs[count].setup_seconds - best.setup_seconds, 0));
+        offer(search, &schemes[count], costs[count]);
 }
 
 const char *propose_schemes(const Request *request) {

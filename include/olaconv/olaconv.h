@@ -49,6 +49,7 @@ typedef enum olaconv_status {
     OLACONV_ERROR_OUT_OF_MEMORY = 4, /* on the host or the device */
     OLACONV_ERROR_DEVICE = 5,        /* CUDA or cuFFT reported a failure */
     OLACONV_ERROR_MISMATCH = 6,      /* olaconv_verify found the output wrong */
+    OLACONV_ERROR_FILE = 7,          /* a file cannot be read or written */
 } olaconv_status;
 
 /* The cause of this thread's latest failure; never NULL. The next call may overwrite the text. */
@@ -243,6 +244,21 @@ typedef enum olaconv_non_finite {
     OLACONV_NON_FINITE_CONTAIN = 1,    /* to exactly the outputs that the definition gives */
 } olaconv_non_finite;
 
+/* How the planner finds the fastest candidate. */
+typedef enum olaconv_effort {
+    OLACONV_EFFORT_ESTIMATE = 0, /* by a cost model, so that it always finds the same one */
+    OLACONV_EFFORT_MEASURE = 1,  /* by timing the likely ones, on scratch memory of its own */
+} olaconv_effort;
+
+/* How many executions follow each preparation of the filter. */
+typedef enum olaconv_filter_use {
+    OLACONV_FILTER_USE_DEFAULT = 0, /* once in olaconv_convolve, and many in a plan */
+    OLACONV_FILTER_USE_ONCE = 1,    /* so preparing it counts as much as executing */
+    OLACONV_FILTER_USE_MANY = 2,
+} olaconv_filter_use;
+
+typedef struct olaconv_wisdom olaconv_wisdom; /* wisdom.h */
+
 /* For options.device: the GPU with this CUDA ordinal. */
 #define OLACONV_DEVICE(ordinal) ((ordinal) + 1)
 
@@ -263,7 +279,10 @@ typedef struct olaconv_options {
     /* In bytes, or 0: for a plan, its workspace and one filter together. Host arrays pass through
      * the GPU in chunks that fit. */
     int64_t device_memory_limit;
-    int64_t non_finite; /* olaconv_non_finite */
+    int64_t non_finite;     /* olaconv_non_finite */
+    int32_t effort;         /* olaconv_effort */
+    int32_t filter_use;     /* olaconv_filter_use */
+    olaconv_wisdom *wisdom; /* NULL, or findings that a plan follows, and that measuring adds to */
 } olaconv_options;
 #define OLACONV_OPTIONS_INIT OLACONV_SIZED(olaconv_options)
 

@@ -39,6 +39,12 @@ static bool is_easy(const Device *cpu, const olaconv_streaming_problem *problem)
     return bytes / cpu->facts.bytes_per_second <= EASY_SECONDS_PER_SAMPLE;
 }
 
+static bool exceeds_limit(const Device *device, const olaconv_streaming_problem *problem,
+                          const olaconv_options *options) {
+    return device->ordinal != NO_DEVICE && options->device_memory_limit &&
+           partition_on(device, problem).bytes > options->device_memory_limit;
+}
+
 static olaconv_status choose_device(Device *device, const olaconv_streaming_problem *problem,
                                     olaconv_options options) {
     if (options.backend == OLACONV_BACKEND_AUTO && problem->memory == OLACONV_MEMORY_HOST &&
@@ -114,6 +120,11 @@ static olaconv_status build(olaconv_streaming *streaming, const olaconv_streamin
     TRY(read_streaming_options(&options, their_options));
     TRY(choose_device(&device, &streaming->problem, options));
     streaming->ordinal = device.ordinal;
+    if (exceeds_limit(&device, &streaming->problem, &options))
+        return FAIL(OLACONV_ERROR_UNSUPPORTED,
+                    "the stream needs %" PRId64
+                    " bytes, and options.device_memory_limit allows %" PRId64,
+                    partition_on(&device, &streaming->problem).bytes, options.device_memory_limit);
     int previous;
     TRY(device_enter(device.ordinal, &previous));
     const olaconv_status status = set_up(streaming, &device, filter, stream);

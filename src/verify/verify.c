@@ -2,8 +2,8 @@
 #include "olaconv/verify.h"
 
 #include "src/arguments.h"
-#include "src/plan.h"
 #include "src/problem.h"
+#include "src/race.h"
 #include "src/tensor.h"
 #include "src/verify/compare.h"
 #include "src/verify/result.h"
@@ -19,14 +19,14 @@ static const StructKind report_kind = {
 };
 
 /* Where the plan's chunks meet, or else its solver's tiles. */
-static void recall_cuts(const olaconv_plan *plan, Cuts *cuts) {
+static void recall_cuts(const olaconv_plan *plan, const Ranked *choice, Cuts *cuts) {
     const olaconv_problem *problem = &plan->problem;
     for (int axis = 0; axis < AXES; axis++) {
         const int caller_axis = plan->reduction.caller_axis[axis];
         if (caller_axis < 0)
             continue;
         Cuts *cut = &cuts[array_dimension(&problem->output, SPACE + caller_axis)];
-        *cut = (Cuts){plan_choice(plan)->candidate.seams[axis],
+        *cut = (Cuts){choice->candidate.seams[axis],
                       saturating_product(plan->reduction.geometry.axis[axis].step,
                                          problem->pool_step[caller_axis])};
         if (plan_is_staged(plan) && plan->chunking.cut[SPACE + caller_axis].count > 1)
@@ -34,17 +34,16 @@ static void recall_cuts(const olaconv_plan *plan, Cuts *cuts) {
     }
 }
 
-static olaconv_status make_report(const olaconv_plan *plan, const Operands *operands,
-                                  olaconv_report *report) {
+static olaconv_status make_report(const olaconv_plan *plan, const Ranked *choice,
+                                  const Operands *operands, olaconv_report *report) {
     const olaconv_problem *problem = &plan->problem;
-    const Ranked *choice = plan_choice(plan);
     Reference reference;
     TRY(reference_create(&reference, problem, operands));
     Sample sample =
         sample_plan(&operands->output,
                     saturating_product(reference_term_count(&reference) * operands->input.parts,
                                        window_size(problem)));
-    recall_cuts(plan, sample.cuts);
+    recall_cuts(plan, choice, sample.cuts);
     report->algorithm = choice->solver->algorithm;
     const olaconv_status status =
         tensor_count(&problem->output) > 0
@@ -99,34 +98,80 @@ static olaconv_status give_verdict(const olaconv_report *report, const olaconv_t
     return OLACONV_OK;
 }
 
+/* Each way of computing has bounds of its own. Where the options leave open which one ran, the
+ * output need only meet those of one. */
+typedef struct Hearing {
+    const void *input, *output;
+    const olaconv_weights *weights;
+    Operands operands;
+    bool has_tried[OLACONV_ALGORITHM_FFT + 1][ARITHMETIC_ROUNDED + 1];
+    olaconv_report report; /* the one that passed, or else the first */
+    bool has_passed;
+} Hearing;
+
+static olaconv_status try_bounds_of(Hearing *hearing, const olaconv_plan *plan,
+                                    const Ranked *choice) {
+    bool *has_tried = &hearing->has_tried[choice->solver->algorithm][choice->candidate.arithmetic];
+    if (*has_tried || hearing->has_passed)
+        return OLACONV_OK;
+    *has_tried = true;
+    const bool is_first = hearing->report.algorithm == OLACONV_ALGORITHM_AUTO;
+    if (is_first) {
+        const int ordinal = plan->device.ordinal;
+        TRY(operands_fetch_sources(&hearing->operands, &plan->problem, ordinal, hearing->input,
+                                   hearing->weights));
+        TRY(operands_fetch_output(&hearing->operands, &plan->problem, ordinal, hearing->output));
+    }
+    olaconv_report report = OLACONV_REPORT_INIT;
+    TRY(make_report(plan, choice, &hearing->operands, &report));
+    hearing->has_passed = give_verdict(&report, &plan->problem.output) == OLACONV_OK;
+    if (is_first || hearing->has_passed)
+        hearing->report = report;
+    return OLACONV_OK;
+}
+
+/* The planner says what these options would have run. It is not asked to measure, since another
+ * race could have another winner. */
+static olaconv_status hear(Hearing *hearing, const olaconv_problem *problem,
+                           olaconv_options options) {
+    const bool would_measure = options.effort == OLACONV_EFFORT_MEASURE;
+    options.effort = OLACONV_EFFORT_ESTIMATE;
+    olaconv_plan plan = {.problem = *problem};
+    olaconv_status status = plan_choose(&plan, &options);
+    int entrants[MAX_RUNNERS] = {0};
+    const int count = status == OLACONV_OK && would_measure && plan.basis == BASIS_ESTIMATE
+                          ? race_entrants(&plan.ranking, entrants)
+                          : 0;
+    if (status == OLACONV_OK)
+        status = try_bounds_of(hearing, &plan, plan_choice(&plan));
+    for (int i = 0; i < count && status == OLACONV_OK; i++)
+        status = try_bounds_of(hearing, &plan, &plan.ranking.entries[entrants[i]]);
+    plan_release(&plan);
+    return status;
+}
+
 olaconv_status olaconv_verify(const olaconv_problem *problem, const olaconv_options *options,
                               const void *input, const olaconv_weights *weights, const void *output,
                               olaconv_report *report) {
-    olaconv_plan plan = {0};
+    olaconv_problem our_problem;
     olaconv_options our_options;
-    TRY(read_problem(&plan.problem, problem));
+    TRY(read_problem(&our_problem, problem));
     TRY(read_options(&our_options, options));
     if (report)
         TRY(check_struct(&report_kind, report));
 
-    /* The planner says what these options would have run, and so how it computes. */
-    Operands operands = {0};
-    olaconv_report our_report = OLACONV_REPORT_INIT;
-    olaconv_status status = plan_choose(&plan, &our_options);
-    if (status == OLACONV_OK)
-        status =
-            operands_fetch_sources(&operands, &plan.problem, plan.device.ordinal, input, weights);
-    if (status == OLACONV_OK)
-        status = operands_fetch_output(&operands, &plan.problem, plan.device.ordinal, output);
-    if (status == OLACONV_OK)
-        status = make_report(&plan, &operands, &our_report);
-    operands_release(&operands);
-    plan_release(&plan);
+    Hearing hearing = {.input = input, .output = output, .weights = weights};
+    olaconv_status status = hear(&hearing, &our_problem, our_options);
+    if (status == OLACONV_OK && !hearing.has_passed && !our_options.filter_use) {
+        our_options.filter_use = OLACONV_FILTER_USE_ONCE; /* as olaconv_convolve plans */
+        status = hear(&hearing, &our_problem, our_options);
+    }
+    operands_release(&hearing.operands);
     TRY(status);
 
     if (report)
-        write_struct(&report_kind, report, &our_report);
-    return give_verdict(&our_report, &plan.problem.output);
+        write_struct(&report_kind, report, &hearing.report);
+    return give_verdict(&hearing.report, &our_problem.output);
 }
 
 static olaconv_status evaluate_all(const olaconv_problem *problem, const Operands *operands,

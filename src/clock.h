@@ -1,0 +1,14 @@
+#ifndef OLACONV_SRC_CLOCK_H
+#define OLACONV_SRC_CLOCK_H
+
+#include <stdint.h>
+#include <time.h>
+
+/* From an arbitrary start, and never backwards. */
+static inline int64_t clock_nanoseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+#endif

@@ -1,0 +1,1 @@
+common_sources += files('file.c', 'format.c', 'key.c', 'table.c')
