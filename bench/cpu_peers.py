@@ -34,6 +34,18 @@ class Comparison:
     planned: dict[str, str]
     results: list[ArrayResult]
 
+    def joined(self, other: "Comparison") -> "Comparison":
+        """The fastest of each from two rounds."""
+
+        def faster(*rows: dict[str, str]) -> dict[str, str]:
+            return min(rows, key=lambda row: float(row["ms"]))
+
+        return Comparison(
+            faster(self.one_call, other.one_call),
+            faster(self.planned, other.planned),
+            self.results + other.results,
+        )
+
     def best(self, library: str) -> tuple[float | None, str]:
         timed = [
             (result.milliseconds, result.function)
@@ -82,11 +94,12 @@ def parse_arguments() -> argparse.Namespace:
     add("--bench", help="olaconv-bench (default: that in build/, else that on PATH)")
     add("--threads", type=int, default=1, metavar="N", help="for every library (default: 1)")
     add("--instructions", choices=("auto", "portable", "avx2", "avx512"), default="auto")
+    add("--rounds", type=int, default=1, metavar="N", help="keep the best of N (default: 1)")
     add("--verbose", action="store_true", help="print every peer's time, not only the best")
     add("--tsv", type=Path, metavar="FILE", help="also write tab-separated values")
     arguments = parser.parse_intermixed_args()
-    if arguments.threads < 1:
-        parser.error("--threads must be at least 1")
+    if min(arguments.threads, arguments.rounds) < 1:
+        parser.error("--threads and --rounds must be at least 1")
     return arguments
 
 
@@ -97,6 +110,15 @@ def run_olaconv(arguments: argparse.Namespace, name: str, *flags: str) -> dict[s
     if status != 0 or rows[0]["status"] != "ok":
         sys.exit(f"cpu_peers.py: no time for {name}" + "".join(f": {row['note']}" for row in rows))
     return rows[0]
+
+
+def compare(
+    arguments: argparse.Namespace, name: str, rows: dict[str, dict[str, str]]
+) -> Comparison:
+    one_call = run_olaconv(arguments, name, "--one-call")
+    planned = run_olaconv(arguments, name, "--no-verify")  # the same candidate, just verified
+    with fft.set_workers(arguments.threads):
+        return Comparison(one_call, planned, list(measure_all(parse_workload(rows[name]))))
 
 
 def closing_line(library: str, comparisons: list[Comparison]) -> str:
@@ -120,18 +142,17 @@ def main() -> None:
     # NumPy asks Linux for huge pages. This has olaconv-bench's malloc do the same.
     os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
     title = f"Milliseconds with --threads {arguments.threads}; {versions()}"
-    print(f"{title}\n\n{HEADER}", flush=True)
-    comparisons = []
-    for name in arguments.rows or rows:
-        one_call = run_olaconv(arguments, name, "--one-call")
-        planned = run_olaconv(arguments, name, "--no-verify")  # the same candidate, just verified
-        with fft.set_workers(arguments.threads):
-            results = list(measure_all(parse_workload(rows[name])))
-        comparisons.append(Comparison(one_call, planned, results))
-        print(*comparisons[-1].lines(arguments.verbose), sep="\n", flush=True)
-        if arguments.tsv:
-            write_rows(arguments.tsv, title, [row.cells() for row in comparisons])
-    print("", *(closing_line(library, comparisons) for library in LIBRARIES), sep="\n")
+    print(title)
+    best: dict[str, Comparison] = {}
+    for _ in range(arguments.rounds):
+        print(f"\n{HEADER}", flush=True)
+        for name in arguments.rows or rows:
+            latest = compare(arguments, name, rows)
+            best[name] = best[name].joined(latest) if name in best else latest
+            print(*best[name].lines(arguments.verbose), sep="\n", flush=True)
+            if arguments.tsv:
+                write_rows(arguments.tsv, title, [row.cells() for row in best.values()])
+    print("", *(closing_line(library, list(best.values())) for library in LIBRARIES), sep="\n")
 
 
 if __name__ == "__main__":

@@ -1,3 +1,4 @@
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 #include "internal/workers.h"
 
 #include "src/clock.h"
@@ -138,6 +139,26 @@ static void *help(void *argument) {
     return NULL;
 }
 
+/* Linux often queues a new thread behind its busy creator for milliseconds, though other processors
+ * are idle. So a helper starts on one of those, and is then free to move. */
+static bool start_elsewhere(pthread_t *helper, Workers *workers) {
+    const int own = sched_getcpu();
+    cpu_set_t allowed;
+    pthread_attr_t attributes;
+    if (own < 0 || sched_getaffinity(0, sizeof allowed, &allowed) != 0 || CPU_COUNT(&allowed) < 2 ||
+        pthread_attr_init(&attributes) != 0)
+        return false;
+    cpu_set_t others = allowed;
+    CPU_CLR(own, &others);
+    const bool has_started =
+        pthread_attr_setaffinity_np(&attributes, sizeof others, &others) == 0 &&
+        pthread_create(helper, &attributes, help, workers) == 0;
+    pthread_attr_destroy(&attributes);
+    if (has_started)
+        pthread_setaffinity_np(*helper, sizeof allowed, &allowed);
+    return has_started;
+}
+
 /* Helpers block signals, so that the program's handlers run on its own threads. */
 static void start_helpers(Workers *workers, int count) {
     if (workers->helper_count >= count)
@@ -147,9 +168,11 @@ static void start_helpers(Workers *workers, int count) {
     sigdelset(&all, SIGSEGV);
     sigdelset(&all, SIGBUS);
     pthread_sigmask(SIG_SETMASK, &all, &callers);
-    while (workers->helper_count < count &&
-           pthread_create(&workers->helpers[workers->helper_count], NULL, help, workers) == 0)
-        workers->helper_count++;
+    for (; workers->helper_count < count; workers->helper_count++) {
+        pthread_t *helper = &workers->helpers[workers->helper_count];
+        if (!start_elsewhere(helper, workers) && pthread_create(helper, NULL, help, workers) != 0)
+            break;
+    }
     pthread_sigmask(SIG_SETMASK, &callers, NULL);
 }
 
