@@ -10,6 +10,7 @@ typedef struct Machine {
     char name[256];
     olaconv_backend backend;
     olaconv_memory memory;
+    size_t memory_bytes;
     size_t cache_bytes;    /* rotating buffers must outgrow this; 0 for no rotation */
     double timing_seconds; /* how long a measurement must run to be steady */
 
@@ -27,6 +28,9 @@ Machine machine_cpu(void);
 
 /* Only in a build with CUDA, and only after olaconv_backend_check has passed. */
 Machine machine_cuda(void);
+
+/* That of the toolkit in the build, as 1000 x major + 10 x minor. It needs no GPU. */
+int machine_cuda_version(void);
 
 /* Called when CUDA reports an error. Each program that uses a Machine defines it. */
 _Noreturn void machine_failed(const char *reason);

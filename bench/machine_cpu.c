@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 static struct timespec marks[MACHINE_MARKS];
 
@@ -42,6 +43,7 @@ Machine machine_cpu(void) {
         .name = "CPU",
         .backend = OLACONV_BACKEND_CPU,
         .memory = OLACONV_MEMORY_HOST,
+        .memory_bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE),
         .timing_seconds = 0.05,
         .allocate = malloc,
         .release = free,

@@ -44,6 +44,10 @@ static double seconds_between(int first, int second) {
     return 1e-3 * milliseconds;
 }
 
+int machine_cuda_version(void) {
+    return CUDART_VERSION;
+}
+
 Machine machine_cuda(void) {
     int device = 0;
     struct cudaDeviceProp properties;
@@ -55,6 +59,7 @@ Machine machine_cuda(void) {
     Machine machine = {
         .backend = OLACONV_BACKEND_CUDA,
         .memory = OLACONV_MEMORY_DEVICE,
+        .memory_bytes = properties.totalGlobalMem,
         .cache_bytes = (size_t)properties.l2CacheSize,
         .timing_seconds = 0.02,
         .allocate = allocate,

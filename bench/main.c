@@ -14,6 +14,7 @@ static const char usage[] =
     "       olaconv-bench solvers NAME...       every solver on the named rows\n"
     "       olaconv-bench regret                the planner's pick against the fastest, at random\n"
     "       olaconv-bench streaming             the time of each block of a live stream\n"
+    "       olaconv-bench --version             those of the library and of CUDA\n"
     "\n"
     "  --backend cpu|cuda      default: cuda if there is a GPU\n"
     "  --precision WORD        default, strict (plain float32 only) or fast (rounded operands)\n"
@@ -307,7 +308,18 @@ static Machine find_machine(const olaconv_options *options) {
     return machine_cpu();
 }
 
+static int print_version(void) {
+    printf("olaconv %s", olaconv_version());
+#ifdef OLACONV_WITH_CUDA
+    printf(" with CUDA %d.%d", machine_cuda_version() / 1000, machine_cuda_version() % 1000 / 10);
+#endif
+    putchar('\n');
+    return EXIT_SUCCESS;
+}
+
 int main(int count, char **words) {
+    if (count == 2 && strcmp(words[1], "--version") == 0)
+        return print_version();
     for (int index = 1; index < count; index++) {
         if (strcmp(words[index], "--help") == 0 || strcmp(words[index], "-h") == 0) {
             fputs(usage, stdout);

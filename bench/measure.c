@@ -12,9 +12,9 @@ _Static_assert(MAX_BATCHES + 1 <= (int)MACHINE_MARKS, "each batch lies between t
 /* Beside an execution this long, the first one's extra work (loading code) no longer shows. */
 static const double SLOW_SECONDS = 0.25;
 
-/* Verification copies each job's data to the host, so a group is limited in bytes too. */
-enum { MAX_GROUP = 16 };
-static const double MAX_GROUP_BYTES = 3e9;
+/* A group's data lies on the machine, and verification copies it to the host. It may take this
+ * share of either's memory, which leaves room for second outputs, a workspace and one more job. */
+static const double GROUP_MEMORY_SHARE = 0.125;
 
 /* A job in progress. Once its outcome is not OUTCOME_OK, each later step does nothing. */
 typedef struct Runner {
@@ -216,10 +216,15 @@ Measurement predict(const olaconv_problem *problem, const olaconv_options *optio
     return result;
 }
 
-int measure_some(Job *jobs, int count, const Method *method) {
+bool group_has_room(const Machine *machine, const Method *method, int jobs, double bytes) {
     long threads = method->verify ? sysconf(_SC_NPROCESSORS_ONLN) : 1;
+    double memory = fmin((double)machine->memory_bytes, (double)machine_cpu().memory_bytes);
+    return jobs < MAX_GROUP && jobs < threads && bytes < GROUP_MEMORY_SHARE * memory;
+}
+
+int measure_some(Job *jobs, int count, const Method *method) {
     Runner runners[MAX_GROUP] = {0};
-    int size = 0;
+    int size = 0, running = 0;
     double bytes = 0;
     do {
         Runner *runner = &runners[size];
@@ -229,9 +234,10 @@ int measure_some(Job *jobs, int count, const Method *method) {
         if (is_running(runner)) {
             run_once(runner);
             bytes += operands_bytes(runner->job->operands) + runner->job->result.filter_bytes;
-            threads--;
+            running++;
         }
-    } while (size < count && size < MAX_GROUP && threads > 0 && bytes < MAX_GROUP_BYTES);
+    } while (size < count && size < MAX_GROUP &&
+             group_has_room(jobs->operands->machine, method, running, bytes));
 
     set_activity(NULL);
     if (method->verify)

@@ -21,7 +21,13 @@ typedef struct Job {
 Measurement predict(const olaconv_problem *problem, const olaconv_options *options);
 
 /* Verifying takes far longer than timing and leaves a GPU idle, so jobs are verified in groups, a
- * thread for each. This measures the first group, at least one job, and gives its size. */
+ * thread for each. Timing starts only when all those threads have ended. */
+enum { MAX_GROUP = 16 };
+
+/* Whether a group of so many jobs, with so much data, can take one more. An empty one can. */
+bool group_has_room(const Machine *machine, const Method *method, int jobs, double bytes);
+
+/* Measures the first group, at least one job, and gives its size. */
 int measure_some(Job *jobs, int count, const Method *method);
 
 void measure_all(Job *jobs, int count, const Method *method);

@@ -5,6 +5,7 @@ Needs PyTorch. CuPy and NPP are used where they are present.
 """
 
 import argparse
+import datetime
 import importlib
 import sys
 from collections.abc import Callable
@@ -12,25 +13,21 @@ from pathlib import Path
 
 import torch
 
-from comparison.bench import run_bench
+from comparison.bench import bench_version, run_bench
+from comparison.board import Board, Run
 from comparison.cupy_peer import cupy_peers
 from comparison.host_peer import from_host
-from comparison.measure import measure_all
+from comparison.measure import copy_rate, measure_all
 from comparison.npp_peer import npp_peers, npp_version
+from comparison.page import write_page
 from comparison.peer import Peer
 from comparison.scoreboard import HEADER, Score, closing_lines
-from comparison.tables import (
-    Target,
-    Workload,
-    parse_workload,
-    read_rows,
-    read_targets,
-    write_rows,
-)
+from comparison.tables import Target, Workload, parse_workload, read_rows, read_targets
 from comparison.torch_peers import torch_peers
 
 HERE = Path(__file__).resolve().parent
 PASSED_THROUGH = ("backend", "algorithm", "solver", "precision", "workspace-limit", "time-limit")
+FLAGS = ("quick", "host", "tf32")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -44,6 +41,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--tf32", action="store_true", help="also show cuDNN with TF32, which does not count")
     add("--verbose", action="store_true", help="print every peer's time, not only the best")
     add("--tsv", type=Path, metavar="FILE", help="also write tab-separated values")
+    add("--page", type=Path, metavar="FILE", help="also write Markdown, with .svg and .tsv beside")
     add(
         "--max-direct-taps",
         type=int,
@@ -58,7 +56,14 @@ def parse_arguments() -> argparse.Namespace:
     add("--precision", choices=("default", "strict", "fast"))
     add("--workspace-limit", metavar="SIZE")
     add("--time-limit", metavar="SECONDS")
-    return parser.parse_intermixed_args()
+    arguments = parser.parse_intermixed_args()
+    if arguments.page and arguments.host:
+        parser.error("--page is for data on the device, so it does not go with --host")
+    if arguments.page and arguments.page.suffix != ".md":
+        parser.error(f"--page is {arguments.page}; its name must end in .md")
+    if arguments.page and not arguments.tsv:
+        arguments.tsv = arguments.page.with_suffix(".tsv")
+    return arguments
 
 
 def select_names(arguments: argparse.Namespace, targets: dict[str, Target]) -> list[str]:
@@ -69,15 +74,21 @@ def select_names(arguments: argparse.Namespace, targets: dict[str, Target]) -> l
     return names
 
 
+def passed_through(arguments: argparse.Namespace) -> list[str]:
+    return [
+        f"--{option}={value}"
+        for option in PASSED_THROUGH
+        if (value := getattr(arguments, option.replace("-", "_")))
+        and not (arguments.host and option == "backend")
+    ]
+
+
 def run_olaconv(
     arguments: argparse.Namespace, names: list[str]
 ) -> tuple[list[dict[str, str]], int]:
     """Gives its rows and its exit status. It runs before the peers, and has the card to itself."""
     words = ["host" if arguments.host else "suite", str(arguments.file), *names]
-    for option in PASSED_THROUGH:
-        value = getattr(arguments, option.replace("-", "_"))
-        if value and not (arguments.host and option == "backend"):
-            words += [f"--{option}", value]
+    words += passed_through(arguments)
     rows, status = run_bench(arguments.bench, words, sys.stderr.fileno())
     return [row for row in rows if row.get("memory") != "pinned"], status
 
@@ -102,9 +113,9 @@ def choose_peers(arguments: argparse.Namespace, workload: Workload, target: Targ
     return peers
 
 
-def describe_machine(device: torch.device) -> str:
+def peer_versions(device: torch.device) -> str:
     if device.type != "cuda":
-        return f"CPU; PyTorch {torch.__version__} on {torch.get_num_threads()} threads"
+        return f"PyTorch {torch.__version__} on {torch.get_num_threads()} threads"
 
     def version(library: str, ask: Callable[[], object]) -> str:
         try:
@@ -112,44 +123,76 @@ def describe_machine(device: torch.device) -> str:
         except Exception:  # a peer that needs the library reports the reason
             return f"no {library}"
 
+    def cudnn_version() -> str:
+        number = torch.backends.cudnn.version()
+        major, rest = divmod(number, 10000 if number >= 90000 else 1000)
+        return f"{major}.{rest // 100}.{rest % 100}"
+
     versions = [
-        f"PyTorch {torch.__version__}",
-        f"CUDA {torch.version.cuda}",
-        version("cuDNN", torch.backends.cudnn.version),
+        f"PyTorch {torch.__version__} with CUDA {torch.version.cuda}",
+        version("cuDNN", cudnn_version),
         version("CuPy", lambda: importlib.import_module("cupy").__version__),
         version("NPP", npp_version),
     ]
-    return f"{torch.cuda.get_device_name(device)}; {', '.join(versions)}"
+    return ", ".join(versions)
+
+
+def describe_run(arguments: argparse.Namespace, device: torch.device) -> Run:
+    """The options leave out paths, which mean nothing on another machine."""
+    options = [*arguments.rows, *(f"--{flag}" for flag in FLAGS if getattr(arguments, flag))]
+    options += [word for word in passed_through(arguments) if word != "--backend=cuda"]
+    return Run(
+        processor=torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU",
+        olaconv=bench_version(arguments.bench),
+        peers=peer_versions(device),
+        date=datetime.datetime.now(datetime.timezone.utc).date().isoformat(),
+        options=" ".join(options),
+        max_direct_taps=str(arguments.max_direct_taps),
+        copy_gb_per_s=f"{copy_rate(device):.1f}",
+    )
+
+
+def record(arguments: argparse.Namespace, run: Run, scores: list[Score]) -> Board:
+    board = Board(run, [score.cells(run.is_on_h200) for score in scores])
+    if arguments.tsv:
+        board.write(arguments.tsv)
+    if arguments.page:
+        write_page(board, arguments.page)
+    return board
 
 
 def main() -> int:
     arguments = parse_arguments()
     if arguments.backend == "cuda" and not torch.cuda.is_available():
         sys.exit("peers.py: PyTorch finds no GPU; --backend cpu compares on the CPU")
-    if arguments.tsv:
-        arguments.tsv.write_text("")  # a bad path fails now, not after the timing
+    for path in filter(None, (arguments.tsv, arguments.page)):
+        path.touch()  # a bad path fails now, not after the timing
     targets = read_targets(HERE / "targets.tsv")
     our_rows, status = run_olaconv(arguments, select_names(arguments, targets))
     if not our_rows:
         return status
 
-    workload_rows = {row["name"]: row for row in read_rows(arguments.file)}
+    rows = {row["name"]: row for row in read_rows(arguments.file)}
+    workloads = [parse_workload(rows[ours["name"]]) for ours in our_rows]
+    if arguments.host:
+        targets = {}
+    scores = [
+        Score(ours, targets.get(workload.name, Target()), [], workload.beyond_peers)
+        for ours, workload in zip(our_rows, workloads, strict=True)
+    ]
     device = torch.device(arguments.backend)
-    machine = describe_machine(device)
-    print(f"\n{machine}\n\n{HEADER}", flush=True)
-    scores = []
-    for ours in our_rows:
-        workload = parse_workload(workload_rows[ours["name"]])
-        target = Target() if arguments.host else targets.get(workload.name, Target())
-        results = []
-        if ours["status"] == "ok" and not workload.beyond_peers:
-            results = list(measure_all(choose_peers(arguments, workload, target), workload, device))
-        scores.append(Score(ours, target, results, workload.beyond_peers))
-        print(*scores[-1].lines(arguments.verbose, "H200" in machine), sep="\n", flush=True)
-        if arguments.tsv:
-            # A run that is cut short keeps its rows.
-            write_rows(arguments.tsv, machine, [score.cells() for score in scores])
-    print(*closing_lines(scores), sep="\n")
+    run = describe_run(arguments, device)
+    print(f"\n{run.processor}; {run.peers}\n\n{HEADER}", flush=True)
+
+    # The files are written after every row, so a run that is cut short keeps what it has.
+    board = record(arguments, run, scores)
+    for score, workload in zip(scores, workloads, strict=True):
+        if score.ours["status"] == "ok" and not workload.beyond_peers:
+            peers = choose_peers(arguments, workload, score.target)
+            score.results.extend(measure_all(peers, workload, device))
+        print(*score.lines(arguments.verbose, run.is_on_h200), sep="\n", flush=True)
+        board = record(arguments, run, scores)
+    print(*closing_lines(board), sep="\n")
     return status
 
 

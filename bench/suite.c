@@ -8,7 +8,10 @@ typedef enum Change { CHANGE_NONE, CHANGE_SIZE, CHANGE_TAPS, CHANGE_MIRROR, CHAN
 
 static const char *const change_suffix[CHANGE_COUNT] = {"", "/size+1", "/taps+1", "/mirror"};
 
+/* A row of the file, or one of its neighbours. */
 typedef struct Result {
+    Workload workload;
+    Change change;
     Measurement measurement;
     double seconds_per_output;
     double taps;
@@ -31,22 +34,37 @@ static double product(const int64_t *values, int count) {
     return result;
 }
 
-static Result run_workload(const Settings *settings, const Workload *workload) {
-    Result result = {.seconds_per_output = NAN, .taps = product(workload->taps, workload->axes)};
-    olaconv_problem problem;
-    if (workload_problem(workload, &problem) != OLACONV_OK) {
-        /* Rows are checked when read, so this is a neighbour whose filter outgrew its input. */
-        result.measurement = unmeasured(OUTCOME_SKIPPED, olaconv_last_error());
-    } else {
-        Operands operands = operands_create(&settings->machine, workload);
-        Job job = {.operands = &operands, .options = settings->options};
-        measure_all(&job, 1, &settings->method);
-        result.measurement = job.result;
-        operands_destroy(&operands);
-        result.seconds_per_output =
-            result.measurement.seconds / product(problem.output.shape, problem.output.rank);
+/* Measures as many as can be verified together, at least one, and gives their number. */
+static int measure_group(const Settings *settings, Result *results, int count) {
+    Operands operands[MAX_GROUP];
+    Job jobs[MAX_GROUP];
+    int size = 0;
+    for (double bytes = 0;
+         size < count && group_has_room(&settings->machine, &settings->method, size, bytes);
+         size++) {
+        operands[size] = operands_create(&settings->machine, &results[size].workload);
+        jobs[size] = (Job){.operands = &operands[size], .options = settings->options};
+        if (!operands[size].failure[0])
+            bytes += operands[size].sets * operands_bytes(&operands[size]);
     }
-    return result;
+    measure_all(jobs, size, &settings->method);
+
+    for (int index = 0; index < size; index++) {
+        Result *result = &results[index];
+        olaconv_problem problem;
+        result->taps = product(result->workload.taps, result->workload.axes);
+        if (workload_problem(&result->workload, &problem) == OLACONV_OK) {
+            result->measurement = jobs[index].result;
+            result->seconds_per_output =
+                result->measurement.seconds / product(problem.output.shape, problem.output.rank);
+        } else {
+            /* Rows are checked when read, so this is a neighbour whose filter outgrew its input. */
+            result->measurement = unmeasured(OUTCOME_SKIPPED, olaconv_last_error());
+            result->seconds_per_output = NAN;
+        }
+        operands_destroy(&operands[index]);
+    }
+    return size;
 }
 
 static void print_header(const Settings *settings) {
@@ -56,8 +74,10 @@ static void print_header(const Settings *settings) {
     printf("  candidate\n");
 }
 
-static void report(const Settings *settings, FILE *tsv, const char *name, const Result *result,
+static void report(const Settings *settings, FILE *tsv, const Result *result,
                    const Result *original) {
+    char name[NAME_BYTES + 16];
+    snprintf(name, sizeof name, "%s%s", result->workload.name, change_suffix[result->change]);
     const Measurement *measurement = &result->measurement;
     double per_output =
         result == original ? NAN : result->seconds_per_output / original->seconds_per_output;
@@ -94,20 +114,23 @@ bool run_suite(const Settings *settings) {
     }
     print_header(settings);
 
+    const int changes = settings->neighbours ? CHANGE_COUNT : 1, count = list.count * changes;
+    Result *results = resize(NULL, count, sizeof *results);
+    for (int index = 0; index < count; index++) {
+        Change change = (Change)(index % changes);
+        results[index] =
+            (Result){.workload = changed(list.rows[index / changes], change), .change = change};
+    }
+
     bool acceptable = true;
-    for (const Workload *row = list.rows; row < list.rows + list.count; row++) {
-        Result results[CHANGE_COUNT];
-        for (Change change = CHANGE_NONE; change < CHANGE_COUNT; change++) {
-            Workload workload = changed(*row, change);
-            char name[NAME_BYTES + 16];
-            snprintf(name, sizeof name, "%s%s", row->name, change_suffix[change]);
-            results[change] = run_workload(settings, &workload);
-            report(settings, tsv, name, &results[change], &results[CHANGE_NONE]);
-            acceptable &= is_acceptable(&results[change].measurement);
-            if (!settings->neighbours || results[CHANGE_NONE].measurement.outcome != OUTCOME_OK)
-                break;
+    for (int done = 0; done < count;) {
+        int end = done + measure_group(settings, results + done, count - done);
+        for (; done < end; done++) {
+            report(settings, tsv, &results[done], &results[done - done % changes]);
+            acceptable &= is_acceptable(&results[done].measurement);
         }
     }
+    free(results);
     output_close(tsv, settings->tsv_path);
     free(list.rows);
     return acceptable;

@@ -12,16 +12,26 @@ from .tables import read_rows
 BUILD_FOLDER = Path(__file__).resolve().parents[2] / "build/bench"
 
 
-def run_bench(
-    bench: str | None, words: Sequence[str], progress: int
-) -> tuple[list[dict[str, str]], int]:
-    """Gives its rows and its exit status. What it prints goes to the descriptor `progress`."""
+def find_bench(bench: str | None) -> str:
     search_path = os.pathsep.join([str(BUILD_FOLDER), *os.get_exec_path()])
     program = shutil.which(bench or "olaconv-bench", path=search_path)
     if not program:
         raise OSError("cannot find olaconv-bench; build it with ./run bench, or give --bench")
+    return program
+
+
+def bench_version(bench: str | None) -> str:
+    command = [find_bench(bench), "--version"]
+    answer = subprocess.run(command, capture_output=True, text=True, check=False)
+    return answer.stdout.strip() or "olaconv of unknown version"
+
+
+def run_bench(
+    bench: str | None, words: Sequence[str], progress: int
+) -> tuple[list[dict[str, str]], int]:
+    """Gives its rows and its exit status. What it prints goes to the descriptor `progress`."""
     with tempfile.TemporaryDirectory() as folder:
         tsv = Path(folder, "results.tsv")
-        command = [program, *words, "--tsv", str(tsv)]
+        command = [find_bench(bench), *words, "--tsv", str(tsv)]
         status = subprocess.run(command, stdout=progress, check=False).returncode
         return (read_rows(tsv) if tsv.exists() else []), status

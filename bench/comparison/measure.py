@@ -19,6 +19,7 @@ MAX_BATCHES = 7
 MAX_BATCH_LENGTH = 200
 CACHE_MULTIPLE = 4
 MAX_SETS = 64
+COPY_BYTES = {"cuda": 2**30, "cpu": 2**28}  # far beyond any cache
 
 DTYPES = {
     "f16": torch.float16,
@@ -93,6 +94,16 @@ def time_steadily(run: Run, sets: int, device: torch.device) -> float:
     length = int(min(affordable / batches, MAX_BATCH_LENGTH))
     execute(length)
     return statistics.median_low(time_batches(lambda: execute(length), batches, device)) / length
+
+
+def copy_rate(device: torch.device) -> float:
+    """The GB read and written in a second by a large copy."""
+    source = torch.rand(COPY_BYTES[device.type] // 4, dtype=torch.float32, device=device)
+    destination = torch.empty_like(source)
+    milliseconds = min(
+        time_steadily(lambda _: destination.copy_(source), 1, device) for _ in range(3)
+    )
+    return 2e-6 * COPY_BYTES[device.type] / milliseconds
 
 
 def describe(failure: Exception) -> str:

@@ -1,9 +1,8 @@
 """Sets olaconv's results beside the peers', as text and as tab-separated values."""
 
-import statistics
-from collections.abc import Sequence
 from dataclasses import dataclass
 
+from .board import Board
 from .measure import PeerResult
 from .tables import Target, figure, show
 
@@ -21,7 +20,7 @@ def label(result: PeerResult) -> str:
 class Score:
     ours: dict[str, str]  # a row of `olaconv-bench suite --tsv`
     target: Target
-    results: Sequence[PeerResult]
+    results: list[PeerResult]
     beyond_peers: str  # why they were skipped, if they were
 
     def best(self, tf32: bool = False) -> tuple[str, float | None, float | None]:
@@ -66,39 +65,33 @@ class Score:
         )
         return [summary, *("    " + note for note in notes)]
 
-    def cells(self) -> dict[str, str]:
+    def cells(self, on_h200: bool) -> dict[str, str]:
         peer, milliseconds, error = self.best()
+        specialist_ms = self.target.specialist_h200_ms if on_h200 else None
         return {
             "name": self.ours["name"],
             "group": self.target.group,
             **{key: self.ours[key] for key in ("status", "candidate", "ms", "error")},
+            "gb_per_s": self.ours.get("gb_per_s", "-"),
             "best_peer": peer,
             "peer_ms": show(milliseconds, ".5g"),
             "peer_error": show(error, ".2e"),
             "speedup": show(self.speedup, ".3f"),
             "target": show(self.target.speedup, "g"),
+            "specialist": self.target.specialist if specialist_ms else "-",
+            "specialist_ms": show(specialist_ms, "g"),
             "tf32_peer_ms": show(self.best(tf32=True)[1], ".5g"),
             "every_peer_ms": " ".join(
                 f"{label(result)}={show(result.milliseconds, '.5g')}" for result in self.results
-            ),
+            )
+            or "-",
         }
 
 
-def geometric_mean_line(title: str, scores: Sequence[Score]) -> str:
-    speedups = [score.speedup for score in scores if score.speedup]
-    targets = [score.target.speedup for score in scores if score.speedup and score.target.speedup]
-    mean = statistics.geometric_mean(speedups) if speedups else None
-    line = f"  {title:<8}{show(mean, '.2f', 'x'):>8} over {len(speedups)} of {len(scores)} rows"
-    if speedups and len(targets) == len(speedups):
-        line += f"; their targets' is {statistics.geometric_mean(targets):.2f}x"
-    return line
-
-
-def closing_lines(scores: Sequence[Score]) -> list[str]:
-    groups = sorted({score.target.group for score in scores})
+def closing_lines(board: Board) -> list[str]:
     lines = ["", "Geometric mean of the speed-ups"]
-    if len(groups) > 1:
-        for group in groups:
-            members = [score for score in scores if score.target.group == group]
-            lines.append(geometric_mean_line(group, members))
-    return [*lines, geometric_mean_line("all", scores)]
+    for mean in board.means():
+        line = f"  {mean.group:<8}{show(mean.speedup, '.2f', 'x'):>8}"
+        line += f" over {mean.compared} of {mean.rows} rows"
+        lines.append(line + (f"; their targets' is {mean.target:.2f}x" if mean.target else ""))
+    return lines

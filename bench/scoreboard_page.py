@@ -1,0 +1,28 @@
+#!/usr/bin/env python3
+"""Makes the scoreboard's page and chart from a file that peers.py wrote.
+
+Needs neither a GPU nor PyTorch.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+from comparison.board import Board
+from comparison.page import write_page
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tsv", type=Path, help="the run's results; the .md and .svg go beside it")
+    tsv = parser.parse_args().tsv
+    try:
+        write_page(Board.read(tsv), tsv.with_suffix(".md"))
+    except KeyError as column:
+        sys.exit(f"scoreboard_page.py: {tsv} has no column {column}")
+    except (OSError, ValueError) as failure:
+        sys.exit(f"scoreboard_page.py: {tsv}: {failure}")
+
+
+if __name__ == "__main__":
+    main()
