@@ -5,7 +5,7 @@
 #include <math.h>
 
 enum { REPEATS = 7 };
-enum { UPLOAD = 1, COMPUTE = 2, DOWNLOAD = 4 };
+enum { UPLOAD = 1, COMPUTE = 2, DOWNLOAD = 4, BOTH_AT_ONCE = 8 };
 
 static void *allocate_pinned(size_t bytes) {
     void *buffer = NULL;
@@ -54,19 +54,23 @@ static void close_serial(Serial *serial) {
 
 static double time_stages(const Serial *serial, const Operands *host, int stages) {
     const Operands *device = &serial->device;
+    void *const to[] = {device->input[0], host->output[0]};
+    const void *const from[] = {host->input[0], device->output[0]};
+    const size_t bytes[] = {olaconv_tensor_bytes(&host->problem.input),
+                            olaconv_tensor_bytes(&host->problem.output)};
     double seconds[REPEATS];
     for (int repeat = 0; repeat < REPEATS; repeat++) {
         host->machine->mark(0);
+        if (stages & BOTH_AT_ONCE)
+            device->machine->exchange(to, from, bytes);
         if (stages & UPLOAD)
-            device->machine->copy(device->input[0], host->input[0],
-                                  olaconv_tensor_bytes(&host->problem.input));
+            device->machine->copy(to[0], from[0], bytes[0]);
         if (stages & COMPUTE &&
             olaconv_execute(serial->plan, serial->filter, device->input[0], device->output[0],
                             serial->workspace, olaconv_plan_workspace_size(serial->plan), NULL))
             die(EXIT_FAILURE, "%s", olaconv_last_error());
         if (stages & DOWNLOAD)
-            device->machine->copy(host->output[0], device->output[0],
-                                  olaconv_tensor_bytes(&host->problem.output));
+            device->machine->copy(to[1], from[1], bytes[1]);
         host->machine->mark(1);
         seconds[repeat] = host->machine->seconds_between(0, 1);
     }
@@ -74,7 +78,7 @@ static double time_stages(const Serial *serial, const Operands *host, int stages
 }
 
 typedef struct Times {
-    double upload, download, serial; /* NaN if the card cannot hold the arrays */
+    double upload, download, both, serial; /* NaN if the card cannot hold the arrays */
     Measurement overlapped;
 } Times;
 
@@ -84,11 +88,12 @@ static Times time_from(const Settings *settings, const Workload *row, bool is_pi
     Job job = {.operands = &host, .options = settings->options};
     measure_all(&job, 1, &settings->method);
 
-    Times times = {NAN, NAN, NAN, job.result};
+    Times times = {NAN, NAN, NAN, NAN, job.result};
     Serial serial;
     if (open_serial(&serial, settings, row) && !host.failure[0]) {
         times.upload = time_stages(&serial, &host, UPLOAD);
         times.download = time_stages(&serial, &host, DOWNLOAD);
+        times.both = time_stages(&serial, &host, BOTH_AT_ONCE);
         times.serial = time_stages(&serial, &host, UPLOAD | COMPUTE | DOWNLOAD);
     }
     close_serial(&serial);
@@ -99,14 +104,16 @@ static Times time_from(const Settings *settings, const Workload *row, bool is_pi
 static void report(FILE *tsv, const char *name, const char *memory, const Times *times) {
     const Measurement *overlapped = &times->overlapped;
     if (tsv) {
-        fprintf(tsv, "%s\t%s\t%s\t%s\t%s\t", name, memory,
+        fprintf(tsv, "%s\t%s\t%s\t%s\t%s\t%s\t", name, memory,
                 format_figure("%.5g", 1e3 * times->upload).text,
                 format_figure("%.5g", 1e3 * times->download).text,
+                format_figure("%.5g", 1e3 * times->both).text,
                 format_figure("%.5g", 1e3 * times->serial).text);
         write_measurement(tsv, overlapped);
     }
-    printf("%-20s %-8s %8s %8s %8s ", name, memory, format_milliseconds(times->upload).text,
-           format_milliseconds(times->download).text, format_milliseconds(times->serial).text);
+    printf("%-20s %-8s %8s %8s %8s %8s ", name, memory, format_milliseconds(times->upload).text,
+           format_milliseconds(times->download).text, format_milliseconds(times->both).text,
+           format_milliseconds(times->serial).text);
     if (overlapped->outcome != OUTCOME_OK)
         printf("%10s  %s\n", outcome_name(overlapped->outcome), overlapped->note);
     else
@@ -122,11 +129,11 @@ bool run_host(const Settings *settings) {
     WorkloadList list = workloads_read(settings->file, settings->names, settings->name_count);
     FILE *tsv = output_open(settings->tsv_path);
     if (tsv) {
-        fputs("name\tmemory\tupload_ms\tdownload_ms\tserial_ms\t", tsv);
+        fputs("name\tmemory\tupload_ms\tdownload_ms\tboth_ms\tserial_ms\t", tsv);
         write_measurement_header(tsv);
     }
-    printf("%-20s %-8s %8s %8s %8s %10s %11s %8s  candidate\n", "ms", "memory", "upload",
-           "download", "serial", "overlapped", "over a copy", "error");
+    printf("%-20s %-8s %8s %8s %8s %8s %10s %11s %8s  candidate\n", "ms", "memory", "upload",
+           "download", "both", "serial", "overlapped", "over a copy", "error");
 
     bool acceptable = true;
     for (const Workload *row = list.rows; row < list.rows + list.count; row++) {

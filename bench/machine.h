@@ -19,6 +19,9 @@ typedef struct Machine {
     void (*copy)(void *to, const void *from, size_t bytes); /* either may be host memory */
     void (*poison)(void *buffer, size_t bytes);             /* with NaN, in every type */
 
+    /* On a GPU: two copies at once, in opposite directions. */
+    void (*exchange)(void *const to[2], const void *const from[2], const size_t bytes[2]);
+
     /* A mark records when all earlier work ends. Only seconds_between waits. */
     void (*mark)(int index);
     double (*seconds_between)(int first, int second);

@@ -29,6 +29,17 @@ static void copy(void *to, const void *from, size_t bytes) {
     check(cudaMemcpy(to, from, bytes, cudaMemcpyDefault));
 }
 
+static void exchange(void *const to[2], const void *const from[2], const size_t bytes[2]) {
+    static cudaStream_t streams[2];
+    for (int index = 0; index < 2; index++) {
+        if (!streams[index])
+            check(cudaStreamCreate(&streams[index]));
+        check(cudaMemcpyAsync(to[index], from[index], bytes[index], cudaMemcpyDefault,
+                              streams[index]));
+    }
+    check(cudaDeviceSynchronize());
+}
+
 static void poison(void *buffer, size_t bytes) {
     check(cudaMemset(buffer, 0xff, bytes));
 }
@@ -66,6 +77,7 @@ Machine machine_cuda(void) {
         .release = release,
         .copy = copy,
         .poison = poison,
+        .exchange = exchange,
         .mark = mark,
         .seconds_between = seconds_between,
     };

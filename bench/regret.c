@@ -1,4 +1,5 @@
-/* `regret`: how much slower the planner's pick is than the fastest candidate, on random problems. */
+/* `regret`: how much slower the planner's pick is than the fastest candidate, on random problems.
+ */
 #include "commands.h"
 #include "draw.h"
 #include "report.h"
@@ -80,10 +81,10 @@ static Regret regret_on(const Settings *settings, FILE *tsv, const Workload *row
     int picks[2], fastest = 0;
     set_activity(row->name);
     for (int effort = OLACONV_EFFORT_ESTIMATE; effort <= OLACONV_EFFORT_MEASURE; effort++) {
-        olaconv_plan *plan = timed_plan(&operands.problem, settings->options, (olaconv_effort)effort,
-                                        &regret.planning_seconds[effort]);
+        olaconv_plan *plan = timed_plan(&operands.problem, settings->options,
+                                        (olaconv_effort)effort, &regret.planning_seconds[effort]);
         picks[effort] = enter(&field, candidate_at(plan, 0).name);
-        if (effort == OLACONV_EFFORT_ESTIMATE)
+        if (effort == OLACONV_EFFORT_MEASURE) /* its search is the wider */
             enter_rivals(&field, plan, settings->variants);
         olaconv_plan_destroy(plan);
     }
@@ -103,9 +104,10 @@ static Regret regret_on(const Settings *settings, FILE *tsv, const Workload *row
     for (int effort = 0; effort < 2; effort++)
         regret.ratio[effort] = field.jobs[picks[effort]].result.seconds / best->seconds;
     regret.needs_cufft = strcmp(field.jobs[picks[0]].result.solver, "cuda-overlap-add") == 0;
-    printf("%-14s %8s %10.2fx %9.2fx %9s  %s, %s\n", row->name, format_milliseconds(best->seconds).text,
-           regret.ratio[0], regret.ratio[1], format_milliseconds(regret.planning_seconds[0]).text,
-           field.names[picks[0]], best->candidate);
+    printf("%-14s %8s %10.2fx %9.2fx %9s  %s, %s\n", row->name,
+           format_milliseconds(best->seconds).text, regret.ratio[0], regret.ratio[1],
+           format_milliseconds(regret.planning_seconds[0]).text, field.names[picks[0]],
+           best->candidate);
     free(field.jobs);
     free(field.names);
     operands_destroy(&operands);
@@ -147,8 +149,8 @@ bool run_regret(const Settings *given) {
         write_measurement_header(tsv);
     }
 
-    printf("%-14s %8s %11s %10s %9s  estimating's pick, the fastest\n", "name", "best ms", "estimating",
-           "measuring", "plan ms");
+    printf("%-14s %8s %11s %10s %9s  estimating's pick, the fastest\n", "name", "best ms",
+           "estimating", "measuring", "plan ms");
     Regret *regrets = resize(NULL, list.count, sizeof *regrets);
     bool acceptable = true;
     for (int index = 0; index < list.count; index++) {

@@ -1,7 +1,10 @@
 /* Finds the blockings worth pricing: transform sizes for each axis, then the largest chunk. */
 #include "fft/blocking.h"
 
+#include "internal/grid_search.h"
+
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -176,14 +179,21 @@ static Seams seams_of(const Geometry *geometry, int index, const BlockAxis *bloc
     return seams;
 }
 
-static void offer_blocking(const Request *request, const BlockingModel *model,
-                           const int64_t size[AXES]) {
+typedef struct Sizes {
+    const BlockingModel *model;
+    Lengths lengths[AXES];
+} Sizes;
+
+static double offer_blocking(const GridSearch *search, const void *variant) {
+    const Request *request = search->request;
+    const BlockingModel *model = ((const Sizes *)search->context)->model;
+    const int64_t *size = variant;
     const Geometry *geometry = request->geometry;
     Fitting fitting = {geometry, model, 0, {.items = 1, .groups = 1}};
     for (int axis = 0; axis < AXES; axis++)
         fitting.blocking.axis[axis] = cover(geometry, axis, size[axis], 1);
     if (workspace_bytes(&fitting) >= SATURATED)
-        return;
+        return INFINITY;
     fit_chunk(&fitting, request->workspace_limit);
 
     const Blocking *blocking = &fitting.blocking;
@@ -204,20 +214,29 @@ static void offer_blocking(const Request *request, const BlockingModel *model,
     }
     memcpy(candidate.parameters, blocking, sizeof *blocking);
     request->offer(request, &candidate);
+    return candidate.workspace_bytes <= request->workspace_limit ? candidate.seconds : INFINITY;
+}
+
+/* There is one family, and then a dimension for each axis. */
+static double price_sizes(GridSearch *search, const GridPoint *point) {
+    const Sizes *sizes = search->context;
+    int64_t size[AXES];
+    for (int axis = 0; axis < AXES; axis++)
+        size[axis] = sizes->lengths[axis].size[point->index[1 + axis]];
+    return offer_once(search, size, sizeof size, offer_blocking);
 }
 
 const char *propose_blockings(const Request *request, const BlockingModel *model) {
-    Lengths lengths[AXES];
+    Sizes sizes = {.model = model};
+    GridSearch search = {
+        .request = request, .size = {{1}}, .price = price_sizes, .context = &sizes};
     for (int axis = 0; axis < AXES; axis++) {
-        lengths[axis] = plausible_lengths(request->geometry, axis);
-        if (lengths[axis].count == 0)
+        sizes.lengths[axis] = plausible_lengths(request->geometry, axis);
+        search.size.index[1 + axis] = sizes.lengths[axis].count;
+        search.start.index[1 + axis] = sizes.lengths[axis].count / 2;
+        if (sizes.lengths[axis].count == 0)
             return "the filter spans more than 2^30 samples";
     }
-    for (int z = 0; z < lengths[Z].count; z++)
-        for (int y = 0; y < lengths[Y].count; y++)
-            for (int x = 0; x < lengths[X].count; x++)
-                offer_blocking(
-                    request, model,
-                    (const int64_t[]){lengths[Z].size[z], lengths[Y].size[y], lengths[X].size[x]});
+    search_grid(&search);
     return NULL;
 }

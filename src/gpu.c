@@ -2,6 +2,7 @@
 
 #include "internal/cuda/status.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 
 /* A missing driver, an old one and a missing card have different codes; all mean "no GPU". */
@@ -23,13 +24,7 @@ olaconv_status gpu_current(int *ordinal) {
     return cuda_status(cudaGetDevice(ordinal), "name the current device");
 }
 
-olaconv_status gpu_facts(int ordinal, DeviceFacts *facts) {
-    int count;
-    TRY(count_gpus(&count));
-    if (ordinal >= count)
-        return FAIL(OLACONV_ERROR_UNAVAILABLE,
-                    "options.device names CUDA device %d, but there are only %d", ordinal, count);
-
+static olaconv_status ask_facts(int ordinal, DeviceFacts *facts) {
     struct cudaDeviceProp properties;
     int kilohertz, memory_kilohertz, double_slowdown;
     const char *const action = "describe the device";
@@ -56,6 +51,33 @@ olaconv_status gpu_facts(int ordinal, DeviceFacts *facts) {
         .shared_bytes_per_block = (int)properties.sharedMemPerBlockOptin,
     };
     snprintf(facts->name, sizeof facts->name, "%.63s", properties.name);
+    return OLACONV_OK;
+}
+
+/* The driver takes a millisecond or more to tell a card's clocks, which is longer than planning.
+ * They are constants, so the first answer is kept. */
+olaconv_status gpu_facts(int ordinal, DeviceFacts *facts) {
+    enum { UNKNOWN, BEING_WRITTEN, KNOWN };
+    static struct {
+        _Atomic int state;
+        DeviceFacts facts;
+    } cards[16];
+
+    int count;
+    TRY(count_gpus(&count));
+    if (ordinal >= count)
+        return FAIL(OLACONV_ERROR_UNAVAILABLE,
+                    "options.device names CUDA device %d, but there are only %d", ordinal, count);
+    if (ordinal < LENGTH_OF(cards) && cards[ordinal].state == KNOWN) {
+        *facts = cards[ordinal].facts;
+        return OLACONV_OK;
+    }
+    TRY(ask_facts(ordinal, facts));
+    if (ordinal < LENGTH_OF(cards) &&
+        atomic_compare_exchange_strong(&cards[ordinal].state, &(int){UNKNOWN}, BEING_WRITTEN)) {
+        cards[ordinal].facts = *facts;
+        cards[ordinal].state = KNOWN;
+    }
     return OLACONV_OK;
 }
 

@@ -10,6 +10,7 @@ common_sources += files(
   'error.c',
   'execute.c',
   'filter.c',
+  'grid_search.c',
   'pages.c',
   'pinned.c',
   'plan.c',

@@ -17,7 +17,7 @@ typedef struct Offers {
     bool is_used_once;          /* the filter */
     int64_t precision, non_finite, filter_limit;
     Ranked *best; /* best first, with room for CANDIDATES_PER_SOLVER */
-    int count;
+    int count, capacity;
     int64_t least_workspace; /* among those over the limit; 0 if none was */
     bool filter_too_large, too_imprecise;
 } Offers;
@@ -75,8 +75,8 @@ static void weigh_offer(const Request *request, const Candidate *candidate) {
         Ranked entry = {.solver = offers->solver, .candidate = *candidate};
         entry.candidate.instructions = request->facts->instructions;
         entry.cost = cost_of(&entry, request->facts, offers->is_used_once);
-        insert_by_cost(offers->best, offers->count, CANDIDATES_PER_SOLVER, &entry);
-        offers->count += offers->count < CANDIDATES_PER_SOLVER;
+        insert_by_cost(offers->best, offers->count, offers->capacity, &entry);
+        offers->count += offers->count < offers->capacity;
     }
 }
 
@@ -131,6 +131,7 @@ static void consult(Ranking *ranking, int index, Request request, const olaconv_
                      .non_finite = options->non_finite,
                      .filter_limit =
                          memory_limit(request.facts, options) - ranking->workspace_limit,
+                     .capacity = CANDIDATES_PER_SOLVER / (request.is_thorough ? 1 : 8),
                      .best = ranking->entries + ranking->count};
     request.planner = &offers;
 
@@ -140,6 +141,10 @@ static void consult(Ranking *ranking, int index, Request request, const olaconv_
     if (declined) {
         snprintf(ranking->reason[index], REASON_BYTES, "%s", declined);
         return;
+    }
+    if (offers.count == 0 && offers.filter_too_large && !request.is_thorough) {
+        request.is_thorough = true;
+        adapter_propose(solver, &request);
     }
     if (offers.count == 0)
         explain_no_offer(ranking->reason[index], &offers, ranking);
@@ -161,6 +166,12 @@ static olaconv_status fail_with_reasons(const Ranking *ranking, const olaconv_op
     return OLACONV_ERROR_UNSUPPORTED;
 }
 
+/* A quick search may miss a named variant, or the few that meet a limit. */
+static bool is_thorough(const olaconv_options *options) {
+    return options->solver || options->effort || options->wisdom || options->workspace_limit ||
+           options->device_memory_limit;
+}
+
 olaconv_status rank_candidates(Ranking *ranking, const Geometry *geometry, const DeviceFacts *facts,
                                const olaconv_options *options) {
     const int64_t asked = options->workspace_limit, share = memory_limit(facts, options) / 2;
@@ -173,7 +184,13 @@ olaconv_status rank_candidates(Ranking *ranking, const Geometry *geometry, const
     if (!ranking->entries)
         return FAIL(OLACONV_ERROR_OUT_OF_MEMORY, "out of host memory for the planner");
 
-    const Request request = {geometry, facts, ranking->workspace_limit, take_offer, NULL};
+    const Request request = {geometry,
+                             facts,
+                             ranking->workspace_limit,
+                             take_offer,
+                             NULL,
+                             is_thorough(options),
+                             (olaconv_precision)options->precision};
     for (int index = 0; index < olaconv_solver_count(); index++)
         if (solver_at(index)->backend == facts->backend)
             consult(ranking, index, request, options);

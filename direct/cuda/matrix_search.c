@@ -2,13 +2,14 @@
  * that a variant exists for every batch or for none; its tile is then cut down to the batch. */
 #include "direct/cuda/matrix.h"
 
+#include "internal/grid_search.h"
+
 #include <stdio.h>
 #include <string.h>
 
 enum {
     MAX_LENGTH = 1 << 28, /* of anything that kernels count in an int */
     MAX_SPAN = 1 << 12,   /* of a filter or a step; more would not fit in shared memory */
-    MAX_PARTS = 64,
 };
 
 #define AS_ENTRY(format, rows) {format, rows},
@@ -17,29 +18,41 @@ static const struct {
     int rows;
 } kernels[] = {MATRIX_KERNELS(AS_ENTRY)};
 
-typedef struct Search {
-    const Request *request;
-    Geometry planes;
-    Matrix matrix; /* as it is named */
-    bool rounds;   /* an operand */
-} Search;
+enum { MOST_WEAVES = 3 }; /* for a kernel */
 
-static void offer_matrix(const Search *search, const Matrix *matrix) {
-    const Geometry *geometry = search->request->geometry;
+/* A kernel with a weave. */
+typedef struct Family {
+    Matrix matrix;
+    bool rounds; /* an operand */
+} Family;
+
+typedef struct Families {
+    Geometry planes;
+    Family family[2 * LENGTH_OF(kernels) * MOST_WEAVES];
+    int count;
+} Families;
+
+/* All that a variant's name says. */
+typedef struct Variant {
+    int family, sets, columns, bands, items, parts, holds_taps;
+} Variant;
+
+static double offer_matrix(const Request *request, const Matrix *matrix, const Matrix *named,
+                           bool rounds) {
+    const Geometry *geometry = request->geometry;
     const Weave *weave = &matrix->weave;
     const int bundle = weave->pixel_channels * weave->slabs;
     Candidate candidate = {
-        .seconds = matrix_seconds(search->request, matrix),
+        .seconds = matrix_seconds(request, matrix),
         .workspace_bytes =
             matrix->parts > 1 ? matrix->parts * output_count(geometry) * (int64_t)sizeof(float) : 0,
         .filter_bytes = matrix_filter(geometry, matrix).bytes,
         .filter_layout = {2 * matrix->format + weave->tap_parts, weave->positions, bundle,
                           weave->lead_taps, geometry->axis[X].step, weave->phases},
         .arithmetic = matrix->format == BYTES ? ARITHMETIC_PLAIN
-                      : search->rounds        ? ARITHMETIC_ROUNDED
+                      : rounds                ? ARITHMETIC_ROUNDED
                                               : ARITHMETIC_TENSOR,
     };
-    const Matrix *named = &search->matrix;
     const int width = matrix->columns * weave->positions;
     candidate.seams[X].period = width * geometry->axis[X].step;
     candidate.seams[Y].period = (int64_t)matrix->bands * matrix->rows * geometry->axis[Y].step;
@@ -47,76 +60,66 @@ static void offer_matrix(const Search *search, const Matrix *matrix) {
     if (named->parts > 1)
         snprintf(suffix, sizeof suffix, "k%d", named->parts);
     snprintf(candidate.variant, sizeof candidate.variant, "%sr%dp%dc%d-%dx%dx%dx%d%.4s",
-             search->rounds ? "fast" : "", named->rows, weave->positions, bundle, named->items,
+             rounds ? "fast" : "", named->rows, weave->positions, bundle, named->items,
              named->sets * MATRIX_ROWS / weave->positions, named->bands * named->rows, width,
              suffix);
     _Static_assert(sizeof *matrix <= sizeof candidate.parameters, "raise Candidate.parameters");
     memcpy(candidate.parameters, matrix, sizeof *matrix);
-    search->request->offer(search->request, &candidate);
+    request->offer(request, &candidate);
+    return candidate.seconds;
 }
 
-/* Takes as much of the batch as there is and as fits. Returns the blocks for one batch item. */
-static int64_t offer_for_batch(const Search *search) {
+/* A sum is cut into parts only while one item's blocks would leave the card idle. */
+static bool parts_could_pay(const Request *request, const Geometry *planes, const Matrix *matrix) {
+    const int fewer = matrix->parts / 4;
+    const int64_t rows = matrix->has_signals ? 1
+                                             : divide_up(planes->axis[Y].output,
+                                                         (int64_t)matrix->bands * matrix->rows);
+    const double blocks = (double)planes->groups * (double)planes->axis[Z].output * (double)rows *
+                          (double)divide_up(planes->axis[X].output,
+                                            (int64_t)matrix->columns * matrix->weave.positions) *
+                          (double)divide_up(matrix->weave.sets, matrix->sets);
+    return fewer < matrix->weave.bundles * planes->axis[Z].taps &&
+           blocks * fewer <= 2 * request->facts->processors;
+}
+
+/* Takes as much of the batch as there is and as fits. */
+static double offer_for_batch(const GridSearch *search, const void *chosen) {
     const Request *request = search->request;
-    const Matrix *named = &search->matrix;
-    const int64_t batch =
-        divide_up(request->geometry->batch, search->matrix.has_signals ? named->rows : 1);
-    for (int most = search->matrix.has_signals ? named->bands : named->items; most > 0; most /= 2) {
-        Matrix matrix = *named;
-        *(search->matrix.has_signals ? &matrix.bands : &matrix.items) = (int)even_part(batch, most);
+    const Families *families = search->context;
+    const Variant *variant = chosen;
+    const Family *family = &families->family[variant->family];
+    Matrix named = family->matrix;
+    named.sets = variant->sets;
+    named.columns = variant->columns;
+    named.bands = variant->bands;
+    named.items = variant->items;
+    named.parts = variant->parts;
+    named.holds_taps = variant->holds_taps;
+    if (named.parts > 1 && !parts_could_pay(request, &families->planes, &named))
+        return INFINITY;
+
+    const int64_t batch = divide_up(request->geometry->batch, named.has_signals ? named.rows : 1);
+    for (int most = named.has_signals ? named.bands : named.items; most > 0; most /= 2) {
+        Matrix matrix = named;
+        *(named.has_signals ? &matrix.bands : &matrix.items) = (int)even_part(batch, most);
         if (!lay_out_matrix(&matrix, request->geometry, request->facts))
             continue;
-        if (!search->planes.epilogue.pooling || matrix.parts > 1 || matrix.rows % 2 == 0)
-            offer_matrix(search, &matrix);
-        return matrix.blocks / matrix.tiles[search->matrix.has_signals ? ROW : ITEM];
+        const bool can_pool = matrix.parts > 1 || matrix.rows % 2 == 0;
+        return !families->planes.epilogue.pooling || can_pool
+                   ? offer_matrix(request, &matrix, &named, family->rounds)
+                   : INFINITY;
     }
-    return 0;
+    return INFINITY;
 }
 
-/* The whole sum in each block; and in parts, while one item's blocks would leave the card idle. */
-static void offer_parts(Search *search) {
-    Matrix *matrix = &search->matrix;
-    const int64_t stages = matrix->weave.bundles * search->planes.axis[Z].taps;
-    matrix->parts = 1;
-    matrix->holds_taps = true;
-    offer_for_batch(search);
-    matrix->holds_taps = false;
-    const int64_t blocks = offer_for_batch(search);
-    while (blocks > 0 && matrix->parts < smaller(stages, MAX_PARTS) &&
-           blocks * matrix->parts <= 2 * (int64_t)search->request->facts->processors) {
-        matrix->parts *= 4;
-        offer_for_batch(search);
-    }
-}
-
-/* As many bands as fit, and items in the rest; or, if that fills the warps better, one band. */
-static void offer_heights(Search *search, int warps, int64_t all_bands) {
-    Matrix *matrix = &search->matrix;
-    const int64_t room = (int64_t)warps * warp_columns(matrix->format) / matrix->columns;
-    const int64_t heights[] = {search->matrix.has_signals ? room : even_part(all_bands, room), 1};
-    double best = 0;
-    for (int i = 0; i < (search->matrix.has_signals ? 1 : LENGTH_OF(heights)); i++) {
-        matrix->bands = (int)heights[i];
-        matrix->items = (int)(room / matrix->bands);
-        const int64_t used = (int64_t)matrix->bands * matrix->items;
-        const double share = (double)(used * all_bands) / (double)round_up(all_bands, heights[i]);
-        if (share > 1.05 * best)
-            offer_parts(search);
-        best = share;
-    }
-}
-
-/* Whole rows if they fit, and tiles a half, a quarter... as wide. */
-static void offer_tiles(Search *search, int warps) {
-    Matrix *matrix = &search->matrix;
-    const Geometry *planes = &search->planes;
-    const int positions = matrix->weave.positions;
+/* Whole rows if they fit in `room` columns, or a tile that is narrower by so many halvings. 0 if
+ * there is no such tile. */
+static int64_t tile_columns(const Geometry *planes, int positions, int64_t room, int halvings) {
     const int64_t unit = larger(QUAD / positions, 1), pair = positions == 1 ? 2 : 1;
     const int64_t all_columns = round_up(divide_up(planes->axis[X].output, positions), pair);
-    const int64_t all_bands = divide_up(planes->axis[Y].output, matrix->rows);
-    const int64_t room = (int64_t)warps * warp_columns(matrix->format);
     int64_t previous = 0;
-    for (int64_t width = room, tried = 0; width >= unit && tried < 3; width /= 2) {
+    for (int64_t width = room; width >= unit; width /= 2) {
         const int64_t columns = all_columns <= width
                                     ? all_columns
                                     : even_part(divide_up(all_columns, unit), width / unit) * unit;
@@ -124,30 +127,58 @@ static void offer_tiles(Search *search, int warps) {
             continue;
         if (previous && columns * positions < 16)
             break;
+        if (halvings-- == 0)
+            return columns;
         previous = columns;
-        tried++;
-        matrix->columns = (int)columns;
-        offer_heights(search, warps, all_bands);
     }
+    return 0;
 }
 
-static void offer_weave(Search *search) {
-    Matrix *matrix = &search->matrix;
-    for (int limit = 1, tried = 0; limit <= 8; limit *= 2) {
-        matrix->sets = (int)even_part(matrix->weave.sets, limit);
-        if (matrix->sets == tried || (limit == 1 && matrix->weave.sets > 2))
-            continue;
-        tried = matrix->sets;
-        for (int warps = (int)larger(2 / matrix->sets, 1);
-             warps * matrix->sets * WARP <= MATRIX_THREADS; warps *= 2)
-            offer_tiles(search, warps);
-    }
+/* As many bands as fit, with items in the rest; or one, if that is wanted and fills the warps
+ * better. */
+static int64_t tile_bands(const Geometry *planes, const Matrix *matrix, int64_t room,
+                          bool wants_one) {
+    if (matrix->has_signals)
+        return room;
+    const int64_t all_bands = divide_up(planes->axis[Y].output, matrix->rows),
+                  bands = even_part(all_bands, room);
+    const double used =
+        (double)(room - room % bands) * (double)all_bands / (double)round_up(all_bands, bands);
+    return wants_one && (double)room > 1.05 * used ? 1 : bands;
+}
+
+enum { FAMILY, WARPS, SETS, WIDTH, HEIGHT, PARTS };
+
+/* Along PARTS: the whole sum with its taps held, then without, then in 4, 16 and 64 parts. */
+static double price_variant(GridSearch *search, const GridPoint *point) {
+    const Families *families = search->context;
+    const int *index = point->index;
+    const Matrix *matrix = &families->family[index[FAMILY]].matrix;
+    const int sets =
+        (int)even_part(matrix->weave.sets, larger(1 << index[SETS], 1 + (matrix->weave.sets > 2)));
+    int warps = 1;
+    while (warps * sets < 2 || 2 * warps * sets <= 2 << index[WARPS])
+        warps *= 2;
+    const int64_t room = (int64_t)warps * warp_columns(matrix->format);
+    const int64_t columns =
+        tile_columns(&families->planes, matrix->weave.positions, room, index[WIDTH]);
+    if (columns == 0)
+        return INFINITY;
+    const int64_t bands = tile_bands(&families->planes, matrix, room / columns, index[HEIGHT]);
+    const Variant variant = {.family = index[FAMILY],
+                             .sets = sets,
+                             .columns = (int)columns,
+                             .bands = (int)bands,
+                             .items = (int)(room / columns / bands),
+                             .parts = index[PARTS] > 1 ? 1 << 2 * (index[PARTS] - 1) : 1,
+                             .holds_taps = index[PARTS] == 0};
+    return offer_once(search, &variant, sizeof variant, offer_for_batch);
 }
 
 /* Matrix products for each row of outputs; none if a column would not start on a cell. */
-static double products_of(const Search *search, const Weave *weave) {
-    const Axis *x = &search->planes.axis[X];
-    const int cell_pixels = cell_samples(search->matrix.format) / weave->pixel_channels;
+static double products_of(const Geometry *planes, Format format, const Weave *weave) {
+    const Axis *x = &planes->axis[X];
+    const int cell_pixels = cell_samples(format) / weave->pixel_channels;
     return weave->positions * x->step % cell_pixels != 0
                ? INFINITY
                : (double)weave->sets * weave->bundles * weave->steps *
@@ -155,18 +186,19 @@ static double products_of(const Search *search, const Weave *weave) {
 }
 
 /* Only the weaves that waste least. */
-static void offer_weaves(Search *search) {
-    enum { BUNDLES = 3, POSITIONS = 5, MOST_OFFERED = 3 };
-    Matrix *matrix = &search->matrix;
+static void add_weaves(Families *families, Family family) {
+    enum { BUNDLES = 3, POSITIONS = 5 };
+    const Geometry *planes = &families->planes;
+    Matrix *matrix = &family.matrix;
     Weave weaves[BUNDLES * POSITIONS];
     double products[BUNDLES * POSITIONS], least = INFINITY;
     for (int i = 0; i < LENGTH_OF(weaves); i++) {
-        weaves[i] = weave_filter(&search->planes, matrix->format, 1 << i / BUNDLES,
+        weaves[i] = weave_filter(planes, matrix->format, 1 << i / BUNDLES,
                                  1 << (BUNDLES - 1 - i % BUNDLES) * 2);
-        products[i] = products_of(search, &weaves[i]);
+        products[i] = products_of(planes, matrix->format, &weaves[i]);
         least = fmin(least, products[i]);
     }
-    for (int offered = 0; offered < MOST_OFFERED; offered++) {
+    for (int added = 0; added < MOST_WEAVES; added++) {
         int best = 0;
         for (int i = 1; i < LENGTH_OF(weaves); i++)
             best = products[i] < products[best] ? i : best;
@@ -174,9 +206,9 @@ static void offer_weaves(Search *search) {
             return;
         products[best] = INFINITY;
         matrix->weave = weaves[best];
-        if (!has_floats(matrix->format) && search->planes.stored_dtype == OLACONV_F32)
-            matrix->weave.tap_parts = search->rounds ? 1 : 2;
-        offer_weave(search);
+        if (!has_floats(matrix->format) && planes->stored_dtype == OLACONV_F32)
+            matrix->weave.tap_parts = family.rounds ? 1 : 2;
+        families->family[families->count++] = family;
     }
 }
 
@@ -207,26 +239,34 @@ const char *propose_matrices(const Request *request) {
     const olaconv_dtype dtype = request->geometry->dtype;
     Geometry any_batch = *request->geometry;
     any_batch.input_batch_stride = 0;
-    Search search = {.request = request, .planes = as_planes(&any_batch)};
+    Families families = {.planes = as_planes(&any_batch)};
     if (is_complex(dtype) || is_double(dtype))
         return "it takes only f32, f16, bf16 and int8";
     if (request->facts->compute_capability < (dtype == OLACONV_BF16 ? 80 : 75))
         return "the GPU has no tensor cores for this type";
-    if (!is_within_reach(&search.planes))
+    if (!is_within_reach(&families.planes))
         return "an axis, the filter or the step is too long";
+    const bool may_round = request->is_thorough || request->precision == OLACONV_PRECISION_FAST;
     for (int index = 0; index < LENGTH_OF(kernels); index++) {
-        if (!format_suits(kernels[index].format, dtype))
+        const Format format = kernels[index].format;
+        const Matrix matrix = {.kernel = index,
+                               .rows = kernels[index].rows,
+                               .format = format,
+                               .has_signals = has_signals(&any_batch)};
+        if (!format_suits(format, dtype))
             continue;
-        search.matrix = (Matrix){.kernel = index,
-                                 .rows = kernels[index].rows,
-                                 .format = kernels[index].format,
-                                 .has_signals = has_signals(&any_batch)};
-        search.rounds = kernels[index].format == ROUNDED_FLOATS;
-        offer_weaves(&search);
-        if (is_half(dtype) && request->geometry->stored_dtype == OLACONV_F32) {
-            search.rounds = true;
-            offer_weaves(&search);
-        }
+        if (format != ROUNDED_FLOATS)
+            add_weaves(&families, (Family){matrix, false});
+        if (may_round && (format == ROUNDED_FLOATS ||
+                          (is_half(dtype) && request->geometry->stored_dtype == OLACONV_F32)))
+            add_weaves(&families, (Family){matrix, true});
     }
+    _Static_assert(MATRIX_THREADS / WARP == 2 << 3, "the warps along WARPS are 2, 4, 8 and 16");
+    GridSearch search = {.request = request,
+                         .size = {{families.count, 4, 4, 3, 2, 5}},
+                         .start = {{[WARPS] = 1, [SETS] = 1, [PARTS] = 1}},
+                         .price = price_variant,
+                         .context = &families};
+    search_grid(&search);
     return NULL;
 }

@@ -31,15 +31,25 @@ static const double ROW_END_BYTES = 52.6;     /* wasted at the ends of a tile's 
 /* What a folded tile costs in memory besides its own bytes: long ones stream a little faster. */
 static const double FOLDED_TILE_BYTES = 2048;
 
+/* A folded tile waits for each further stage, and at the signal's ends for each sample. */
+static const double FOLDED_STAGE_CYCLES = 3660, RAGGED_SAMPLE_CYCLES = 229;
+
+/* Where channels lie between a row's samples. */
+static const double SCATTERED_STORE_COST = 0.55, SCATTERED_LOAD_COST = 0.19;
+
 /* What a tile asks of its multiprocessor. */
 typedef struct Demand {
     double slots;
     double shared_cycles;
 } Demand;
 
+/* The first and last tiles of a folded signal are ragged. */
+static double ragged_share(const Tiling *tiling) {
+    return tiling->folded ? fmin(1, 2 / (double)tiling->axis[X].tiles) : 0;
+}
+
 static void add_copies(Demand *demand, const Tiling *tiling, double elements, int length) {
-    /* The first and last tiles of a folded signal are ragged. */
-    const double ragged = tiling->folded ? fmin(1, 2 / (double)tiling->axis[X].tiles) : 0;
+    const double ragged = ragged_share(tiling);
     const double copies = elements / WARP / length;
     demand->slots += copies * SLOTS_PER_COPY + ragged * elements / WARP * SLOTS_PER_RAGGED_COPY;
     demand->shared_cycles += copies * (length > 1 ? 6 : 4);
@@ -137,6 +147,11 @@ static double traffic_seconds(const Request *request, const Tiling *tiling) {
         cache_seconds(request->facts, read * CACHED_READ_COST + written * write_cost));
 }
 
+static double scatter_seconds(const Request *request) {
+    return SCATTERED_STORE_COST * scattered_store_seconds(request->facts, request->geometry) +
+           SCATTERED_LOAD_COST * scattered_load_seconds(request->facts, request->geometry);
+}
+
 static int blocks_per_processor(const DeviceFacts *facts, const Tiling *tiling) {
     return resident_blocks(facts, tiling->threads, tiling->shape.resident_threads,
                            tiling->shared_bytes);
@@ -175,7 +190,11 @@ double tiling_seconds(const Request *request, const Tiling *tiling) {
         overlapped(overlapped(issue_cycles, wait_cycles), demand.shared_cycles) *
         (1 + LONE_BLOCK_LOSS / resident);
     const double tiles = blocks * (double)divide_up(tiling->tiles, tiling->choice.blocks);
-    return LAUNCH_SECONDS +
+    const double folded_cycles =
+        tiling->folded * (tiling->stages - 1) * FOLDED_STAGE_CYCLES +
+        ragged_share(tiling) * staged_samples(tiling) / tiling->threads * RAGGED_SAMPLE_CYCLES;
+    return LAUNCH_SECONDS + scatter_seconds(request) +
+           tiles / resident * folded_cycles / facts->cycles_per_second +
            pipelined((tiles * tile_cycles + START_CYCLES) / facts->cycles_per_second,
                      traffic_seconds(request, tiling));
 }

@@ -2,6 +2,7 @@
 #include "direct/cuda/tiling.h"
 
 #include "internal/gpu_cost.h"
+#include "internal/grid_search.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -9,20 +10,13 @@
 enum {
     MAX_TAPS = 1 << 16,   /* more than any card's shared memory holds */
     MAX_PERIOD = 1 << 20, /* of steps and dilations, so that phases can be counted in an int */
-    MAX_TRIED = 256,
+    MAX_SHAPES = 16,      /* that suit one problem */
 };
 
 /* Upper limits on a block's threads, in all and along each dimension. */
 typedef struct Limits {
     int threads, across, depth, sets, maps, passes;
 } Limits;
-
-typedef struct Search {
-    const Request *request;
-    int shape;
-    TileChoice tried[MAX_TRIED]; /* many limits lead to one tile */
-    int tried_count;
-} Search;
 
 /* Gives a dimension as many of the remaining threads as it can use, up to a limit. */
 static int allot(int *remaining, int64_t wanted, int limit) {
@@ -76,16 +70,6 @@ static TileChoice fill_block(const Geometry *geometry, int shape_index, Limits l
     return choice;
 }
 
-static bool is_new(Search *search, const TileChoice *choice) {
-    for (int i = 0; i < search->tried_count; i++)
-        if (memcmp(&search->tried[i], choice, sizeof *choice) == 0)
-            return false;
-    if (search->tried_count == MAX_TRIED)
-        return false;
-    search->tried[search->tried_count++] = *choice;
-    return true;
-}
-
 /* Stages as many input channels at once as fit without costing the multiprocessor a block. */
 static bool fit_channels(Tiling *tiling, const Request *request, TileChoice choice) {
     const Geometry *geometry = request->geometry;
@@ -104,24 +88,29 @@ static bool fit_channels(Tiling *tiling, const Request *request, TileChoice choi
          limit / 2 < geometry->input_channels && limit <= 256; limit *= 2) {
         Tiling deeper;
         choice.stage_channels = largest_divisor(geometry->input_channels, limit);
-        if (derive_tiling(&deeper, geometry, &choice) && deeper.shared_bytes <= budget)
-            *tiling = deeper;
+        if (choice.stage_channels == tiling->choice.stage_channels)
+            continue;
+        if (!derive_tiling(&deeper, geometry, &choice) || deeper.shared_bytes > budget)
+            break;
+        *tiling = deeper;
     }
     return true;
 }
 
-static void offer_choice(const Request *request, TileChoice choice) {
+static double offer_choice(const GridSearch *search, const void *variant) {
+    const Request *request = search->request;
+    TileChoice choice = *(const TileChoice *)variant;
     const Geometry *geometry = request->geometry;
     const int named_items = choice.items;
     Tiling tiling;
     if (!fit_channels(&tiling, request, choice) ||
         (!choice.stores_directly && tiling.store_length == tiling.vector))
-        return;
+        return INFINITY;
     if (choice.items > geometry->batch) { /* only now, since the stages can shape the filter */
         choice = tiling.choice;
         choice.items = (int)geometry->batch;
         if (!derive_tiling(&tiling, geometry, &choice))
-            return;
+            return INFINITY;
     }
     tiling.choice.blocks = tiling_blocks(request, &tiling);
 
@@ -143,46 +132,62 @@ static void offer_choice(const Request *request, TileChoice choice) {
     }
     memcpy(candidate.parameters, &tiling.choice, sizeof tiling.choice);
     request->offer(request, &candidate);
+    return candidate.seconds;
 }
 
-static void offer_tile(Search *search, Limits limits) {
-    const Request *request = search->request;
-    TileChoice choice = fill_block(request->geometry, search->shape, limits);
-    if (!is_new(search, &choice))
-        return;
-    if (choice.passes == 1)
-        offer_choice(request, choice);
-    choice.stores_directly = true;
-    offer_choice(request, choice);
-}
+enum { SHAPE, THREADS, ACROSS, DEPTH, SETS, MAPS, PASSES };
 
-static void search_shape(const Request *request, int shape_index) {
-    const Geometry *geometry = request->geometry;
+/* The last two serve to fit a map's size, which a folded signal does not have. */
+static const int thread_limits[] = {32, 64, 128, 256, 160, 320};
+enum { LIMITS_FOR_SIGNALS = 4 };
+
+/* Along PASSES: one with stores through shared memory, then one and two with direct stores. */
+static double price_tile(GridSearch *search, const GridPoint *point) {
+    const Geometry *geometry = search->request->geometry;
+    const int *index = point->index, shape_index = ((const int *)search->context)[index[SHAPE]];
     const ThreadShape shape = thread_shape(shape_index);
-    if (shape.dtype != geometry->dtype || shape.filter_dtype != geometry->filter_dtype ||
-        shape.channels > 2 * geometry->output_channels)
-        return;
-    const Axis *x = &geometry->axis[X];
     const bool folded = is_folded(geometry, &shape);
-    if (shape.step > 1 && (x->step != shape.step || x->dilation > 1 || folded))
-        return;
-    /* The last two serve to fit a map's size, which a folded signal does not have. */
-    static const int thread_limits[] = {32, 64, 128, 256, 160, 320};
-    const int64_t sets = divide_up(geometry->output_channels, shape.channels);
-    const int deepest = geometry->axis[Z].output > 1 ? 8 : 1;
+    if (folded && index[THREADS] >= LIMITS_FOR_SIGNALS)
+        return INFINITY;
+    const Limits limits = {.threads = thread_limits[index[THREADS]],
+                           .across = folded ? WARP : 8 << index[ACROSS],
+                           .depth = index[DEPTH] ? 8 : 1,
+                           .sets = index[SETS] ? 4 : 1,
+                           .maps = 1 << index[MAPS],
+                           .passes = index[PASSES] == 2 ? 2 : 1};
+    TileChoice choice = fill_block(geometry, shape_index, limits);
+    choice.stores_directly = index[PASSES] > 0;
+    return offer_once(search, &choice, sizeof choice, offer_choice);
+}
+
+static bool shape_suits(const Geometry *geometry, ThreadShape shape) {
+    const Axis *x = &geometry->axis[X];
+    return shape.dtype == geometry->dtype && shape.filter_dtype == geometry->filter_dtype &&
+           shape.channels <= 2 * geometry->output_channels &&
+           (shape.step == 1 ||
+            (x->step == shape.step && x->dilation == 1 && !is_folded(geometry, &shape)));
+}
+
+static void search_tiles(const Request *request) {
+    const Geometry *geometry = request->geometry;
+    int shapes[MAX_SHAPES], count = 0;
+    for (int shape = 0; shape < thread_shape_count() && count < MAX_SHAPES; shape++)
+        if (shape_suits(geometry, thread_shape(shape)))
+            shapes[count++] = shape;
 
     /* Small maps fill a block evenly only several at a time. */
-    const int most_maps = geometry->axis[X].output <= 128 && deepest == 1 ? 4 : 1;
-
-    Search search = {.request = request, .shape = shape_index};
-    for (int i = 0; i < LENGTH_OF(thread_limits) - 2 * folded; i++)
-        for (int across = folded ? WARP : 8; across <= 32; across *= 2)
-            for (int depth = 1; depth <= deepest; depth *= 8)
-                for (int set_limit = 1; set_limit <= 4 && set_limit / 4 < sets; set_limit *= 4)
-                    for (int maps = 1; maps <= most_maps; maps *= 2)
-                        for (int passes = 1; passes <= 2; passes++)
-                            offer_tile(&search, (Limits){thread_limits[i], across, depth, set_limit,
-                                                         maps, passes});
+    const bool is_deep = geometry->axis[Z].output > 1, has_sets = geometry->output_channels > 1,
+               has_small_maps = geometry->axis[X].output <= 128 && !is_deep;
+    GridSearch search = {
+        .request = request,
+        .size = {{count, LENGTH_OF(thread_limits), 3, 1 + is_deep, 1 + has_sets,
+                  has_small_maps ? 3 : 1, 3}},
+        .start =
+            {{[THREADS] = 2, [ACROSS] = 2, [DEPTH] = is_deep, [SETS] = has_sets, [PASSES] = 1}},
+        .price = price_tile,
+        .context = shapes,
+    };
+    search_grid(&search);
 }
 
 const char *propose_tilings(const Request *request) {
@@ -194,7 +199,6 @@ const char *propose_tilings(const Request *request) {
     for (int axis = 0; axis < AXES; axis++)
         if (geometry->axis[axis].step > MAX_PERIOD || geometry->axis[axis].dilation > MAX_PERIOD)
             return "a step or dilation is above 2^20";
-    for (int shape = 0; shape < thread_shape_count(); shape++)
-        search_shape(request, shape);
+    search_tiles(request);
     return NULL;
 }

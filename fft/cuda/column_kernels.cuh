@@ -148,10 +148,16 @@ static __device__ __forceinline__ void fetch_bins(const ColumnArguments<T> &argu
         return;
     const Point *const first =
         settled(group.bins - odd + int64_t{bin_stride} * (odd * sharers + group.sharer));
+    const auto fetch = [&]<int BYTES>() {
 #pragma unroll
-    for (int k = 0; k < POINTS; k += 2)
-        copy_async<VECTOR_BYTES>(group.cells - odd + (k + odd) * COLUMNS,
-                                 first + int64_t{bin_stride * sharers} * k);
+        for (int k = 0; k < POINTS; k += 2)
+            copy_async<BYTES>(group.cells - odd + (k + odd) * COLUMNS,
+                              first + int64_t{bin_stride * sharers} * k);
+    };
+    if (arguments.level.fold || group.has_outputs(odd - 1))
+        fetch.template operator()<VECTOR_BYTES>();
+    else // nothing has written the column after an odd row's last
+        fetch.template operator()<POINT_BYTES>();
 }
 
 template <class T, int POINTS, int THREADS, int RESIDENT_BLOCKS, int... COUNTS>

@@ -27,6 +27,8 @@ static const double CACHED_READ_COST = 0.0445;
 static const double SPECTRUM_COST = 0.0572; /* where each multiprocessor meets many filters */
 static const double ROW_END_BYTES = 8.12;   /* wasted in each row of a plane's outputs */
 static const double SECTOR_COST = 1.11;     /* of strided accesses, for each sector touched */
+/* A bank stores its channels one after another, even where they share sectors. */
+static const double BANK_SCATTER_COST = 0.73;
 
 static double slots_of_plane(const Fusion *fusion) {
     const FusedKernel *kernel = &fusion->kernel;
@@ -101,7 +103,9 @@ double fusion_work_seconds(const Request *request, const Fusion *fusion) {
 
 double fusion_seconds(const Request *request, const Fusion *fusion) {
     const int tiles = waves_of(request, fusion).resident * fusion->kernel.teams;
-    return LAUNCH_SECONDS +
+    const double scatter =
+        fusion->kernel.is_bank && !fusion->kernel.is_plane ? BANK_SCATTER_COST : 0;
+    return LAUNCH_SECONDS + scatter * scattered_store_seconds(request->facts, request->geometry) +
            overlapped(fusion_work_seconds(request, fusion),
                       traffic_seconds(request, fusion) * (1 + FEW_TILES_COST / tiles));
 }

@@ -3,6 +3,9 @@
 
 #include "internal/gpu_cost.h"
 
+static const double SCATTERED_STORE_COST = 1.37, SCATTERED_LOAD_COST = 0.32;
+static const double SECONDS_PER_INPUT_CHANNEL = 0.16e-6; /* a thread waits for each in turn */
+
 /* cuFFT takes a line of up to this many bytes in one pass over memory. */
 enum { ONE_PASS_BYTES = 64 << 10 };
 
@@ -73,7 +76,10 @@ static double seconds(const Request *request, const Blocking *blocking) {
                          memory_seconds(facts, (inputs + outputs) * (edges + 2 * passes)) +
                          product_seconds(request, blocking, &sizes);
     return (double)chunk_count(geometry, blocking) * chunk +
-           memory_seconds(facts, least_bytes(geometry));
+           memory_seconds(facts, least_bytes(geometry)) +
+           SCATTERED_STORE_COST * scattered_store_seconds(facts, geometry) +
+           SCATTERED_LOAD_COST * scattered_load_seconds(facts, geometry) +
+           SECONDS_PER_INPUT_CHANNEL * (double)geometry->input_channels;
 }
 
 const char *propose_cufft_blockings(const Request *request) {

@@ -88,6 +88,22 @@ static inline double extra_sectors(const Geometry *geometry, int64_t stride) {
                     1);
 }
 
+/* For outputs that are stored one to a sector, and at another time than their neighbours. Once the
+ * output outgrows the cache, sectors go to memory half written, and must come back. */
+static inline double scattered_store_seconds(const DeviceFacts *facts, const Geometry *geometry) {
+    static const double CACHED_COST = 1.7, UNCACHED_COST = 5;
+    const double bytes = (double)output_count(geometry) * (double)element_bytes(geometry->dtype);
+    const double missed = fmax(1 - 0.75 * (double)facts->cache_bytes / bytes, 0);
+    return cache_seconds(facts, bytes * extra_sectors(geometry, geometry->axis[X].output_stride) *
+                                    (CACHED_COST + missed * UNCACHED_COST));
+}
+
+static inline double scattered_load_seconds(const DeviceFacts *facts, const Geometry *geometry) {
+    return cache_seconds(facts, (double)input_count(geometry) *
+                                    (double)element_bytes(geometry->dtype) *
+                                    extra_sectors(geometry, geometry->axis[X].input_stride));
+}
+
 /* Each input read once and each result written once. */
 static inline double least_bytes(const Geometry *geometry) {
     return (double)element_bytes(geometry->dtype) * (double)input_count(geometry) +

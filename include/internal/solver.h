@@ -84,6 +84,10 @@ typedef struct Request {
      * a solver that cannot meet the limit offers the least that it could do with. */
     void (*offer)(const struct Request *request, const Candidate *candidate);
     void *planner;
+    /* Unless this is set, a solver may leave out variants that are unlikely to be its fastest, or
+     * that the precision rules out. */
+    bool is_thorough;
+    olaconv_precision precision;
 } Request;
 
 /* One preparation of a filter. Pointers are in the memory of the solver's backend. */

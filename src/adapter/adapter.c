@@ -121,13 +121,36 @@ static void set_items(Adaptation *adaptation, const Geometry *geometry, int64_t 
                         (sums_need_room(geometry) ? buffer_bytes(&inner, output_count(&inner)) : 0);
 }
 
+bool is_flat_pass(const Geometry *pass) {
+    const Layout from = input_layout(pass), to = output_layout(pass);
+    const int64_t count = result_count(pass);
+    const int64_t digits[][3] = {
+        {pass->batch, from.batch_stride, to.batch_stride},
+        {pass->groups * pass->output_channels, from.channel_stride, to.channel_stride},
+        {pass->axis[Z].output, from.stride[Z], to.stride[Z]},
+        {pass->axis[Y].output, from.stride[Y], to.stride[Y]},
+        {pass->axis[X].output, from.stride[X], to.stride[X]},
+    };
+    /* One of the two is an output, whose elements are distinct, so they fill that span. */
+    int64_t span = 1;
+    for (int i = 0; i < LENGTH_OF(digits); i++) {
+        if (digits[i][0] > 1 && (digits[i][1] != digits[i][2] || digits[i][1] < 0))
+            return false;
+        span += (digits[i][0] - 1) * digits[i][1];
+    }
+    return span == count && count <= INT32_MAX / 2 && !pass->epilogue.pooling &&
+           wide_dtype(pass->dtype) == OLACONV_F32;
+}
+
 static double pass_seconds(const DeviceFacts *facts, const Geometry *pass) {
-    static const double SLOTS_PER_RESULT = 90;
+    static const double SLOTS_PER_RESULT = 240, SLOTS_PER_FLAT_RESULT = 40;
     const double results = (double)result_count(pass);
     if (facts->backend == OLACONV_BACKEND_CPU)
         return cpu_pass_seconds(facts, pass);
-    return LAUNCH_SECONDS + overlapped(memory_seconds(facts, least_bytes(pass)),
-                                       issue_seconds(facts, results * SLOTS_PER_RESULT));
+    return LAUNCH_SECONDS +
+           overlapped(memory_seconds(facts, least_bytes(pass)),
+                      issue_seconds(facts, results * (is_flat_pass(pass) ? SLOTS_PER_FLAT_RESULT
+                                                                         : SLOTS_PER_RESULT)));
 }
 
 /* Stands between a solver and the planner. */
@@ -169,15 +192,20 @@ static const char *propose_with_passes(const Solver *solver, const Request *requ
                   ? geometry->batch
                   : even_part(geometry->batch, larger(room / relay.adaptation.bytes, 1)));
     const Geometry inner = adapted_geometry(geometry, &relay.adaptation);
-    const Request relayed = {&inner, request->facts,
-                             larger(request->workspace_limit - relay.adaptation.bytes, 0),
-                             relay_offer, &relay};
+    Request relayed = *request;
+    relayed.geometry = &inner;
+    relayed.workspace_limit = larger(request->workspace_limit - relay.adaptation.bytes, 0);
+    relayed.offer = relay_offer;
+    relayed.planner = &relay;
     return propose_if_taken(solver, &relayed);
 }
 
 const char *adapter_propose(const Solver *solver, const Request *request) {
     const char *reason = propose_if_taken(solver, request);
     bool has_offered = !reason;
+    /* A direct solver that takes a problem does so in all its variants. */
+    if (has_offered && solver->algorithm == OLACONV_ALGORITHM_DIRECT && !request->is_thorough)
+        return NULL;
     if (has_epilogue(request->geometry))
         has_offered |= !(reason = propose_with_passes(solver, request, false));
     if (is_half(request->geometry->dtype))

@@ -25,6 +25,10 @@ olaconv_status run_pass_on_cpu(const Job *job);
 olaconv_status run_pass_on_gpu(const Job *job);
 double cpu_pass_seconds(const DeviceFacts *facts, const Geometry *pass);
 
+/* True if a pass of real floats pools nothing, and its tensors lie alike, forwards and without
+ * gaps. */
+bool is_flat_pass(const Geometry *pass);
+
 END_C_LINKAGE
 
 #endif

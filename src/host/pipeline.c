@@ -114,21 +114,41 @@ static olaconv_status check_piece(void *context, const Piece *piece) {
     return OLACONV_OK;
 }
 
-/* Going directly, only the boundary's extension passes through the staging. */
-static olaconv_status upload_piece(void *context, const Piece *piece) {
-    const Passage *passage = context;
+static olaconv_status stage_piece(const Passage *passage, const Piece *piece, View *staged) {
     Pipeline *pipeline = passage->pipeline;
-    View source = piece->source;
-    if (!passage->uploads_directly || !piece->is_forward) {
-        TRY(staged_slot(&source, passage, &pipeline->input));
-        TRY(gpu_event_wait(pipeline->done[UPLOAD][passage->slot]));
-        source = piece_in(source, piece);
-        move_on_host(move_between(source, piece->source), passage->job->workers);
-    }
-    if (!passage->uploads_directly)
-        return OLACONV_OK;
+    TRY(staged_slot(staged, passage, &pipeline->input));
+    TRY(gpu_event_wait(pipeline->done[UPLOAD][passage->slot]));
+    *staged = piece_in(*staged, piece);
+    move_on_host(move_between(*staged, piece->source), passage->job->workers);
+    return OLACONV_OK;
+}
+
+static olaconv_status send_piece(const Passage *passage, const Piece *piece, View source) {
     return move_on_gpu(move_between(device_piece(passage, piece), source),
-                       pipeline->stream[UPLOAD]);
+                       passage->pipeline->stream[UPLOAD]);
+}
+
+static olaconv_status send_if_forward(void *passage, const Piece *piece) {
+    return piece->is_forward ? send_piece(passage, piece, piece->source) : OLACONV_OK;
+}
+
+static olaconv_status stage_and_send_unless_forward(void *passage, const Piece *piece) {
+    View staged;
+    if (piece->is_forward)
+        return OLACONV_OK;
+    TRY(stage_piece(passage, piece, &staged));
+    return send_piece(passage, piece, staged);
+}
+
+static olaconv_status stage_only(void *passage, const Piece *piece) {
+    View staged;
+    return stage_piece(passage, piece, &staged);
+}
+
+static olaconv_status visit_window(Passage *passage, PieceVisitor visit) {
+    const Pipeline *pipeline = passage->pipeline;
+    return visit_pieces(pipeline->problem, passage->job->input, pipeline->chunking, &passage->place,
+                        visit, passage);
 }
 
 static View fresh_part(View window, const Passage *passage) {
@@ -144,15 +164,17 @@ static olaconv_status upload(Passage *passage) {
     /* The last to read this slot was the chunk in the next, for its halo. */
     TRY(gpu_stream_wait(stream, pipeline->done[COMPUTE][(passage->slot + 1) % pipeline->slots]));
     if (passage->uploads_directly)
-        TRY(visit_pieces(pipeline->problem, passage->job->input, pipeline->chunking,
-                         &passage->place, check_piece, passage));
-    TRY(visit_pieces(pipeline->problem, passage->job->input, pipeline->chunking, &passage->place,
-                     upload_piece, passage));
-    if (!passage->uploads_directly)
-        TRY(move_on_gpu(
-            move_between(fresh_part(slot_in(ring, ring->device, passage->slot), passage),
-                         fresh_part(slot_in(ring, ring->staging, passage->slot), passage)),
-            stream));
+        TRY(visit_window(passage, check_piece));
+    if (passage->uploads_directly) { /* the boundary is staged while the rest is on its way */
+        TRY(visit_window(passage, send_if_forward));
+        TRY(visit_window(passage, stage_and_send_unless_forward));
+    } else {
+        TRY(visit_window(passage, stage_only));
+        const View device = slot_in(ring, ring->device, passage->slot),
+                   staged = slot_in(ring, ring->staging, passage->slot);
+        TRY(move_on_gpu(move_between(fresh_part(device, passage), fresh_part(staged, passage)),
+                        stream));
+    }
     return gpu_event_record(pipeline->done[UPLOAD][passage->slot], stream);
 }
 

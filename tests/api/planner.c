@@ -278,3 +278,48 @@ Test(planner, unit_axes_change_nothing) {
         }
     }
 }
+
+Test(planner, the_quick_search_comes_near_the_thorough_one) {
+    static const Shape shapes[] = {
+        {.size = {1080, 1920}, .taps = {9, 4}, .step = {2, 1}},
+        {.size = {90, 100, 110}, .taps = {9, 9, 9}, .dtype = OLACONV_F64},
+        {.size = {56, 56},
+         .taps = {3, 3},
+         .batch = 8,
+         .inputs = 48,
+         .outputs = 40,
+         .dtype = OLACONV_F16},
+        {.size = {3000},
+         .taps = {9},
+         .batch = 30,
+         .inputs = 6,
+         .outputs = 20,
+         .layer = {.rectifies = true}},
+    };
+    olaconv_options thorough = OLACONV_OPTIONS_INIT;
+    thorough.effort = OLACONV_EFFORT_MEASURE;
+    for (int i = 0; i < LENGTH_OF(devices); i++)
+        for (const Shape *shape = shapes; shape < shapes + LENGTH_OF(shapes); shape++) {
+            const Ranked quick = choose_freely(&devices[i], *shape),
+                         best = choose(&devices[i], *shape, thorough);
+            cr_expect(quick.cost >= best.cost && quick.cost <= 1.15 * best.cost,
+                      "%s: %s against %s", devices[i].name, quick.name, best.name);
+        }
+}
+
+/* The spectra of this layer are far larger than its data. */
+Test(planner, a_filter_that_is_used_once_must_repay_its_transform) {
+    static const Shape layer = {
+        .size = {24, 24}, .taps = {7, 7}, .batch = 4, .inputs = 256, .outputs = 256};
+    olaconv_options once = OLACONV_OPTIONS_INIT;
+    once.algorithm = OLACONV_ALGORITHM_FFT;
+    for (int i = 0; i < LENGTH_OF(devices); i++) {
+        once.filter_use = OLACONV_FILTER_USE_MANY;
+        const Ranked for_many = choose(&devices[i], layer, once);
+        once.filter_use = OLACONV_FILTER_USE_ONCE;
+        const Ranked for_one = choose(&devices[i], layer, once);
+        cr_expect(for_one.cost > 1.2 * for_many.cost &&
+                      for_one.candidate.filter_bytes <= for_many.candidate.filter_bytes,
+                  "%s: %s against %s", devices[i].name, for_one.name, for_many.name);
+    }
+}

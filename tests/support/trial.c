@@ -110,8 +110,9 @@ void trial_list_variants(const Trial *trial, Variants *variants) {
     const int64_t limit = trial->workspace_limit ? larger(trial->workspace_limit, 0)
                                                  : plan.device.facts.memory_bytes / 4;
     Listing listing = {variants, trial->precision};
-    const Request request = {&reduction.geometry, &plan.device.facts, limit, keep_variant,
-                             &listing};
+    const Request request = {&reduction.geometry, &plan.device.facts, limit,
+                             keep_variant,        &listing,           true,
+                             trial->precision};
     variants->count = 0;
     if (adapter_propose(trial->solver, &request) != NULL)
         variants->count = 0;
