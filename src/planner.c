@@ -115,8 +115,12 @@ static void explain_no_offer(char reason[REASON_BYTES], const Offers *offers,
     else if (offers->forced_variant)
         snprintf(reason, REASON_BYTES, "it has no variant \"%.60s\" for this problem",
                  offers->forced_variant);
+    else if (offers->solver->algorithm == OLACONV_ALGORITHM_FFT)
+        snprintf(reason, REASON_BYTES,
+                 "the filter spans more than its largest block, or the blocks are too many");
     else
-        snprintf(reason, REASON_BYTES, "none of its variants fits this problem");
+        snprintf(reason, REASON_BYTES,
+                 "a tile's samples do not fit in shared memory, or lie 2^31 elements apart");
 }
 
 /* Adds one solver's best candidates to the ranking, or its reason for having none. */

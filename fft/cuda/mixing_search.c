@@ -71,6 +71,11 @@ const char *propose_mixings(const Request *request) {
         return reason;
     if (geometry->input_channels == 1)
         return "there are no input channels to sum";
+    bool has_product = false;
+    for (int index = 0; index < LENGTH_OF(products); index++)
+        has_product |= suits(request, products[index]);
+    if (!has_product)
+        return "a group has more input channels than its products can sum";
     for (int index = 0; index < transforms.count; index++)
         if (kernel_suits(&transform_kernels[index], geometry) &&
             transform_kernels[index].is_plane == has_planes)
