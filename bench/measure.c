@@ -19,13 +19,13 @@ static const double GROUP_MEMORY_SHARE = 0.125;
 /* A job in progress. Once its outcome is not OUTCOME_OK, each later step does nothing. */
 typedef struct Runner {
     Job *job;
-    bool one_call;
     olaconv_plan *plan;
     olaconv_filter *filter;
     olaconv_weights weights;
     void *first_output; /* kept apart until it is verified, since jobs may share operands */
     void *workspace;    /* held only while this job executes */
     int next_set;
+    bool one_call;
 } Runner;
 
 static bool is_running(const Runner *runner) {
