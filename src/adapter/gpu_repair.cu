@@ -59,39 +59,63 @@ class Repair {
           output(job), combs(combs), doubts(static_cast<const Doubt *>(job.filter)),
           skips_zero_taps(job.candidate->adaptation.skips_zero_taps) {}
 
+    // A quick look by the whole block, which says yes if the channels are many.
+    __device__ __forceinline__ bool has_doubts() const {
+        const int64_t channels = definition.geometry.groups * definition.geometry.output_channels;
+        return channels > blockDim.x ||
+               __syncthreads_or(threadIdx.x < channels && doubts[threadIdx.x] != DOUBT_NONE);
+    }
+
+    struct Probe {
+        T head, tail;
+        Doubt doubt;
+    };
+
+    __device__ __forceinline__ Probe probe(const Spot &comb) const {
+        const Ends ends = ends_of(comb);
+        return {stored_at(tooth_at(comb, ends.first)), stored_at(tooth_at(comb, ends.last)),
+                doubts[comb.channel]};
+    }
+
+    __device__ __forceinline__ bool is_wrong(T stored, Doubt doubt) const {
+        const olaconv_dtype dtype =
+            definition.geometry.output_dtype == OLACONV_F16 ? OLACONV_F16 : OLACONV_BF16;
+        return doubt >= (is_finite(widened(stored, dtype)) ? DOUBT_ALL : DOUBT_NON_FINITE);
+    }
+
     __device__ __forceinline__ void mend(const Spot &comb) const {
-        // Constant gaps, so that the divisions become shifts.
-        const Combs along_x = {X, GPU_COMB_GAP, combs.teeth, combs.length},
-                    across = {combs.axis, 1, combs.teeth, combs.length};
-        const int64_t first =
-            combs.axis == X
-                ? first_tooth(&along_x, comb.position[X])
-                : first_tooth(&across, combs.axis == Y ? comb.position[Y] : comb.position[Z]);
-        const int64_t last =
-            combs.axis == X ? last_tooth(&along_x, first) : last_tooth(&across, first);
-        const Doubt doubt = doubts[comb.channel];
-        if (doubt == DOUBT_NONE)
-            return;
-        const auto head = result_at(tooth_at(comb, first)), tail = result_at(tooth_at(comb, last));
-        if (doubt != DOUBT_ALL && is_finite(head) && is_finite(tail))
-            return;
+        const Ends ends = ends_of(comb);
+        const auto sums = [&](const Spot &at) { return sum_at(at); };
 #pragma unroll 1
-        for (int64_t position = first; position <= last; position += combs.gap) {
+        for (int64_t position = ends.first; position <= ends.last; position += combs.gap) {
             const Spot tooth = tooth_at(comb, position);
-            if (doubt == DOUBT_ALL || !is_finite(result_at(tooth)))
-                definition.finisher.write(tooth,
-                                          definition.finisher.result_at(
-                                              tooth, [&](const Spot &at) { return sum_at(at); }));
+            if (is_wrong(stored_at(tooth), doubts[comb.channel]))
+                definition.finisher.write(tooth, definition.finisher.result_at(tooth, sums));
         }
     }
 
   private:
     using Wide = WideOf<T>;
     Definition<T, Tap> definition;
-    Sink<Wide> output;
+    Sink<T> output;
     Combs combs;
     const Doubt *doubts;
     bool skips_zero_taps;
+
+    struct Ends {
+        int64_t first, last;
+    };
+
+    // With a constant gap, the divisions become shifts.
+    __device__ __forceinline__ Ends ends_of(const Spot &comb) const {
+        const auto with_gap = [&](int64_t gap, int64_t number) {
+            const Combs known = {combs.axis, gap, combs.teeth, combs.length};
+            const int64_t first = first_tooth(&known, number);
+            return Ends{first, last_tooth(&known, first)};
+        };
+        return combs.axis == X ? with_gap(GPU_COMB_GAP, comb.position[X])
+                               : with_gap(1, combs.axis == Y ? comb.position[Y] : comb.position[Z]);
+    }
 
     __device__ __forceinline__ Spot tooth_at(Spot comb, int64_t position) const {
 #pragma unroll
@@ -100,12 +124,12 @@ class Repair {
         return comb;
     }
 
-    __device__ __forceinline__ Wide result_at(const Spot &spot) const {
-        if constexpr (IS_SAME<T, Half>)
-            return definition.finisher.read_back(spot);
-        else
-            return *output.at(spot.item, spot.channel, spot.position[Z], spot.position[Y],
-                              spot.position[X]);
+    // Half data may have float results. The upper half of one is a bf16 with the same exponent.
+    __device__ __forceinline__ T stored_at(const Spot &spot) const {
+        const int64_t offset = output.offset_of(spot.item, spot.channel, spot.position[Z],
+                                                spot.position[Y], spot.position[X]);
+        const bool is_wider = IS_SAME<T, Half> && !is_half(definition.geometry.output_dtype);
+        return output.data[is_wider ? 2 * offset + 1 : offset];
     }
 
     // As Definition::sum_at, but for the zero taps; and a long row too stops at a NaN.
@@ -138,17 +162,40 @@ class Repair {
     }
 };
 
+// The sums' registers leave room for few threads, so each probes several combs at once.
+constexpr int COMBS_AT_ONCE = 4;
+
 template <class T, class Tap>
 static __global__ void repair_combs(const __grid_constant__ Numbering numbering,
                                     const __grid_constant__ Repair<T, Tap> repair) {
     wait_for_previous_kernel();
-    for (int64_t number = first_in_grid(); number < numbering.count; number += grid_stride())
-        repair.mend(numbering.spot_of(number));
+    if (!repair.has_doubts())
+        return;
+    for (int64_t first = first_in_grid(); first < numbering.count;
+         first += COMBS_AT_ONCE * grid_stride()) {
+        typename Repair<T, Tap>::Probe probes[COMBS_AT_ONCE] = {};
+#pragma unroll
+        for (int i = 0; i < COMBS_AT_ONCE; i++)
+            if (first + i * grid_stride() < numbering.count)
+                probes[i] = repair.probe(numbering.spot_of(first + i * grid_stride()));
+        unsigned wrong = 0;
+#pragma unroll
+        for (int i = 0; i < COMBS_AT_ONCE; i++)
+            if (repair.is_wrong(probes[i].head, probes[i].doubt) ||
+                repair.is_wrong(probes[i].tail, probes[i].doubt))
+                wrong |= 1U << i;
+#pragma unroll 1
+        for (int64_t number = first; wrong != 0; wrong /= 2, number += grid_stride())
+            if (wrong % 2)
+                repair.mend(numbering.spot_of(number));
+    }
 }
 
 olaconv_status repair_on_gpu(const Job *job, const Combs *combs) {
+    constexpr int MAX_BLOCKS = 2048;
     const Numbering numbering(comb_geometry(job->geometry, combs));
-    Grid grid = strided_grid(numbering.count);
+    Grid grid = strided_grid(divide_up(numbering.count, COMBS_AT_ONCE));
+    grid.blocks = smaller(grid.blocks, MAX_BLOCKS);
     grid.starts_early = true;
     const auto run_as = [&]<class T, class Tap>(T, Tap) {
         return launch(repair_combs<T, Tap>, grid, job->stream, numbering,

@@ -69,6 +69,10 @@ static void check_graph(Trial *trial) {
     for (uint64_t replay = 0; replay < 2; replay++) {
         pattern_fill(&trial->input, NOISE, 1, 20 + replay);
         pattern_fill(&trial->weights, NOISE, 1, 30 + replay);
+        if (trial->problem.skip_zero_taps && replay == 1) {
+            buffer_set(&trial->input, buffer_reals(&trial->input) / 2, NAN);
+            buffer_set(&trial->weights, 1, 0);
+        }
         buffer_upload(&trial->input);
         buffer_upload(&trial->weights);
         ASSERT_CUDA(cudaGraphLaunch(executable, stream));
@@ -82,8 +86,9 @@ static void check_graph(Trial *trial) {
 
 CUDA_SOLVER_TEST(streams, and_graphs) {
     int checked = 0;
-    for (int i = 0; i < LENGTH_OF(shapes); i++) {
-        Trial trial = trial_of(solver, problem_of(shapes[i]));
+    for (int i = 0; i < 2 * LENGTH_OF(shapes); i++) {
+        Trial trial = trial_of(solver, problem_of(shapes[i / 2]));
+        trial.problem.skip_zero_taps = i % 2; /* which adds the repair to every solver */
         if (!trial_open(&trial))
             continue;
         check_graph(&trial); /* first, so that the capture holds the plan's first execution */

@@ -112,6 +112,8 @@ static bool check_random_problem(const Solver *solver, uint64_t seed) {
     plant(&trial.weights, random_fraction(&random) < 0.2, &random);
     trial_run(&trial);
     trial_verify(&trial);
+    TRIAL_OK(&trial, trial_execute(&trial, NULL));
+    TRIAL_ASSERT(&trial, buffer_is_unchanged(&trial.output), "%s", "a second run gave other bits");
     trial_close(&trial);
     return true;
 }
