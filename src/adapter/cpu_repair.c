@@ -7,7 +7,7 @@
 
 #include <stdatomic.h>
 
-_Static_assert((int)CPU_COMB_GAP == (int)RUN_RESULTS, "interlocking combs have runs for teeth");
+_Static_assert(1 << CPU_GAP_BITS == RUN_RESULTS, "interlocking combs have runs for teeth");
 
 DECLARE_BUILDS(RepairKernels, repair_kernels)
 
@@ -84,7 +84,7 @@ static void repair_run(const void *context, int64_t number, int thread) {
     if (!ends_are_wrong(repair, &run))
         return;
     const int64_t first = first_tooth(combs, run.first[combs->axis]);
-    for (int64_t tooth = first; tooth <= last_tooth(combs, first); tooth += combs->gap)
+    for (int64_t tooth = first; tooth <= last_tooth(combs, first); tooth += comb_gap(combs))
         if (is_wrong(repair, &run, tooth))
             write_run(&repair->job, teeth_at(repair, run, tooth), repair->kernels->read_sums);
 }

@@ -87,7 +87,7 @@ class Repair {
         const Ends ends = ends_of(comb);
         const auto sums = [&](const Spot &at) { return sum_at(at); };
 #pragma unroll 1
-        for (int64_t position = ends.first; position <= ends.last; position += combs.gap) {
+        for (int64_t position = ends.first; position <= ends.last; position += comb_gap(&combs)) {
             const Spot tooth = tooth_at(comb, position);
             if (is_wrong(stored_at(tooth), doubts[comb.channel]))
                 definition.finisher.write(tooth, definition.finisher.result_at(tooth, sums));
@@ -106,15 +106,12 @@ class Repair {
         int64_t first, last;
     };
 
-    // With a constant gap, the divisions become shifts.
     __device__ __forceinline__ Ends ends_of(const Spot &comb) const {
-        const auto with_gap = [&](int64_t gap, int64_t number) {
-            const Combs known = {combs.axis, gap, combs.teeth, combs.length};
-            const int64_t first = first_tooth(&known, number);
-            return Ends{first, last_tooth(&known, first)};
-        };
-        return combs.axis == X ? with_gap(GPU_COMB_GAP, comb.position[X])
-                               : with_gap(1, combs.axis == Y ? comb.position[Y] : comb.position[Z]);
+        const int64_t(&at)[AXES] = comb.position;
+        const int64_t first = first_tooth(&combs, combs.axis == X   ? at[X]
+                                                  : combs.axis == Y ? at[Y]
+                                                                    : at[Z]);
+        return {first, last_tooth(&combs, first)};
     }
 
     __device__ __forceinline__ Spot tooth_at(Spot comb, int64_t position) const {

@@ -45,23 +45,32 @@ static Stretch footprint_stretch(const Geometry *geometry) {
     return (Stretch){X, 0};
 }
 
+/* On a GPU, the narrowest gap at which a comb spans the stretch, up to a warp's width. */
+static int gap_bits_along_x(const Solver *solver, int64_t stretch) {
+    if (solver->backend == OLACONV_BACKEND_CPU)
+        return CPU_GAP_BITS;
+    int bits = 0;
+    while (bits < 5 && stretch >> bits >= MAX_TEETH)
+        bits++;
+    return bits;
+}
+
 static Combs combs_of(const Solver *solver, const Geometry *geometry, const Candidate *candidate) {
     const Stretch stretch =
         spreads(solver) ? block_stretch(geometry, candidate) : footprint_stretch(geometry);
-    const int64_t gap = stretch.axis != X                        ? 1
-                        : solver->backend == OLACONV_BACKEND_CPU ? CPU_COMB_GAP
-                                                                 : GPU_COMB_GAP;
-    return (Combs){stretch.axis, gap, smaller(stretch.length / gap + 1, MAX_TEETH),
+    const int gap_bits = stretch.axis == X ? gap_bits_along_x(solver, stretch.length) : 0;
+    return (Combs){stretch.axis, gap_bits,
+                   (int)smaller((stretch.length >> gap_bits) + 1, MAX_TEETH),
                    pool_along(geometry, stretch.axis).results};
 }
 
 Geometry comb_geometry(const Geometry *geometry, const Combs *combs) {
-    const int64_t span = combs->gap * combs->teeth;
+    const int64_t gap = comb_gap(combs), span = gap * combs->teeth;
     Geometry combed = *geometry;
     for (int axis = 0; axis < AXES; axis++)
         combed.axis[axis].output = pool_along(geometry, axis).results;
     combed.axis[combs->axis].output =
-        combs->length / span * combs->gap + smaller(combs->length % span, combs->gap);
+        combs->length / span * gap + smaller(combs->length % span, gap);
     combed.epilogue.pooling = OLACONV_POOLING_NONE;
     return combed;
 }

@@ -41,26 +41,32 @@ static inline int64_t doubt_bytes(const Geometry *geometry) {
                     BUFFER_ALIGNMENT);
 }
 
-/* A comb is up to `teeth` results, `gap` apart along `axis`. */
+/* A comb is up to `teeth` results, a *gap* apart along `axis`. */
 typedef struct Combs {
     int axis;
-    int64_t gap, teeth;
+    int gap_bits, teeth;
     int64_t length; /* the results along that axis */
 } Combs;
 
-/* Along X, `gap` neighbouring combs interlock, so that their first teeth lie side by side. */
+static inline HOST_DEVICE int64_t comb_gap(const Combs *combs) {
+    return INT64_C(1) << combs->gap_bits;
+}
+
+/* As many neighbouring combs as the gap interlock, so that their first teeth lie side by side. */
 static inline HOST_DEVICE int64_t first_tooth(const Combs *combs, int64_t comb) {
-    return comb / combs->gap * combs->gap * combs->teeth + comb % combs->gap;
+    const int64_t place = comb & (comb_gap(combs) - 1);
+    return (comb - place) * combs->teeth + place;
 }
 
 static inline HOST_DEVICE int64_t last_tooth(const Combs *combs, int64_t first) {
-    return first + smaller(combs->teeth - 1, (combs->length - 1 - first) / combs->gap) * combs->gap;
+    const int64_t gaps = smaller(combs->teeth - 1, (combs->length - 1 - first) >> combs->gap_bits);
+    return first + (gaps << combs->gap_bits);
 }
 
 /* A geometry with one result for each comb. */
 Geometry comb_geometry(const Geometry *geometry, const Combs *combs);
 
-enum { CPU_COMB_GAP = 128, GPU_COMB_GAP = 16 }; /* along X */
+enum { CPU_GAP_BITS = 7 }; /* along X */
 
 /* `least` is the doubt of a channel whose taps are all finite and nonzero. */
 olaconv_status prepare_repair_on_cpu(const FilterJob *job, Doubt least);
