@@ -38,7 +38,8 @@ typedef struct DeviceFacts {
 
 /* Where a solver's tiles meet along one axis, so that verification can look there: at the positions
  * k * chunk + first + j * period, where output i is at position i * step. A zero `chunk` or
- * `period` means that the axis is not cut in that way. */
+ * `period` means that the axis is not cut in that way. src/adapter/repair.c relies on an FFT's
+ * period too. */
 typedef struct Seams {
     int64_t chunk, first, period;
 } Seams;

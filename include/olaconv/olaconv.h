@@ -215,8 +215,8 @@ typedef enum olaconv_backend {
 } olaconv_backend;
 
 /* A direct result depends only on the samples under the filter. An FFT's rounding error follows the
- * largest sample in its block, and a NaN spreads over that block; with real data, two blocks share
- * a transform, and they may be of different batch items. */
+ * largest sample in its block, and by default a NaN spreads over that block; with real data, two
+ * blocks share a transform, and they may be of different batch items. */
 typedef enum olaconv_algorithm {
     OLACONV_ALGORITHM_AUTO = 0,
     OLACONV_ALGORITHM_DIRECT = 1,

@@ -67,7 +67,8 @@ SOLVER_TEST(non_finite, worked_cases) {
     };
     for (int i = 0; i < LENGTH_OF(answers); i++)
         for (int shape = 0; shape < LENGTH_OF(shapes); shape++)
-            if (!check_answer(solver, &answers[i], shapes[shape]))
+            if ((!IS_BRIEF || shape == i % LENGTH_OF(shapes)) &&
+                !check_answer(solver, &answers[i], shapes[shape]))
                 cr_assert(!strstr(solver->name, "generic"), "%s declined", solver->name);
 }
 
@@ -119,7 +120,7 @@ static bool check_random_problem(const Solver *solver, uint64_t seed) {
 }
 
 SOLVER_TEST(non_finite, random_problems) {
-    const int64_t wanted = problem_limit(IS_BRIEF ? 8 : 80);
+    const int64_t wanted = problem_limit(IS_BRIEF ? 4 : 80);
     const int64_t first_seed = setting("OLACONV_TEST_SEED", 1);
     int64_t accepted = 0;
     for (int64_t seed = first_seed; accepted < wanted; seed++) {
@@ -132,9 +133,9 @@ SOLVER_TEST(non_finite, random_problems) {
 /* Where blocks are many and few are spoilt, a probe that missed one would show. */
 SOLVER_TEST(non_finite, every_spoilt_block_is_found) {
     static const Shape shapes[] = {
-        {.size = {90, 130}, .taps = {3, 5}},
-        {.size = {9000}, .taps = {9}, .inputs = 2, .outputs = 2},
-        {.size = {20, 30}, .taps = {3, 3}, .groups = 32, .channels_last = true},
+        {.size = {90, IS_BRIEF ? 20 : 130}, .taps = {3, 5}},
+        {.size = {IS_BRIEF ? 1500 : 9000}, .taps = {9}, .inputs = 2, .outputs = 2},
+        {.size = {20, IS_BRIEF ? 4 : 30}, .taps = {3, 3}, .groups = 32, .channels_last = true},
         {.size = {40000}, .taps = {20}, .step = {3}},
         {.size = {300, 140}, .taps = {5, 3}, .step = {2, 1}, .dtype = OLACONV_F16},
         {.size = {150, 150}, .taps = {3, 3}, .dilation = {2, 3}, .dtype = OLACONV_C64},
