@@ -52,5 +52,6 @@ if get_option('examples')
   subdir('examples')
 endif
 subdir('tests')
+subdir('python') # sets have_python
 
-summary({'CUDA backend': have_cuda}, bool_yn: true)
+summary({'CUDA backend': have_cuda, 'Python package': have_python}, bool_yn: true)

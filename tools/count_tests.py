@@ -1,7 +1,7 @@
 """Totals the tests in Meson's testlog.json, and repeats the failures.
 
-Meson counts programs, and each program holds many Criterion tests. Criterion names the skipped
-ones only with CRITERION_VERBOSITY_LEVEL=1.
+Meson counts programs, and each program holds many Criterion or pytest tests. Criterion names the
+skipped ones only with CRITERION_VERBOSITY_LEVEL=1.
 """
 
 import json
@@ -12,7 +12,10 @@ from pathlib import Path
 
 TOTALS = re.compile(r"Synthesis: Tested: \d+ \| Passing: (\d+) \| Failing: (\d+)")
 SKIP = re.compile(r"^\[SKIP\] (?!.*: Test is disabled$)", re.MULTILINE)  # not those filtered out
-FAILURE = re.compile(r"^\[(?:FAIL|----)\] (?!Criterion v).*", re.MULTILINE)
+FAILURE = re.compile(r"^(?:\[(?:FAIL|----)\] (?!Criterion v)|FAILED |ERROR ).*", re.MULTILINE)
+PYTEST_TOTALS = re.compile(r"^((?:\d+ \w+(?:, )?)+) in [\d.]+s", re.MULTILINE)
+PYTEST_OUTCOMES = {"passed": "passed", "skipped": "skipped", "xfailed": "skipped"}
+PYTEST_OUTCOMES |= {"failed": "failed", "error": "failed", "errors": "failed"}
 
 
 def count(result: str, output: str) -> Counter[str]:
@@ -21,7 +24,11 @@ def count(result: str, output: str) -> Counter[str]:
     if totals := TOTALS.findall(output):
         passed, failed = map(int, totals[-1])
         counts.update(passed=passed, failed=failed, skipped=len(SKIP.findall(output)))
-    # A program can end badly with no failed test to show for it, or not use Criterion at all.
+    elif totals := PYTEST_TOTALS.findall(output):
+        for number, word in re.findall(r"(\d+) (\w+)", totals[-1]):
+            if word in PYTEST_OUTCOMES:
+                counts[PYTEST_OUTCOMES[word]] += int(number)
+    # A program can end badly with no failed test to show for it, or use neither of them.
     counts[outcome] = max(counts[outcome], 1)
     return counts
 

@@ -39,6 +39,7 @@ is_present() {
     build-essential) command -v gcc && command -v g++ ;;
     ninja-build) command -v ninja ;;
     python3-venv) python3 -c 'import ensurepip' ;;
+    python3-dev) [ -f "$(python3 -c 'import sysconfig as s; print(s.get_path("include"))')/Python.h" ] ;;
     ca-certificates) [ -s /etc/ssl/certs/ca-certificates.crt ] || ! command -v apt-get ;;
     libclang-rt-19-dev) [ -d /usr/lib/llvm-19/lib/clang/19/include/sanitizer ] ;;
     libcriterion-dev) pkg-config --exists criterion ;;
@@ -73,6 +74,11 @@ need_meson() {
     pip_install 'meson>=1.12' && return
     at_least "$(meson --version 2>/dev/null)" 1.0 || die "could not install Meson"
     say "Going on with Meson $(meson --version). Remove the build directory after editing a header."
+}
+
+need_python_packages() {
+    need_packages python3 python3-dev &&
+        pip_install --no-compile --requirement "$root/python/requirements.txt"
 }
 
 cuda_version() {

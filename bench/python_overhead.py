@@ -1,0 +1,86 @@
+"""Times what the package adds to a call whose plan is cached.
+
+usage: python bench/python_overhead.py
+
+The problems are tiny. A whole call is timed, and so are the C calls in it, made straight from the
+binding; the difference of the medians is the overhead. On a GPU these are the host's times for
+enqueuing.
+"""
+
+import importlib
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+import olaconv
+from olaconv import _cache, ndimage, nn, signal
+from olaconv._arrays import framework_of
+
+Call = Callable[[], Any]
+
+
+def kinds() -> Iterator[tuple[str, Callable[[Any], Any]]]:
+    yield "NumPy", np.asarray
+    with suppress(ImportError):
+        torch = importlib.import_module("torch")
+        yield "PyTorch, CPU", torch.as_tensor
+        if olaconv.cuda_available():
+            yield "PyTorch, GPU", lambda array: torch.as_tensor(array, device="cuda")
+    with suppress(ImportError):
+        if olaconv.cuda_available():
+            yield "CuPy", importlib.import_module("cupy").asarray
+
+
+def microseconds(call: Call, wait: Call) -> float:
+    """Over too few calls to fill a GPU's queue."""
+    wait()
+    start = time.perf_counter()
+    for _ in range(50):
+        call()
+    return (time.perf_counter() - start) / 50 * 1e6
+
+
+def bare_call(call: Call, x: Any, w: Any) -> Call:
+    """The work that `call` leaves to the library."""
+    olaconv.cache_clear()
+    y, framework = call(), framework_of(x)
+    [[entry]] = _cache._cache.table.values()
+    workspace = framework.empty((max(entry.plan.callers_workspace_size, 1),), "uint8")
+    arrays = (x, w, y, workspace)
+    data, values, result, scratch = map(framework.address, arrays)
+    plan, taps = entry.plan, entry.prepare(values, 0, 0)
+
+    def run(alive: object = arrays) -> None:
+        if framework.gpu is not None:
+            taps.update(values, 0, 0)
+        plan.execute(taps, data, result, scratch, 0)
+
+    return run
+
+
+def report(kind: str, convert: Callable[[Any], Any]) -> None:
+    x, w, row = (convert(np.ones(shape, "float32")) for shape in [(8, 8), (3, 3), 3])
+    maps, weight = x[None, None], w[None, None]
+    wait = framework_of(x).synchronise
+    calls: dict[str, Call] = {
+        "signal.convolve": lambda: signal.convolve(x, w),
+        "signal.fftconvolve": lambda: signal.fftconvolve(x, w),
+        "signal.convolve2d": lambda: signal.convolve2d(x, w),
+        "ndimage.convolve": lambda: ndimage.convolve(x, w),
+        "ndimage.convolve1d": lambda: ndimage.convolve1d(x, row),
+        "nn.conv2d": lambda: nn.conv2d(maps, weight),
+    }
+    for name, call in calls.items():
+        pair = (call, bare_call(call, x, row if name.endswith("1d") else w))
+        rounds = [[microseconds(each, wait) for each in pair] for _ in range(101)]
+        whole, bare = np.median(rounds, axis=0)
+        print(f"{kind:14}{name:20}{whole:8.1f}{bare:8.1f}{whole - bare:10.1f}")
+
+
+if __name__ == "__main__":
+    print(f"{'microseconds':34}{'whole':>8}{'in C':>8}{'overhead':>10}")
+    for name, converter in kinds():
+        report(name, converter)

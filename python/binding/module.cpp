@@ -1,0 +1,203 @@
+/* olaconv._core: the C API with owners for its handles. olaconv/_core.pyi describes it.
+ *
+ * Arrays and streams arrive as addresses, which all three frameworks give for much less than a
+ * DLPack exchange costs. The caller keeps them alive. */
+#include "structs.h"
+
+#include <cstring>
+#include <memory>
+#include <string>
+#include <unistd.h>
+
+namespace {
+
+using Address = uintptr_t;
+
+template <class Type = void>
+Type *at(Address address) {
+    return reinterpret_cast<Type *>(address); // NOLINT(performance-no-int-to-ptr)
+}
+
+template <class Call>
+void call_without_gil(Call call) {
+    olaconv_status status = OLACONV_OK;
+    {
+        const nb::gil_scoped_release release;
+        status = call();
+    }
+    check(status);
+}
+
+/* A forked child must not call CUDA, so it abandons what its parent had on a GPU. Elsewhere,
+ * freeing device memory waits for the work that uses it. */
+template <class Handle, void (*destroy)(Handle *)>
+class Owner {
+  public:
+    Owner() = default;
+    Owner(const Owner &) = delete;
+    Owner &operator=(const Owner &) = delete;
+    ~Owner() {
+        if (backend != OLACONV_BACKEND_CUDA || process == getpid())
+            destroy(handle);
+    }
+
+    Handle *handle = nullptr;
+    int32_t backend = OLACONV_BACKEND_AUTO;
+
+  private:
+    pid_t process = getpid();
+};
+
+struct Plan : Owner<olaconv_plan, olaconv_plan_destroy> {
+    olaconv_candidate choice = OLACONV_CANDIDATE_INIT;
+
+    Plan(nb::handle their_problem, nb::handle their_options) {
+        const olaconv_problem problem = to_problem(their_problem);
+        const olaconv_options options = to_options(their_options);
+        call_without_gil([&] { return olaconv_plan_create(&handle, &problem, &options); });
+        check(olaconv_plan_candidate(handle, 0, &choice));
+        backend = choice.backend;
+    }
+
+    nb::str describe() const {
+        std::string text(olaconv_plan_describe(handle, nullptr, 0), '\0');
+        olaconv_plan_describe(handle, text.data(), text.size() + 1);
+        return nb::str(text.c_str());
+    }
+};
+
+olaconv_weights to_weights(Address values, Address bias) {
+    olaconv_weights weights = OLACONV_WEIGHTS_INIT;
+    weights.values = at(values);
+    weights.bias = at(bias);
+    return weights;
+}
+
+struct Filter : Owner<olaconv_filter, olaconv_filter_destroy> {
+    Filter(const Plan &plan, Address values, Address bias, Address stream) {
+        const olaconv_weights weights = to_weights(values, bias);
+        backend = plan.backend;
+        call_without_gil([&] {
+            return olaconv_filter_create(&handle, plan.handle, &weights, at<CUstream_st>(stream));
+        });
+    }
+
+    void update(Address values, Address bias, Address stream) {
+        const olaconv_weights weights = to_weights(values, bias);
+        call_without_gil(
+            [&] { return olaconv_filter_update(handle, &weights, at<CUstream_st>(stream)); });
+    }
+};
+
+void execute(const Plan &plan, const Filter &filter, Address input, Address output,
+             Address workspace, Address stream) {
+    call_without_gil([&] {
+        return olaconv_execute(plan.handle, filter.handle, at(input), at(output), at(workspace),
+                               olaconv_plan_workspace_size(plan.handle), at<CUstream_st>(stream));
+    });
+}
+
+struct Streaming : Owner<olaconv_streaming, olaconv_streaming_destroy> {
+    Streaming(nb::handle their_problem, nb::handle their_options, Address filter, Address stream) {
+        const olaconv_streaming_problem problem = to_streaming_problem(their_problem);
+        const olaconv_options options = to_options(their_options);
+        call_without_gil([&] {
+            return olaconv_streaming_create(&handle, &problem, &options, at(filter),
+                                            at<CUstream_st>(stream));
+        });
+        backend = query().backend;
+    }
+
+    olaconv_streaming_info query() const {
+        olaconv_streaming_info info = OLACONV_STREAMING_INFO_INIT;
+        check(olaconv_streaming_query(handle, &info));
+        return info;
+    }
+
+    void process(nb::handle input_tensor, Address input, nb::handle output_tensor, Address output,
+                 Address stream) {
+        const olaconv_tensor from = to_tensor(input_tensor), to = to_tensor(output_tensor);
+        call_without_gil([&] {
+            return olaconv_streaming_process(handle, &from, at(input), &to, at(output),
+                                             at<CUstream_st>(stream));
+        });
+    }
+
+    void flush(nb::handle output_tensor, Address output, Address stream) {
+        const olaconv_tensor to = to_tensor(output_tensor);
+        call_without_gil([&] {
+            return olaconv_streaming_flush(handle, &to, at(output), nullptr,
+                                           at<CUstream_st>(stream));
+        });
+    }
+};
+
+nb::tuple to_tuple(const int64_t *integers, int count) {
+    nb::list list;
+    for (int i = 0; i < count; i++)
+        list.append(integers[i]);
+    return nb::tuple(list);
+}
+
+nb::tuple measure(nb::handle their_problem, nb::handle mode) {
+    olaconv_problem problem = to_problem(their_problem);
+    check(mode.is_none() ? olaconv_set_output(&problem)
+                         : olaconv_set_mode(&problem, to_mode(mode)));
+    const int rank = problem.output.rank;
+    return nb::make_tuple(to_tuple(problem.pad_before, rank - 2),
+                          to_tuple(problem.pad_after, rank - 2),
+                          to_tuple(problem.output.shape, rank));
+}
+
+Address address_of(nb::handle array) {
+    Py_buffer view;
+    if (PyObject_GetBuffer(array.ptr(), &view, PyBUF_STRIDES) != 0)
+        throw nb::python_error();
+    const auto address = reinterpret_cast<Address>(view.buf);
+    PyBuffer_Release(&view);
+    return address;
+}
+
+} // namespace
+
+NB_MODULE(_core, module) {
+    /* Daemon threads may still hold plans at exit, and a library must not print. */
+    nb::set_leak_warnings(false);
+
+    nb::class_<Plan>(module, "Plan")
+        .def(nb::init<nb::handle, nb::handle>())
+        .def("describe", &Plan::describe)
+        .def("execute", execute)
+        .def_prop_ro("solver", [](const Plan &plan) { return plan.choice.name; })
+        .def_prop_ro("backend", [](const Plan &plan) { return backend_name(plan.backend); })
+        .def_prop_ro("algorithm",
+                     [](const Plan &plan) { return algorithm_name(plan.choice.algorithm); })
+        .def_prop_ro("workspace_size", [](const Plan &plan) { return plan.choice.workspace_size; })
+        .def_prop_ro("filter_size",
+                     [](const Plan &plan) { return olaconv_plan_filter_size(plan.handle); })
+        .def_prop_ro("callers_workspace_size",
+                     [](const Plan &plan) { return olaconv_plan_workspace_size(plan.handle); });
+
+    nb::class_<Filter>(module, "Filter")
+        .def(nb::init<const Plan &, Address, Address, Address>())
+        .def("update", &Filter::update);
+
+    nb::class_<Streaming>(module, "Streaming")
+        .def(nb::init<nb::handle, nb::handle, Address, Address>())
+        .def("process", &Streaming::process)
+        .def("flush", &Streaming::flush)
+        .def("reset", [](Streaming &live) { check(olaconv_streaming_reset(live.handle)); })
+        .def_prop_ro("backend", [](const Streaming &live) { return backend_name(live.backend); })
+        .def_prop_ro("pending", [](const Streaming &live) { return live.query().pending; });
+
+    module.def("version", olaconv_version);
+    module.def("check_backend",
+               [](nb::handle backend) { check(olaconv_backend_check(to_backend(backend))); });
+    module.def("check_options", [](nb::handle options) { to_options(options); });
+    module.def("measure", measure, nb::arg("problem"), nb::arg("mode").none());
+    module.def("address_of", address_of);
+    module.def("copy_of", [](Address start, size_t size) { return nb::bytes(at(start), size); });
+    module.def("holds", [](Address start, const nb::bytes &copy) {
+        return std::memcmp(at(start), copy.c_str(), copy.size()) == 0;
+    });
+}

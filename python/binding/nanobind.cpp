@@ -1,0 +1,2 @@
+/* nanobind ships its run-time support as source. */
+#include <nb_combined.cpp>

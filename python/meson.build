@@ -1,0 +1,69 @@
+# The package is laid out in olaconv/ of this build directory, so that PYTHONPATH can name it.
+feature = get_option('python')
+python = import('python').find_installation(
+  'python3',
+  required: feature,
+  pure: false,
+  modules: ['nanobind'],
+)
+have_python = (
+  python.found()
+  and feature.require(python.language_version().version_compare('>=3.10'),
+                      error_message: 'the package needs Python 3.10 or newer').allowed()
+  and add_languages('cpp', required: feature, native: false)
+)
+if have_python
+  python_dep = python.dependency(required: feature, include_type: 'system')
+  have_python = python_dep.found()
+endif
+if not have_python
+  subdir_done()
+endif
+
+nanobind_root = run_command(
+  python, '-c', 'import nanobind; print(nanobind.__path__[0])',
+  check: true,
+).stdout().strip()
+nanobind_args = ['-isystem', nanobind_root / 'include', '-DNDEBUG', '-DNB_COMPACT_ASSERTIONS']
+
+# Its source is in the Python environment, which may lie inside our tree or outside.
+nanobind = static_library(
+  'nanobind',
+  'binding/nanobind.cpp',
+  cpp_args: nanobind_args + [
+    '-isystem', nanobind_root / 'src',
+    '-isystem', nanobind_root / 'ext/robin_map/include',
+    '-fno-strict-aliasing',
+  ],
+  dependencies: python_dep,
+  gnu_symbol_visibility: 'hidden',
+  override_options: ['optimization=1', 'warning_level=0', 'werror=false'],
+)
+
+binding_sources = files('binding/module.cpp', 'binding/structs.cpp')
+binding_script = meson.current_source_dir() / 'binding/module.map'
+subdir('olaconv') # sets extension
+
+have_pytest = run_command(python, '-m', 'pytest', '--version', check: false).returncode() == 0
+if get_option('tests').disabled() or not have_pytest
+  subdir_done()
+endif
+
+pytest_environment = {
+  'PYTHONPATH': meson.current_build_dir() + ':' + meson.current_source_dir() / 'tests',
+  'OLACONV_REQUIRE_GPU': get_option('require_gpu').to_int().to_string(),
+}
+foreach name, arguments : {
+  'package': ['-m', 'pytest', meson.current_source_dir() / 'tests'],
+  'scipy': [meson.current_source_dir() / 'tests/run_scipy_tests.py'],
+}
+  test(
+    name,
+    python,
+    args: arguments + ['-q', '-p', 'no:cacheprovider'],
+    env: pytest_environment,
+    depends: extension,
+    suite: 'python',
+    timeout: 600,
+  )
+endforeach

@@ -1,0 +1,28 @@
+"""Fast convolution of NumPy, PyTorch and CuPy arrays, on the CPU or an NVIDIA GPU.
+
+`olaconv.signal`, `olaconv.ndimage` and `olaconv.nn` stand in for the convolutions of
+`scipy.signal`, `scipy.ndimage` and `torch.nn.functional`. `Plan` is for repeated work, and
+`Streaming` for signals that arrive a block at a time.
+"""
+
+from . import _core, ndimage, nn, signal
+from ._cache import CacheInfo, cache_clear, cache_info, set_cache_limits
+from ._options import cuda_available, options
+from ._plan import Plan
+from ._streaming import Streaming
+
+__version__ = _core.version()
+
+__all__ = [
+    "CacheInfo",
+    "Plan",
+    "Streaming",
+    "cache_clear",
+    "cache_info",
+    "cuda_available",
+    "ndimage",
+    "nn",
+    "options",
+    "set_cache_limits",
+    "signal",
+]

@@ -1,0 +1,92 @@
+"""Finds the framework of a call's arrays, without importing one that the program has not."""
+
+import sys
+from functools import cache, lru_cache
+from typing import Any
+
+from ._framework import NUMPY, Array, Framework
+from ._problem import Shape
+
+
+@cache
+def _torch_on(device: Any) -> Framework:
+    from ._torch import Torch
+
+    return Torch(device)
+
+
+@cache
+def _cupy_on(gpu: int) -> Framework:
+    from ._cupy import CuPy
+
+    return CuPy(gpu)
+
+
+@lru_cache(maxsize=64)
+def _library_of(kind: type) -> str:
+    for library, name in [("torch", "Tensor"), ("cupy", "ndarray")]:
+        if issubclass(kind, getattr(sys.modules.get(library), name, ())):
+            return library
+    return "numpy"
+
+
+def framework_of(value: Any) -> Framework:
+    """NumPy's for anything but a PyTorch tensor or a CuPy array."""
+    library = _library_of(value.__class__)
+    if library == "torch":
+        return _torch_on(value.device)
+    return NUMPY if library == "numpy" else _cupy_on(value.data.device_id)
+
+
+def adopt(framework: Framework, value: Any) -> Array:
+    """Lists and NumPy arrays join any framework. Other arrays must be of it already."""
+    own = framework_of(value)
+    if own is not framework and own is not NUMPY:
+        raise TypeError(
+            f"arrays of {place(framework)} and of {place(own)} cannot be used together; "
+            "convert one of them"
+        )
+    return framework.adopt(value)
+
+
+def adopt_pair(first: Any, second: Any) -> tuple[Framework, Array, Array]:
+    framework = framework_of(first)
+    if framework is NUMPY:
+        framework = framework_of(second)
+        return framework, framework.adopt(first), framework.adopt(second)
+    return framework, framework.adopt(first), adopt(framework, second)
+
+
+def place(framework: Framework) -> str:
+    where = "the CPU" if framework.gpu is None else f"GPU {framework.gpu}"
+    return f"{framework.module.__name__} on {where}"
+
+
+def adopt_input(home: Framework, value: Any, dtype: str) -> tuple[Framework, Array]:
+    """For a plan or a stream, which takes any framework's arrays on its own device."""
+    framework = framework_of(value)
+    if framework.gpu != home.gpu:
+        raise TypeError(f"the input is of {place(framework)}, but the weights are of {place(home)}")
+    array = framework.adopt(value)
+    if framework.names[array.dtype] != dtype:
+        raise TypeError(f"the input is {framework.names[array.dtype]}; it must be {dtype}")
+    return framework, array
+
+
+def claim_output(framework: Framework, out: Array, shape: Shape, dtype: str) -> None:
+    """Checks that the library can write a result straight into a user's array."""
+    if framework_of(out) is not framework or not hasattr(out, "dtype"):
+        raise TypeError(f"out must be an array of {place(framework)}, as the input is")
+    if framework.names.get(out.dtype) != dtype:
+        raise TypeError(f"out is {out.dtype}; it must be {dtype}")
+    if out.shape != shape:
+        raise ValueError(f"out has the shape {tuple(out.shape)}; it must have {shape}")
+    if not is_in_place(framework, out):
+        raise ValueError("out must be aligned, and must not be a conjugated or negated view")
+    framework.claim_for_writing(out)
+
+
+def is_in_place(framework: Framework, array: Array) -> bool:
+    """Whether the library can use the array's own memory."""
+    adopted = framework.adopt(array)
+    return adopted is array or framework.address(adopted) == framework.address(array)

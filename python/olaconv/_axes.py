@@ -1,0 +1,144 @@
+"""Views arrays with any number of axes as the library's [batch, channel, 1 to 3 spatial axes].
+
+An axis along which the filter slides is spatial. One that the filter lacks is a batch, and one
+along which it changes is a channel. Axes merge where their strides allow, and any that are then
+left over become a loop, so nothing is ever copied.
+"""
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ._dtypes import ITEM_SIZES
+from ._problem import Problem, Shape, Tensor
+
+MAX_AXES = 3
+
+
+class Filtering(NamedTuple):
+    """A convolution of two arrays, axis by axis."""
+
+    operation: str
+    shape: Shape  # of the output
+    pad_before: Shape
+    paired: Shape = ()  # axes along which each slice of the input has its own filter
+    boundary: str = "constant"
+    fill: complex = 0.0
+    conjugate: bool = False
+    skip_zero_taps: bool = False
+    non_finite: str = "contain"
+    absent: Shape = ()  # axes that the weights lack
+
+
+class Axis(NamedTuple):
+    length: int  # in the output
+    x_stride: int
+    w_stride: int
+    y_stride: int
+    samples: int
+    taps: int = 1
+    pad_before: int = 0
+
+
+_UNIT = Axis(1, 0, 0, 0, 1)
+
+
+class Folded(NamedTuple):
+    problem: Problem
+    start: tuple[int, int, int]  # the offsets of the first run
+    loops: list[Axis]
+
+    def offsets(self) -> Iterator[tuple[int, int, int]]:
+        """In bytes, into the input, the weights and the output, for each run of the problem."""
+        data, tap = ITEM_SIZES[self.problem.input.dtype], ITEM_SIZES[self.problem.filter.dtype]
+        for indices in itertools.product(*(range(axis.length) for axis in self.loops)):
+            x, w, y = self.start
+            for i, axis in zip(indices, self.loops, strict=True):
+                x += i * axis.x_stride * data
+                w += i * axis.w_stride * tap
+                y += i * axis.y_stride * data
+            yield x, w, y
+
+
+def _merged(axes: list[Axis]) -> list[Axis]:
+    """Longest first."""
+    runs: list[Axis] = []
+    for axis in sorted(axes, key=lambda axis: abs(axis.y_stride)):
+        if runs and axis[1:4] == tuple(stride * runs[-1].length for stride in runs[-1][1:4]):
+            length = runs[-1].length * axis.length
+            runs[-1] = runs[-1]._replace(length=length, samples=length)
+        elif axis.length > 1:
+            runs.append(axis)
+    return sorted(runs, reverse=True)
+
+
+def _sort_axes(
+    filtering: Filtering, x: Tensor, w: Tensor, y: Tensor
+) -> tuple[list[Axis], list[Axis], list[Axis], tuple[int, int, int]]:
+    """The batch, channel and spatial axes, and where in the arrays they start."""
+    batch, channel, spatial, x_offset, w_offset = [], [], [], 0, 0
+    has_zeros = filtering.boundary == "constant" and filtering.fill == 0
+    for i, (length, pad) in enumerate(zip(y.shape, filtering.pad_before, strict=True)):
+        axis = Axis(length, x.strides[i], w.strides[i], y.strides[i], x.shape[i])
+        taps = w.shape[i]
+        if taps == 1:
+            x_offset -= pad * axis.x_stride  # a lone tap has no pad, but may have a crop
+            batch.append(axis._replace(w_stride=0, samples=length))
+        elif i in filtering.paired:
+            channel.append(axis)
+        elif axis.samples == 1 and has_zeros:
+            # The lone sample meets tap pad - n at output n, counted from the end if it convolves.
+            first, step = (taps - 1 - pad, 1) if filtering.operation == "convolve" else (pad, -1)
+            w_offset += first * axis.w_stride
+            channel.append(axis._replace(x_stride=0, w_stride=step * axis.w_stride))
+        else:
+            spatial.append(axis._replace(taps=taps, pad_before=pad))
+    start = (x_offset * ITEM_SIZES[x.dtype], w_offset * ITEM_SIZES[w.dtype], 0)
+    return _merged(batch), _merged(channel), spatial, start
+
+
+def fold(filtering: Filtering, x: Tensor, w: Tensor, y: Tensor, on_gpu: bool) -> Folded:
+    """None of the tensors may be empty."""
+    w = w.with_unit_axes(filtering.absent)
+    batches, channels, spatial, start = _sort_axes(filtering, x, w, y)
+    if len(spatial) > MAX_AXES:
+        raise NotImplementedError(
+            f"arrays of shapes {x.shape} and {w.shape} are convolved along {len(spatial)} axes; "
+            "olaconv convolves along at most three axes"
+        )
+
+    # Kernels run along spatial axes, so a batch axis that is the faster in memory becomes one, with
+    # a single tap. Only the slowest is better off as the batch.
+    room = MAX_AXES - len(spatial)
+    kept = sorted(batches[: room + 1], key=lambda axis: abs(axis.x_stride))
+    fastest = min((abs(axis.x_stride) for axis in spatial), default=0)
+    is_outer = bool(kept and spatial) and abs(kept[-1].x_stride) > fastest
+    batch = kept.pop() if is_outer or len(kept) > room else _UNIT
+    spatial = sorted(spatial + kept, key=lambda axis: -abs(axis.x_stride)) or [_UNIT]
+
+    channel = channels[0] if channels else _UNIT
+    groups = channel.length if channel.x_stride else 1  # else a bank of filters on one input
+    lengths, x_strides, w_strides, y_strides, samples, taps, pads = zip(*spatial, strict=True)
+    problem = Problem(
+        filtering.operation,
+        Tensor(
+            x.dtype,
+            (batch.length, groups, *samples),
+            (batch.x_stride, channel.x_stride, *x_strides),
+        ),
+        Tensor(w.dtype, (channel.length, 1, *taps), (channel.w_stride, 0, *w_strides)),
+        Tensor(
+            y.dtype,
+            (batch.length, channel.length, *lengths),
+            (batch.y_stride, channel.y_stride, *y_strides),
+        ),
+        on_gpu,
+        groups,
+        pad_before=pads,
+        pad_after=tuple(a.length + a.taps - 1 - a.samples - a.pad_before for a in spatial),
+        boundary=filtering.boundary,
+        fill=filtering.fill,
+        conjugate=filtering.conjugate,
+        skip_zero_taps=filtering.skip_zero_taps,
+    )
+    return Folded(problem, start, batches[room + 1 :] + channels[1:])

@@ -1,0 +1,96 @@
+"""What the package needs from an array library, and NumPy's answers."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from . import _core
+from ._dtypes import ITEM_SIZES, NUMPY_DTYPES, unsupported
+from ._problem import Shape, Tensor
+
+Array: TypeAlias = Any  # of NumPy, PyTorch or CuPy; the last two need not be installed
+
+# A type, a shape, and strides in the framework's own unit: the cheapest key for a Tensor.
+Signature = tuple[str, Shape, Shape]
+
+
+class Framework:
+    """One library's arrays on one device. This class is NumPy, which the others depart from."""
+
+    gpu: int | None = None
+    module: Any = np  # for the functions that all three spell alike
+
+    def __init__(self) -> None:
+        self.dtypes: dict[str, Any] = {name: np.dtype(name) for name in NUMPY_DTYPES}
+        self.names: dict[Any, str] = {dtype: name for name, dtype in self.dtypes.items()}
+
+    def adopt(self, value: Any) -> Array:
+        """An array that the library can read: the value itself, if it is one."""
+        array = np.asarray(value)
+        dtype = array.dtype
+        if dtype not in self.names:
+            return array.astype(self.name_of(dtype))
+        # NumPy aligns a complex number like its parts, so a stride may be half an element.
+        if not array.flags.aligned or (
+            dtype.kind == "c" and any(stride % dtype.itemsize for stride in array.strides)
+        ):
+            return array.copy()
+        return array
+
+    def name_of(self, dtype: Any) -> str:
+        """For anything that a user may give as a type."""
+        dtype = np.dtype(dtype)
+        if dtype.newbyteorder("=") not in self.names:
+            raise unsupported("longdouble" if dtype.char in "gG" else dtype)
+        return str(dtype.name)
+
+    def signature(self, array: Array) -> Signature:
+        return self.names[array.dtype], array.shape, array.strides
+
+    def tensor_from(self, signature: Signature) -> Tensor:
+        dtype, shape, strides = signature
+        item = ITEM_SIZES[dtype]
+        return Tensor(dtype, shape, tuple([stride // item for stride in strides]))
+
+    def tensor(self, array: Array) -> Tensor:
+        return self.tensor_from(self.signature(array))
+
+    def address(self, array: Array) -> int:
+        return _core.address_of(array)
+
+    def empty(self, shape: Shape, dtype: str) -> Array:
+        return np.empty(shape, self.dtypes[dtype])
+
+    def cast(self, array: Array, dtype: str) -> Array:
+        return array if self.names[array.dtype] == dtype else array.astype(dtype)
+
+    def copy(self, array: Array) -> Array:
+        """In C order."""
+        return array.copy(order="C")
+
+    def is_contiguous(self, array: Array) -> bool:
+        return bool(array.flags.c_contiguous)
+
+    def may_overlap(self, first: Array, second: Array) -> bool:
+        return bool(self.module.may_share_memory(first, second))
+
+    def claim_for_writing(self, array: Array) -> None:
+        if not array.flags.writeable:
+            raise ValueError("output array is read-only.")
+
+    def stream(self) -> int:
+        """The caller's current CUDA stream."""
+        return 0
+
+    def stream_owner(self) -> object:
+        """While this lives, no other stream gets the current one's address."""
+        return None
+
+    def is_capturing(self) -> bool:
+        return False
+
+    def synchronise(self) -> None:
+        """Waits for the current stream."""
+
+
+NUMPY = Framework()

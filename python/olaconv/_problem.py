@@ -1,0 +1,66 @@
+"""The library's structs as tuples, so that they hash and pickle."""
+
+import math
+from typing import NamedTuple
+
+from ._dtypes import ITEM_SIZES
+
+Shape = tuple[int, ...]
+
+
+class Tensor(NamedTuple):
+    dtype: str
+    shape: Shape
+    strides: Shape  # in elements
+
+    def with_unit_axes(self, axes: Shape) -> "Tensor":
+        """They are in ascending order, and numbered as in the result."""
+        dtype, shape, strides = self
+        for axis in axes:
+            shape = (*shape[:axis], 1, *shape[axis:])
+            strides = (*strides[:axis], 0, *strides[axis:])
+        return Tensor(dtype, shape, strides)
+
+    def span(self) -> range:
+        """The bytes that it lies in, as offsets from its first element. It must not be empty."""
+        reaches = [(size - 1) * step for size, step in zip(self.shape, self.strides, strict=True)]
+        lowest = sum(reach for reach in reaches if reach < 0)
+        item = ITEM_SIZES[self.dtype]
+        return range(lowest * item, (sum(reaches) - lowest + 1) * item)
+
+
+def packed(dtype: str, shape: Shape) -> Tensor:
+    return Tensor(dtype, shape, tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape))))
+
+
+class Problem(NamedTuple):
+    operation: str
+    input: Tensor
+    filter: Tensor
+    output: Tensor
+    on_gpu: bool
+    groups: int = 1
+    step: Shape = ()
+    dilation: Shape = ()
+    pad_before: Shape = ()
+    pad_after: Shape = ()
+    boundary: str = "constant"
+    fill: complex = 0.0
+    conjugate: bool = False
+    skip_zero_taps: bool = False
+    has_bias: bool = False
+    activation: str | None = None
+    pooling: str | None = None
+    pool_window: Shape = ()
+    pool_step: Shape = ()
+
+
+class StreamingProblem(NamedTuple):
+    operation: str
+    filter: Tensor
+    dtype: str
+    on_gpu: bool
+    block: int
+    batch: int
+    groups: int
+    conjugate: bool

@@ -1,0 +1,167 @@
+"""The convolutions of `torch.nn.functional`, for inference on PyTorch, NumPy and CuPy arrays.
+
+An epilogue may follow the bias, in the same call: `activation="relu"`, and then `pooling="max"` or
+`"average"` over whole windows of `pool_size`, `pool_stride` apart. That defaults to the size.
+"""
+
+from typing import Any, Literal, TypeVar
+
+from ._arrays import framework_of
+from ._cache import Recipe
+from ._framework import Array, Framework, Signature
+from ._jobs import frozen, memoised
+from ._layer import (
+    Layer,
+    PerAxis,
+    adopt_bias,
+    adopt_weights,
+    at_least,
+    data_dtype,
+    lay_out,
+    per_axis,
+    pool_settings,
+)
+from ._options import Options, current_options
+from ._problem import Problem, Shape
+
+__all__ = ["conv1d", "conv2d", "conv3d"]
+
+_Array = TypeVar("_Array")
+_Padding = PerAxis | Literal["valid", "same"]
+_Activation = Literal["relu"] | None
+_Pooling = Literal["max", "average"] | None
+
+
+def conv1d(
+    input: _Array,
+    weight: Array,
+    bias: Array | None = None,
+    stride: PerAxis = 1,
+    padding: _Padding = 0,
+    dilation: PerAxis = 1,
+    groups: int = 1,
+    *,
+    activation: _Activation = None,
+    pooling: _Pooling = None,
+    pool_size: PerAxis | None = None,
+    pool_stride: PerAxis | None = None,
+) -> _Array:
+    """A layer on `[batch, channel, length]`, as `torch.nn.functional.conv1d`."""
+    settings = (stride, padding, dilation, groups, activation, pooling, pool_size, pool_stride)
+    return _convolve(1, input, weight, bias, settings)
+
+
+def conv2d(
+    input: _Array,
+    weight: Array,
+    bias: Array | None = None,
+    stride: PerAxis = 1,
+    padding: _Padding = 0,
+    dilation: PerAxis = 1,
+    groups: int = 1,
+    *,
+    activation: _Activation = None,
+    pooling: _Pooling = None,
+    pool_size: PerAxis | None = None,
+    pool_stride: PerAxis | None = None,
+) -> _Array:
+    """A layer on `[batch, channel, height, width]`, as `torch.nn.functional.conv2d`."""
+    settings = (stride, padding, dilation, groups, activation, pooling, pool_size, pool_stride)
+    return _convolve(2, input, weight, bias, settings)
+
+
+def conv3d(
+    input: _Array,
+    weight: Array,
+    bias: Array | None = None,
+    stride: PerAxis = 1,
+    padding: _Padding = 0,
+    dilation: PerAxis = 1,
+    groups: int = 1,
+    *,
+    activation: _Activation = None,
+    pooling: _Pooling = None,
+    pool_size: PerAxis | None = None,
+    pool_stride: PerAxis | None = None,
+) -> _Array:
+    """A layer on `[batch, channel, depth, height, width]`, as `torch.nn.functional.conv3d`."""
+    settings = (stride, padding, dilation, groups, activation, pooling, pool_size, pool_stride)
+    return _convolve(3, input, weight, bias, settings)
+
+
+def _convolve(
+    axes: int, input: _Array, weight: Array, bias: Array | None, settings: tuple[Any, ...]
+) -> _Array:
+    framework = framework_of(input)
+    x = framework.adopt(input)
+    dtype = data_dtype(framework, x)
+    w = adopt_weights(framework, weight, dtype)
+    if w.ndim != axes + 2:
+        raise ValueError(f"weight has {w.ndim} axes; conv{axes}d takes one with {axes + 2}")
+    b = None if bias is None else adopt_bias(framework, bias, dtype, w.shape[0])
+
+    signature = framework.signature
+    layer, recipe = _layer(
+        framework, signature(x), signature(w), b is not None, current_options(), *frozen(settings)
+    )
+    y: _Array = layer.empty_output(framework)
+    address = framework.address
+    recipe.run(address(x), address(w), 0 if b is None else address(b), address(y))
+    return y
+
+
+@memoised
+def _layer(
+    framework: Framework,
+    x: Signature,
+    w: Signature,
+    has_bias: bool,
+    options: Options,
+    stride: PerAxis,
+    padding: _Padding,
+    dilation: PerAxis,
+    groups: int,
+    activation: str | None,
+    pooling: str | None,
+    pool_size: PerAxis | None,
+    pool_stride: PerAxis | None,
+) -> tuple[Layer, Recipe]:
+    data, weights = framework.tensor_from(x), framework.tensor_from(w)
+    taps = weights.shape[2:]
+    step, spacing = per_axis("stride", stride, len(taps)), per_axis("dilation", dilation, len(taps))
+    before, after = _pads(padding, taps, step, spacing)
+    pool_window, pool_step = pool_settings(pooling, pool_size, pool_stride, len(taps))
+    problem = Problem(
+        "correlate",
+        data,
+        weights,
+        data,
+        framework.gpu is not None,
+        at_least(1, "groups", groups),
+        step,
+        spacing,
+        before,
+        after,
+        has_bias=has_bias,
+        activation=activation,
+        pooling=pooling,
+        pool_window=pool_window,
+        pool_step=pool_step,
+    )
+    layer = lay_out(problem, None, has_channels=True)
+    problem = layer.between(data, layer.output_tensor())
+    return layer, Recipe(framework, problem, options._replace(non_finite="contain"))
+
+
+def _pads(padding: _Padding, taps: Shape, step: Shape, dilation: Shape) -> tuple[Shape, Shape]:
+    if not isinstance(padding, str):
+        pads = per_axis("padding", padding, len(taps), lowest=0)
+        return pads, pads
+    if padding == "valid":
+        return (), ()
+    if padding != "same":
+        raise ValueError(f"padding is {padding!r}; it must be 'valid', 'same' or integers")
+    if max(step) > 1:
+        raise ValueError(f"padding is 'same', so stride must be 1 and not {step}")
+    halos = [(count - 1) * spacing for count, spacing in zip(taps, dilation, strict=True)]
+    return tuple(halo // 2 for halo in halos), tuple(halo - halo // 2 for halo in halos)

@@ -1,0 +1,264 @@
+"""The convolutions of `scipy.signal`, for NumPy, PyTorch and CuPy arrays.
+
+A result is of the same kind as the operands and on the same device. Where SciPy's tests read an
+error's text, it is kept.
+"""
+
+import math
+import operator
+import warnings
+from collections.abc import Iterable
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _filtering
+from ._axes import Filtering
+from ._dtypes import COMPLEX, INTEGERS, promote, widened
+from ._framework import Array, Framework, Signature
+from ._jobs import Job, memoised, run
+from ._modes import broadcasting, sliding
+from ._options import Options
+from ._problem import Shape
+
+__all__ = ["convolve", "convolve2d", "correlate", "correlate2d", "fftconvolve", "oaconvolve"]
+
+_Mode = Literal["full", "valid", "same"]
+_Method = Literal["auto", "direct", "fft"]
+_Boundary = Literal["fill", "pad", "wrap", "circular", "symm", "symmetric"]
+
+_BOUNDARIES = {
+    "fill": "constant",
+    "pad": "constant",
+    "wrap": "wrap",
+    "circular": "wrap",
+    "symm": "symmetric",
+    "symmetric": "symmetric",
+}
+
+
+def convolve(
+    in1: ArrayLike, in2: ArrayLike, mode: _Mode = "full", method: _Method = "auto"
+) -> Array:
+    """Convolves two arrays, as `scipy.signal.convolve` does.
+
+    `method="direct"` forces direct sums. With the others the planner takes the faster algorithm.
+    Unless the method is "fft", a NaN reaches only the outputs that it is a term of.
+    """
+    return run(_by_method, in1, in2, "convolve", mode, method)
+
+
+def correlate(
+    in1: ArrayLike, in2: ArrayLike, mode: _Mode = "full", method: _Method = "auto"
+) -> Array:
+    """Correlates `in1` with the conjugate of `in2`, as `scipy.signal.correlate` does.
+
+    The methods are those of `convolve`.
+    """
+    return run(_by_method, in1, in2, "correlate", mode, method)
+
+
+def fftconvolve(
+    in1: ArrayLike, in2: ArrayLike, mode: _Mode = "full", axes: int | Iterable[int] | None = None
+) -> Array:
+    """Convolves along `axes` and broadcasts along the rest, as `scipy.signal.fftconvolve` does.
+
+    The planner takes the faster algorithm, which for a small filter is not an FFT.
+    """
+    return run(_along_axes, in1, in2, mode, axes)
+
+
+def oaconvolve(
+    in1: ArrayLike, in2: ArrayLike, mode: _Mode = "full", axes: int | Iterable[int] | None = None
+) -> Array:
+    """Stands in for `scipy.signal.oaconvolve`. It is `fftconvolve`, which already uses blocks."""
+    return run(_along_axes, in1, in2, mode, axes)
+
+
+def convolve2d(
+    in1: ArrayLike,
+    in2: ArrayLike,
+    mode: _Mode = "full",
+    boundary: _Boundary = "fill",
+    fillvalue: ArrayLike = 0,
+) -> Array:
+    """Convolves two matrices, extending the first, as `scipy.signal.convolve2d` does."""
+    return run(_with_boundary, in1, in2, "convolve", mode, boundary, fillvalue)
+
+
+def correlate2d(
+    in1: ArrayLike,
+    in2: ArrayLike,
+    mode: _Mode = "full",
+    boundary: _Boundary = "fill",
+    fillvalue: ArrayLike = 0,
+) -> Array:
+    """Correlates `in1` with the conjugate of `in2`, as `scipy.signal.correlate2d` does."""
+    return run(_with_boundary, in1, in2, "correlate", mode, boundary, fillvalue)
+
+
+@memoised
+def _by_method(
+    framework: Framework,
+    x: Signature,
+    w: Signature,
+    options: Options,
+    operation: str,
+    mode: str,
+    method: str,
+) -> Job:
+    (x_dtype, x_shape, _), (w_dtype, w_shape, _) = x, w
+    _check_ranks(x_shape, w_shape)
+    if method not in ("auto", "direct", "fft"):
+        raise ValueError(f"method is {method!r}; it must be 'auto', 'direct' or 'fft'")
+    filtering, swaps = sliding(operation, x_shape, w_shape, mode)
+    dtype = promote(x_dtype, w_dtype)
+    if 0 in x_shape and len(x_shape) > 1 and mode == "same":
+        return lambda *_: framework.empty(filtering.shape, dtype)
+    if 0 in x_shape or 0 in w_shape:
+        raise ValueError(f"{'in1' if 0 in x_shape else 'in2'} cannot be empty")
+    if method == "fft":
+        filtering = filtering._replace(non_finite="spread")
+    job = _job(framework, x, w, options, filtering, swaps, dtype, method == "direct")
+
+    def warning_job(x: Array, w: Array) -> Array:
+        y = job(x, w)
+        if not framework.module.isfinite(y).all():
+            warnings.warn(
+                "Use of fft convolution may have spread a NaN or an infinity; "
+                "the other methods keep them in place",
+                RuntimeWarning,
+                stacklevel=4,
+            )
+        return y
+
+    return warning_job if method == "fft" and framework.gpu is None else job
+
+
+@memoised
+def _along_axes(
+    framework: Framework,
+    x: Signature,
+    w: Signature,
+    options: Options,
+    mode: str,
+    axes: int | Shape | None,
+) -> Job:
+    (x_dtype, x_shape, _), (w_dtype, w_shape, _) = x, w
+    _check_ranks(x_shape, w_shape)
+    if 0 in x_shape or 0 in w_shape:
+        return lambda *_: framework.empty((0,), "float64")
+    chosen = _chosen_axes(axes, len(x_shape)) if x_shape else ()
+    filtering, swaps, slides = broadcasting(x_shape, w_shape, mode, chosen)
+    dtype = promote(widened(x_dtype), widened(w_dtype)) if slides else promote(x_dtype, w_dtype)
+    return _job(framework, x, w, options, filtering, swaps, dtype)
+
+
+@memoised
+def _with_boundary(
+    framework: Framework,
+    x: Signature,
+    w: Signature,
+    options: Options,
+    operation: str,
+    mode: str,
+    boundary: str,
+    fillvalue: ArrayLike,
+) -> Job:
+    (x_dtype, x_shape, _), (w_dtype, w_shape, _) = x, w
+    if len(x_shape) != 2 or len(w_shape) != 2:
+        raise ValueError(
+            f"{operation}2d takes 2-D arrays, and these are {len(x_shape)}-D and {len(w_shape)}-D"
+        )
+    if boundary not in _BOUNDARIES:
+        raise ValueError(f"boundary is {boundary!r}; it must be 'fill', 'wrap' or 'symm'")
+    dtype, boundary = promote(x_dtype, w_dtype), _BOUNDARIES[boundary]
+    fill = _fill(fillvalue, dtype) if boundary == "constant" else 0.0
+    filtering, swaps = sliding(operation, x_shape, w_shape, mode, boundary, fill, is_2d=True)
+
+    def only_fill(_: Array, w: Array) -> Array:
+        y = framework.empty(filtering.shape, dtype)
+        y[...] = fill * (w.conj() if filtering.conjugate else w).sum()
+        return y
+
+    is_empty = 0 in x_shape or 0 in w_shape
+    return only_fill if is_empty else _job(framework, x, w, options, filtering, swaps, dtype)
+
+
+def _job(
+    framework: Framework,
+    x: Signature,
+    w: Signature,
+    options: Options,
+    filtering: Filtering,
+    swaps: bool,
+    dtype: str,
+    direct: bool = False,
+) -> Job:
+    conjugates = filtering.conjugate and w[0] in COMPLEX
+    reverses = swaps and filtering.operation == "correlate"
+    if swaps:
+        filtering = filtering._replace(operation="convolve", conjugate=False)
+
+    def product(x: Array, w: Array) -> Array:
+        """There is no sum, so integers of any size wrap round, as they do in SciPy."""
+        return framework.cast(x, dtype) * framework.cast(w.conj() if conjugates else w, dtype)
+
+    def general(x: Array, w: Array) -> Array:
+        if reverses:
+            w = framework.module.flip(w, tuple(range(w.ndim)))
+            w = framework.adopt(w.conj()) if conjugates else w
+        x, w = (w, x) if swaps else (x, w)
+        if dtype not in INTEGERS:
+            return _filtering.convolve(framework, filtering, dtype, direct, x, w)
+        sums = _filtering.convolve_integers(framework, filtering, x, w, direct, or_round=False)
+        return _filtering.convert(framework, sums, dtype)
+
+    if math.prod(x[1]) == math.prod(w[1]) == 1:
+        return product
+    if swaps or dtype in INTEGERS:
+        return general
+    return _filtering.prepare(framework, filtering, dtype, direct, x, w, options)
+
+
+def _check_ranks(x_shape: Shape, w_shape: Shape) -> None:
+    if len(x_shape) != len(w_shape):
+        raise ValueError(
+            "in1 and in2 should have the same dimensionality, "
+            f"and have {len(x_shape)} and {len(w_shape)} axes"
+        )
+
+
+def _chosen_axes(axes: int | Iterable[int] | None, rank: int) -> Shape:
+    if axes is None:
+        return tuple(range(rank))
+    try:
+        listed = [operator.index(axis) for axis in (axes if isinstance(axes, Iterable) else [axes])]
+    except TypeError as error:
+        raise ValueError(f"axes must be a scalar or iterable of integers, not {axes!r}") from error
+    if not listed:
+        raise ValueError("when provided, axes cannot be empty")
+    if not -rank <= min(listed) <= max(listed) < rank:
+        raise ValueError(f"axes exceeds dimensionality of input: {listed} for {rank} axes")
+    chosen = tuple([axis % rank for axis in listed])
+    if len(set(chosen)) != len(chosen):
+        raise ValueError(f"all axes must be unique, and {listed} has one twice")
+    return chosen
+
+
+def _fill(fillvalue: ArrayLike, dtype: str) -> complex:
+    values = np.asarray(fillvalue)
+    if values.size != 1:
+        raise ValueError("`fillvalue` must be scalar or an array with one element")
+    value = complex(values.item())
+    fits = dtype in COMPLEX or value.imag == 0
+    if dtype == "bool":
+        value = complex(bool(value))
+    elif dtype in INTEGERS:
+        limits = np.iinfo(dtype)
+        fits = fits and limits.min - 1 < value.real < limits.max + 1
+        value = complex(int(value.real)) if fits else value
+    if not fits:
+        raise ValueError(f"could not cast `fillvalue` directly to the output type, {dtype}")
+    return value if value.imag else value.real

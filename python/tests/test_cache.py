@@ -1,0 +1,124 @@
+import multiprocessing
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import pytest
+import scipy.signal
+from support import Kind, assert_matches, on_every_kind
+
+import olaconv
+from olaconv import cache_info, ndimage, nn, signal
+
+
+@pytest.fixture(autouse=True)
+def empty_cache() -> Iterator[None]:
+    limits = cache_info()
+    olaconv.cache_clear()
+    yield
+    olaconv.set_cache_limits(max_entries=limits.max_entries, max_bytes=limits.max_bytes)
+
+
+def test_counts_and_clearing() -> None:
+    for size in (10, 10, 11, 10):
+        signal.convolve(np.ones(size), np.ones(3))
+    assert cache_info()[:3] == (2, 2, 2) and cache_info().bytes > 0
+    olaconv.cache_clear()
+    assert cache_info()[:4] == (0, 0, 0, 0)
+
+
+def test_a_nan_fill_is_found_again() -> None:
+    for _ in range(3):
+        ndimage.convolve(np.ones(9), np.ones(3), mode="constant", cval=float("nan"))
+    assert cache_info()[:3] == (2, 1, 1)
+
+
+def test_the_least_recently_used_plan_goes() -> None:
+    olaconv.set_cache_limits(max_entries=2)
+    for size in (10, 11, 10, 12, 10, 11):
+        signal.convolve(np.ones(size), np.ones(3))
+    assert cache_info()[:3] == (2, 4, 2)
+
+
+def test_bytes_are_bounded() -> None:
+    signal.convolve(np.ones(2000), np.ones(1000), "valid", "direct")
+    limit = cache_info().bytes * 5 // 2
+    olaconv.set_cache_limits(max_bytes=limit)
+    for taps in (1001, 1002, 1003, limit // 8):  # the last could never fit, and displaces none
+        signal.convolve(np.ones(taps + 999), np.ones(taps), "valid", "direct")
+        assert cache_info().entries == 2 and cache_info().bytes <= limit
+    olaconv.set_cache_limits(max_entries=0)
+    assert cache_info()[2:4] == (0, 0)
+
+
+def test_options_hold_within_their_block_and_thread() -> None:
+    x = np.ones(10)
+    with olaconv.options(solver="nonesuch"), ThreadPoolExecutor(1) as pool:
+        assert pool.submit(signal.convolve, x, x).result()[9] == 10
+        with pytest.raises(ValueError, match="no such solver"):
+            signal.convolve(x, x)
+    assert signal.convolve(x, x)[9] == 10
+
+
+@on_every_kind
+@pytest.mark.parametrize("algorithm", ["direct", "fft"])
+@pytest.mark.parametrize("spacing", [1, 2, 50])
+def test_weights_changed_in_place_count(kind: Kind, algorithm: Any, spacing: int) -> None:
+    x, bias = kind.array(np.ones((1, 40))), kind.array([0.0])
+    w = kind.array(np.ones((1, 1, 4 * spacing)))[..., ::spacing]
+    with olaconv.options(algorithm=algorithm):
+        for total in range(4, 10):
+            assert_matches(kind.to_numpy(nn.conv1d(x, w, bias)), np.full((1, 37), float(total)))
+            (w[0, 0, total % 4 :] if total % 3 else bias)[0] += 1
+    assert cache_info().misses == 1
+
+
+def test_reversed_weights_changed_in_place_count() -> None:
+    w = np.zeros(5)
+    for tap in range(5):
+        w[tap] = 1
+        assert signal.convolve(np.ones(5), w[::-1], "valid") == [tap + 1]
+
+
+@on_every_kind
+def test_threads_keep_their_own_filters(kind: Kind) -> None:
+    x, start = kind.array(np.ones(2000)), threading.Barrier(4)
+
+    def work(value: float) -> bool:
+        w = kind.array(np.full(8, value))
+        start.wait()
+        results = [signal.convolve(x, w, "valid", "direct") for _ in range(50)]
+        return all((y == 8 * value).all() for y in results)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(work, [1.0, 2.0, 3.0, 4.0]))
+    assert cache_info().entries == cache_info().misses < 40
+
+
+def test_other_threads_run_during_a_call() -> None:
+    x, y = np.ones(200_000), np.zeros(200_000)
+    with olaconv.options(backend="cpu", algorithm="direct", threads=1):
+        plan = olaconv.Plan(x, np.ones(20_000), operation="convolve", mode="same", boundary="wrap")
+    with ThreadPoolExecutor(1) as pool:
+        call, saw_part = pool.submit(plan, x, y), False
+        while not call.done() and not saw_part:
+            saw_part = bool(y[0] != y[-1])  # which only a call in progress leaves
+    assert saw_part
+
+
+def blur() -> None:
+    x, w = np.arange(1e6).reshape(1000, 1000) % 7, np.ones((65, 65))
+    assert_matches(signal.fftconvolve(x, w), scipy.signal.fftconvolve(x, w))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_works() -> None:
+    blur()  # large enough for threads, and for a GPU if there is one
+    child = multiprocessing.get_context("fork").Process(target=blur, daemon=True)
+    child.start()
+    child.join(timeout=120)
+    assert child.exitcode == 0
+    blur()
+    assert cache_info().hits == 1

@@ -1,0 +1,59 @@
+import pickle
+from typing import Any
+
+import numpy as np
+import pytest
+import scipy.signal
+from support import Kind, assert_matches, on_every_kind, random_array
+
+from olaconv import Streaming
+
+
+def feed(kind: Kind, stream: Streaming, x: Any) -> Any:
+    blocks = np.split(x, [0, 1, 64, 128, 133, 500], axis=-1)
+    results = [stream.process(kind.array(block)) for block in blocks]
+    return np.concatenate([kind.to_numpy(y) for y in [*results, stream.flush()]], axis=-1)
+
+
+@on_every_kind
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64"])
+def test_blocks_join_into_the_full_convolution(kind: Kind, dtype: str) -> None:
+    random = np.random.default_rng(0)
+    x, w = random_array(random, 900, dtype), random_array(random, 300, dtype)
+    stream = Streaming(kind.array(w), operation="correlate", conjugate=True, block=64)
+    for _ in range(2):  # a flush resets it
+        assert_matches(feed(kind, stream, x), scipy.signal.correlate(x, w))
+
+
+@on_every_kind
+def test_batches_and_channels(kind: Kind) -> None:
+    random = np.random.default_rng(0)
+    x, w = random_array(random, (2, 3, 700), "complex128"), random_array(random, (4, 3, 100))
+    stream = Streaming(kind.array(w), operation="convolve", batch=2, dtype="complex128")
+    assert_matches(
+        feed(kind, stream, x), scipy.signal.fftconvolve(x[:, None], w[None], axes=3).sum(2)
+    )
+
+
+def test_interleaved_frames_in_place() -> None:
+    frames = np.array([[1, 10], [2, 20], [3, 30]], "f")
+    stream = Streaming(np.array([[[1, 1]], [[1, -1]]], "f"), operation="convolve", groups=2)
+    stream.process(frames.T, out=frames.T)
+    assert_matches(frames, np.array([[1, 10], [3, 10], [5, 10]], "f"))
+    assert (stream.pending, stream.backend) == (1, "cpu")
+    stream.reset()
+    assert stream.flush().shape == (2, 0)
+
+
+def test_mistakes_are_named() -> None:
+    stream = Streaming([1, 2], operation="convolve")
+    with pytest.raises(TypeError, match="must be float64"):
+        stream.process(np.ones(4, "float32"))
+    with pytest.raises(ValueError, match=r"must be \[samples\]"):
+        stream.process(np.ones((2, 4)))
+    with pytest.raises(TypeError, match="cannot be pickled"):
+        pickle.dumps(stream)
+    with pytest.raises(ValueError, match="must be \\[taps\\]"):
+        Streaming(np.ones((2, 2)), operation="convolve")
+    with pytest.raises(NotImplementedError, match="int16"):
+        Streaming([1, 2], operation="convolve", dtype="int16")
