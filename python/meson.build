@@ -60,7 +60,7 @@ foreach name, arguments : {
   test(
     name,
     python,
-    args: arguments + ['-q', '-p', 'no:cacheprovider'],
+    args: arguments + ['-q', '--tb=short', '-p', 'no:cacheprovider'],
     env: pytest_environment,
     depends: extension,
     suite: 'python',

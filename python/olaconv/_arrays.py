@@ -38,23 +38,27 @@ def framework_of(value: Any) -> Framework:
     return NUMPY if library == "numpy" else _cupy_on(value.data.device_id)
 
 
+def _mixture(first: Framework, second: Framework) -> TypeError:
+    return TypeError(
+        f"arrays of {place(first)} and of {place(second)} cannot be used together; convert one"
+    )
+
+
 def adopt(framework: Framework, value: Any) -> Array:
     """Lists and NumPy arrays join any framework. Other arrays must be of it already."""
     own = framework_of(value)
     if own is not framework and own is not NUMPY:
-        raise TypeError(
-            f"arrays of {place(framework)} and of {place(own)} cannot be used together; "
-            "convert one of them"
-        )
+        raise _mixture(framework, own)
     return framework.adopt(value)
 
 
 def adopt_pair(first: Any, second: Any) -> tuple[Framework, Array, Array]:
-    framework = framework_of(first)
+    framework, other = framework_of(first), framework_of(second)
     if framework is NUMPY:
-        framework = framework_of(second)
-        return framework, framework.adopt(first), framework.adopt(second)
-    return framework, framework.adopt(first), adopt(framework, second)
+        framework = other
+    elif other is not framework and other is not NUMPY:
+        raise _mixture(framework, other)
+    return framework, framework.adopt(first), framework.adopt(second)
 
 
 def place(framework: Framework) -> str:

@@ -38,7 +38,7 @@ def execute(
     plan.execute(taps, x, y, framework.address(workspace), stream)
 
 
-def _plan(problem: Problem, options: Options) -> _core.Plan:
+def make_plan(problem: Problem, options: Options) -> _core.Plan:
     try:
         return _core.Plan(problem, options)
     except (MemoryError, RuntimeError):
@@ -52,7 +52,7 @@ class Entry:
     """A plan, with the filter of its last call. It starts out claimed."""
 
     def __init__(self, framework: Framework, problem: Problem, options: Options) -> None:
-        self.plan = _plan(problem, options)
+        self.plan = make_plan(problem, options)
         self.taps: _core.Filter | None = None
         self.lock, self.last_use = threading.Lock(), 0
         self.lock.acquire()

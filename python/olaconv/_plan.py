@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike
 from . import _core
 from ._arrays import adopt_input, claim_output, framework_of
 from ._axes import MAX_AXES
-from ._cache import execute
+from ._cache import execute, make_plan
 from ._dtypes import promote
 from ._framework import Array
 from ._layer import (
@@ -143,7 +144,7 @@ class Plan:
                 raise ValueError("the plan was made without a bias")
             new_bias = self._copy_bias(bias)
         self._weights, self._bias = new_weights, new_bias
-        for _, taps in self._plans.values():
+        for _, taps in self._plans.values() if self._process == os.getpid() else ():
             taps.update(*self._filter_arguments())
 
     def describe(self) -> str:
@@ -184,7 +185,7 @@ class Plan:
         self._start_afresh()
 
     def _start_afresh(self) -> None:
-        self._home = framework_of(self._weights)
+        self._home, self._process = framework_of(self._weights), os.getpid()
         self._plans: dict[tuple[Shape, Shape], tuple[_core.Plan, _core.Filter]] = {}
 
     def _as_planned(self, weights: Array) -> Array:
@@ -203,10 +204,12 @@ class Plan:
         return home.address(self._weights), bias, home.stream()
 
     def _for_layout(self, x: Tensor, y: Tensor) -> tuple[_core.Plan, _core.Filter]:
+        if self._process != os.getpid():  # a forked child cannot use its parent's GPU
+            self._start_afresh()
         key = (x.strides, y.strides)
         if key not in self._plans:
             options = placed(self._options, self._home.gpu)
-            plan = _core.Plan(self._layer.between(x, y), options)
+            plan = make_plan(self._layer.between(x, y), options)
             taps = _core.Filter(plan, *self._filter_arguments())
             self._home.synchronise()  # so that any stream may use the filter
             self._plans[key] = plan, taps

@@ -108,14 +108,21 @@ def test_other_threads_run_during_a_call() -> None:
     assert saw_part
 
 
-def blur() -> None:
-    x, w = np.arange(1e6).reshape(1000, 1000) % 7, np.ones((65, 65))
-    assert_matches(signal.fftconvolve(x, w), scipy.signal.fftconvolve(x, w))
-
-
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_forked_child_works() -> None:
-    blur()  # large enough for threads, and for a GPU if there is one
+    # Large enough for threads, and for a GPU if there is one.
+    x, w = np.arange(1e6).reshape(1000, 1000) % 7, np.ones((65, 65))
+    expected = scipy.signal.fftconvolve(x, w)
+    with olaconv.options(threads=2):
+        plan = olaconv.Plan(x, w, operation="convolve", mode="full")
+    assert plan.backend == ("cuda" if olaconv.cuda_available() else "cpu")
+
+    def blur() -> None:
+        assert_matches(plan(x), expected)
+        with olaconv.options(threads=2):
+            assert_matches(signal.fftconvolve(x, w), expected)
+
+    blur()
     child = multiprocessing.get_context("fork").Process(target=blur, daemon=True)
     child.start()
     child.join(timeout=120)
