@@ -11,6 +11,7 @@ import importlib
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,7 @@ def microseconds(call: Call, wait: Call) -> float:
     return (time.perf_counter() - start) / 50 * 1e6
 
 
-def bare_call(call: Call, x: Any, w: Any) -> Call:
+def bare_call(call: Call, x: Any, w: Any, bias: Any = None) -> Call:
     """The work that `call` leaves to the library."""
     olaconv.cache_clear()
     y, framework = call(), framework_of(x)
@@ -51,30 +52,33 @@ def bare_call(call: Call, x: Any, w: Any) -> Call:
     workspace = framework.empty((max(entry.plan.callers_workspace_size, 1),), "uint8")
     arrays = (x, w, y, workspace)
     data, values, result, scratch = map(framework.address, arrays)
-    plan, taps = entry.plan, entry.prepare(values, 0, 0)
+    biases = 0 if bias is None else framework.address(bias)
+    plan, taps = entry.plan, entry.prepare(values, biases, 0)
 
     def run(alive: object = arrays) -> None:
         if framework.gpu is not None:
-            taps.update(values, 0, 0)
+            taps.update(values, biases, 0)
         plan.execute(taps, data, result, scratch, 0)
 
     return run
 
 
 def report(kind: str, convert: Callable[[Any], Any]) -> None:
-    x, w, row = (convert(np.ones(shape, "float32")) for shape in [(8, 8), (3, 3), 3])
+    x, w, row, bias = (convert(np.ones(shape, "float32")) for shape in [(8, 8), (3, 3), 3, 1])
     maps, weight = x[None, None], w[None, None]
     wait = framework_of(x).synchronise
-    calls: dict[str, Call] = {
-        "signal.convolve": lambda: signal.convolve(x, w),
-        "signal.fftconvolve": lambda: signal.fftconvolve(x, w),
-        "signal.convolve2d": lambda: signal.convolve2d(x, w),
-        "ndimage.convolve": lambda: ndimage.convolve(x, w),
-        "ndimage.convolve1d": lambda: ndimage.convolve1d(x, row),
-        "nn.conv2d": lambda: nn.conv2d(maps, weight),
-    }
-    for name, call in calls.items():
-        pair = (call, bare_call(call, x, row if name.endswith("1d") else w))
+    calls: list[tuple[Callable[..., Any], tuple[Any, ...]]] = [
+        (signal.convolve, (x, w)),
+        (signal.fftconvolve, (x, w)),
+        (signal.convolve2d, (x, w)),
+        (ndimage.convolve, (x, w)),
+        (ndimage.convolve1d, (x, row)),
+        (nn.conv2d, (maps, weight, bias)),
+    ]
+    for function, operands in calls:
+        name = f"{function.__module__.removeprefix('olaconv.')}.{function.__name__}"
+        call = partial(function, *operands)
+        pair = (call, bare_call(call, *operands))
         rounds = [[microseconds(each, wait) for each in pair] for _ in range(101)]
         whole, bare = np.median(rounds, axis=0)
         print(f"{kind:14}{name:20}{whole:8.1f}{bare:8.1f}{whole - bare:10.1f}")

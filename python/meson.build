@@ -6,24 +6,24 @@ python = import('python').find_installation(
   pure: false,
   modules: ['nanobind'],
 )
-have_python = (
-  python.found()
-  and feature.require(python.language_version().version_compare('>=3.10'),
-                      error_message: 'the package needs Python 3.10 or newer').allowed()
-  and add_languages('cpp', required: feature, native: false)
-)
-if have_python
-  python_dep = python.dependency(required: feature, include_type: 'system')
-  have_python = python_dep.found()
+have_python = false
+if not python.found() or not add_languages('cpp', required: feature, native: false)
+  subdir_done()
 endif
+
+query = 'import nanobind; print(nanobind.__version__); print(nanobind.__path__[0])'
+answers = run_command(python, '-c', query, check: true).stdout().split('\n')
+nanobind_root = answers[1]
+feature = feature.require(
+  python.language_version().version_compare('>=3.10') and answers[0].version_compare('>=3.1'),
+  error_message: 'the package needs Python 3.10 and nanobind 3.1, or newer ones',
+)
+python_dep = python.dependency(required: feature, include_type: 'system')
+have_python = python_dep.found()
 if not have_python
   subdir_done()
 endif
 
-nanobind_root = run_command(
-  python, '-c', 'import nanobind; print(nanobind.__path__[0])',
-  check: true,
-).stdout().strip()
 nanobind_args = ['-isystem', nanobind_root / 'include', '-DNDEBUG', '-DNB_COMPACT_ASSERTIONS']
 
 # Its source is in the Python environment, which may lie inside our tree or outside.
@@ -42,10 +42,12 @@ nanobind = static_library(
 
 binding_sources = files('binding/module.cpp', 'binding/structs.cpp')
 binding_script = meson.current_source_dir() / 'binding/module.map'
-subdir('olaconv') # sets extension
+subdir('olaconv') # sets package
 
-have_pytest = run_command(python, '-m', 'pytest', '--version', check: false).returncode() == 0
-if get_option('tests').disabled() or not have_pytest
+if get_option('tests').disabled()
+  subdir_done()
+elif run_command(python, '-c', 'import hypothesis, pytest, scipy', check: false).returncode() != 0
+  warning('The Python package is not tested without what python/requirements.txt lists.')
   subdir_done()
 endif
 
@@ -62,7 +64,7 @@ foreach name, arguments : {
     python,
     args: arguments + ['-q', '--tb=short', '-p', 'no:cacheprovider'],
     env: pytest_environment,
-    depends: extension,
+    depends: package,
     suite: 'python',
     timeout: 600,
   )

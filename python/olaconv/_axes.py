@@ -6,6 +6,7 @@ left over become a loop, so nothing is ever copied.
 """
 
 import itertools
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from ._dtypes import ITEM_SIZES
 from ._problem import Problem, Shape, Tensor
 
 MAX_AXES = 3
+_SMALL_ITEM = 128  # outputs
 
 
 class Filtering(NamedTuple):
@@ -108,11 +110,12 @@ def fold(filtering: Filtering, x: Tensor, w: Tensor, y: Tensor, on_gpu: bool) ->
         )
 
     # Kernels run along spatial axes, so a batch axis that is the faster in memory becomes one, with
-    # a single tap. Only the slowest is better off as the batch.
+    # a single tap. Only the slowest is better off as the batch, and only if its items fill tiles.
     room = MAX_AXES - len(spatial)
     kept = sorted(batches[: room + 1], key=lambda axis: abs(axis.x_stride))
     fastest = min((abs(axis.x_stride) for axis in spatial), default=0)
-    is_outer = bool(kept and spatial) and abs(kept[-1].x_stride) > fastest
+    item = math.prod(axis.length for axis in spatial + kept[:-1])
+    is_outer = bool(kept and spatial) and abs(kept[-1].x_stride) > fastest and item >= _SMALL_ITEM
     batch = kept.pop() if is_outer or len(kept) > room else _UNIT
     spatial = sorted(spatial + kept, key=lambda axis: -abs(axis.x_stride)) or [_UNIT]
 

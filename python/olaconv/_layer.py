@@ -45,8 +45,7 @@ def pool_settings(
     return window, window if stride is None else per_axis("pool_stride", stride, axes)
 
 
-def data_dtype(framework: Framework, x: Array) -> str:
-    dtype = framework.names[x.dtype]
+def data_dtype(dtype: str) -> str:
     if dtype not in FLOATING:
         raise NotImplementedError(
             f"the input is {dtype}; only olaconv.signal and olaconv.ndimage take integers"
@@ -59,13 +58,19 @@ def adopt_weights(framework: Framework, weights: Any, dtype: str) -> Array:
     return framework.cast(w, filter_dtype(dtype, framework.names[w.dtype]))
 
 
+def is_plain_bias(bias: Tensor, dtype: str, channels: int) -> bool:
+    """Whether the library can read it as it is."""
+    is_packed = bias.strides == (1,) or channels <= 1
+    return bias.dtype == widened(dtype) and bias.shape == (channels,) and is_packed
+
+
 def adopt_bias(framework: Framework, bias: Any, dtype: str, channels: int) -> Array:
     b = adopt(framework, bias)
     if b.shape != (channels,):
         raise ValueError(f"bias has the shape {tuple(b.shape)}; it must have {(channels,)}")
     filter_dtype(dtype, framework.names[b.dtype])  # refuses a complex one on real data
     b = framework.cast(b, widened(dtype))
-    return b if framework.is_contiguous(b) else framework.copy(b)
+    return b if is_plain_bias(framework.tensor(b), dtype, channels) else framework.copy(b)
 
 
 class Layer(NamedTuple):

@@ -73,7 +73,8 @@ class Plan:
     ) -> None:
         framework = framework_of(example)
         x = framework.adopt(example)
-        self._weights = framework.copy(adopt_weights(framework, weights, data_dtype(framework, x)))
+        dtype = data_dtype(framework.names[x.dtype])
+        self._weights = framework.copy(adopt_weights(framework, weights, dtype))
         axes = self._weights.ndim - 2 * bool(channels)
         if not 1 <= axes <= MAX_AXES:
             raise ValueError(

@@ -21,12 +21,13 @@ package_sources = [
   'py.typed',
   'signal.py',
 ]
+package = []
 foreach source : package_sources
-  import('fs').copyfile(source)
+  package += import('fs').copyfile(source)
 endforeach
 
 # The library's objects are linked in, so a wheel needs no other file.
-extension = python.extension_module(
+package += python.extension_module(
   '_core',
   binding_sources,
   objects: [libolaconv.extract_all_objects(recursive: false), cpu_kernel_objects],

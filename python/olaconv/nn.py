@@ -6,10 +6,11 @@ An epilogue may follow the bias, in the same call: `activation="relu"`, and then
 
 from typing import Any, Literal, TypeVar
 
-from ._arrays import framework_of
+from ._arrays import adopt, framework_of
 from ._cache import Recipe
+from ._dtypes import filter_dtype
 from ._framework import Array, Framework, Signature
-from ._jobs import frozen, memoised
+from ._jobs import Job, frozen, memoised
 from ._layer import (
     Layer,
     PerAxis,
@@ -17,12 +18,13 @@ from ._layer import (
     adopt_weights,
     at_least,
     data_dtype,
+    is_plain_bias,
     lay_out,
     per_axis,
     pool_settings,
 )
 from ._options import Options, current_options
-from ._problem import Problem, Shape
+from ._problem import Problem, Shape, Tensor
 
 __all__ = ["conv1d", "conv2d", "conv3d"]
 
@@ -93,30 +95,59 @@ def _convolve(
     axes: int, input: _Array, weight: Array, bias: Array | None, settings: tuple[Any, ...]
 ) -> _Array:
     framework = framework_of(input)
-    x = framework.adopt(input)
-    dtype = data_dtype(framework, x)
-    w = adopt_weights(framework, weight, dtype)
-    if w.ndim != axes + 2:
-        raise ValueError(f"weight has {w.ndim} axes; conv{axes}d takes one with {axes + 2}")
-    b = None if bias is None else adopt_bias(framework, bias, dtype, w.shape[0])
-
+    x, w = framework.adopt(input), adopt(framework, weight)
+    b = None if bias is None else adopt(framework, bias)
     signature = framework.signature
-    layer, recipe = _layer(
-        framework, signature(x), signature(w), b is not None, current_options(), *frozen(settings)
-    )
-    y: _Array = layer.empty_output(framework)
-    address = framework.address
-    recipe.run(address(x), address(w), 0 if b is None else address(b), address(y))
+    signatures = signature(x), signature(w), None if b is None else signature(b)
+    job = _prepare(framework, *signatures, current_options(), axes, *frozen(settings))
+    y: _Array = job(x, w, b)
     return y
 
 
 @memoised
-def _layer(
+def _prepare(
     framework: Framework,
     x: Signature,
     w: Signature,
-    has_bias: bool,
+    b: Signature | None,
     options: Options,
+    axes: int,
+    *settings: Any,
+) -> Job:
+    data, weights = framework.tensor_from(x), framework.tensor_from(w)
+    dtype = data_dtype(data.dtype)
+    if len(weights.shape) != axes + 2:
+        raise ValueError(
+            f"weight has {len(weights.shape)} axes; conv{axes}d takes one with {axes + 2}"
+        )
+    channels = weights.shape[0]
+
+    def converting(x: Array, w: Array, b: Array) -> Array:
+        b = None if b is None else adopt_bias(framework, b, dtype, channels)
+        return _convolve(axes, x, adopt_weights(framework, w, dtype), b, settings)
+
+    has_plain_bias = b is None or is_plain_bias(framework.tensor_from(b), dtype, channels)
+    if weights.dtype != filter_dtype(dtype, weights.dtype) or not has_plain_bias:
+        return converting
+
+    layer = _layer(data, weights, b is not None, framework.gpu is not None, *settings)
+    problem = layer.between(data, layer.output_tensor())
+    recipe = Recipe(framework, problem, options._replace(non_finite="contain"))
+    address = framework.address
+
+    def job(x: Array, w: Array, b: Array) -> Array:
+        y = layer.empty_output(framework)
+        recipe.run(address(x), address(w), 0 if b is None else address(b), address(y))
+        return y
+
+    return job
+
+
+def _layer(
+    data: Tensor,
+    weights: Tensor,
+    has_bias: bool,
+    on_gpu: bool,
     stride: PerAxis,
     padding: _Padding,
     dilation: PerAxis,
@@ -125,8 +156,7 @@ def _layer(
     pooling: str | None,
     pool_size: PerAxis | None,
     pool_stride: PerAxis | None,
-) -> tuple[Layer, Recipe]:
-    data, weights = framework.tensor_from(x), framework.tensor_from(w)
+) -> Layer:
     taps = weights.shape[2:]
     step, spacing = per_axis("stride", stride, len(taps)), per_axis("dilation", dilation, len(taps))
     before, after = _pads(padding, taps, step, spacing)
@@ -136,7 +166,7 @@ def _layer(
         data,
         weights,
         data,
-        framework.gpu is not None,
+        on_gpu,
         at_least(1, "groups", groups),
         step,
         spacing,
@@ -148,9 +178,7 @@ def _layer(
         pool_window=pool_window,
         pool_step=pool_step,
     )
-    layer = lay_out(problem, None, has_channels=True)
-    problem = layer.between(data, layer.output_tensor())
-    return layer, Recipe(framework, problem, options._replace(non_finite="contain"))
+    return lay_out(problem, None, has_channels=True)
 
 
 def _pads(padding: _Padding, taps: Shape, step: Shape, dilation: Shape) -> tuple[Shape, Shape]:

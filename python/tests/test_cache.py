@@ -90,7 +90,7 @@ def test_threads_keep_their_own_filters(kind: Kind) -> None:
         w = kind.array(np.full(8, value))
         start.wait()
         results = [signal.convolve(x, w, "valid", "direct") for _ in range(50)]
-        return all((y == 8 * value).all() for y in results)
+        return all((kind.to_numpy(y) == 8 * value).all() for y in results)
 
     with ThreadPoolExecutor(4) as pool:
         assert all(pool.map(work, [1.0, 2.0, 3.0, 4.0]))

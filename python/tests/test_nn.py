@@ -85,6 +85,13 @@ def test_worked_layer(kind: Kind) -> None:
     assert kind.to_numpy(y).tolist() == [[2765.5, 3876.5, 2216, 0]]
 
 
+@on_every_kind
+def test_weights_and_biases_of_other_types_and_strides(kind: Kind) -> None:
+    x, w = kind.array(np.ones((1, 3), "f")), kind.array([[[1, 2]], [[3, 4]]])
+    for bias in (kind.array(np.array([10, 0, 20], "f"))[::2], kind.array([10.0, 20]), [10, 20]):
+        assert_matches(kind.to_numpy(nn.conv1d(x, w, bias)), np.array([[13, 13], [27, 27]], "f"))
+
+
 @on_torch
 def test_channels_last_stays_so(kind: Kind) -> None:
     torch = kind.module
