@@ -68,28 +68,27 @@ static bool descend(GridSearch *search, Position *position) {
     return position->seconds < before;
 }
 
-/* Each family starts where the best so far ended. */
-static bool price_some(GridSearch *search) {
+static Position settle(GridSearch *search, GridPoint point, int family, double best) {
+    point.index[0] = family;
+    Position position = {point, search->price(search, &point)};
+    for (int round = 0; round < MOST_ROUNDS && descend(search, &position) && position.seconds < HOPELESS * best;)
+        round++;
+    return position;
+}
+
+/* Each family starts where the best so far ended. If nothing near there fits the card, it starts
+ * again from the first corner, which holds the smallest variants. */
+static void price_some(GridSearch *search) {
     Position best = {search->start, INFINITY};
     for (int family = 0; family < search->size.index[0]; family++) {
-        Position position = best;
-        position.point.index[0] = family;
-        position.seconds = search->price(search, &position.point);
-        for (int round = 0; round < MOST_ROUNDS && descend(search, &position) &&
-                            position.seconds < HOPELESS * best.seconds;)
-            round++;
+        Position position = settle(search, best.point, family, best.seconds);
+        if (isinf(position.seconds))
+            position = settle(search, (GridPoint){0}, family, best.seconds);
         if (position.seconds < best.seconds)
             best = position;
     }
-    return isfinite(best.seconds);
 }
 
-/* If nothing near the start will do, the first corner holds the smallest variants. */
 void search_grid(GridSearch *search) {
-    if (search->request->is_thorough) {
-        price_all(search);
-    } else if (!price_some(search)) {
-        search->start = (GridPoint){0};
-        price_some(search);
-    }
+    (search->request->is_thorough ? price_all : price_some)(search);
 }

@@ -104,7 +104,8 @@ static olaconv_status read_entry(olaconv_wisdom *wisdom, Slice line) {
 typedef enum Progress { BEFORE_HEADING, IN_ENTRIES, ENDED } Progress;
 
 static olaconv_status read_line(olaconv_wisdom *wisdom, Slice line, Progress *progress) {
-    take_word(&line, BYTE_ORDER_MARK);
+    if (*progress != IN_ENTRIES)
+        take_word(&line, BYTE_ORDER_MARK);
     line = trimmed(line);
     for (size_t i = 0; i < line.length; i++)
         if ((unsigned char)line.start[i] < ' ' && line.start[i] != '\t')
