@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* A family is left once a round ends this far behind the best. */
-static const double HOPELESS = 1.15;
+static const double HOPELESS = 1.3;
 enum { MOST_ROUNDS = 3 };
 
 static uint64_t hash_of(const void *variant, size_t bytes) {
@@ -87,6 +87,9 @@ static void price_some(GridSearch *search) {
         if (position.seconds < best.seconds)
             best = position;
     }
+    /* A second way down, which may end in another valley. */
+    if (isfinite(best.seconds))
+        settle(search, (GridPoint){0}, best.point.index[0], best.seconds);
 }
 
 void search_grid(GridSearch *search) {
