@@ -11,6 +11,7 @@ typedef struct StreamSettings {
 } StreamSettings;
 
 typedef struct Settings {
+    bool (*run)(const struct Settings *settings);
     Machine machine;
     olaconv_options options;
     Method method;
@@ -26,6 +27,9 @@ typedef struct Settings {
     const char *rows_path;
     StreamSettings stream;
 } Settings;
+
+/* All but the machine. Exits after --help or a mistake. */
+Settings read_command_line(int count, char **words);
 
 /* Each gives false if any result was wrong or failed to run. */
 bool run_crossover(const Settings *settings);

@@ -6,6 +6,7 @@ builtin_workloads = configure_file(
 )
 
 bench_sources = files(
+  'command_line.c',
   'crossover.c',
   'draw.c',
   'host.c',

@@ -4,6 +4,7 @@
 
 #include "internal/cuda/epilogue.cuh"
 #include "internal/cuda/launch.cuh"
+#include "internal/cuda/numbering.cuh"
 
 // A sum of any length: products go into a short running sum, and those into a total whose rounding
 // errors are carried along (Kahan's method).
@@ -77,19 +78,6 @@ static olaconv_status prepare_plain_taps(const FilterJob &job, Tap *taps) {
     return launch(pack_plain_taps<Tap>,
                   strided_grid(channel_pair_count(&geometry) * tap_count(&geometry)), job.stream,
                   geometry, geometry.dtype == OLACONV_I8 ? weights.unscaled() : weights, taps);
-}
-
-// For a kernel with a strided_grid.
-template <class Visit>
-static __device__ __forceinline__ void for_each_result(const Geometry &geometry, Visit visit) {
-    for (int64_t index = first_in_grid(); index < result_count(&geometry); index += grid_stride()) {
-        Spot spot = {index, 0, {}};
-#pragma unroll
-        for (int axis = X; axis >= Z; axis--)
-            spot.position[axis] = take_digit(spot.item, pool_along(&geometry, axis).results);
-        spot.channel = take_digit(spot.item, geometry.groups * geometry.output_channels);
-        visit(spot);
-    }
 }
 
 template <class T, class Tap>

@@ -4,8 +4,9 @@
 #include "internal/gpu_cost.h"
 
 template <class T, class Tap>
-static __global__ void correlate(const __grid_constant__ Definition<T, Tap> definition) {
-    for_each_result(definition.geometry, [&](const Spot &spot) { definition.write_result(spot); });
+static __global__ void correlate(const __grid_constant__ Numbering numbering,
+                                 const __grid_constant__ Definition<T, Tap> definition) {
+    numbering.for_each([&](const Spot &spot) { definition.write_result(spot); });
 }
 
 static const char *propose(const Request *request) {
@@ -38,6 +39,7 @@ static olaconv_status prepare_filter(const FilterJob *job) {
 static olaconv_status run(const Job *job) {
     const auto run_as = [&]<class T, class Tap>(T, Tap) {
         return launch(correlate<T, Tap>, strided_grid(result_count(job->geometry)), job->stream,
+                      Numbering(*job->geometry),
                       Definition<T, Tap>(*job, static_cast<const Tap *>(job->filter)));
     };
     const olaconv_dtype dtype = job->geometry->dtype;

@@ -70,7 +70,8 @@ static __global__ void __launch_bounds__(MATRIX_THREADS, 1)
 
 // Adds the parts' sums in order, and finishes them.
 template <class T>
-static __global__ void add_parts(const __grid_constant__ Definition<T, float> definition,
+static __global__ void add_parts(const __grid_constant__ Numbering numbering,
+                                 const __grid_constant__ Definition<T, float> definition,
                                  const __grid_constant__ Finisher<float> finisher,
                                  const __grid_constant__ Sink<WideOf<T>> parts, int count) {
     const Geometry &geometry = definition.geometry;
@@ -83,7 +84,7 @@ static __global__ void add_parts(const __grid_constant__ Definition<T, float> de
             sum += part[i * output_count(&geometry)];
         return static_cast<float>(sum);
     };
-    for_each_result(geometry, [&](const Spot &spot) {
+    numbering.for_each([&](const Spot &spot) {
         const float result = finisher.result_at(spot, sum_at);
         if (!IS_SAME<T, int8_t> && isnan(result))
             definition.write_result(spot);
@@ -109,7 +110,7 @@ static olaconv_status run_kernel(const Job &job, const Matrix &matrix) {
         return OLACONV_OK;
     own.geometry = &whole;
     return launch(add_parts<T>, strided_grid(result_count(job.geometry)), job.stream,
-                  Definition<T, float>(job, arguments.definition.taps),
+                  Numbering(*job.geometry), Definition<T, float>(job, arguments.definition.taps),
                   Finisher<float>(job, !has_floats(FORMAT)), Sink<WideOf<T>>(own), matrix.parts);
 }
 

@@ -1,4 +1,6 @@
 gpu_sources += files(
+  'block_sizes.c',
+  'blocking.c',
   'fused.c',
   'fused_cost.c',
   'fused_search.c',

@@ -17,8 +17,7 @@ static int64_t line_bytes(const Geometry *geometry, int64_t size) {
     return size * 2 * real_bytes(geometry->dtype);
 }
 
-/* cuFFT says what it needs only once it has planned. It is at most a second copy of the data. */
-static int64_t scratch_bytes(const Geometry *geometry, const Blocking *blocking) {
+int64_t estimated_scratch_bytes(const Geometry *geometry, const Blocking *blocking) {
     const ChunkSizes sizes = chunk_sizes(geometry, blocking);
     return sizes.points > 1 ? larger(sizes.input_bytes, sizes.output_bytes) : 0;
 }
@@ -62,7 +61,7 @@ static double product_seconds(const Request *request, const Blocking *blocking,
                       products * (2 + 4 * arithmetic_slots(request->facts, geometry->dtype))));
 }
 
-static double seconds(const Request *request, const Blocking *blocking) {
+double blocking_seconds(const Request *request, const Blocking *blocking) {
     const Geometry *geometry = request->geometry;
     const DeviceFacts *facts = request->facts;
     const ChunkSizes sizes = chunk_sizes(geometry, blocking);
@@ -80,9 +79,4 @@ static double seconds(const Request *request, const Blocking *blocking) {
            SCATTERED_STORE_COST * scattered_store_seconds(facts, geometry) +
            SCATTERED_LOAD_COST * scattered_load_seconds(facts, geometry) +
            SECONDS_PER_INPUT_CHANNEL * (double)geometry->input_channels;
-}
-
-const char *propose_cufft_blockings(const Request *request) {
-    static const BlockingModel model = {INT64_C(1) << 30, scratch_bytes, seconds};
-    return propose_blockings(request, &model);
 }

@@ -1,9 +1,9 @@
 // The first and last steps of overlap-add: cutting the input into tiles, and gathering the output
-// from them. fft/blocking.h has the index mathematics.
+// from them. fft/cuda/blocking.h has the index mathematics.
 #ifndef OLACONV_FFT_CUDA_TILES_CUH
 #define OLACONV_FFT_CUDA_TILES_CUH
 
-#include "fft/blocking.h"
+#include "fft/cuda/blocking.h"
 #include "internal/cuda/divisor.cuh"
 #include "internal/cuda/launch.cuh"
 #include "internal/cuda/tensors.cuh"

@@ -5,7 +5,7 @@
 #ifndef OLACONV_FFT_CUDA_TRANSFORMS_H
 #define OLACONV_FFT_CUDA_TRANSFORMS_H
 
-#include "fft/blocking.h"
+#include "fft/cuda/blocking.h"
 
 BEGIN_C_LINKAGE
 

@@ -20,12 +20,12 @@ enum { AMPLE_CHUNK_BYTES = 1 << 30 };
 
 /* All that a cost model may know of a device. Plain values, so that tests can record a card. */
 typedef struct DeviceFacts {
-    olaconv_backend backend;
     char name[64];
     int64_t memory_bytes;
     int64_t cache_bytes; /* the last level */
     double bytes_per_second;
     double cycles_per_second;
+    olaconv_backend backend;
     int processors; /* multiprocessors, or the most CPU threads that may be used */
     olaconv_instructions instructions; /* CPUs only */
     /* GPUs only */

@@ -1,8 +1,8 @@
 // Widens an input, or finishes a solver's sums. Threads take the results in the output's order.
 #include "internal/cuda/block.cuh"
 #include "internal/cuda/launch.cuh"
+#include "internal/cuda/numbering.cuh"
 #include "src/adapter/adapter.h"
-#include "src/adapter/numbering.cuh"
 
 // A thread loads for two results before it stores either, to keep more bytes in flight.
 constexpr int RESULTS = 2;

@@ -1,6 +1,6 @@
 // A thread probes one comb, and repairs it if need be. No other thread touches its results.
 #include "direct/cuda/definition.cuh"
-#include "src/adapter/numbering.cuh"
+#include "internal/cuda/numbering.cuh"
 #include "src/adapter/repair.h"
 
 template <class T>

@@ -1,5 +1,5 @@
 /* The arithmetic of a chosen blocking: its sizes and its chunks. */
-#include "fft/blocking.h"
+#include "fft/cuda/blocking.h"
 
 #include <string.h>
 

@@ -4,10 +4,11 @@
  * for the workspace. A chunk is independent of the others: it reads the samples under its outputs.
  * Those samples are cut into *blocks* of `hop`, each padded with zeros to the transform's `size`:
  *
- *     cut       tile[b][i] = extended(x)[first_input + b * hop + i]   for i < hop, b * hop + i <
- * inputs filter    taps[extent - 1 - j * dilation] = w[j] / points, and zeros elsewhere convolve
- * tile[b] = inverse(sum over channels of forward(tile[b]) * forward(taps)) gather    y[first_output
- * + o] = sum over b of tile[b][lead + o * step - b * hop]
+ *     cut       tile[b][i] = extended(x)[first_input + b * hop + i]
+ *               for i < hop and b * hop + i < inputs
+ *     filter    taps[extent - 1 - j * dilation] = w[j] / points, and zeros elsewhere
+ *     convolve  tile[b] = inverse(sum over channels of forward(tile[b]) * forward(taps))
+ *     gather    y[first_output + o] = sum over b of tile[b][lead + o * step - b * hop]
  *
  * The gather takes the b in [0, blocks) whose index is in [0, size); at most two on each axis. So
  * each output has one writer, and the order of its sum is fixed.
@@ -17,8 +18,8 @@
  * then block along Z, Y and X. The workspace holds [group][channel][transform][point] for the
  * inputs, then the same for the outputs unless the product is taken in place. A prepared filter is
  * [group][output channel][input channel][point]. */
-#ifndef OLACONV_FFT_BLOCKING_H
-#define OLACONV_FFT_BLOCKING_H
+#ifndef OLACONV_FFT_CUDA_BLOCKING_H
+#define OLACONV_FFT_CUDA_BLOCKING_H
 
 #include "internal/solver.h"
 
@@ -65,18 +66,8 @@ Chunk chunk_at(const Geometry *geometry, const Blocking *blocking, int64_t index
 /* One axis of the chunk that has these outputs. */
 ChunkAxis chunk_axis(const Geometry *geometry, int index, int64_t first_output, int64_t outputs);
 
-/* What the choice of block sizes needs to know of the transforms. */
-typedef struct BlockingModel {
-    /* A larger chunk gains nothing. It is exceeded if a single block needs more. */
-    int64_t useful_chunk_bytes;
-    /* What the transforms need in the workspace after the tiles. It must not fall as chunks grow.
-     */
-    int64_t (*scratch_bytes)(const Geometry *geometry, const Blocking *blocking);
-    double (*seconds)(const Request *request, const Blocking *blocking);
-} BlockingModel;
-
 /* A solver's `propose`: offers each plausible block size, with the largest chunk that fits. */
-const char *propose_blockings(const Request *request, const BlockingModel *model);
+const char *propose_blockings(const Request *request);
 
 /* The blocking in one of those candidates. */
 Blocking blocking_of(const Candidate *candidate);

@@ -1,5 +1,5 @@
 /* Finds the blockings worth pricing: transform sizes for each axis, then the largest chunk. */
-#include "fft/blocking.h"
+#include "fft/cuda/overlap_add_cost.h"
 
 #include "internal/grid_search.h"
 
@@ -93,7 +93,6 @@ static Lengths plausible_lengths(const Geometry *geometry, int index) {
 
 typedef struct Fitting {
     const Geometry *geometry;
-    const BlockingModel *model;
     int64_t budget;
     Blocking blocking;
 } Fitting;
@@ -111,7 +110,7 @@ static int64_t workspace_bytes(const Fitting *fitting) {
         saturating_product(saturating_product(sizes.transforms, sizes.points), channels) > MAX_SPAN)
         return SATURATED;
     return sizes.input_bytes + sizes.output_bytes +
-           fitting->model->scratch_bytes(geometry, &fitting->blocking);
+           estimated_scratch_bytes(geometry, &fitting->blocking);
 }
 
 /* The dimensions of a chunk, in the order in which they grow: the axes, then these. */
@@ -145,7 +144,7 @@ static void fit_chunk(Fitting *fitting, int64_t limit) {
     const Geometry *geometry = fitting->geometry;
     /* A chunk repeats its halo, so it should be a few blocks wide even if those are large. */
     const int64_t least = workspace_bytes(fitting);
-    fitting->budget = smaller(limit, larger(fitting->model->useful_chunk_bytes, 8 * least));
+    fitting->budget = smaller(limit, larger(AMPLE_CHUNK_BYTES, 8 * least));
     if (least > fitting->budget)
         return;
 
@@ -179,17 +178,11 @@ static Seams seams_of(const Geometry *geometry, int index, const BlockAxis *bloc
     return seams;
 }
 
-typedef struct Sizes {
-    const BlockingModel *model;
-    Lengths lengths[AXES];
-} Sizes;
-
 static double offer_blocking(const GridSearch *search, const void *variant) {
     const Request *request = search->request;
-    const BlockingModel *model = ((const Sizes *)search->context)->model;
     const int64_t *size = variant;
     const Geometry *geometry = request->geometry;
-    Fitting fitting = {geometry, model, 0, {.items = 1, .groups = 1}};
+    Fitting fitting = {geometry, 0, {.items = 1, .groups = 1}};
     for (int axis = 0; axis < AXES; axis++)
         fitting.blocking.axis[axis] = cover(geometry, axis, size[axis], 1);
     if (workspace_bytes(&fitting) >= SATURATED)
@@ -199,7 +192,7 @@ static double offer_blocking(const GridSearch *search, const void *variant) {
     const Blocking *blocking = &fitting.blocking;
     const int64_t spectrum_bytes = size[Z] * size[Y] * size[X] * 2 * real_bytes(geometry->dtype);
     Candidate candidate = {
-        .seconds = model->seconds(request, blocking),
+        .seconds = blocking_seconds(request, blocking),
         .workspace_bytes = workspace_bytes(&fitting),
         .filter_bytes = saturating_product(channel_pair_count(geometry), spectrum_bytes),
         .filter_layout = {size[Z], size[Y], size[X]},
@@ -219,22 +212,22 @@ static double offer_blocking(const GridSearch *search, const void *variant) {
 
 /* There is one family, and then a dimension for each axis. */
 static double price_sizes(GridSearch *search, const GridPoint *point) {
-    const Sizes *sizes = search->context;
+    const Lengths *lengths = search->context;
     int64_t size[AXES];
     for (int axis = 0; axis < AXES; axis++)
-        size[axis] = sizes->lengths[axis].size[point->index[1 + axis]];
+        size[axis] = lengths[axis].size[point->index[1 + axis]];
     return offer_once(search, size, sizeof size, offer_blocking);
 }
 
-const char *propose_blockings(const Request *request, const BlockingModel *model) {
-    Sizes sizes = {.model = model};
+const char *propose_blockings(const Request *request) {
+    Lengths lengths[AXES];
     GridSearch search = {
-        .request = request, .size = {{1}}, .price = price_sizes, .context = &sizes};
+        .request = request, .size = {{1}}, .price = price_sizes, .context = lengths};
     for (int axis = 0; axis < AXES; axis++) {
-        sizes.lengths[axis] = plausible_lengths(request->geometry, axis);
-        search.size.index[1 + axis] = sizes.lengths[axis].count;
-        search.start.index[1 + axis] = sizes.lengths[axis].count / 2;
-        if (sizes.lengths[axis].count == 0)
+        lengths[axis] = plausible_lengths(request->geometry, axis);
+        search.size.index[1 + axis] = lengths[axis].count;
+        search.start.index[1 + axis] = lengths[axis].count / 2;
+        if (lengths[axis].count == 0)
             return "the filter spans more than 2^30 samples";
     }
     search_grid(&search);

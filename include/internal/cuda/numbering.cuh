@@ -1,9 +1,10 @@
 // Numbers the results in the output's order, so that neighbouring threads share cache lines.
-#ifndef OLACONV_SRC_ADAPTER_NUMBERING_CUH
-#define OLACONV_SRC_ADAPTER_NUMBERING_CUH
+#ifndef OLACONV_INTERNAL_CUDA_NUMBERING_CUH
+#define OLACONV_INTERNAL_CUDA_NUMBERING_CUH
 
 #include "internal/cuda/divisor.cuh"
 #include "internal/cuda/epilogue.cuh"
+#include "internal/cuda/launch.cuh"
 
 // Takes a result's number apart.
 class Numbering {
@@ -26,6 +27,13 @@ class Numbering {
                 number, [&](int64_t &rest, int digit) { return take_digit(rest, radix[digit]); });
         return take_apart(static_cast<int>(number),
                           [&](int &rest, int digit) { return divisor[digit].take(rest); });
+    }
+
+    // For a kernel with a strided_grid.
+    template <class Visit>
+    __device__ __forceinline__ void for_each(Visit visit) const {
+        for (int64_t number = first_in_grid(); number < count; number += grid_stride())
+            visit(spot_of(number));
     }
 
   private:
