@@ -49,11 +49,12 @@ typedef struct Lengths {
 } Lengths;
 
 /* False if the problem is too large, or its filter is longer than its input. */
-static bool draw_lengths(Lengths *lengths, uint64_t *state, const Kind *kind, double most_elements) {
+static bool draw_lengths(Lengths *lengths, uint64_t *state, const Kind *kind,
+                         double most_elements) {
     lengths->inputs = draw(state, kind->inputs);
     lengths->outputs = draw(state, kind->outputs);
     lengths->groups = draw(state, kind->groups);
-    lengths->batch = kind->is_layer ? draw(state, (Range){1, 2000})
+    lengths->batch = kind->is_layer     ? draw(state, (Range){1, 2000})
                      : one_in(state, 3) ? draw(state, (Range){2, 64})
                                         : 1;
     const bool is_square = kind->is_layer || !one_in(state, 4);
@@ -77,11 +78,16 @@ static void write_axes(FILE *text, const int64_t *values, int axes) {
 }
 
 static void write_row(FILE *text, uint64_t *state, int number, double most_elements) {
-    static const char *const data_types[] = {"f32", "f32", "f32", "f32", "f32", "f32", "f64", "c64"},
-                             *const layer_types[] = {"f32", "f32", "f32", "f32", "f16", "f16", "f16", "bf16"},
-                             *const paddings[] = {"same", "same", "same", "same", "same", "valid", "valid", "full"},
-                             *const boundaries[] = {"constant", "constant", "constant", "constant", "nearest", "symmetric", "mirror", "wrap"},
-                             *const epilogues[] = {"none", "none", "none", "none", "bias", "bias+relu", "bias+relu", "relu"};
+    static const char *const data_types[] = {"f32", "f32", "f32", "f32",
+                                             "f32", "f32", "f64", "c64"},
+                             *const layer_types[] = {"f32", "f32", "f32", "f32",
+                                                     "f16", "f16", "f16", "bf16"},
+                             *const paddings[] = {"same", "same",  "same",  "same",
+                                                  "same", "valid", "valid", "full"},
+                             *const boundaries[] = {"constant", "constant",  "constant", "constant",
+                                                    "nearest",  "symmetric", "mirror",   "wrap"},
+                             *const epilogues[] = {"none", "none",      "none",      "none",
+                                                   "bias", "bias+relu", "bias+relu", "relu"};
     const Kind *kind = &kinds[number % (int)(sizeof kinds / sizeof *kinds)];
     Lengths lengths;
     while (!draw_lengths(&lengths, state, kind, most_elements))

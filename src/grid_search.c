@@ -71,7 +71,8 @@ static bool descend(GridSearch *search, Position *position) {
 static Position settle(GridSearch *search, GridPoint point, int family, double best) {
     point.index[0] = family;
     Position position = {point, search->price(search, &point)};
-    for (int round = 0; round < MOST_ROUNDS && descend(search, &position) && position.seconds < HOPELESS * best;)
+    for (int round = 0;
+         round < MOST_ROUNDS && descend(search, &position) && position.seconds < HOPELESS * best;)
         round++;
     return position;
 }

@@ -36,7 +36,9 @@ def printing_statements(text: str) -> Iterator[str]:
             for field in re.findall(r"(?:^|, )(\w+)", names):
                 line = f"field {name}.{field}: {kind.strip()}, %zu bytes at %zu"
                 yield f'printf("{line}\\n", sizeof(({name} *)0)->{field}, offsetof({name}, {field}));'
-    for name in re.findall(r"(OLACONV_\w+) = ", text) + re.findall(r"#define (OLACONV_(?:MAX|WORKSPACE)_\w+)", text):
+    for name in re.findall(r"(OLACONV_\w+) = ", text) + re.findall(
+        r"#define (OLACONV_(?:MAX|WORKSPACE)_\w+)", text
+    ):
         yield f'printf("constant {name}: %d\\n", {name});'
 
 
@@ -52,9 +54,13 @@ def layouts(text: str) -> list[str]:
 
 def main(library: str, *flags: str) -> int:
     text = "".join(header.read_text() for header in HEADERS)
-    text = " ".join(re.sub(r"/\*.*?\*/|#define OLACONV_API.*?\n", "", text, flags=re.DOTALL).split())
+    text = " ".join(
+        re.sub(r"/\*.*?\*/|#define OLACONV_API.*?\n", "", text, flags=re.DOTALL).split()
+    )
     declared = functions(text)
-    exported = set(output_of("nm", "--dynamic", "--defined-only", "--format=just-symbols", library).split())
+    exported = set(
+        output_of("nm", "--dynamic", "--defined-only", "--format=just-symbols", library).split()
+    )
     faults = [f"exported or declared, but not both: {name}" for name in exported ^ declared.keys()]
 
     present = {*declared.values(), *layouts(text)}

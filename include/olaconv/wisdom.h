@@ -27,8 +27,8 @@ OLACONV_API size_t olaconv_wisdom_count(const olaconv_wisdom *wisdom);
 OLACONV_API olaconv_status olaconv_wisdom_import(olaconv_wisdom *wisdom, const char *text,
                                                  size_t length);
 
-/* As snprintf does, it writes at most `capacity` bytes, ends them with a zero, and returns the whole
- * text's length. */
+/* As snprintf does, it writes at most `capacity` bytes, ends them with a zero, and returns the
+ * whole text's length. */
 OLACONV_API size_t olaconv_wisdom_export(const olaconv_wisdom *wisdom, char *text, size_t capacity);
 
 /* The same with a file. Saving replaces it in one step, so a failure leaves the old one whole. */

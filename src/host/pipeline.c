@@ -74,8 +74,8 @@ void pipeline_destroy(Pipeline *pipeline) {
 typedef struct Passage {
     Pipeline *pipeline;
     const Job *job;
-    int slot;
     Place place;
+    int slot;
     bool uploads_directly, downloads_directly; /* between the caller's memory and the device */
 } Passage;
 

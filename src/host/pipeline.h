@@ -10,7 +10,7 @@ typedef struct Pipeline Pipeline;
 
 /* All three need the GPU to be the current one. The problem and the chunking must outlast the
  * pipeline. Whether or not creation succeeds, call pipeline_destroy, which accepts NULL. */
-olaconv_status pipeline_create(Pipeline **pipeline, int ordinal, const olaconv_problem *problem,
+olaconv_status pipeline_create(Pipeline **made, int ordinal, const olaconv_problem *problem,
                                const Chunking *chunking);
 void pipeline_destroy(Pipeline *pipeline);
 

@@ -8,7 +8,8 @@
 
 enum { VERSION = 1, FIELDS = 4, MOST_DIGITS = 18 };
 
-static const char HEADING[] = "olaconv wisdom", ENDING[] = "end", BYTE_ORDER_MARK[] = "\xef\xbb\xbf";
+static const char HEADING[] = "olaconv wisdom", ENDING[] = "end",
+                  BYTE_ORDER_MARK[] = "\xef\xbb\xbf";
 
 static void append_entry(void *text, const char *key, const Finding *finding) {
     append(text, "%s | %s | %" PRId64 "\n", key, finding->name, finding->nanoseconds);
@@ -64,7 +65,8 @@ static Slice take_until(Slice *slice, const char *ends) {
 static int64_t number_in(Slice slice) {
     int64_t number = slice.length > 0 && slice.length <= MOST_DIGITS ? 0 : -1;
     for (size_t i = 0; i < slice.length && number >= 0; i++)
-        number = slice.start[i] >= '0' && slice.start[i] <= '9' ? 10 * number + slice.start[i] - '0' : -1;
+        number = slice.start[i] >= '0' && slice.start[i] <= '9' ? 10 * number + slice.start[i] - '0'
+                                                                : -1;
     return number;
 }
 
@@ -85,7 +87,8 @@ static olaconv_status read_entry(olaconv_wisdom *wisdom, Slice line) {
         field[index] = trimmed(take_until(&line, "|"));
         if (field[index].length == 0 || take_word(&line, "|") != (index < FIELDS - 1))
             return FAIL(OLACONV_ERROR_INVALID,
-                        "it must be \"card | problem | candidate | nanoseconds\", or \"%s\"", ENDING);
+                        "it must be \"card | problem | candidate | nanoseconds\", or \"%s\"",
+                        ENDING);
     }
     char key[KEY_BYTES];
     Finding finding = {.nanoseconds = number_in(field[3])};
@@ -109,8 +112,8 @@ static olaconv_status read_line(olaconv_wisdom *wisdom, Slice line, Progress *pr
     line = trimmed(line);
     for (size_t i = 0; i < line.length; i++)
         if ((unsigned char)line.start[i] < ' ' && line.start[i] != '\t')
-            return FAIL(OLACONV_ERROR_INVALID, "it has the control character %d; wisdom is UTF-8 text",
-                        line.start[i]);
+            return FAIL(OLACONV_ERROR_INVALID,
+                        "it has the control character %d; wisdom is UTF-8 text", line.start[i]);
     if (line.length == 0 || *line.start == '#')
         return OLACONV_OK;
     if (*progress != IN_ENTRIES) {

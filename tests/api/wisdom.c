@@ -34,7 +34,8 @@ Test(wisdom, ordinary_variants_of_the_text_read_the_same) {
         HEAD SECOND FIRST "end",
         "\xef\xbb\xbf" HEAD "\n \t\n" FIRST "# mine\n" SECOND "end\n\n",
         HEAD FIRST "end\n" HEAD SECOND FIRST "end\n",
-        "olaconv wisdom 1\r\n A card|f32 1x1x9 with f32 1x1x3 to f32 1x1x7\t|cuda-tiled:a|12 \r" SECOND "end\r\n",
+        "olaconv wisdom 1\r\n A card|f32 1x1x9 with f32 1x1x3 to f32 1x1x7\t|cuda-tiled:a|12 "
+        "\r" SECOND "end\r\n",
         HEAD "A card | f32 1x1x9 with f32 1x1x3 to f32 1x1x7 | older | 99\n" FIRST SECOND "end\n",
     };
     for (int i = 0; i < LENGTH_OF(variants); i++) {
@@ -63,7 +64,8 @@ Test(wisdom, damage_names_its_line_and_changes_nothing) {
         EXPECT_REFUSAL(olaconv_wisdom_import(wisdom, cases[i][0], strlen(cases[i][0])),
                        OLACONV_ERROR_INVALID, cases[i][1]);
     for (size_t length = 0; length < strlen(sample) - 1; length++)
-        EXPECT_REFUSAL(olaconv_wisdom_import(wisdom, sample, length), OLACONV_ERROR_INVALID, "line");
+        EXPECT_REFUSAL(olaconv_wisdom_import(wisdom, sample, length), OLACONV_ERROR_INVALID,
+                       "line");
     EXPECT_REFUSAL(olaconv_wisdom_import(wisdom, "olaconv wisdom 2", 16), OLACONV_ERROR_UNSUPPORTED,
                    "version 2");
     EXPECT_REFUSAL(olaconv_wisdom_import(wisdom, NULL, 0), OLACONV_ERROR_INVALID, "text is NULL");
@@ -112,14 +114,16 @@ static Name pick(const olaconv_problem *problem, const olaconv_options *options)
 
 /* The one entry of `measured`, with another candidate. */
 static olaconv_wisdom *renamed(const olaconv_wisdom *measured, const char *name) {
-    const char *old = text_of(measured), *key_end = strstr(strstr(old + strlen(HEAD NOTE), " | ") + 1, " | ");
+    const char *old = text_of(measured),
+               *key_end = strstr(strstr(old + strlen(HEAD NOTE), " | ") + 1, " | ");
     char text[4096];
     snprintf(text, sizeof text, "%.*s | %s | 1\nend\n", (int)(key_end - old), old, name);
     return wisdom_of(text);
 }
 
 static void check_measuring(olaconv_backend backend, olaconv_memory memory, const char *generic) {
-    Trial trial = trial_of(solver_named(generic), problem_of((Shape){.size = {24, 40}, .taps = {5, 5}}));
+    Trial trial =
+        trial_of(solver_named(generic), problem_of((Shape){.size = {24, 40}, .taps = {5, 5}}));
     trial.problem.memory = memory;
     cr_assert(trial_open(&trial));
     trial_upload(&trial);
@@ -164,14 +168,15 @@ Test(cuda_wisdom, measuring_records_and_plans_follow) {
 
 /* Stored wisdom matches only while these words stay. */
 Test(wisdom, keys_keep_their_form) {
-    olaconv_problem problem = problem_of((Shape){.size = {20, 30},
-                                                 .taps = {3, 5},
-                                                 .step = {1, 2},
-                                                 .dilation = {2, 1},
-                                                 .groups = 2,
-                                                 .channels_last = true,
-                                                 .boundary = OLACONV_BOUNDARY_MIRROR,
-                                                 .layer = {.has_bias = true, .rectifies = true, IN_PAIRS(MAX)}});
+    olaconv_problem problem =
+        problem_of((Shape){.size = {20, 30},
+                           .taps = {3, 5},
+                           .step = {1, 2},
+                           .dilation = {2, 1},
+                           .groups = 2,
+                           .channels_last = true,
+                           .boundary = OLACONV_BOUNDARY_MIRROR,
+                           .layer = {.has_bias = true, .rectifies = true, IN_PAIRS(MAX)}});
     olaconv_options options = OLACONV_OPTIONS_INIT;
     options.backend = OLACONV_BACKEND_CPU;
     options.algorithm = OLACONV_ALGORITHM_DIRECT;
@@ -185,10 +190,11 @@ Test(wisdom, keys_keep_their_form) {
     options.wisdom = wisdom_of(NULL);
     pick(&problem, &options);
     const char *text = text_of(options.wisdom);
-    cr_expect(strstr(text, ", portable, threads 3 | f32 1x2x20x30 with f32 2x1x3x5 to f32 1x2x10x7, "
-                           "input strides 0x1x60x2, output strides 0x1x14x2, step 1x2, dilation 2x1, "
-                           "before 2x2, mirror, bias, relu, max pooling, window 2x2, pool step 2x2, "
-                           "direct, strict, workspace 1000000, contain, once | cpu-"),
+    cr_expect(strstr(text,
+                     ", portable, threads 3 | f32 1x2x20x30 with f32 2x1x3x5 to f32 1x2x10x7, "
+                     "input strides 0x1x60x2, output strides 0x1x14x2, step 1x2, dilation 2x1, "
+                     "before 2x2, mirror, bias, relu, max pooling, window 2x2, pool step 2x2, "
+                     "direct, strict, workspace 1000000, contain, once | cpu-"),
               "%s", text);
     olaconv_wisdom_destroy(options.wisdom);
 }

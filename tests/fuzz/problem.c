@@ -1,7 +1,7 @@
 /* Any problem is either refused with a message, or ranked on a recorded device without overflow. */
+#include "src/problem.h"
 #include "src/arguments.h"
 #include "src/host/chunk_search.h"
-#include "src/problem.h"
 #include "src/reduce.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/support/cards.h"
@@ -36,7 +36,8 @@ static void take_strides(Bytes *bytes, olaconv_tensor *tensor) {
 static olaconv_tensor take_tensor(Bytes *bytes, int rank) {
     int64_t shape[OLACONV_MAX_RANK];
     take_numbers(bytes, shape, OLACONV_MAX_RANK, 1);
-    olaconv_tensor tensor = olaconv_packed((olaconv_dtype)((take_byte(bytes) + 1) % 11), rank, shape);
+    olaconv_tensor tensor =
+        olaconv_packed((olaconv_dtype)((take_byte(bytes) + 1) % 11), rank, shape);
     take_strides(bytes, &tensor);
     return tensor;
 }
@@ -99,8 +100,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     require(status == OLACONV_OK ? ranking.count > 0 : olaconv_last_error()[0] != '\0');
     for (int index = 0; index < ranking.count; index++) {
         const Candidate *candidate = &ranking.entries[index].candidate;
-        require(isfinite(candidate->seconds) && candidate->seconds > 0 && candidate->filter_bytes > 0 &&
-                candidate->workspace_bytes >= 0 && candidate->workspace_bytes <= ranking.workspace_limit);
+        require(isfinite(candidate->seconds) && candidate->seconds > 0 &&
+                candidate->filter_bytes > 0 && candidate->workspace_bytes >= 0 &&
+                candidate->workspace_bytes <= ranking.workspace_limit);
     }
     ranking_free(&ranking);
     return 0;

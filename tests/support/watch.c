@@ -35,15 +35,18 @@ static bool is_due_to_fail(void) {
 ALLOCATOR(host_calls, void *, NULL, malloc, (size_t bytes), (bytes))
 ALLOCATOR(host_calls, void *, NULL, calloc, (size_t count, size_t bytes), (count, bytes))
 ALLOCATOR(host_calls, void *, NULL, realloc, (void *memory, size_t bytes), (memory, bytes))
-ALLOCATOR(host_calls, void *, NULL, aligned_alloc, (size_t alignment, size_t bytes), (alignment, bytes))
+ALLOCATOR(host_calls, void *, NULL, aligned_alloc, (size_t alignment, size_t bytes),
+          (alignment, bytes))
 ALLOCATOR(host_calls, int, ENOMEM, posix_memalign, (void **memory, size_t alignment, size_t bytes),
-        (memory, alignment, bytes))
+          (memory, alignment, bytes))
 ALLOCATOR(threads, int, EAGAIN, pthread_create,
-        (pthread_t * thread, const pthread_attr_t *attributes, void *(*run)(void *), void *context),
-        (thread, attributes, run, context))
+          (pthread_t * thread, const pthread_attr_t *attributes, void *(*run)(void *),
+           void *context),
+          (thread, attributes, run, context))
 ALLOCATOR(gpu_allocations, olaconv_status, NO_ROOM, gpu_allocate, (void **memory, int64_t bytes),
-        (memory, bytes))
-ALLOCATOR(gpu_allocations, olaconv_status, NO_ROOM, gpu_pin, (void *memory, int64_t bytes), (memory, bytes))
+          (memory, bytes))
+ALLOCATOR(gpu_allocations, olaconv_status, NO_ROOM, gpu_pin, (void *memory, int64_t bytes),
+          (memory, bytes))
 COUNTED(host_calls, int, pthread_mutex_lock, (pthread_mutex_t * lock), (lock))
 COUNTED(gpu_waits, olaconv_status, gpu_wait, (struct CUstream_st * stream), (stream))
 COUNTED(gpu_waits, olaconv_status, gpu_event_wait, (struct CUevent_st * event), (event))

@@ -14,7 +14,8 @@ static void fail_in_turn(Trial *trial, Call call, void (*check)(Trial *trial)) {
         const olaconv_status status = call(trial);
         has_failed = watch.allocations_to_failure == 0;
         watch.allocations_to_failure = 0;
-        TRIAL_ASSERT(trial, status == OLACONV_OK || (has_failed && status == OLACONV_ERROR_OUT_OF_MEMORY),
+        TRIAL_ASSERT(trial,
+                     status == OLACONV_OK || (has_failed && status == OLACONV_ERROR_OUT_OF_MEMORY),
                      "allocation %d gave status %d: %s", number, status, olaconv_last_error());
         refusals += status != OLACONV_OK;
         if (status == OLACONV_OK && check)
@@ -70,7 +71,8 @@ SOLVER_TEST(allocations, fail_cleanly) {
 }
 
 Test(cuda_allocations, of_the_host_pipeline_fail_cleanly, .disabled = !IS_BRIEF) {
-    Trial trial = trial_of(solver_named("cuda-generic"), problem_of((Shape){.size = {2000}, .taps = {3}}));
+    Trial trial =
+        trial_of(solver_named("cuda-generic"), problem_of((Shape){.size = {2000}, .taps = {3}}));
     trial.problem.memory = OLACONV_MEMORY_HOST;
     trial.device_memory_limit = 24000;
     cr_assert(trial_open(&trial));
@@ -101,17 +103,19 @@ static olaconv_status open_stream(Trial *trial) {
     problem.block = 8;
     olaconv_options options = OLACONV_OPTIONS_INIT;
     olaconv_status status = OLACONV_OK;
-    for (options.backend = OLACONV_BACKEND_CPU; options.backend <= OLACONV_BACKEND_CPU + IS_BRIEF && !status;
-         options.backend++) {
+    for (options.backend = OLACONV_BACKEND_CPU;
+         options.backend <= OLACONV_BACKEND_CPU + IS_BRIEF && !status; options.backend++) {
         olaconv_streaming *streaming;
-        status = olaconv_streaming_create(&streaming, &problem, &options, buffer_data(&trial->weights), NULL);
+        status = olaconv_streaming_create(&streaming, &problem, &options,
+                                          buffer_data(&trial->weights), NULL);
         olaconv_streaming_destroy(streaming);
     }
     return status;
 }
 
 Test(cpu_allocations, of_wisdom_and_streams_fail_cleanly) {
-    Trial trial = trial_of(solver_named("cpu-tiled"), problem_of((Shape){.size = {200}, .taps = {40}}));
+    Trial trial =
+        trial_of(solver_named("cpu-tiled"), problem_of((Shape){.size = {200}, .taps = {40}}));
     cr_assert(trial_open(&trial));
     trial_upload(&trial);
     fail_in_turn(&trial, measure_and_copy_wisdom, verify_and_poison);

@@ -43,7 +43,8 @@ static void *drive(void *argument) {
     return NULL;
 }
 
-/* Each trial's image holds the output that it gave alone, and the library's copy starts as poison. */
+/* Each trial's image holds the output that it gave alone, and the library's copy starts as poison.
+ */
 static void run_together(Lane lanes[THREADS], bool share_a_plan) {
     pthread_t threads[THREADS];
     for (int i = 0; i < THREADS; i++) {
@@ -58,7 +59,8 @@ static void run_together(Lane lanes[THREADS], bool share_a_plan) {
     for (int i = 0; i < THREADS; i++)
         cr_assert(pthread_join(threads[i], NULL) == 0);
     for (int i = 0; i < THREADS; i++)
-        TRIAL_ASSERT(&lanes[i].trial, !lanes[i].has_failed && buffer_is_unchanged(&lanes[i].trial.output),
+        TRIAL_ASSERT(&lanes[i].trial,
+                     !lanes[i].has_failed && buffer_is_unchanged(&lanes[i].trial.output),
                      "thread %d %s, with %s", i, lanes[i].has_failed ? "failed" : "gave other bits",
                      share_a_plan ? "one plan" : "its own plan");
 }
