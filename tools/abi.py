@@ -35,10 +35,10 @@ def printing_statements(text: str) -> Iterator[str]:
         for kind, names in re.findall(r" *([^;]*?[ *])(\w+(?:\[\w+\])?(?:, \w+)*);", body):
             for field in re.findall(r"(?:^|, )(\w+)", names):
                 line = f"field {name}.{field}: {kind.strip()}, %zu bytes at %zu"
-                yield f'printf("{line}\\n", sizeof(({name} *)0)->{field}, offsetof({name}, {field}));'
-    for name in re.findall(r"(OLACONV_\w+) = ", text) + re.findall(
-        r"#define (OLACONV_(?:MAX|WORKSPACE)_\w+)", text
-    ):
+                values = f"sizeof(({name} *)0)->{field}, offsetof({name}, {field})"
+                yield f'printf("{line}\\n", {values});'
+    macros = re.findall(r"#define (OLACONV_(?:MAX|WORKSPACE)_\w+)", text)
+    for name in re.findall(r"(OLACONV_\w+) = ", text) + macros:
         yield f'printf("constant {name}: %d\\n", {name});'
 
 
