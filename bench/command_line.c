@@ -106,8 +106,8 @@ static const Command *find_command(const char *name) {
         "\"%s\" is not a command; use crossover, suite, host, solvers, regret or streaming", name);
 }
 
-/* Gives the word's place in a list such as "auto|cpu|cuda", which is the library's number for it.
- */
+/* Gives the word's place in a list such as "auto|cpu|cuda", which is the library's number
+ * for it. */
 static int parse_choice(const char *option, const char *text, const char *words) {
     int index = 0;
     for (const char *word = words; *word; index++) {

@@ -79,15 +79,15 @@ static void write_axes(FILE *text, const int64_t *values, int axes) {
 
 static void write_row(FILE *text, uint64_t *state, int number, double most_elements) {
     static const char *const data_types[] = {"f32", "f32", "f32", "f32",
-                                             "f32", "f32", "f64", "c64"},
-                             *const layer_types[] = {"f32", "f32", "f32", "f32",
-                                                     "f16", "f16", "f16", "bf16"},
-                             *const paddings[] = {"same", "same",  "same",  "same",
-                                                  "same", "valid", "valid", "full"},
-                             *const boundaries[] = {"constant", "constant",  "constant", "constant",
-                                                    "nearest",  "symmetric", "mirror",   "wrap"},
-                             *const epilogues[] = {"none", "none",      "none",      "none",
-                                                   "bias", "bias+relu", "bias+relu", "relu"};
+                                             "f32", "f32", "f64", "c64"};
+    static const char *const layer_types[] = {"f32", "f32", "f32", "f32",
+                                              "f16", "f16", "f16", "bf16"};
+    static const char *const paddings[] = {"same", "same",  "same",  "same",
+                                           "same", "valid", "valid", "full"};
+    static const char *const boundaries[] = {"constant", "constant",  "constant", "constant",
+                                             "nearest",  "symmetric", "mirror",   "wrap"};
+    static const char *const epilogues[] = {"none", "none",      "none",      "none",
+                                            "bias", "bias+relu", "bias+relu", "relu"};
     const Kind *kind = &kinds[number % (int)(sizeof kinds / sizeof *kinds)];
     Lengths lengths;
     while (!draw_lengths(&lengths, state, kind, most_elements))

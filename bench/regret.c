@@ -1,5 +1,5 @@
-/* `regret`: how much slower the planner's pick is than the fastest candidate, on random problems.
- */
+/* `regret`: how much slower the planner's pick is than the fastest candidate, on
+ * random problems. */
 #include "commands.h"
 #include "draw.h"
 #include "report.h"

@@ -79,7 +79,7 @@ static olaconv_status consult_the_clock(olaconv_plan *plan, const olaconv_option
         if (follow_wisdom(plan, options->wisdom, key))
             return OLACONV_OK;
     }
-    if (options->effort != OLACONV_EFFORT_MEASURE)
+    if (options->effort != OLACONV_EFFORT_MEASURE || plan->never_runs)
         return OLACONV_OK;
 
     int winner;
@@ -103,31 +103,30 @@ static olaconv_status settle_solver(olaconv_plan *plan, const olaconv_options *o
     return status;
 }
 
-static olaconv_status choose_on_device(olaconv_plan *plan, const olaconv_options *options) {
-    TRY(rank_on_device(plan, options));
-    return settle_solver(plan, options);
+/* False if there is no GPU, or none that can run the problem within the options in under `seconds`.
+ */
+static bool move_to_gpu(olaconv_plan *plan, olaconv_options options, double seconds) {
+    olaconv_plan on_gpu = {.problem = plan->problem, .never_runs = plan->never_runs};
+    options.backend = OLACONV_BACKEND_CUDA;
+    const bool moves = rank_on_device(&on_gpu, &options) == OLACONV_OK &&
+                       pipeline_seconds(&on_gpu.chunking, &on_gpu.ranking) < seconds &&
+                       settle_solver(&on_gpu, &options) == OLACONV_OK;
+    plan_release(moves ? plan : &on_gpu);
+    if (moves)
+        *plan = on_gpu;
+    return moves;
 }
 
-/* The CPU keeps what it would finish before a GPU's copies had, and CUDA is then never started. It
- * also takes what no GPU here can. */
+/* The CPU keeps what it would finish before a GPU's copies had, and CUDA is then never started. */
 static olaconv_status choose_backend(olaconv_plan *plan, olaconv_options options) {
     options.backend = OLACONV_BACKEND_CPU;
     const olaconv_status on_cpu = rank_on_device(plan, &options);
     if (on_cpu != OLACONV_OK && on_cpu != OLACONV_ERROR_UNSUPPORTED)
         return on_cpu;
-    if (on_cpu != OLACONV_OK ||
-        plan_choice(plan)->cost >
-            round_trip_seconds(&plan->problem, plan->device.facts.processors)) {
-        olaconv_plan on_gpu = {.problem = plan->problem};
-        olaconv_options for_gpu = options;
-        for_gpu.backend = OLACONV_BACKEND_CUDA;
-        if (choose_on_device(&on_gpu, &for_gpu) == OLACONV_OK) {
-            plan_release(plan);
-            *plan = on_gpu;
-            return OLACONV_OK;
-        }
-        plan_release(&on_gpu);
-    }
+    const double seconds = on_cpu == OLACONV_OK ? plan_choice(plan)->cost : INFINITY;
+    if (seconds > round_trip_seconds(&plan->problem, plan->device.facts.processors) &&
+        move_to_gpu(plan, options, seconds))
+        return OLACONV_OK;
     if (on_cpu != OLACONV_OK) { /* again, for its reasons */
         plan_release(plan);
         return rank_on_device(plan, &options);
@@ -136,11 +135,17 @@ static olaconv_status choose_backend(olaconv_plan *plan, olaconv_options options
     return settle_solver(plan, &options);
 }
 
+bool backend_is_open(const olaconv_problem *problem, const olaconv_options *options) {
+    return problem->memory == OLACONV_MEMORY_HOST && !options->backend && !options->solver &&
+           !options->device;
+}
+
 olaconv_status plan_choose(olaconv_plan *plan, const olaconv_options *options) {
     olaconv_options implied = *options;
     if (plan->problem.skip_zero_taps)
         implied.non_finite = CONTAIN_AND_SKIP_ZERO_TAPS;
-    const bool is_open = plan->problem.memory == OLACONV_MEMORY_HOST && !options->backend &&
-                         !options->solver && !options->device;
-    return is_open ? choose_backend(plan, implied) : choose_on_device(plan, &implied);
+    if (backend_is_open(&plan->problem, options))
+        return choose_backend(plan, implied);
+    TRY(rank_on_device(plan, &implied));
+    return settle_solver(plan, &implied);
 }

@@ -29,8 +29,8 @@ static void append_problem(Writer *text, const olaconv_plan *plan) {
     append(text, " on %s\n", plan->device.facts.name);
 }
 
-static double whole_seconds(const olaconv_plan *plan, const Ranked *entry) {
-    return entry->candidate.seconds * (double)(plan_is_staged(plan) ? plan->chunking.count : 1);
+static double whole_seconds(const olaconv_plan *plan, double chunk_seconds) {
+    return chunk_seconds * (double)(plan_is_staged(plan) ? plan->chunking.count : 1);
 }
 
 static void append_chunks(Writer *text, const Chunking *chunking) {
@@ -52,7 +52,7 @@ static void append_rival(Writer *text, const olaconv_plan *plan, int index) {
         if (entry->solver != solver)
             continue;
         append(text, "not %s: estimated %.3g ms, %.2f times as long\n", entry->name,
-               1e3 * whole_seconds(plan, entry),
+               1e3 * whole_seconds(plan, entry->candidate.seconds),
                entry->candidate.seconds / plan_choice(plan)->candidate.seconds);
         return;
     }
@@ -70,12 +70,12 @@ size_t olaconv_plan_describe(const olaconv_plan *plan, char *buffer, size_t capa
            "chose %s (%s): estimated %.3g ms, workspace %" PRId64 " bytes, filter %" PRId64
            " bytes\n",
            choice->name, choice->solver->algorithm == OLACONV_ALGORITHM_FFT ? "FFT" : "direct",
-           1e3 * whole_seconds(plan, choice), choice->candidate.workspace_bytes,
+           1e3 * whole_seconds(plan, choice->candidate.seconds), choice->candidate.workspace_bytes,
            choice->candidate.filter_bytes);
     if (plan->basis != BASIS_ESTIMATE)
         append(&text, "it was the fastest when measured%s: %.3g ms\n",
                plan->basis == BASIS_WISDOM ? ", as the wisdom records" : "",
-               1e3 * plan->measured_seconds);
+               1e3 * whole_seconds(plan, plan->measured_seconds));
     if (plan_is_staged(plan))
         append_chunks(&text, &plan->chunking);
     for (int index = 0; index < olaconv_solver_count(); index++)
@@ -105,7 +105,7 @@ olaconv_status olaconv_plan_candidate(const olaconv_plan *plan, int index,
         .name = entry->name,
         .backend = entry->solver->backend,
         .algorithm = entry->solver->algorithm,
-        .estimated_seconds = whole_seconds(plan, entry),
+        .estimated_seconds = whole_seconds(plan, entry->candidate.seconds),
         .workspace_size = (uint64_t)entry->candidate.workspace_bytes,
         .filter_size = (uint64_t)entry->candidate.filter_bytes,
     };

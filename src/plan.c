@@ -16,23 +16,38 @@ static olaconv_status create_host_buffers(olaconv_plan *plan) {
                : OLACONV_OK;
 }
 
-static olaconv_status build_plan(olaconv_plan *plan, const olaconv_problem *problem,
-                                 const olaconv_options *their_options) {
-    olaconv_options options;
-    TRY(read_problem(&plan->problem, problem));
-    TRY(read_options(&options, their_options));
-    TRY(plan_choose(plan, &options));
+static olaconv_status equip(olaconv_plan *plan, const olaconv_options *options) {
+    TRY(plan_choose(plan, options));
     if (plan->problem.memory != OLACONV_MEMORY_HOST)
         return OLACONV_OK;
     plan->host = calloc(1, sizeof *plan->host);
     if (!plan->host)
         return FAIL(OLACONV_ERROR_OUT_OF_MEMORY, "out of host memory for a plan");
-    TRY(workers_create(&plan->host->workers, cpu_threads(&options)));
+    TRY(workers_create(&plan->host->workers, cpu_threads(options)));
     int previous;
     TRY(device_enter(plan->device.ordinal, &previous));
     const olaconv_status status = create_host_buffers(plan);
     device_leave(plan->device.ordinal, previous);
     return status;
+}
+
+static olaconv_status build_plan(olaconv_plan *plan, const olaconv_problem *their_problem,
+                                 const olaconv_options *their_options) {
+    olaconv_problem problem;
+    olaconv_options options;
+    TRY(read_problem(&problem, their_problem));
+    TRY(read_options(&options, their_options));
+    plan->problem = problem;
+    const olaconv_status status = equip(plan, &options);
+    if (status == OLACONV_OK || !backend_is_open(&problem, &options) || !plan->host ||
+        !plan_is_staged(plan))
+        return status;
+
+    /* Others have filled the GPU, and nobody asked for it. */
+    plan_release(plan);
+    *plan = (olaconv_plan){.problem = problem, .lookup = driver_lookup()};
+    options.backend = OLACONV_BACKEND_CPU;
+    return equip(plan, &options);
 }
 
 olaconv_status olaconv_plan_create(olaconv_plan **plan, const olaconv_problem *problem,

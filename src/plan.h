@@ -25,6 +25,7 @@ struct olaconv_plan {
     Device device;
     PointerLookup lookup; /* if the CPU was the planner's choice and not the caller's */
     Ranking ranking;      /* its first entry runs */
+    bool never_runs;      /* it only says what would, so nothing is measured */
     Basis basis;
     double measured_seconds; /* unless it is an estimate */
     void *state;             /* that solver's */
@@ -42,6 +43,9 @@ static inline bool plan_is_staged(const olaconv_plan *plan) {
 static inline const olaconv_problem *plan_solved_problem(const olaconv_plan *plan) {
     return plan_is_staged(plan) ? &plan->chunking.chunk : &plan->problem;
 }
+
+/* True if the planner may take the CPU or a GPU. */
+bool backend_is_open(const olaconv_problem *problem, const olaconv_options *options);
 
 /* Takes a plan with only its problem, and sets up the best solver that can be. */
 olaconv_status plan_choose(olaconv_plan *plan, const olaconv_options *options);

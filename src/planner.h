@@ -31,8 +31,8 @@ typedef struct Ranking {
 olaconv_status rank_candidates(Ranking *ranking, const Geometry *geometry, const DeviceFacts *facts,
                                const olaconv_options *options);
 
-/* Removes the first entry, which could not be set up, or with `whole_solver` all of its solver's.
- */
+/* Removes the first entry, which could not be set up, or with `whole_solver` all of
+ * its solver's. */
 void ranking_drop_first(Ranking *ranking, bool whole_solver, const char *reason);
 
 /* Makes an entry the first, and keeps the order of the rest. */

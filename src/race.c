@@ -1,5 +1,5 @@
-/* Each runner is a plan of its own, forced onto one candidate, and runs as a caller would run it.
- */
+/* Each runner is a plan of its own, forced onto one candidate, and runs as a caller would
+ * run it. */
 #include "src/race.h"
 
 #include "src/clock.h"
@@ -17,8 +17,8 @@ static const double DOUBT = 4;
 static const double LAP_SECONDS = 4e-4;
 enum { LAPS = 3, LONGEST_LAP = 100 };
 
-/* In every type, this byte makes an ordinary number. Zeros or denormals could run at another speed.
- */
+/* In every type, this byte makes an ordinary number. Zeros or denormals could run at
+ * another speed. */
 enum { SCRATCH_BYTE = 0x3c };
 
 /* Each solver's best goes in, then each one's second best, and so on. */
@@ -133,13 +133,12 @@ static olaconv_status time_runner(const Track *track, double best, double *secon
 static olaconv_status run_race(Track *track, const Ranking *ranking, int *winner, double *seconds) {
     int entrants[MAX_RUNNERS];
     const int count = race_entrants(ranking, entrants);
-    *winner = 0;
-    *seconds = INFINITY;
     for (const int *index = entrants; index < entrants + count; index++) {
         track->options.solver = ranking->entries[*index].name;
         double time;
         const olaconv_status status = time_runner(track, *seconds, &time);
-        if (status == OLACONV_ERROR_UNAVAILABLE || status == OLACONV_ERROR_UNSUPPORTED)
+        if (status == OLACONV_ERROR_UNAVAILABLE || status == OLACONV_ERROR_UNSUPPORTED ||
+            status == OLACONV_ERROR_OUT_OF_MEMORY)
             continue;
         TRY(status);
         if (time < *seconds) {
@@ -163,9 +162,11 @@ olaconv_status race(const olaconv_plan *plan, const olaconv_options *options, in
     track.options.wisdom = NULL;
     track.options.device_memory_limit = 0;
     track.options.workspace_limit = limit ? limit : OLACONV_WORKSPACE_NONE;
+    *winner = 0;
+    *seconds = INFINITY;
     olaconv_status status = lay_track(&track);
     if (status == OLACONV_OK)
         status = run_race(&track, &plan->ranking, winner, seconds);
     clear_track(&track);
-    return status;
+    return status == OLACONV_ERROR_OUT_OF_MEMORY ? OLACONV_OK : status;
 }

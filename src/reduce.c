@@ -31,8 +31,8 @@ static bool is_unit(const Axis *axis) {
     return axis->input == 1 && axis->taps == 1 && axis->output == 1 && axis->pad == 0;
 }
 
-/* Axes are sorted by this, largest first, so that a transposed array runs as fast as a plain one.
- */
+/* Axes are sorted by this, largest first, so that a transposed array runs as fast as a
+ * plain one. */
 static int64_t outerness(const Axis *axis) {
     if (is_unit(axis))
         return INT64_MAX;

@@ -119,7 +119,7 @@ if have_shim
   shim_tests = executable(
     'olaconv-shim-tests',
     test_sources + files('api/without_cufft.c'),
-    link_args: wrap_args + '-Wl,--wrap=dlopen',
+    link_args: wrap_args + '-Wl,--wrap=dlopen,--wrap=shim_launch',
     implicit_include_directories: false,
     c_args: test_args,
     dependencies: [criterion_dep, shim_dep],

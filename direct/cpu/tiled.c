@@ -45,18 +45,9 @@ typedef struct Choice {
     bool exists;
 } Choice;
 
-static int64_t greatest_common_divisor(int64_t a, int64_t b) {
-    while (b != 0) {
-        const int64_t remainder = a % b;
-        a = b;
-        b = remainder;
-    }
-    return a;
-}
-
 /* `least` counts in shifts if the axis is `stacked`. */
 static TileAxis lay_out_axis(const Axis *axis, int64_t limit, int64_t least, bool is_stacked) {
-    const int64_t divisor = greatest_common_divisor(axis->step, axis->dilation);
+    const int64_t divisor = common_divisor(axis->step, axis->dilation);
     const bool shares = axis->dilation / divisor < larger(smaller(limit, axis->output), least);
     TileAxis layout = {
         .phases = shares ? smaller(axis->step / divisor, axis->taps) : axis->taps,
@@ -167,7 +158,7 @@ static double share_out(Tiling *tiling, const Request *request) {
         smaller(threads_repaid_by(one_thread_cycles(request, cycles), facts->processors), room);
     int64_t tiles = tile_count(geometry, tiling);
     if (tiles < 2 * threads && tiles % threads != 0) {
-        const int64_t cuts = threads / greatest_common_divisor(tiles, threads);
+        const int64_t cuts = threads / common_divisor(tiles, threads);
         tiling->channels = round_up(divide_up(tiling->channels, cuts), stack_channels(tiling));
         cycles = tiling_cycles(geometry, tiling, facts->instructions);
         tiles = tile_count(geometry, tiling);
@@ -189,8 +180,8 @@ typedef struct Search {
     Choice best;
 } Search;
 
-/* False if smaller tiles are not worth trying. A search must take less time than a small problem.
- */
+/* False if smaller tiles are not worth trying. A search must take less time than a
+ * small problem. */
 static bool try_tile(Search *search, Limits limits) {
     const Request *request = search->request;
     const int64_t outputs = limits.items * limits.along[Z] * limits.along[Y] * limits.along[X];

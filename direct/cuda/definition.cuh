@@ -80,6 +80,14 @@ static olaconv_status prepare_plain_taps(const FilterJob &job, Tap *taps) {
                   geometry, geometry.dtype == OLACONV_I8 ? weights.unscaled() : weights, taps);
 }
 
+template <class T>
+static __device__ __forceinline__ bool is_zero(T value) {
+    if constexpr (Traits<T>::COMPLEX)
+        return value.re == 0 && value.im == 0;
+    else
+        return value == 0;
+}
+
 template <class T, class Tap>
 struct Definition {
     using Sum = LongSum<WideOf<T>>;
@@ -95,18 +103,23 @@ struct Definition {
         finisher.write(spot, finisher.result_at(spot, [&](const Spot &at) { return sum_at(at); }));
     }
 
-    __device__ __forceinline__ typename Sum::Result sum_at(const Spot &spot) const {
+    // A repair meets many NaNs, so it looks for one after each product and not each row.
+    template <bool IS_REPAIR = false>
+    __device__ __forceinline__ typename Sum::Result sum_at(const Spot &spot,
+                                                           bool skips_zero_taps = false) const {
         const int64_t channels = geometry.input_channels;
         const int64_t first_input = spot.channel / geometry.output_channels * channels;
         Sum sum;
         for (int64_t channel = 0; channel < channels && !sum.is_nan(); channel++)
-            add_channel(sum, source.map(spot.item, first_input + channel), spot,
-                        taps + (spot.channel * channels + channel) * tap_count(&geometry));
+            add_channel<IS_REPAIR>(
+                sum, source.map(spot.item, first_input + channel), spot,
+                taps + (spot.channel * channels + channel) * tap_count(&geometry), skips_zero_taps);
         return sum.settle();
     }
 
+    template <bool IS_REPAIR>
     __device__ __forceinline__ void add_channel(Sum &sum, const T *map, const Spot &spot,
-                                                const Tap *tap) const {
+                                                const Tap *tap, bool skips_zero_taps) const {
         const Axis(&axes)[AXES] = geometry.axis;
         const auto along = [&](const T *from, int axis, int64_t index) {
             return source.along(from, axis,
@@ -118,8 +131,10 @@ struct Definition {
             for (int64_t y = 0; y < axes[Y].taps && !sum.is_nan(); y++) {
                 const T *row = along(plane, Y, y);
 #pragma unroll 1
-                for (int64_t x = 0; x < axes[X].taps; x++)
-                    sum.add(sample_at(along(row, X, x)), *tap++);
+                for (int64_t x = 0; x < axes[X].taps && !(IS_REPAIR && sum.is_nan()); x++, tap++) {
+                    const bool is_skipped = IS_REPAIR && skips_zero_taps && is_zero(*tap);
+                    sum.add(is_skipped ? WideOf<T>{} : sample_at(along(row, X, x)), *tap);
+                }
             }
         }
     }

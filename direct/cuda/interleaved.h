@@ -1,5 +1,5 @@
-/* How the interleaved kernel cuts a problem: a lane for each channel, column and band of an item.
- */
+/* How the interleaved kernel cuts a problem: a lane for each channel, column and band of
+ * an item. */
 #ifndef OLACONV_DIRECT_CUDA_INTERLEAVED_H
 #define OLACONV_DIRECT_CUDA_INTERLEAVED_H
 

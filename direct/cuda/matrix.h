@@ -117,8 +117,8 @@ static inline HOST_DEVICE int matrix_threads(const Matrix *matrix) {
     return matrix->sets * matrix->column_warps * WARP;
 }
 
-/* Samples arrive in the second buffer and are arranged into the first. If not, the two take turns.
- */
+/* Samples arrive in the second buffer and are arranged into the first. If not, the two
+ * take turns. */
 static inline HOST_DEVICE bool arranges(Format format, const Matrix *matrix) {
     return has_floats(format) || matrix->transposes;
 }
@@ -152,8 +152,8 @@ Weave weave_filter(const Geometry *planes, Format format, int positions, int bun
 /* Completes a matrix that has its kernel, weave, tile and parts. False if it does not fit. */
 bool lay_out_matrix(Matrix *matrix, const Geometry *geometry, const DeviceFacts *facts);
 ResultTile result_tile(const Geometry *stored, const Matrix *matrix);
-/* As far as the strides within a group and a plane tell, some run starts or ends within a vector.
- */
+/* As far as the strides within a group and a plane tell, some run starts or ends within
+ * a vector. */
 bool has_ragged_runs(const ResultTile *tile);
 MatrixFilter matrix_filter(const Geometry *geometry, const Matrix *matrix);
 

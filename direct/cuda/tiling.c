@@ -19,18 +19,9 @@ ThreadShape thread_shape(int index) {
     return shapes[index];
 }
 
-static int64_t common_divisor(int64_t a, int64_t b) {
-    while (a % b != 0) {
-        const int64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return b;
-}
-
 TileAxis axis_phases(const Axis *axis) {
-    /* An axis with one tap or one output has no use for its dilation or step, and needs no phases.
-     */
+    /* An axis with one tap or one output has no use for its dilation or step, and needs
+     * no phases. */
     const int64_t dilation = axis->taps > 1 ? axis->dilation : axis->step;
     const int64_t step = axis->output > 1 ? axis->step : dilation;
     const int64_t common = common_divisor(step, dilation);

@@ -46,8 +46,8 @@ bool line_create(Line *line, int64_t length, bool is_twisted, olaconv_dtype dtyp
 /* Accepts a line of all zeros. */
 void line_destroy(Line *line);
 
-/* For one line in the first cache. The unit is a *step*: what one point costs in a pass of radix 4.
- */
+/* For one line in the first cache. The unit is a *step*: what one point costs in a pass of
+ * radix 4. */
 double line_cost(int64_t length);
 
 /* The powers of exp(-2 pi i turn / order). */

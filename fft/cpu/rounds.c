@@ -5,10 +5,6 @@
 #include "fft/cpu/storing.h"
 #include "fft/cpu/taps.h"
 
-/* A task is a run of neighbouring rounds, which find each other's halos cached. With this many for
- * each thread, a slow thread keeps the others waiting only briefly. */
-enum { TASKS_PER_THREAD = 16 };
-
 _Static_assert((int)MOST_SUMS <= MAX_REGIONS, "every output of a round must have a region");
 
 typedef struct Execution {
@@ -222,6 +218,7 @@ static void run(const Job *job, const Scheme *scheme, const Tables *tables) {
     const int64_t in_group = divide_up(scheme->tiles, scheme->tiles_at_once);
     const int64_t rounds = job->geometry->groups * in_group;
     const bool are_shared = scheme->sharing == SHARE_ROUNDS && scheme->threads > 1;
+    /* A task is a run of neighbouring rounds, which find each other's halos cached. */
     const int64_t tasks = are_shared ? TASKS_PER_THREAD * scheme->threads : 1;
     const Execution execution = {
         work_of(job->geometry, scheme, tables, job->workers, job->workspace), job, in_group,

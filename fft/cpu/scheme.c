@@ -10,14 +10,6 @@ enum { SHARED_FILTER_VECTORS = 4096 };
 enum { PATCH_POINTS = 32768, FEWEST_PATCH_STRIPS = 8 };
 
 /* Of two positive numbers. */
-static int64_t common_divisor(int64_t a, int64_t b) {
-    for (int64_t rest = a % b; rest != 0; rest = a % b) {
-        a = b;
-        b = rest;
-    }
-    return b;
-}
-
 Phases phases_of(const Axis *axis) {
     const int64_t divisor = common_divisor(axis->step, axis->dilation);
     Phases phases = {.tap_step = axis->step / divisor, .output_step = axis->dilation / divisor};

@@ -61,8 +61,8 @@ static inline HOST_DEVICE CONSTEXPR int product_shared_bytes(ProductKernel kerne
            (kernel.rows + kernel.outputs);
 }
 
-/* A longer running sum would drift on flat data. Tensor cores add to it only once for each stage.
- */
+/* A longer running sum would drift on flat data. Tensor cores add to it only once for
+ * each stage. */
 static inline HOST_DEVICE CONSTEXPR int inputs_in_one_sum(ProductKernel kernel) {
     return kernel.on_tensor_cores ? 32 * kernel.depth : 32;
 }

@@ -11,8 +11,8 @@ BEGIN_C_LINKAGE
 
 typedef struct Transforms Transforms;
 
-/* Plans `count` packed transforms of the blocking's size. OLACONV_ERROR_UNAVAILABLE without cuFFT.
- */
+/* Plans `count` packed transforms of the blocking's size. OLACONV_ERROR_UNAVAILABLE
+ * without cuFFT. */
 olaconv_status transforms_create(Transforms **transforms, olaconv_dtype dtype,
                                  const Blocking *blocking, int64_t count);
 

@@ -60,6 +60,16 @@ static inline int64_t even_part(int64_t count, int64_t limit) {
     return divide_up(count, divide_up(count, limit));
 }
 
+/* The greatest. */
+static inline int64_t common_divisor(int64_t a, int64_t b) {
+    while (b != 0) {
+        const int64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
 /* Beyond any real size, yet a few of them can still be added. */
 #define SATURATED (INT64_C(1) << 60)
 

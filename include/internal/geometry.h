@@ -30,8 +30,7 @@ typedef struct Epilogue {
 
 typedef struct Geometry {
     olaconv_dtype dtype, output_dtype;
-    olaconv_dtype
-        filter_dtype; /* that taps are read as: the wide type of dtype, or its real type */
+    olaconv_dtype filter_dtype; /* that taps are read as: dtype's wide type, or its real one */
     olaconv_dtype stored_dtype; /* of the caller's weights */
     olaconv_boundary boundary;
     double fill[2]; /* real and imaginary; a value that the input's type holds */

@@ -10,6 +10,9 @@ BEGIN_C_LINKAGE
 
 enum { MAX_THREADS = 1024 };
 
+/* Enough that a slow thread holds the others up little, and few enough to cost nothing. */
+enum { TASKS_PER_THREAD = 16 };
+
 typedef struct Workers Workers;
 
 /* `limit` counts the calling thread. */

@@ -27,7 +27,7 @@
 
 /* Sets struct_size and zeroes the rest, without a missing-initialiser warning in C or C++. */
 #ifdef __cplusplus
-template <class Struct>
+extern "C++" template <class Struct>
 inline Struct olaconv_sized() {
     Struct value = Struct();
     value.struct_size = sizeof value;
@@ -86,8 +86,8 @@ typedef struct olaconv_tensor {
     int64_t stride[OLACONV_MAX_RANK];
 } olaconv_tensor;
 
-/* A tensor without gaps, its last axis fastest. A bad rank or shape is reported where it is used.
- */
+/* A tensor without gaps, its last axis fastest. A bad rank or shape is reported where it
+ * is used. */
 OLACONV_API olaconv_tensor olaconv_packed(olaconv_dtype dtype, int rank, const int64_t *shape);
 
 /* The bytes from a tensor's lowest element to the end of its highest; 0 if empty or invalid. */
@@ -319,8 +319,9 @@ OLACONV_API size_t olaconv_plan_describe(const olaconv_plan *plan, char *text, s
 
 /* Puts the weights in the form that the plan's solver reads: a spectrum, or packed taps. The filter
  * may outlive the plan, and serves any plan with the same filter layout; naming this plan's
- * candidate in options.solver keeps the layout at another batch size. With device memory the
- * weights are read in `stream`'s order. On failure *filter is NULL. */
+ * candidate in options.solver keeps the layout at another batch size, unless host arrays go
+ * through a GPU. With device memory the weights are read in `stream`'s order. On failure *filter is
+ * NULL. */
 OLACONV_API olaconv_status olaconv_filter_create(olaconv_filter **filter, const olaconv_plan *plan,
                                                  const olaconv_weights *weights,
                                                  struct CUstream_st *stream);
@@ -334,9 +335,9 @@ OLACONV_API olaconv_status olaconv_filter_update(olaconv_filter *filter,
 OLACONV_API void olaconv_filter_destroy(olaconv_filter *filter);
 
 /* With device memory: enqueues the work on `stream`, never allocates or synchronises, and can be
- * captured in a CUDA graph. With host memory: returns when the output is complete, and ignores the
- * workspace. Threads may share a plan and a filter, given their own outputs and workspaces;
- * with host memory they take turns. */
+ * captured in a CUDA graph. With host memory: returns when the output is complete, ignores the
+ * workspace, and does not wait for `stream`, so the input must be there already. Threads may share
+ * a plan and a filter, given their own outputs and workspaces; with host memory they take turns. */
 OLACONV_API olaconv_status olaconv_execute(const olaconv_plan *plan, const olaconv_filter *filter,
                                            const void *input, void *output, void *workspace,
                                            size_t workspace_size, struct CUstream_st *stream);
@@ -344,8 +345,8 @@ OLACONV_API olaconv_status olaconv_execute(const olaconv_plan *plan, const olaco
 /* ---- Pinned memory ---- */
 
 /* Host memory that a GPU copies fastest; without a GPU it is ordinary memory. Any other pinned
- * memory, such as cudaMallocHost's, serves as well. On failure, and for 0 bytes, *memory is NULL.
- */
+ * memory, such as cudaMallocHost's, serves as well. On failure, and for 0 bytes, *memory
+ * is NULL. */
 OLACONV_API olaconv_status olaconv_pinned_allocate(void **memory, size_t bytes);
 
 /* Accepts NULL. */

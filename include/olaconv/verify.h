@@ -1,7 +1,7 @@
 /* Checks a result against a plain CPU reference. docs/accuracy.md gives the bounds.
  *
- * With device memory, both functions wait for all work on the GPU and then read the data from it.
- */
+ * With device memory, both functions wait for all work on the GPU and then read the data
+ * from it. */
 #ifndef OLACONV_VERIFY_H
 #define OLACONV_VERIFY_H
 

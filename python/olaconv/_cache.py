@@ -38,21 +38,11 @@ def execute(
     plan.execute(taps, x, y, framework.address(workspace), stream)
 
 
-def make_plan(problem: Problem, options: Options) -> _core.Plan:
-    try:
-        return _core.Plan(problem, options)
-    except (MemoryError, RuntimeError):
-        # The GPU may be full, or this a forked child, and nobody asked for it.
-        if (options.backend, options.solver, options.device) != ("auto", None, None):
-            raise
-    return _core.Plan(problem, options._replace(backend="cpu"))
-
-
 class Entry:
     """A plan, with the filter of its last call. It starts out claimed."""
 
     def __init__(self, framework: Framework, problem: Problem, options: Options) -> None:
-        self.plan = make_plan(problem, options)
+        self.plan = _core.Plan(problem, options)
         self.taps: _core.Filter | None = None
         self.lock, self.last_use = threading.Lock(), 0
         self.lock.acquire()

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from . import _core
 from ._arrays import adopt_input, claim_output, framework_of
 from ._axes import MAX_AXES
-from ._cache import execute, make_plan
+from ._cache import execute
 from ._dtypes import promote
 from ._framework import Array
 from ._layer import (
@@ -210,7 +210,7 @@ class Plan:
         key = (x.strides, y.strides)
         if key not in self._plans:
             options = placed(self._options, self._home.gpu)
-            plan = make_plan(self._layer.between(x, y), options)
+            plan = _core.Plan(self._layer.between(x, y), options)
             taps = _core.Filter(plan, *self._filter_arguments())
             self._home.synchronise()  # so that any stream may use the filter
             self._plans[key] = plan, taps

@@ -19,8 +19,8 @@ olaconv_status adapter_create(const Solver *solver, const Geometry *geometry, Ca
                               void **state);
 olaconv_status adapter_run(const Solver *solver, const Job *job);
 
-/* Either pass is a job with no filter, in which each sum is the input's sample in the same place.
- */
+/* Either pass is a job with no filter, in which each sum is the input's sample in the
+ * same place. */
 olaconv_status run_pass_on_cpu(const Job *job);
 olaconv_status run_pass_on_gpu(const Job *job);
 double cpu_pass_seconds(const DeviceFacts *facts, const Geometry *pass);

@@ -11,14 +11,6 @@ static __device__ __forceinline__ bool is_finite(T value) {
         return isfinite(value);
 }
 
-template <class T>
-static __device__ __forceinline__ bool is_zero(T value) {
-    if constexpr (Traits<T>::COMPLEX)
-        return value.re == 0 && value.im == 0;
-    else
-        return value == 0;
-}
-
 // A block for each output channel, which has `count` taps.
 template <class Tap>
 static __global__ void judge_taps(const Tap *taps, int64_t channels, int64_t count, Doubt least,
@@ -85,7 +77,9 @@ class Repair {
 
     __device__ __forceinline__ void mend(const Spot &comb) const {
         const Ends ends = ends_of(comb);
-        const auto sums = [&](const Spot &at) { return sum_at(at); };
+        const auto sums = [&](const Spot &at) {
+            return definition.template sum_at<true>(at, skips_zero_taps);
+        };
 #pragma unroll 1
         for (int64_t position = ends.first; position <= ends.last; position += comb_gap(&combs)) {
             const Spot tooth = tooth_at(comb, position);
@@ -95,7 +89,6 @@ class Repair {
     }
 
   private:
-    using Wide = WideOf<T>;
     Definition<T, Tap> definition;
     Sink<T> output;
     Combs combs;
@@ -127,35 +120,6 @@ class Repair {
                                                 spot.position[Y], spot.position[X]);
         const bool is_wider = IS_SAME<T, Half> && !is_half(definition.geometry.output_dtype);
         return output.data[is_wider ? 2 * offset + 1 : offset];
-    }
-
-    // As Definition::sum_at, but for the zero taps; and a long row too stops at a NaN.
-    __device__ __forceinline__ Wide sum_at(const Spot &spot) const {
-        const Geometry &geometry = definition.geometry;
-        const Axis(&axes)[AXES] = geometry.axis;
-        const auto along = [&](const T *from, int axis, int64_t index) {
-            return definition.source.along(from, axis,
-                                           spot.position[axis] * axes[axis].step - axes[axis].pad +
-                                               index * axes[axis].dilation);
-        };
-        const int64_t channels = geometry.input_channels;
-        const int64_t first_input = spot.channel / geometry.output_channels * channels;
-        const Tap *tap = definition.taps + spot.channel * channels * tap_count(&geometry);
-        LongSum<Wide> sum;
-        for (int64_t input = first_input; input < first_input + channels; input++)
-            for (int64_t z = 0; z < axes[Z].taps; z++)
-                for (int64_t y = 0; y < axes[Y].taps; y++) {
-                    const T *row =
-                        along(along(definition.source.map(spot.item, input), Z, z), Y, y);
-#pragma unroll 1
-                    for (int64_t x = 0; x < axes[X].taps; x++, tap++) {
-                        const Wide sample = definition.sample_at(along(row, X, x));
-                        sum.add(skips_zero_taps && is_zero(*tap) ? Wide{} : sample, *tap);
-                        if (sum.is_nan())
-                            return sum.settle();
-                    }
-                }
-        return sum.settle();
     }
 };
 

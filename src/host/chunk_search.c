@@ -42,6 +42,10 @@ static Estimate estimate_of(const Chunking *chunking, const Ranking *ranking) {
                       solver > link};
 }
 
+double pipeline_seconds(const Chunking *chunking, const Ranking *ranking) {
+    return estimate_of(chunking, ranking).seconds;
+}
+
 /* What a filter holds beside its prepared form. */
 static int64_t weights_bytes(const olaconv_problem *problem) {
     const olaconv_tensor bias = bias_tensor(problem), scales = scales_tensor(problem);
@@ -63,12 +67,22 @@ static olaconv_status rank_for(Ranking *ranking, const Chunking *chunking, const
     return rank_candidates(ranking, &reduction.geometry, facts, &options);
 }
 
+/* Half of a limit. If that would leave the chunks hardly larger than their halos, the slots take
+ * nearly all of it, and the solver must do with little. */
+static int64_t room_for_slots(const olaconv_problem *problem, const DeviceFacts *facts,
+                              int64_t limit) {
+    if (!limit)
+        return facts->memory_bytes / 4;
+    const Chunking smallest = cut_problem(problem, 1, 0);
+    const int64_t left = limit - weights_bytes(problem);
+    return chunking_bytes(&smallest) <= left / 4 ? left / 2 : left - left / 8;
+}
+
 /* A solver is wasteful on a chunk that is small beside its halo, so chunks grow for as long as the
  * link waits for the solver and growing helps, or the permitted solvers decline. */
 olaconv_status choose_chunks(Chunking *chunking, Ranking *ranking, const olaconv_problem *problem,
                              const DeviceFacts *facts, const olaconv_options *options) {
-    const int64_t limit = options->device_memory_limit;
-    const int64_t room = limit ? (limit - weights_bytes(problem)) / 2 : facts->memory_bytes / 4;
+    const int64_t room = room_for_slots(problem, facts, options->device_memory_limit);
     Estimate best = {INFINITY, true};
     olaconv_status status = OLACONV_OK;
     *ranking = (Ranking){0};

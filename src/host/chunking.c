@@ -104,7 +104,8 @@ static void cut_to_size(int64_t *results, const olaconv_problem *problem, const 
     }
 }
 
-/* Halves the dimension that leaves the fewest bytes for each result. False if none saves any. */
+/* Halves the dimension that leaves the fewest bytes for each result. False if none can be halved.
+ */
 static bool halve(int64_t *results, const olaconv_problem *problem, const int *order) {
     const Chunking before = chunking_of(problem, results);
     int best = -1;

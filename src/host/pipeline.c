@@ -76,6 +76,7 @@ typedef struct Passage {
     const Job *job;
     Place place;
     int slot;
+    bool reuses_slot;
     bool uploads_directly, downloads_directly; /* between the caller's memory and the device */
 } Passage;
 
@@ -162,7 +163,9 @@ static olaconv_status upload(Passage *passage) {
     Ring *ring = &pipeline->input;
     struct CUstream_st *stream = pipeline->stream[UPLOAD];
     /* The last to read this slot was the chunk in the next, for its halo. */
-    TRY(gpu_stream_wait(stream, pipeline->done[COMPUTE][(passage->slot + 1) % pipeline->slots]));
+    if (passage->reuses_slot)
+        TRY(gpu_stream_wait(stream,
+                            pipeline->done[COMPUTE][(passage->slot + 1) % pipeline->slots]));
     if (passage->uploads_directly)
         TRY(visit_window(passage, check_piece));
     if (passage->uploads_directly) { /* the boundary is staged while the rest is on its way */
@@ -267,6 +270,7 @@ static olaconv_status pass_chunks(Pipeline *pipeline, const Solver *solver, cons
             Passage *passage = &passages[slot];
             *passage = common;
             passage->slot = slot;
+            passage->reuses_slot = number >= pipeline->slots;
             passage->place = place_of(pipeline->chunking, problem, number);
             TRY(upload(passage));
             TRY(compute(passage, solver));
@@ -279,7 +283,6 @@ static olaconv_status pass_chunks(Pipeline *pipeline, const Solver *solver, cons
 }
 
 olaconv_status pipeline_run(Pipeline *pipeline, const Solver *solver, const Job *job) {
-    TRY(gpu_wait(job->stream));
     const olaconv_status status = pass_chunks(pipeline, solver, job);
     for (int stage = 0; stage < STAGES && status != OLACONV_OK; stage++)
         (void)gpu_wait(pipeline->stream[stage]);

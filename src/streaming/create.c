@@ -51,9 +51,13 @@ static olaconv_status choose_device(Device *device, const olaconv_streaming_prob
         !options.device) {
         device->ordinal = NO_DEVICE;
         TRY(cpu_facts(&options, &device->facts));
-        if (is_easy(device, problem) || olaconv_backend_check(OLACONV_BACKEND_CUDA) != OLACONV_OK)
-            return OLACONV_OK;
+        Device gpu;
         options.backend = OLACONV_BACKEND_CUDA;
+        if (!is_easy(device, problem) &&
+            device_select(&gpu, &(olaconv_problem){0}, &options) == OLACONV_OK &&
+            !exceeds_limit(&gpu, problem, &options))
+            *device = gpu;
+        return OLACONV_OK;
     }
     return device_select(device, &(olaconv_problem){.memory = problem->memory}, &options);
 }
@@ -120,6 +124,8 @@ static olaconv_status build(olaconv_streaming *streaming, const olaconv_streamin
     TRY(read_streaming_options(&options, their_options));
     TRY(choose_device(&device, &streaming->problem, options));
     streaming->ordinal = device.ordinal;
+    if (device.ordinal == NO_DEVICE) /* only now, since the driver has locks */
+        TRY(check_not_on_device(driver_lookup(), filter, "filter"));
     if (exceeds_limit(&device, &streaming->problem, &options))
         return FAIL(OLACONV_ERROR_UNSUPPORTED,
                     "the stream needs %" PRId64

@@ -135,8 +135,7 @@ static olaconv_status try_bounds_of(Hearing *hearing, const olaconv_plan *plan,
 static olaconv_status hear(Hearing *hearing, const olaconv_problem *problem,
                            olaconv_options options) {
     const bool would_measure = options.effort == OLACONV_EFFORT_MEASURE;
-    options.effort = OLACONV_EFFORT_ESTIMATE;
-    olaconv_plan plan = {.problem = *problem};
+    olaconv_plan plan = {.problem = *problem, .never_runs = true};
     olaconv_status status = plan_choose(&plan, &options);
     int entrants[MAX_RUNNERS] = {0};
     const int count = status == OLACONV_OK && would_measure && plan.basis == BASIS_ESTIMATE
@@ -150,6 +149,15 @@ static olaconv_status hear(Hearing *hearing, const olaconv_problem *problem,
     return status;
 }
 
+static olaconv_status hear_either_use(Hearing *hearing, const olaconv_problem *problem,
+                                      olaconv_options options) {
+    TRY(hear(hearing, problem, options));
+    if (hearing->has_passed || options.filter_use)
+        return OLACONV_OK;
+    options.filter_use = OLACONV_FILTER_USE_ONCE; /* as olaconv_convolve plans */
+    return hear(hearing, problem, options);
+}
+
 olaconv_status olaconv_verify(const olaconv_problem *problem, const olaconv_options *options,
                               const void *input, const olaconv_weights *weights, const void *output,
                               olaconv_report *report) {
@@ -161,10 +169,12 @@ olaconv_status olaconv_verify(const olaconv_problem *problem, const olaconv_opti
         TRY(check_struct(&report_kind, report));
 
     Hearing hearing = {.input = input, .output = output, .weights = weights};
-    olaconv_status status = hear(&hearing, &our_problem, our_options);
-    if (status == OLACONV_OK && !hearing.has_passed && !our_options.filter_use) {
-        our_options.filter_use = OLACONV_FILTER_USE_ONCE; /* as olaconv_convolve plans */
-        status = hear(&hearing, &our_problem, our_options);
+    olaconv_status status = hear_either_use(&hearing, &our_problem, our_options);
+    if (status == OLACONV_OK && !hearing.has_passed &&
+        backend_is_open(&our_problem, &our_options)) {
+        our_options.backend = OLACONV_BACKEND_CPU; /* as a plan takes when the GPU is full */
+        status = hear_either_use(&hearing, &our_problem, our_options);
+        status = status == OLACONV_ERROR_UNSUPPORTED ? OLACONV_OK : status;
     }
     operands_release(&hearing.operands);
     TRY(status);

@@ -49,8 +49,8 @@ static void append_word(Writer *text, const char *word) {
 }
 
 static void append_problem(Writer *text, const olaconv_problem *problem) {
-    static const char *const boundaries[] = {NULL, "nearest", "symmetric", "mirror", "wrap"},
-                             *const poolings[] = {NULL, "max pooling", "average pooling"};
+    static const char *const boundaries[] = {NULL, "nearest", "symmetric", "mirror", "wrap"};
+    static const char *const poolings[] = {NULL, "max pooling", "average pooling"};
     const int axes = problem->input.rank - 2;
     append_tensor(text, &problem->input);
     append(text, " with ");
@@ -73,8 +73,8 @@ static void append_problem(Writer *text, const olaconv_problem *problem) {
 }
 
 static void append_options(Writer *text, const olaconv_options *options) {
-    static const char *const algorithms[] = {NULL, "direct", "fft"}, *const precisions[] = {
-                                                                         NULL, "strict", "fast"};
+    static const char *const algorithms[] = {NULL, "direct", "fft"};
+    static const char *const precisions[] = {NULL, "strict", "fast"};
     append_word(text, algorithms[options->algorithm]);
     append_word(text, options->solver ? solver_named(options->solver)->name : NULL);
     append_word(text, precisions[options->precision]);

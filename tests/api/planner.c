@@ -95,8 +95,8 @@ Test(planner, there_is_one_crossover) {
     }
 }
 
-/* The smallest filter that goes to the FFT stays direct when a quarter of its outputs are wanted.
- */
+/* The smallest filter that goes to the FFT stays direct when a quarter of its outputs
+ * are wanted. */
 Test(planner, the_whole_problem_counts_and_not_only_the_filter) {
     for (int i = 0; i < LENGTH_OF(devices); i++) {
         int64_t width = 3;

@@ -2,6 +2,7 @@
 #include "src/driver.h"
 #include "src/gpu.h"
 #include "tests/support/trial.h"
+#include "tests/support/watch.h"
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -88,4 +89,11 @@ Test(interface, pinned_memory_is_pinned_where_there_is_a_gpu) {
     cr_expect(memory == NULL);
     olaconv_pinned_free(NULL);
     EXPECT_REFUSAL(olaconv_pinned_allocate(NULL, 1), OLACONV_ERROR_INVALID, "memory is NULL");
+}
+
+Test(interface, a_gpu_that_is_full_or_would_be_slower_is_passed_over) {
+    cr_expect(backend_for((Shape){.size = {4096, 4096}, .taps = {255, 255}}, 2 << 20) ==
+              OLACONV_BACKEND_CPU);
+    watch.gpu_is_full = true;
+    cr_expect(backend_for(large, 0) == OLACONV_BACKEND_CPU);
 }

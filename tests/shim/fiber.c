@@ -14,8 +14,8 @@ enum { STACK_BYTES = 512 << 10, GUARD_BYTES = 64 << 10 };
 
 #if defined(__x86_64__) && defined(__ELF__)
 
-/* The stack pointer. The registers that a call must preserve, then a return address, are above it.
- */
+/* The stack pointer. The registers that a call must preserve, then a return address, are
+ * above it. */
 typedef void **Context;
 enum { SAVED_REGISTERS = 6 };
 

@@ -4,8 +4,8 @@
 
 typedef struct Fiber Fiber;
 
-/* `entry` starts at the first switch to it and never returns. Fibers last as long as the process.
- */
+/* `entry` starts at the first switch to it and never returns. Fibers last as long as
+ * the process. */
 Fiber *fiber_create(void (*entry)(void));
 
 /* Suspends the caller and continues `fiber`, or with NULL the host thread's own stack. */

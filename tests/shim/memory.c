@@ -22,8 +22,8 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Allocation *allocations;
 static size_t bytes_in_use;
 
-/* The link to the allocation that holds `pointer`, or the NULL that ends the list. Needs the lock.
- */
+/* The link to the allocation that holds `pointer`, or the NULL that ends the list. Needs
+ * the lock. */
 static Allocation **find(const void *pointer) {
     Allocation **link = &allocations;
     while (*link && (uintptr_t)pointer - ~(*link)->inverted_address >= (*link)->bytes)

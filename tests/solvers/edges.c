@@ -260,8 +260,8 @@ static bool check_nearest_variant(const Solver *solver, Shape shape, const char 
     return false;
 }
 
-/* A transform may be too short for the zeros at both ends, if they can wrap round onto each other.
- */
+/* A transform may be too short for the zeros at both ends, if they can wrap round onto
+ * each other. */
 SOLVER_TEST(edges, inputs_that_just_fit_one_transform) {
     static const int64_t sides[] = {16, 20, 24, 32, 40, 48, 64, 72, 80, 96, 128, 144},
                          lengths[] = {256, 512, 1024};

@@ -50,8 +50,8 @@ static Trial run_on_threads(const Solver *solver, const char *name, Shape shape,
     return trial;
 }
 
-/* Executes into `output`, which is like the trial's, and compares it with the trial's last result.
- */
+/* Executes into `output`, which is like the trial's, and compares it with the trial's
+ * last result. */
 static bool repeats_result(const Trial *trial, Buffer *output) {
     Trial again = *trial;
     again.output = *output;

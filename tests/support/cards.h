@@ -57,8 +57,8 @@ static const DeviceFacts devices[] = {
 #endif
 };
 
-/* For the rest of this test, plans count on so few multiprocessors that small problems fill them.
- */
+/* For the rest of this test, plans count on so few multiprocessors that small problems
+ * fill them. */
 void pretend_processors(int count);
 
 #endif

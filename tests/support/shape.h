@@ -5,8 +5,8 @@
 #include "internal/basics.h"
 #include "olaconv/olaconv.h"
 
-/* What a neural network's layer adds to a convolution. Zeros are nothing, and the data's own type.
- */
+/* What a neural network's layer adds to a convolution. Zeros are nothing, and the data's
+ * own type. */
 typedef struct Layer {
     olaconv_dtype filter_dtype, output_dtype;
     int zero_point;

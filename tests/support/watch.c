@@ -43,8 +43,6 @@ ALLOCATOR(threads, int, EAGAIN, pthread_create,
           (pthread_t * thread, const pthread_attr_t *attributes, void *(*run)(void *),
            void *context),
           (thread, attributes, run, context))
-ALLOCATOR(gpu_allocations, olaconv_status, NO_ROOM, gpu_allocate, (void **memory, int64_t bytes),
-          (memory, bytes))
 ALLOCATOR(gpu_allocations, olaconv_status, NO_ROOM, gpu_pin, (void *memory, int64_t bytes),
           (memory, bytes))
 COUNTED(host_calls, int, pthread_mutex_lock, (pthread_mutex_t * lock), (lock))
@@ -56,3 +54,19 @@ WRAPPED(olaconv_status, gpu_event_record, (struct CUevent_st * event, struct CUs
     return watch.records_fail ? FAIL(OLACONV_ERROR_DEVICE, "a planted failure")
                               : real_gpu_event_record(event, stream);
 }
+
+WRAPPED(olaconv_status, gpu_allocate, (void **memory, int64_t bytes)) {
+    watch.gpu_allocations++;
+    return watch.gpu_is_full || is_due_to_fail() ? NO_ROOM : real_gpu_allocate(memory, bytes);
+}
+
+#ifdef OLACONV_SHIM
+/* What the shim allocates to run a kernel is not the library's. */
+WRAPPED(int, shim_launch, (const void *launch)) {
+    const int countdown = watch.allocations_to_failure;
+    watch.allocations_to_failure = 0;
+    const int error = real_shim_launch(launch);
+    watch.allocations_to_failure = countdown;
+    return error;
+}
+#endif

@@ -8,9 +8,9 @@
 typedef struct Watch {
     int host_calls; /* allocations and locks; on a GPU, the CUDA runtime's count too */
     int threads, gpu_allocations, gpu_waits, gpu_look_ups;
-    bool records_fail;
-    /* Each allocation of memory or of a thread counts this down, and the one that reaches 0 fails.
-     */
+    bool records_fail, gpu_is_full;
+    /* Each allocation of memory or of a thread counts this down, and the one that reaches
+     * 0 fails. */
     int allocations_to_failure;
 } Watch;
 

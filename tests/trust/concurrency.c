@@ -43,8 +43,8 @@ static void *drive(void *argument) {
     return NULL;
 }
 
-/* Each trial's image holds the output that it gave alone, and the library's copy starts as poison.
- */
+/* Each trial's image holds the output that it gave alone, and the library's copy starts
+ * as poison. */
 static void run_together(Lane lanes[THREADS], bool share_a_plan) {
     pthread_t threads[THREADS];
     for (int i = 0; i < THREADS; i++) {

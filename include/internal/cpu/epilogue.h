@@ -6,7 +6,7 @@
 #include "internal/cpu/costs.h"
 #include "internal/cpu/reals.h"
 
-enum { RUN_RESULTS = 128, TASKS_PER_THREAD = 16 };
+enum { RUN_RESULTS = 128 };
 
 /* Reals of the output before pooling, `step` apart along X. `channel` counts through all groups. */
 typedef struct SumRun {

@@ -1,6 +1,6 @@
 /* The CPU shim's share of the CUDA runtime's C interface: what the library and its tests call, with
- * CUDA's names and error numbers. All work is done before a call returns, so streams order nothing.
- */
+ * CUDA's names and error numbers. All work is done before a call returns, so streams
+ * order nothing. */
 #ifndef OLACONV_SHIM_CUDA_RUNTIME_API_H
 #define OLACONV_SHIM_CUDA_RUNTIME_API_H
 
