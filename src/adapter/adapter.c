@@ -161,6 +161,9 @@ typedef struct Relay {
 
 static void relay_offer(const Request *request, const Candidate *candidate) {
     const Relay *relay = request->planner;
+    /* The bounds on half data allow for its own kernels' rounding, and not for that of floats. */
+    if (relay->adaptation.widens && candidate->arithmetic == ARITHMETIC_ROUNDED)
+        return;
     const Geometry *geometry = relay->outer->geometry, *inner = request->geometry;
     const Geometry widening = widening_pass(geometry, inner),
                    finishing = finishing_pass(geometry, inner);

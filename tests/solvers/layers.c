@@ -267,7 +267,8 @@ static void check_precisions(Trial *trial) {
 
 SOLVER_TEST(layers, each_precision_admits_only_its_arithmetic) {
     static const Feature features[] = {{.dtype = OLACONV_F32},
-                                       {OLACONV_F16, {.filter_dtype = OLACONV_F32}}};
+                                       {OLACONV_F16, {.filter_dtype = OLACONV_F32}},
+                                       {OLACONV_F16, {.filter_dtype = OLACONV_I8}}};
     FOR_EACH_FEATURE(check_precisions);
 }
 
