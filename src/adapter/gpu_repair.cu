@@ -153,11 +153,13 @@ static __global__ void repair_combs(const __grid_constant__ Numbering numbering,
 }
 
 olaconv_status repair_on_gpu(const Job *job, const Combs *combs) {
-    constexpr int MAX_BLOCKS = 2048;
+    constexpr int THREADS = 128, MAX_BLOCKS = 4096;
     const Numbering numbering(comb_geometry(job->geometry, combs));
-    Grid grid = strided_grid(divide_up(numbering.count, COMBS_AT_ONCE));
-    grid.blocks = smaller(grid.blocks, MAX_BLOCKS);
-    grid.starts_early = true;
+    const Grid grid = {
+        .blocks = smaller(divide_up(numbering.count, COMBS_AT_ONCE * THREADS), MAX_BLOCKS),
+        .threads = THREADS,
+        .starts_early = true,
+    };
     const auto run_as = [&]<class T, class Tap>(T, Tap) {
         return launch(repair_combs<T, Tap>, grid, job->stream, numbering,
                       Repair<T, Tap>(*job, *combs));
