@@ -35,7 +35,7 @@ static const char usage[] =
     "suite and host:\n"
     "  --measure               let the planner time its candidates\n"
     "regret:\n"
-    "  --problems N, --seed N  how many problems, and which (default 300, and 1)\n"
+    "  --problems N, --seed N  how many problems, and which (default 300, and 4)\n"
     "  --variants N            time each solver's best N candidates (default 4)\n"
     "  --rows FILE             also write the problems as a workloads file\n"
     "host:\n"
@@ -288,7 +288,7 @@ Settings read_command_line(int count, char **words) {
         .method = {.verify = true, .time_limit = 2},
         .variants = command->run == run_regret ? 4 : 1,
         .problems = 300,
-        .seed = 1,
+        .seed = 4,
         .stream = {.block = 256, .taps = 96000, .calls = 10000},
     };
     parse_options(&settings, command, count, words);

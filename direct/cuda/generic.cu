@@ -10,8 +10,8 @@ static __global__ void correlate(const __grid_constant__ Numbering numbering,
 }
 
 static const char *propose(const Request *request) {
-    // Counted in the machine code, where most instructions are integer ones at half the rate.
-    constexpr double SLOTS_PER_OUTPUT = 600, SLOTS_PER_PRODUCT = 70, CYCLES_PER_PRODUCT = 250;
+    // Fitted on an H200. Most instructions are integer ones, at half the rate.
+    constexpr double SLOTS_PER_OUTPUT = 600, SLOTS_PER_PRODUCT = 170, CYCLES_PER_PRODUCT = 250;
     const Geometry *geometry = request->geometry;
     const DeviceFacts *facts = request->facts;
     const auto products = static_cast<double>(geometry->input_channels * tap_count(geometry));

@@ -28,7 +28,8 @@ static const double MEMORY_COST = 1.19;
 static const double SHORT_RUN_BYTES = 41.4;  /* that a run of results costs beyond its own */
 static const double SAMPLE_READ_COST = 1.88; /* from the last cache */
 static const double TAP_READ_COST = 0.491;
-static const double TAP_CACHE_BYTES = 104000; /* from which the first cache keeps none of them */
+static const double SIGNAL_SECTOR_COST = 0.208; /* where channels lie between a signal's samples */
+static const double TAP_CACHE_BYTES = 104000;   /* from which the first cache keeps none of them */
 
 /* What a warp does for one tile. */
 typedef struct Work {
@@ -125,11 +126,14 @@ double matrix_seconds(const Request *request, const Matrix *matrix) {
 
     const double moved = least_bytes(geometry) + (double)matrix_filter(geometry, matrix).plain_at +
                          tiles * results.runs * SHORT_RUN_BYTES;
-    const double cached =
-        tiles * (SAMPLE_READ_COST * work.samples * threads * sample_bytes(matrix->format) +
-                 TAP_READ_COST * missed * tap_bytes);
+    const double read = tiles * work.samples * threads * sample_bytes(matrix->format);
+    const double cached = SAMPLE_READ_COST * read + tiles * TAP_READ_COST * missed * tap_bytes;
+    const double sectors = matrix->has_signals && geometry->input_channels > 1
+                               ? extra_sectors(geometry, geometry->axis[X].input_stride)
+                               : 0;
     const double traffic =
         overlapped(memory_seconds(facts, MEMORY_COST * moved), cache_seconds(facts, cached));
     return LAUNCH_SECONDS + overlapped(uneven * wave_seconds(facts, &waves), traffic) +
+           cache_seconds(facts, SIGNAL_SECTOR_COST * sectors * read) +
            reduction_seconds(request, matrix);
 }

@@ -31,11 +31,15 @@ static const double ROW_END_BYTES = 52.6;     /* wasted at the ends of a tile's 
 /* What a folded tile costs in memory besides its own bytes: long ones stream a little faster. */
 static const double FOLDED_TILE_BYTES = 2048;
 
-/* A folded tile waits for each further stage, and at the signal's ends for each sample. */
-static const double FOLDED_STAGE_CYCLES = 3660, RAGGED_SAMPLE_CYCLES = 229;
+/* A folded tile waits for each further stage; and for each sample at the signal's ends, or where
+ * strides rule out whole vectors. */
+static const double FOLDED_STAGE_CYCLES = 1070;
+static const double RAGGED_SAMPLE_CYCLES = 430, NARROW_SAMPLE_CYCLES = 300;
 
-/* Where channels lie between a row's samples. */
-static const double SCATTERED_STORE_COST = 0.55, SCATTERED_LOAD_COST = 0.19;
+/* Where channels lie between a row's samples. A lone cost is shared by a block's channels. */
+static const double SCATTERED_STORE_COST = 0.45, LONE_STORE_COST = 0.39;
+static const double GATHERED_STORE_COST = 0.2; /* through shared memory */
+static const double LONE_LOAD_COST = 0.32, FOLDED_LOAD_COST = 0.1;
 
 /* What a tile asks of its multiprocessor. */
 typedef struct Demand {
@@ -147,9 +151,27 @@ static double traffic_seconds(const Request *request, const Tiling *tiling) {
         cache_seconds(request->facts, read * CACHED_READ_COST + written * write_cost));
 }
 
-static double scatter_seconds(const Request *request) {
-    return SCATTERED_STORE_COST * scattered_store_seconds(request->facts, request->geometry) +
-           SCATTERED_LOAD_COST * scattered_load_seconds(request->facts, request->geometry);
+static double scatter_seconds(const Request *request, const Tiling *tiling) {
+    const Geometry *geometry = request->geometry;
+    const TileChoice *choice = &tiling->choice;
+    const double store_cost =
+        choice->stores_directly
+            ? SCATTERED_STORE_COST + LONE_STORE_COST / (choice->groups * choice->sets)
+            : GATHERED_STORE_COST;
+    const double load_cost = LONE_LOAD_COST / (choice->groups * choice->stage_channels) +
+                             tiling->folded * FOLDED_LOAD_COST;
+    const double loads =
+        (double)tiling->tiles * staged_samples(tiling) / (double)input_count(geometry);
+    return store_cost * scattered_store_seconds(request->facts, geometry) +
+           load_cost * loads * scattered_load_seconds(request->facts, geometry);
+}
+
+static double folded_cycles(const Tiling *tiling) {
+    const double sample_cycles = ragged_share(tiling) * RAGGED_SAMPLE_CYCLES +
+                                 (tiling->load_length < tiling->vector) * NARROW_SAMPLE_CYCLES;
+    return tiling->folded ? (tiling->stages - 1) * FOLDED_STAGE_CYCLES +
+                                sample_cycles * staged_samples(tiling) / tiling->threads
+                          : 0;
 }
 
 static int blocks_per_processor(const DeviceFacts *facts, const Tiling *tiling) {
@@ -190,11 +212,8 @@ double tiling_seconds(const Request *request, const Tiling *tiling) {
         overlapped(overlapped(issue_cycles, wait_cycles), demand.shared_cycles) *
         (1 + LONE_BLOCK_LOSS / resident);
     const double tiles = blocks * (double)divide_up(tiling->tiles, tiling->choice.blocks);
-    const double folded_cycles =
-        tiling->folded * (tiling->stages - 1) * FOLDED_STAGE_CYCLES +
-        ragged_share(tiling) * staged_samples(tiling) / tiling->threads * RAGGED_SAMPLE_CYCLES;
-    return LAUNCH_SECONDS + scatter_seconds(request) +
-           tiles / resident * folded_cycles / facts->cycles_per_second +
+    return LAUNCH_SECONDS + scatter_seconds(request, tiling) +
+           tiles / resident * folded_cycles(tiling) / facts->cycles_per_second +
            pipelined((tiles * tile_cycles + START_CYCLES) / facts->cycles_per_second,
                      traffic_seconds(request, tiling));
 }

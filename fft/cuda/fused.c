@@ -3,8 +3,6 @@
 
 #include <stdio.h>
 
-enum { LINE_BYTES = 128 /* of the cache */ };
-
 static const FusedKernel line_kernels[] = {LINE_KERNELS(AS_LINE)};
 static const FusedKernel plane_kernels[] = {PLANE_KERNELS(AS_PLANE) NARROW_KERNELS(AS_NARROW)};
 const FusedKernels fused_lines = {line_kernels, LENGTH_OF(line_kernels)};

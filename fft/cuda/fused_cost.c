@@ -9,7 +9,8 @@ static const double PLANE_SLOTS_PER_BIT = 5.87;
 static const double ODD_RADIX_SLOTS = 3.17;
 static const double NARROW_SLOTS = 10; /* for the sums along a row, in place of a transform */
 static const double NARROW_SLOTS_PER_TAP = 3;
-static const double STAGED_SLOTS = 20.7; /* for a line's samples that pass through shared memory */
+static const double STAGED_SLOTS = 20.7;  /* for a line's samples that pass through shared memory */
+static const double STRIDED_SLOTS = 28.9; /* the same, where they are apart in memory */
 static const double SLOTS_PER_TILE = 7.28;
 
 /* A warp on its own waits for its own results, and for its samples. */
@@ -26,9 +27,11 @@ static const double SHORT_ROWS_COST = 0.14; /* more, where a plane's tiles cut t
 static const double CACHED_READ_COST = 0.0445;
 static const double SPECTRUM_COST = 0.0572; /* where each multiprocessor meets many filters */
 static const double ROW_END_BYTES = 8.12;   /* wasted in each row of a plane's outputs */
-static const double SECTOR_COST = 1.11;     /* of strided accesses, for each sector touched */
-/* A bank stores its channels one after another, even where they share sectors. */
-static const double BANK_SCATTER_COST = 0.73;
+
+/* Of strided accesses, for each further sector or cache line that they touch. */
+static const double STORED_SECTOR_COST = 1.03;
+static const double STORED_LINE_COST = 0.215;
+static const double LOADED_LINE_COST = 0.088;
 
 static double slots_of_plane(const Fusion *fusion) {
     const FusedKernel *kernel = &fusion->kernel;
@@ -46,16 +49,29 @@ static double slots_of_line(const Geometry *geometry, const Fusion *fusion) {
     const double exchanges = kernel->threads > kernel->points ? 2 : 1;
     const double at_ends =
         geometry->boundary == OLACONV_BOUNDARY_CONSTANT ? 0 : fmin(1, 2.0 / fusion->axis[X].tiles);
-    const double staged = (x->input_stride == 1 ? at_ends : 1) +
-                          (x->output_stride == 1 && x->step == 1 ? 0 : fusion->filters);
+    const double staged =
+        (x->input_stride == 1 ? at_ends * STAGED_SLOTS : STRIDED_SLOTS) +
+        fusion->filters * (x->output_stride == 1 ? (x->step > 1) * STAGED_SLOTS : STRIDED_SLOTS);
     return SLOTS_PER_TILE + kernel->points * (transforms * (bits * LINE_SLOTS_PER_BIT +
                                                             exchanges * LINE_SLOTS_PER_EXCHANGE) +
-                                              2 * staged * STAGED_SLOTS);
+                                              2 * staged);
+}
+
+/* Teams in one warp take neighbouring channels, and so share their sectors. Each multiprocessor has
+ * its own path to the cache, so the one with the most blocks sets the pace. */
+double strided_bytes(const Request *request, const Fusion *fusion, double read, double written) {
+    const Geometry *geometry = request->geometry;
+    const Axis *x = &geometry->axis[X];
+    const int64_t blocks = divide_up(fusion->tiles, fusion->kernel.teams);
+    const double uneven = (double)round_up(blocks, request->facts->processors) / (double)blocks;
+    return uneven * fmin(1, (double)fusion->kernel.threads / WARP) *
+           (read * LOADED_LINE_COST * extra_lines(geometry, x->input_stride) +
+            written * (STORED_LINE_COST * extra_lines(geometry, x->output_stride) +
+                       STORED_SECTOR_COST * extra_sectors(geometry, x->output_stride)));
 }
 
 static double traffic_seconds(const Request *request, const Fusion *fusion) {
     const Geometry *geometry = request->geometry;
-    const Axis *x = &geometry->axis[X];
     const double bytes = (double)element_bytes(geometry->dtype);
     const double tile_bytes = (double)POINT_BYTES * fusion->kernel.threads * fusion->kernel.points;
     const bool reads_whole_tiles =
@@ -67,11 +83,9 @@ static double traffic_seconds(const Request *request, const Fusion *fusion) {
     const double row_ends = fusion->kernel.is_plane && fusion->axis[X].tiles > 1
                                 ? ROW_END_BYTES / fusion->axis[X].outputs
                                 : 0;
-    const double cached =
-        read * (CACHED_READ_COST + SECTOR_COST * extra_sectors(geometry, x->input_stride)) +
-        spectra * SPECTRUM_COST +
-        (double)output_count(geometry) *
-            (row_ends + bytes * SECTOR_COST * extra_sectors(geometry, x->output_stride));
+    const double outputs = (double)output_count(geometry);
+    const double cached = read * CACHED_READ_COST + spectra * SPECTRUM_COST + outputs * row_ends +
+                          strided_bytes(request, fusion, read, outputs * bytes);
     const double stored = least_bytes(geometry) + (double)channel_pair_count(geometry) * tile_bytes;
     return overlapped(memory_seconds(request->facts,
                                      (MEMORY_COST + (row_ends > 0 ? SHORT_ROWS_COST : 0)) * stored),
@@ -103,9 +117,7 @@ double fusion_work_seconds(const Request *request, const Fusion *fusion) {
 
 double fusion_seconds(const Request *request, const Fusion *fusion) {
     const int tiles = waves_of(request, fusion).resident * fusion->kernel.teams;
-    const double scatter =
-        fusion->kernel.is_bank && !fusion->kernel.is_plane ? BANK_SCATTER_COST : 0;
-    return LAUNCH_SECONDS + scatter * scattered_store_seconds(request->facts, request->geometry) +
+    return LAUNCH_SECONDS +
            overlapped(fusion_work_seconds(request, fusion),
                       traffic_seconds(request, fusion) * (1 + FEW_TILES_COST / tiles));
 }

@@ -5,7 +5,9 @@
 /* A transform to or from the workspace, as a share of the fused kernel's work on its tile. */
 static const double TRANSFORM_SHARE = 0.569;
 static const double TRANSFORM_MEMORY_COST = 1.08;
-static const double SECTOR_COST = 1.73; /* of strided accesses, for each sector touched */
+/* Of strided accesses, over the fused kernel's. */
+static const double STRIDED_LOAD_COST = 2.64;
+static const double STRIDED_STORE_COST = 1.08;
 
 /* Issue slots of the matrix kernel's threads, in all, for one complex product or sum. */
 static const double PLAIN_PRODUCT_SLOTS = 7.84;
@@ -16,7 +18,7 @@ static const double OPERAND_COST = 0.559; /* of each block's reads from the cach
 static const double PRODUCT_MEMORY_COST = 1.28;
 
 static double transform_seconds(const Request *request, const Mixing *mixing, int64_t channels,
-                                int64_t tensor_count, int64_t x_stride) {
+                                int64_t tensor_count, bool is_forward) {
     const Geometry *geometry = request->geometry;
     Fusion fusion = mixing->fusion;
     fusion.tiles = (int)(channels * mixing->chunk_groups * mixing->chunk_rows);
@@ -24,9 +26,12 @@ static double transform_seconds(const Request *request, const Mixing *mixing, in
     const double tensor = (double)(tensor_count * element_bytes(geometry->dtype)) *
                           mixing->chunk_groups * mixing->chunk_rows /
                           (double)(geometry->groups * mixing->rows);
-    const double traffic = overlapped(
-        memory_seconds(request->facts, TRANSFORM_MEMORY_COST * (spectra + tensor)),
-        cache_seconds(request->facts, tensor * SECTOR_COST * extra_sectors(geometry, x_stride)));
+    const double strided = is_forward
+                               ? STRIDED_LOAD_COST * strided_bytes(request, &fusion, tensor, 0)
+                               : STRIDED_STORE_COST * strided_bytes(request, &fusion, 0, tensor);
+    const double traffic =
+        overlapped(memory_seconds(request->facts, TRANSFORM_MEMORY_COST * (spectra + tensor)),
+                   cache_seconds(request->facts, strided));
     return LAUNCH_SECONDS +
            overlapped(TRANSFORM_SHARE * fusion_work_seconds(request, &fusion), traffic);
 }
@@ -69,12 +74,11 @@ static double product_seconds(const Request *request, const Mixing *mixing, Prod
 
 double mixing_seconds(const Request *request, const Mixing *mixing, ProductKernel product) {
     const Geometry *geometry = request->geometry;
-    const Axis *x = &geometry->axis[X];
-    const double chunk = transform_seconds(request, mixing, geometry->input_channels,
-                                           input_count(geometry), x->input_stride) +
-                         product_seconds(request, mixing, product) +
-                         transform_seconds(request, mixing, geometry->output_channels,
-                                           output_count(geometry), x->output_stride);
+    const double chunk =
+        transform_seconds(request, mixing, geometry->input_channels, input_count(geometry), true) +
+        product_seconds(request, mixing, product) +
+        transform_seconds(request, mixing, geometry->output_channels, output_count(geometry),
+                          false);
     return chunk * (double)(divide_up(mixing->rows, mixing->chunk_rows) *
                             divide_up(geometry->groups, mixing->chunk_groups));
 }

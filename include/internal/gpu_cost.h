@@ -9,6 +9,7 @@
 enum {
     WARP = 32,
     SECTOR_BYTES = 32,           /* the least that memory moves */
+    LINE_BYTES = 128,            /* of the caches; the first looks up one in a cycle */
     SCHEDULERS = 4,              /* in a multiprocessor; each issues one warp instruction a cycle */
     RESERVED_SHARED_BYTES = 1024 /* the system's part of each resident block */
 };
@@ -81,11 +82,18 @@ static inline double wave_seconds(const DeviceFacts *facts, const Waves *waves) 
            facts->cycles_per_second;
 }
 
-/* The sectors that a warp's access touches, beyond each that it would with a stride of 1. */
+/* The pieces of memory that a warp's access touches, beyond each that a stride of 1 would. */
+static inline double extra_pieces(const Geometry *geometry, int64_t stride, int piece_bytes) {
+    const int64_t elements = piece_bytes / element_bytes(geometry->dtype);
+    return (double)(smaller(larger(magnitude(stride), 1), elements) - 1);
+}
+
 static inline double extra_sectors(const Geometry *geometry, int64_t stride) {
-    return (double)(smaller(larger(magnitude(stride), 1),
-                            SECTOR_BYTES / element_bytes(geometry->dtype)) -
-                    1);
+    return extra_pieces(geometry, stride, SECTOR_BYTES);
+}
+
+static inline double extra_lines(const Geometry *geometry, int64_t stride) {
+    return extra_pieces(geometry, stride, LINE_BYTES);
 }
 
 /* For outputs that are stored one to a sector, and at another time than their neighbours. Once the
