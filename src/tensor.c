@@ -142,8 +142,9 @@ void tensor_pack_like(olaconv_tensor *tensor, const olaconv_tensor *model) {
     int order[OLACONV_MAX_RANK];
     tensor_order(model, order);
     int64_t stride = 1;
-    for (int place = model->rank - 1; place >= 0; place--) {
-        tensor->stride[order[place]] = stride;
-        stride = saturating_product(stride, tensor->shape[order[place]]);
+    for (int left = model->rank; left > 0; left--) {
+        const int d = order[left - 1];
+        tensor->stride[d] = stride;
+        stride = saturating_product(stride, tensor->shape[d]);
     }
 }

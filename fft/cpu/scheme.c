@@ -9,7 +9,6 @@ enum { SHARED_FILTER_VECTORS = 4096 };
 /* A patch should still be cached when it is transformed, but short rows are slow to load. */
 enum { PATCH_POINTS = 32768, FEWEST_PATCH_STRIPS = 8 };
 
-/* Of two positive numbers. */
 Phases phases_of(const Axis *axis) {
     const int64_t divisor = common_divisor(axis->step, axis->dilation);
     Phases phases = {.tap_step = axis->step / divisor, .output_step = axis->dilation / divisor};

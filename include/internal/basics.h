@@ -60,14 +60,13 @@ static inline int64_t even_part(int64_t count, int64_t limit) {
     return divide_up(count, divide_up(count, limit));
 }
 
-/* The greatest. */
+/* The greatest, of two positive numbers. */
 static inline int64_t common_divisor(int64_t a, int64_t b) {
-    while (b != 0) {
-        const int64_t rest = a % b;
+    for (int64_t rest = a % b; rest != 0; rest = a % b) {
         a = b;
         b = rest;
     }
-    return a;
+    return b;
 }
 
 /* Beyond any real size, yet a few of them can still be added. */

@@ -13,8 +13,8 @@ static char *text_of(const olaconv_wisdom *wisdom) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     olaconv_wisdom *first, *second;
-    require(olaconv_wisdom_create(&first) == OLACONV_OK &&
-            olaconv_wisdom_create(&second) == OLACONV_OK);
+    require(olaconv_wisdom_create(&first) == OLACONV_OK);
+    require(olaconv_wisdom_create(&second) == OLACONV_OK);
     if (olaconv_wisdom_import(first, (const char *)data, size) != OLACONV_OK)
         require(olaconv_wisdom_count(first) == 0 && strstr(olaconv_last_error(), "line"));
     char *written = text_of(first);

@@ -8,7 +8,9 @@
 _Thread_local Watch watch;
 
 static bool is_due_to_fail(void) {
-    return watch.allocations_to_failure > 0 && --watch.allocations_to_failure == 0;
+    if (watch.allocations_to_failure <= 0)
+        return false;
+    return --watch.allocations_to_failure == 0;
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
