@@ -157,8 +157,9 @@ static bool run_channels(const Settings *settings, int channels) {
     olaconv_report report = OLACONV_REPORT_INIT;
     report.relative_l2_error = NAN;
 
-    olaconv_status status = olaconv_streaming_create(&run.streaming, &run.problem,
-                                                     &settings->options, run.filter, NULL);
+    const olaconv_weights weights = {.struct_size = sizeof weights, .values = run.filter};
+    olaconv_status status =
+        olaconv_streaming_create(&run.streaming, &run.problem, &settings->options, &weights, NULL);
     if (!status && settings->method.verify)
         status = verify(&run, &report);
     if (!status)

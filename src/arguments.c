@@ -83,7 +83,7 @@ olaconv_status read_options(olaconv_options *ours, const olaconv_options *theirs
         return FAIL(OLACONV_ERROR_INVALID,
                     "options.algorithm is %d; it must be OLACONV_ALGORITHM_AUTO, _DIRECT or _FFT",
                     ours->algorithm);
-    if (ours->device < 0)
+    if (ours->device != 0 && ours->device < OLACONV_DEVICE(0))
         return FAIL(OLACONV_ERROR_INVALID,
                     "options.device is %d; it must be 0 or OLACONV_DEVICE(ordinal)", ours->device);
     if (ours->workspace_limit < OLACONV_WORKSPACE_NONE)
@@ -127,11 +127,15 @@ olaconv_status read_options(olaconv_options *ours, const olaconv_options *theirs
     return ours->solver ? check_named_solver(ours) : OLACONV_OK;
 }
 
-olaconv_status read_weights(olaconv_weights *ours, const olaconv_weights *theirs,
-                            const olaconv_problem *problem, int device) {
+olaconv_status copy_weights(olaconv_weights *ours, const olaconv_weights *theirs) {
     static const StructKind kind = {"weights", "OLACONV_WEIGHTS_INIT",
                                     END_OF_FIELD(olaconv_weights, scales), sizeof *ours};
-    TRY(read_struct(&kind, ours, theirs));
+    return read_struct(&kind, ours, theirs);
+}
+
+olaconv_status read_weights(olaconv_weights *ours, const olaconv_weights *theirs,
+                            const olaconv_problem *problem, int device) {
+    TRY(copy_weights(ours, theirs));
     if (ours->bias && !problem->has_bias)
         return FAIL(OLACONV_ERROR_INVALID, "weights.bias is set, but problem.has_bias is 0");
     if (ours->scales && !is_quantised(problem->filter.dtype))

@@ -24,6 +24,9 @@ olaconv_status check_struct(const StructKind *kind, const void *theirs);
 /* Fills as much of a checked struct as the caller has, and leaves its struct_size. */
 void write_struct(const StructKind *kind, void *theirs, const void *ours);
 
+/* read_struct, for weights. */
+olaconv_status copy_weights(olaconv_weights *ours, const olaconv_weights *theirs);
+
 /* These also check each field. NULL options are the defaults. */
 olaconv_status read_options(olaconv_options *ours, const olaconv_options *theirs);
 olaconv_status read_weights(olaconv_weights *ours, const olaconv_weights *theirs,

@@ -15,6 +15,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 LIST = ROOT / "tests/abi.txt"
 HEADERS = sorted((ROOT / "include/olaconv").glob("*.h"))
+# A tensor sits inside other structs, so unlike them it cannot grow.
+UNNAMED_CONSTANTS = ["OLACONV_DEVICE(0)", "OLACONV_DEVICE(1)", "sizeof(olaconv_tensor)"]
 
 
 def output_of(*command: str | Path) -> str:
@@ -38,8 +40,8 @@ def printing_statements(text: str) -> Iterator[str]:
                 values = f"sizeof(({name} *)0)->{field}, offsetof({name}, {field})"
                 yield f'printf("{line}\\n", {values});'
     macros = re.findall(r"#define (OLACONV_(?:MAX|WORKSPACE)_\w+)", text)
-    for name in re.findall(r"(OLACONV_\w+) = ", text) + macros:
-        yield f'printf("constant {name}: %d\\n", {name});'
+    for name in re.findall(r"(OLACONV_\w+) = ", text) + macros + UNNAMED_CONSTANTS:
+        yield f'printf("constant {name}: %d\\n", (int){name});'
 
 
 def layouts(text: str) -> list[str]:

@@ -7,8 +7,9 @@
  * An optional epilogue follows: a bias, then an activation, then pooling.
  *
  * Structs that start with `struct_size` must be initialised with their OLACONV_*_INIT macro. They
- * grow only at the end, and zero in any field means its default. No function prints, exits or
- * aborts, and a call that refuses its arguments has written nothing. */
+ * grow only at the end, and zero in any field means its default. Fields are 32 or 64 bits wide so
+ * that no struct has padding. No function prints, exits or aborts, and a call that refuses its
+ * arguments has written nothing. */
 #ifndef OLACONV_OLACONV_H
 #define OLACONV_OLACONV_H
 
@@ -44,8 +45,8 @@ extern "C" {
 typedef enum olaconv_status {
     OLACONV_OK = 0,
     OLACONV_ERROR_INVALID = 1,       /* an argument breaks a rule */
-    OLACONV_ERROR_UNSUPPORTED = 2,   /* valid, but no permitted solver takes it */
-    OLACONV_ERROR_UNAVAILABLE = 3,   /* needs a GPU, a driver or cuFFT, and there is none */
+    OLACONV_ERROR_UNSUPPORTED = 2,   /* valid, but beyond this release or the permitted solvers */
+    OLACONV_ERROR_UNAVAILABLE = 3,   /* the GPU, driver, cuFFT or instruction set is missing */
     OLACONV_ERROR_OUT_OF_MEMORY = 4, /* on the host or the device */
     OLACONV_ERROR_DEVICE = 5,        /* CUDA or cuFFT reported a failure */
     OLACONV_ERROR_MISMATCH = 6,      /* olaconv_verify found the output wrong */
@@ -215,8 +216,8 @@ typedef enum olaconv_backend {
 } olaconv_backend;
 
 /* A direct result depends only on the samples under the filter. An FFT's rounding error follows the
- * largest sample in its block, and by default a NaN spreads over that block; with real data, two
- * blocks share a transform, and they may be of different batch items. */
+ * largest sample in its block, and by default a NaN spreads over that block. In cuda-overlap-add,
+ * two real blocks share a transform, and they may be of different batch items. */
 typedef enum olaconv_algorithm {
     OLACONV_ALGORITHM_AUTO = 0,
     OLACONV_ALGORITHM_DIRECT = 1,
@@ -259,8 +260,9 @@ typedef enum olaconv_filter_use {
 
 typedef struct olaconv_wisdom olaconv_wisdom; /* wisdom.h */
 
-/* For options.device: the GPU with this CUDA ordinal. */
-#define OLACONV_DEVICE(ordinal) ((ordinal) + 1)
+/* For options.device: the GPU with this CUDA ordinal. Naming one forces the CUDA backend. The
+ * offset lets a bare ordinal be refused, where it would otherwise name the wrong GPU. */
+#define OLACONV_DEVICE(ordinal) (0x10000 + (ordinal))
 
 /* For options.workspace_limit: no workspace at all. */
 #define OLACONV_WORKSPACE_NONE (-1)
@@ -326,7 +328,8 @@ OLACONV_API olaconv_status olaconv_filter_create(olaconv_filter **filter, const 
                                                  const olaconv_weights *weights,
                                                  struct CUstream_st *stream);
 
-/* Replaces the values, without allocating. No other thread may be using the filter. */
+/* Replaces the values, bias and scales, without allocating. No other thread may be using the
+ * filter. */
 OLACONV_API olaconv_status olaconv_filter_update(olaconv_filter *filter,
                                                  const olaconv_weights *weights,
                                                  struct CUstream_st *stream);
@@ -358,7 +361,7 @@ OLACONV_API void olaconv_pinned_free(void *memory);
 typedef struct olaconv_candidate {
     uint64_t struct_size;
     const char *solver;       /* the solver's name */
-    const char *name;         /* "solver:variant"; variants differ between releases and devices */
+    const char *name;         /* "solver" or "solver:variant"; variants may change in a release */
     int32_t backend;          /* olaconv_backend */
     int32_t algorithm;        /* olaconv_algorithm */
     double estimated_seconds; /* the cost model's figure for one execution, without transfers */

@@ -36,12 +36,13 @@ typedef struct olaconv_streaming_problem {
 typedef struct olaconv_streaming olaconv_streaming;
 
 /* Transforms the filter and returns when that is done; it keeps no pointer to its arguments. With
- * device memory `filter` is read in `stream`'s order. With host memory `stream` is ignored, here
- * and below. On failure *streaming is NULL. */
+ * device memory the weights are read in `stream`'s order. With host memory `stream` is ignored,
+ * here and below. A stream takes no bias or scales. On failure *streaming is NULL. */
 OLACONV_API olaconv_status olaconv_streaming_create(olaconv_streaming **streaming,
                                                     const olaconv_streaming_problem *problem,
                                                     const olaconv_options *options,
-                                                    const void *filter, struct CUstream_st *stream);
+                                                    const olaconv_weights *weights,
+                                                    struct CUstream_st *stream);
 
 /* Accepts NULL. Work on the caller's CUDA streams must have finished. */
 OLACONV_API void olaconv_streaming_destroy(olaconv_streaming *streaming);

@@ -101,8 +101,9 @@ struct Streaming : Owner<olaconv_streaming, olaconv_streaming_destroy> {
     Streaming(nb::handle their_problem, nb::handle their_options, Address filter, Address stream) {
         const olaconv_streaming_problem problem = to_streaming_problem(their_problem);
         const olaconv_options options = to_options(their_options);
+        const olaconv_weights weights = to_weights(filter, 0);
         call_without_gil([&] {
-            return olaconv_streaming_create(&handle, &problem, &options, at(filter),
+            return olaconv_streaming_create(&handle, &problem, &options, &weights,
                                             at<CUstream_st>(stream));
         });
         backend = query().backend;

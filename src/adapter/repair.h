@@ -15,8 +15,9 @@
 
 BEGIN_C_LINKAGE
 
-/* Within the library, a third value of options.non_finite: problem.skip_zero_taps is set. */
-enum { CONTAIN_AND_SKIP_ZERO_TAPS = OLACONV_NON_FINITE_CONTAIN + 1 };
+/* Within the library, a third value of options.non_finite: problem.skip_zero_taps is set. No public
+ * value is negative. */
+enum { CONTAIN_AND_SKIP_ZERO_TAPS = -1 };
 
 /* Adds the repair, with its time and its taps, to a candidate that needs it. False if the candidate
  * cannot be repaired. */

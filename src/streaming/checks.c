@@ -100,6 +100,14 @@ olaconv_status read_streaming_options(olaconv_options *ours, const olaconv_optio
     return OLACONV_OK;
 }
 
+olaconv_status read_streaming_weights(olaconv_weights *ours, const olaconv_weights *theirs) {
+    TRY(copy_weights(ours, theirs));
+    if (ours->bias || ours->scales)
+        return FAIL(OLACONV_ERROR_UNSUPPORTED, "weights.%s is set; a stream takes only values",
+                    ours->bias ? "bias" : "scales");
+    return OLACONV_OK;
+}
+
 static olaconv_status check_samples(const olaconv_streaming_problem *problem,
                                     const olaconv_tensor *tensor, const char *name,
                                     int64_t channels) {

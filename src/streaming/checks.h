@@ -12,6 +12,9 @@ olaconv_status read_streaming_problem(olaconv_streaming_problem *ours,
 /* As read_options, and refuses those that no stream can meet. */
 olaconv_status read_streaming_options(olaconv_options *ours, const olaconv_options *theirs);
 
+/* Copies the weights, and refuses a bias or scales. */
+olaconv_status read_streaming_weights(olaconv_weights *ours, const olaconv_weights *theirs);
+
 /* The arguments of one call, for a problem that has been read. `device` is as for check_data. */
 olaconv_status check_streaming_output(const olaconv_streaming_problem *problem, int device,
                                       const olaconv_tensor *output_tensor, const void *output);

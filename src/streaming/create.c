@@ -96,7 +96,7 @@ static olaconv_status prepare_from_host(olaconv_streaming *streaming, const Devi
 static olaconv_status set_up(olaconv_streaming *streaming, const Device *device, const void *filter,
                              struct CUstream_st *stream) {
     const olaconv_streaming_problem *problem = &streaming->problem;
-    TRY(check_data(filter, &problem->filter, "filter", (olaconv_memory)problem->memory,
+    TRY(check_data(filter, &problem->filter, "weights.values", (olaconv_memory)problem->memory,
                    device->ordinal));
     Convolver *convolver = &streaming->convolver;
     convolver->engine = engine_of(device);
@@ -116,16 +116,18 @@ static olaconv_status set_up(olaconv_streaming *streaming, const Device *device,
 }
 
 static olaconv_status build(olaconv_streaming *streaming, const olaconv_streaming_problem *problem,
-                            const olaconv_options *their_options, const void *filter,
-                            struct CUstream_st *stream) {
+                            const olaconv_options *their_options,
+                            const olaconv_weights *their_weights, struct CUstream_st *stream) {
     olaconv_options options;
+    olaconv_weights weights;
     Device device;
     TRY(read_streaming_problem(&streaming->problem, problem));
     TRY(read_streaming_options(&options, their_options));
+    TRY(read_streaming_weights(&weights, their_weights));
     TRY(choose_device(&device, &streaming->problem, options));
     streaming->ordinal = device.ordinal;
     if (device.ordinal == NO_DEVICE) /* only now, since the driver has locks */
-        TRY(check_not_on_device(driver_lookup(), filter, "filter"));
+        TRY(check_not_on_device(driver_lookup(), weights.values, "weights.values"));
     if (exceeds_limit(&device, &streaming->problem, &options))
         return FAIL(OLACONV_ERROR_UNSUPPORTED,
                     "the stream needs %" PRId64
@@ -133,14 +135,15 @@ static olaconv_status build(olaconv_streaming *streaming, const olaconv_streamin
                     partition_on(&device, &streaming->problem).bytes, options.device_memory_limit);
     int previous;
     TRY(device_enter(device.ordinal, &previous));
-    const olaconv_status status = set_up(streaming, &device, filter, stream);
+    const olaconv_status status = set_up(streaming, &device, weights.values, stream);
     device_leave(device.ordinal, previous);
     return status;
 }
 
 olaconv_status olaconv_streaming_create(olaconv_streaming **streaming,
                                         const olaconv_streaming_problem *problem,
-                                        const olaconv_options *options, const void *filter,
+                                        const olaconv_options *options,
+                                        const olaconv_weights *weights,
                                         struct CUstream_st *stream) {
     if (!streaming)
         return FAIL(OLACONV_ERROR_INVALID,
@@ -150,7 +153,7 @@ olaconv_status olaconv_streaming_create(olaconv_streaming **streaming,
     if (!made)
         return FAIL(OLACONV_ERROR_OUT_OF_MEMORY, "out of host memory for a stream");
     *made = (olaconv_streaming){.ordinal = NO_DEVICE};
-    const olaconv_status status = build(made, problem, options, filter, stream);
+    const olaconv_status status = build(made, problem, options, weights, stream);
     if (status == OLACONV_OK)
         *streaming = made;
     else

@@ -176,6 +176,7 @@ Test(refusals, options) {
     REFUSED(options.backend = 3, INVALID, "options.backend is 3");
     REFUSED(options.algorithm = -1, INVALID, "options.algorithm is -1");
     REFUSED(options.device = -1, INVALID, "options.device is -1");
+    REFUSED(options.device = 1, INVALID, "OLACONV_DEVICE(ordinal)");
     REFUSED(options.workspace_limit = -2, INVALID, "options.workspace_limit is -2");
     REFUSED(options.precision = 3, INVALID, "options.precision is 3");
     REFUSED(options.solver = "cpu", INVALID, "options.solver is \"cpu\"");

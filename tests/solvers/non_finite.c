@@ -214,8 +214,9 @@ Test(refusals, settings_for_non_finite_values) {
     olaconv_streaming *streaming;
     live.operation = OLACONV_CONVOLVE;
     live.filter = olaconv_packed(OLACONV_F32, 3, (int64_t[]){1, 1, 2});
+    const olaconv_weights taps = {.struct_size = sizeof taps, .values = (float[]){1, 1}};
     options.non_finite = OLACONV_NON_FINITE_CONTAIN;
-    EXPECT_REFUSAL(olaconv_streaming_create(&streaming, &live, &options, (float[]){1, 1}, NULL),
+    EXPECT_REFUSAL(olaconv_streaming_create(&streaming, &live, &options, &taps, NULL),
                    OLACONV_ERROR_UNSUPPORTED, "options.non_finite");
 }
 

@@ -52,8 +52,10 @@ void feed_start(Feed *feed) {
     buffer_upload(&feed->input);
     buffer_upload(&feed->filter);
     buffer_upload(&feed->output);
-    ASSERT_OK(olaconv_streaming_create(&feed->streaming, &feed->problem, &feed->options,
-                                       buffer_data(&feed->filter), NULL));
+    olaconv_weights weights = OLACONV_WEIGHTS_INIT;
+    weights.values = buffer_data(&feed->filter);
+    ASSERT_OK(
+        olaconv_streaming_create(&feed->streaming, &feed->problem, &feed->options, &weights, NULL));
 }
 
 void feed_close(Feed *feed) {

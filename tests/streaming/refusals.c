@@ -3,15 +3,16 @@
 
 static const Signals stereo = {.groups = 2, .taps = 40, .length = 50, .block = 32};
 
-/* `change` is a statement that spoils `problem`, `options` or `filter`. */
+/* `change` is a statement that spoils `problem`, `options` or `weights`. */
 #define CREATE_REFUSED(change, status, cause)                                                      \
     do {                                                                                           \
         olaconv_streaming_problem problem = feed.problem;                                          \
         olaconv_options options = feed.options;                                                    \
-        const char *filter = buffer_data(&feed.filter);                                            \
+        olaconv_weights weights = OLACONV_WEIGHTS_INIT;                                            \
+        weights.values = buffer_data(&feed.filter);                                                \
         olaconv_streaming *made = feed.streaming;                                                  \
         change;                                                                                    \
-        EXPECT_REFUSAL(olaconv_streaming_create(&made, &problem, &options, filter, NULL),          \
+        EXPECT_REFUSAL(olaconv_streaming_create(&made, &problem, &options, &weights, NULL),        \
                        OLACONV_ERROR_##status, cause);                                             \
         cr_expect_null(made);                                                                      \
     } while (0)
@@ -39,8 +40,11 @@ Test(cpu_streaming, bad_problems) {
     CREATE_REFUSED(options.algorithm = OLACONV_ALGORITHM_DIRECT, UNSUPPORTED, "options.algorithm");
     CREATE_REFUSED(options.solver = "cpu-generic", UNSUPPORTED, "options.solver");
     CREATE_REFUSED(options.threads = -1, INVALID, "options.threads is -1");
-    CREATE_REFUSED(filter = NULL, INVALID, "filter is NULL");
-    CREATE_REFUSED(filter++, INVALID, "must be aligned");
+    CREATE_REFUSED(weights.struct_size = 0, INVALID, "OLACONV_WEIGHTS_INIT");
+    CREATE_REFUSED(weights.values = NULL, INVALID, "weights.values is NULL");
+    CREATE_REFUSED(weights.values = (const char *)weights.values + 1, INVALID, "must be aligned");
+    CREATE_REFUSED(weights.bias = weights.values, UNSUPPORTED, "weights.bias is set");
+    CREATE_REFUSED(weights.scales = weights.values, UNSUPPORTED, "weights.scales is set");
 
     olaconv_streaming *made;
     olaconv_streaming_info info = {0};

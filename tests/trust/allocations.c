@@ -101,13 +101,14 @@ static olaconv_status open_stream(Trial *trial) {
     problem.operation = OLACONV_CONVOLVE;
     problem.filter = trial->problem.filter;
     problem.block = 8;
+    olaconv_weights weights = OLACONV_WEIGHTS_INIT;
+    weights.values = buffer_data(&trial->weights);
     olaconv_options options = OLACONV_OPTIONS_INIT;
     olaconv_status status = OLACONV_OK;
     for (options.backend = OLACONV_BACKEND_CPU;
          options.backend <= OLACONV_BACKEND_CPU + IS_BRIEF && !status; options.backend++) {
         olaconv_streaming *streaming;
-        status = olaconv_streaming_create(&streaming, &problem, &options,
-                                          buffer_data(&trial->weights), NULL);
+        status = olaconv_streaming_create(&streaming, &problem, &options, &weights, NULL);
         olaconv_streaming_destroy(streaming);
     }
     return status;
