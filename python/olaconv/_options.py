@@ -62,8 +62,8 @@ def options_with(values: Mapping[str, Any]) -> Options:
 
 
 def placed(options: Options, gpu: int | None) -> Options:
-    """Arrays on a GPU are convolved there."""
-    return options if gpu is None else options._replace(device=gpu)
+    """Arrays on a GPU are convolved there, wherever the options send host arrays."""
+    return options if gpu is None else options._replace(backend="auto", device=gpu)
 
 
 @contextmanager
@@ -75,7 +75,7 @@ def options(**values: Unpack[OptionValues]) -> Iterator[None]:
     precision: "strict" keeps float32 off tensor cores; "fast" may round operands to 11 bits.
     effort: "measure" times the likely solvers when a problem is first seen.
     solver: one of the library's solvers, by name.
-    device: the ordinal of the GPU that host arrays are sent to.
+    device: the ordinal of a GPU, to which host arrays of any size are then sent.
     threads: the most that work on the host; by default, one for each processor.
     workspace_limit, device_memory_limit: in bytes.
     """

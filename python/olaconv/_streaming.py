@@ -30,7 +30,8 @@ class Streaming:
     `[out_channel, in_channel / groups, taps]` it is `[channel, samples]`. If `batch` is given, an
     axis of that length comes first. Blocks are on the weights' device, and have the type `dtype`,
     by default the weights'. They may have any length, but `block` is the one that work is paced
-    for. Of the keywords of `olaconv.options`, a stream uses `backend` and `device`.
+    for. Of the keywords of `olaconv.options`, a stream uses `backend`, `device` and
+    `device_memory_limit`.
     """
 
     def __init__(

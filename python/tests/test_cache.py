@@ -11,6 +11,7 @@ from support import Kind, assert_matches, on_every_kind
 
 import olaconv
 from olaconv import cache_info, ndimage, nn, signal
+from olaconv._options import Options, placed
 
 
 @pytest.fixture(autouse=True)
@@ -60,6 +61,12 @@ def test_options_hold_within_their_block_and_thread() -> None:
         with pytest.raises(ValueError, match="no such solver"):
             signal.convolve(x, x)
     assert signal.convolve(x, x)[9] == 10
+
+
+def test_options_for_host_arrays_leave_a_gpus_arrays_where_they_are() -> None:
+    assert placed(Options(backend="cpu", threads=3), gpu=1) == Options(device=1, threads=3)
+    assert placed(Options(device=0), gpu=1) == Options(device=1)
+    assert placed(Options(backend="cpu"), gpu=None) == Options(backend="cpu")
 
 
 @on_every_kind
