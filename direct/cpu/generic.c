@@ -23,13 +23,6 @@ static void add_product(Sum *sum, double product) {
     }
 }
 
-/* The sample under one tap of one output, or -1 for the fill value. */
-static int64_t sample_index(const Geometry *geometry, int along, int64_t output, int64_t tap) {
-    const Axis *axis = &geometry->axis[along];
-    return extended_index(output * axis->step + tap * axis->dilation - axis->pad, axis->input,
-                          geometry->boundary);
-}
-
 /* Adds the terms of one part of the input channel that starts at element `origin`. */
 static void add_plane(Sum *sum, const Job *job, int64_t origin, int64_t part,
                       const int64_t position[AXES]) {

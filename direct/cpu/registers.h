@@ -4,13 +4,6 @@
 
 #include "internal/cpu/vector.h"
 
-/* Under a sanitizer the sums stay in memory anyway, and unrolled checks are slow to compile. */
-#ifdef __SANITIZE_ADDRESS__
-#define UNROLLED
-#else
-#define UNROLLED _Pragma("GCC unroll 16")
-#endif
-
 /* Subtracting zero changes nothing, not even a zero's sign. */
 SPECIALISED Vector in_every_lane(Real value) {
     return value - (Vector){0};

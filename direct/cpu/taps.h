@@ -30,6 +30,14 @@ static inline int64_t first_input_part(const Geometry *geometry, int64_t part) {
     return is_complex(geometry->filter_dtype) ? 0 : part;
 }
 
+/* The sample under one tap of one output, or -1 for the fill value. */
+static inline int64_t sample_index(const Geometry *geometry, int along, int64_t output,
+                                   int64_t tap) {
+    const Axis *axis = &geometry->axis[along];
+    return extended_index(output * axis->step + tap * axis->dilation - axis->pad, axis->input,
+                          geometry->boundary);
+}
+
 /* The vector kernels add a bias and rectify in their registers. */
 static inline bool is_wide_and_unpooled(const Geometry *geometry) {
     return wide_dtype(geometry->dtype) == geometry->dtype && !geometry->epilogue.pooling;

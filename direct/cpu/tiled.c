@@ -45,7 +45,7 @@ typedef struct Choice {
     bool exists;
 } Choice;
 
-/* `least` counts in shifts if the axis is `stacked`. */
+/* `least` counts in shifts if `is_stacked`. */
 static TileAxis lay_out_axis(const Axis *axis, int64_t limit, int64_t least, bool is_stacked) {
     const int64_t divisor = common_divisor(axis->step, axis->dilation);
     const bool shares = axis->dilation / divisor < larger(smaller(limit, axis->output), least);

@@ -8,14 +8,6 @@
 #include <immintrin.h>
 #endif
 
-/* Arrays of vectors stay in registers only if their loops unroll. Instrumented code gains nothing
- * from that, and takes long to compile. */
-#ifdef __SANITIZE_ADDRESS__
-#define UNROLLED
-#else
-#define UNROLLED _Pragma("GCC unroll 16")
-#endif
-
 typedef struct Complex {
     Vector real, imaginary;
 } Complex;

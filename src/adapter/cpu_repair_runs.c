@@ -118,18 +118,13 @@ static void add_row(Sums *sums, const Row *row) {
     }
 }
 
-static int64_t sample_index(const Sums *sums, int along, int64_t tap) {
-    const Geometry *geometry = sums->job->geometry;
-    const Axis *axis = &geometry->axis[along];
-    return extended_index(sums->run->first[along] * axis->step + tap * axis->dilation - axis->pad,
-                          axis->input, geometry->boundary);
-}
-
 static void add_plane(Sums *sums, int64_t origin, int64_t part) {
-    const Axis *axis = sums->job->geometry->axis;
+    const Geometry *geometry = sums->job->geometry;
+    const Axis *axis = geometry->axis;
     for (int64_t tap_z = 0; tap_z < axis[Z].taps; tap_z++)
         for (int64_t tap_y = 0; tap_y < axis[Y].taps && !is_settled(sums); tap_y++) {
-            const int64_t z = sample_index(sums, Z, tap_z), y = sample_index(sums, Y, tap_y);
+            const int64_t z = sample_index(geometry, Z, sums->run->first[Z], tap_z);
+            const int64_t y = sample_index(geometry, Y, sums->run->first[Y], tap_y);
             add_row(sums,
                     &(Row){z < 0 || y < 0,
                            origin + z * axis[Z].input_stride + y * axis[Y].input_stride, part});

@@ -26,6 +26,14 @@
 #define BUILD_VECTOR_BYTES 16
 #endif
 
+/* Arrays of vectors stay in registers only if their loops unroll. Instrumented code gains nothing
+ * from that, and takes long to compile. */
+#ifdef __SANITIZE_ADDRESS__
+#define UNROLLED
+#else
+#define UNROLLED _Pragma("GCC unroll 16")
+#endif
+
 typedef REAL Real;
 typedef Real Vector __attribute__((vector_size(BUILD_VECTOR_BYTES)));
 

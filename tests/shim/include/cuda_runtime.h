@@ -20,7 +20,6 @@
 #define __align__(bytes) __attribute__((aligned(bytes)))
 // Not forced here: inlining unrolled kernels under the sanitizers takes minutes to compile.
 #define __forceinline__ inline
-#define __noinline__
 #define __builtin_assume(holds) ((holds) ? void() : __builtin_trap())
 
 // ---- Launching ----
@@ -123,11 +122,6 @@ Value __shfl_xor_sync(unsigned mask, Value value, int flipped_bits, int width = 
 
 // ---- Arithmetic ----
 
-template <class Value>
-Value __ldg(const Value *address) {
-    return *address;
-}
-
 inline unsigned __float_as_uint(float value) {
     return __builtin_bit_cast(unsigned, value);
 }
@@ -172,13 +166,6 @@ inline void sincospi(double half_turns, double *sine, double *cosine) {
     const double cycle[4] = {sin(angle), cos(angle), -sin(angle), -cos(angle)};
     *sine = cycle[quarters & 3];
     *cosine = cycle[(quarters + 1) & 3];
-}
-
-inline void sincospif(float half_turns, float *sine, float *cosine) {
-    double wide_sine, wide_cosine;
-    sincospi(half_turns, &wide_sine, &wide_cosine);
-    *sine = static_cast<float>(wide_sine);
-    *cosine = static_cast<float>(wide_cosine);
 }
 
 #endif
