@@ -38,7 +38,7 @@ static const char usage[] =
     "  --problems N, --seed N  how many problems, and which (default 300, and 4)\n"
     "  --variants N            time each solver's best N candidates (default 4)\n"
     "  --rows FILE             also write the problems as a workloads file\n"
-    "host:\n"
+    "host, which takes neither --backend nor --instructions:\n"
     "  --device-memory SIZE    the most that the library may take, such as 64M\n"
     "suite:\n"
     "  --neighbours            also time size + 1, taps + 1 and the mirror boundary\n"

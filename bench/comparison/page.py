@@ -16,7 +16,7 @@ KEY = """\
 |---|---|
 | olaconv | Its time in ms for the planner's pick, with the data in place and a prepared filter |
 | Best peer | The fastest [general library](benchmarks.md#comparing-with-other-libraries) that \
-is as accurate, in the same run |
+is as accurate, of the peers timed in the same run |
 | Speed-up | The peer's time over olaconv's. It is bold where it is below the target |
 | Specialist | A research code's time, as `bench/targets.tsv` records it from another run on an \
 H200. It is shown only on that card |
