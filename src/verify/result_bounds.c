@@ -13,7 +13,9 @@ static double finishing_error(const Reference *reference, const Member *member) 
     const double sum = size_of(member->sum), bias = size_of(member->bias);
     if (problem->input.dtype == OLACONV_I8) /* the two scales' product, to float, times it, added */
         return 4 * (sum + bias);
-    return problem->has_bias ? sum + bias : 0;
+    /* The reference adds the bias in double, so there it rounds as much as a solver does. */
+    const double additions = is_double(problem->input.dtype) ? 2 : 1;
+    return problem->has_bias ? additions * (sum + bias) : 0;
 }
 
 /* Neither ReLU nor a maximum enlarges an error. An average is a plain sum of its window. */

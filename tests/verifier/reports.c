@@ -98,6 +98,19 @@ Test(reports, rest_on_a_reference_finer_than_double) {
     cr_expect(y[0] == 1 && y[1] == -0x1p-60);
 }
 
+/* The answer is 1 + 2^-53 + 2^-113. The reference rounds the product, meets a tie, and gives 1. */
+Test(reports, allow_for_the_references_own_rounding_of_a_bias) {
+    olaconv_problem problem = problem_of((Shape){.size = {1}, .taps = {1}, .dtype = OLACONV_F64});
+    problem.has_bias = 1;
+    const double x = 0x1p-53 * (1 + 0x1p-20), w = 1 - 0x1p-20 + 0x1p-40, bias = 1;
+    const double nearest = 1 + 0x1p-52, beyond = 1 + 0x1p-51;
+    const olaconv_options options = {.struct_size = sizeof options, .backend = OLACONV_BACKEND_CPU};
+    const olaconv_weights weights = {.struct_size = sizeof weights, .values = &w, .bias = &bias};
+    ASSERT_OK(olaconv_verify(&problem, &options, &x, &weights, &nearest, NULL));
+    EXPECT_REFUSAL(olaconv_verify(&problem, &options, &x, &weights, &beyond, NULL),
+                   OLACONV_ERROR_MISMATCH, "output[0, 0, 0]");
+}
+
 static bool has_coordinate(const Array *output, const int64_t *places, int64_t count, int dimension,
                            int64_t coordinate) {
     for (int64_t k = 0; k < count; k++)
