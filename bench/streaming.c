@@ -18,7 +18,7 @@ typedef struct Run {
     int channels;
     olaconv_streaming_problem problem;
     olaconv_streaming *streaming;
-    float *filter;
+    olaconv_weights weights;
 } Run;
 
 static float *allocate_samples(const olaconv_tensor *tensor) {
@@ -76,10 +76,8 @@ static olaconv_status verify(const Run *run, olaconv_report *report) {
     olaconv_options options = OLACONV_OPTIONS_INIT;
     options.backend = OLACONV_BACKEND_CPU;
     options.algorithm = OLACONV_ALGORITHM_FFT;
-    olaconv_weights weights = OLACONV_WEIGHTS_INIT;
-    weights.values = run->filter;
     if (!status)
-        status = olaconv_verify(&whole, &options, input, &weights, output, report);
+        status = olaconv_verify(&whole, &options, input, &run->weights, output, report);
     free(input);
     free(output);
     return status;
@@ -146,20 +144,21 @@ static void print_row(const Run *run, double *times, double error) {
 static bool run_channels(const Settings *settings, int channels) {
     Run run = {.settings = &settings->stream,
                .channels = channels,
-               .problem = OLACONV_STREAMING_PROBLEM_INIT};
+               .problem = OLACONV_STREAMING_PROBLEM_INIT,
+               .weights = OLACONV_WEIGHTS_INIT};
     run.problem.operation = OLACONV_CONVOLVE;
     run.problem.filter =
         olaconv_packed(OLACONV_F32, 3, (int64_t[]){channels, 1, run.settings->taps});
     run.problem.groups = channels;
     run.problem.block = run.settings->block;
-    run.filter = create_noise(&run.problem.filter, 1);
+    float *filter = create_noise(&run.problem.filter, 1);
+    run.weights.values = filter;
     double *times = resize(NULL, run.settings->calls, sizeof *times);
     olaconv_report report = OLACONV_REPORT_INIT;
     report.relative_l2_error = NAN;
 
-    const olaconv_weights weights = {.struct_size = sizeof weights, .values = run.filter};
-    olaconv_status status =
-        olaconv_streaming_create(&run.streaming, &run.problem, &settings->options, &weights, NULL);
+    olaconv_status status = olaconv_streaming_create(&run.streaming, &run.problem,
+                                                     &settings->options, &run.weights, NULL);
     if (!status && settings->method.verify)
         status = verify(&run, &report);
     if (!status)
@@ -169,7 +168,7 @@ static bool run_channels(const Settings *settings, int channels) {
     else
         print_row(&run, times, report.relative_l2_error);
     olaconv_streaming_destroy(run.streaming);
-    free(run.filter);
+    free(filter);
     free(times);
     return !status;
 }

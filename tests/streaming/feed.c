@@ -52,10 +52,10 @@ void feed_start(Feed *feed) {
     buffer_upload(&feed->input);
     buffer_upload(&feed->filter);
     buffer_upload(&feed->output);
-    olaconv_weights weights = OLACONV_WEIGHTS_INIT;
-    weights.values = buffer_data(&feed->filter);
-    ASSERT_OK(
-        olaconv_streaming_create(&feed->streaming, &feed->problem, &feed->options, &weights, NULL));
+    feed->weights = (olaconv_weights)OLACONV_WEIGHTS_INIT;
+    feed->weights.values = buffer_data(&feed->filter);
+    ASSERT_OK(olaconv_streaming_create(&feed->streaming, &feed->problem, &feed->options,
+                                       &feed->weights, NULL));
 }
 
 void feed_close(Feed *feed) {

@@ -28,6 +28,7 @@ typedef struct Signals {
 typedef struct Feed {
     olaconv_streaming_problem problem;
     olaconv_options options;
+    olaconv_weights weights; /* set by feed_start */
     olaconv_streaming *streaming;
     Buffer input, filter, output;
     int64_t done; /* samples of the output */

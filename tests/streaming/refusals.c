@@ -8,8 +8,7 @@ static const Signals stereo = {.groups = 2, .taps = 40, .length = 50, .block = 3
     do {                                                                                           \
         olaconv_streaming_problem problem = feed.problem;                                          \
         olaconv_options options = feed.options;                                                    \
-        olaconv_weights weights = OLACONV_WEIGHTS_INIT;                                            \
-        weights.values = buffer_data(&feed.filter);                                                \
+        olaconv_weights weights = feed.weights;                                                    \
         olaconv_streaming *made = feed.streaming;                                                  \
         change;                                                                                    \
         EXPECT_REFUSAL(olaconv_streaming_create(&made, &problem, &options, &weights, NULL),        \

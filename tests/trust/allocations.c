@@ -101,8 +101,7 @@ static olaconv_status open_stream(Trial *trial) {
     problem.operation = OLACONV_CONVOLVE;
     problem.filter = trial->problem.filter;
     problem.block = 8;
-    olaconv_weights weights = OLACONV_WEIGHTS_INIT;
-    weights.values = buffer_data(&trial->weights);
+    const olaconv_weights weights = trial_weights(trial);
     olaconv_options options = OLACONV_OPTIONS_INIT;
     olaconv_status status = OLACONV_OK;
     for (options.backend = OLACONV_BACKEND_CPU;
