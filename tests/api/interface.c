@@ -76,6 +76,17 @@ Test(interface, tensor_bytes_follow_the_strides) {
     cr_expect(olaconv_tensor_bytes(NULL) == 0);
 }
 
+/* A change here breaks programs that are already built. */
+Test(interface, released_fields_stay_where_they_are) {
+    cr_expect(sizeof(olaconv_tensor) == 88);
+    cr_expect(offsetof(olaconv_problem, memory) == 400);
+    cr_expect(offsetof(olaconv_weights, values) == 8);
+    cr_expect(offsetof(olaconv_options, solver) == 24);
+    cr_expect(offsetof(olaconv_candidate, filter_size) == 48);
+    cr_expect(offsetof(olaconv_solver_info, algorithm) == 28);
+    cr_expect(offsetof(olaconv_report, algorithm) == 136);
+}
+
 Test(interface, a_newer_callers_fields_must_be_zero) {
     const olaconv_problem problem = problem_of(image);
     struct {
