@@ -2,7 +2,6 @@
 #include "src/plan.h"
 
 #include "src/adapter/adapter.h"
-#include "src/adapter/repair.h"
 #include "src/host/chunk_search.h"
 #include "src/race.h"
 #include "src/wisdom/key.h"
@@ -141,11 +140,8 @@ bool backend_is_open(const olaconv_problem *problem, const olaconv_options *opti
 }
 
 olaconv_status plan_choose(olaconv_plan *plan, const olaconv_options *options) {
-    olaconv_options implied = *options;
-    if (plan->problem.skip_zero_taps)
-        implied.non_finite = CONTAIN_AND_SKIP_ZERO_TAPS;
     if (backend_is_open(&plan->problem, options))
-        return choose_backend(plan, implied);
-    TRY(rank_on_device(plan, &implied));
-    return settle_solver(plan, &implied);
+        return choose_backend(plan, *options);
+    TRY(rank_on_device(plan, options));
+    return settle_solver(plan, options);
 }

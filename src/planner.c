@@ -15,7 +15,8 @@ typedef struct Offers {
     const char *forced_variant; /* or NULL */
     bool is_forced;             /* by its name or its algorithm */
     bool is_used_once;          /* the filter */
-    int64_t precision, non_finite, filter_limit;
+    bool contains;              /* NaN and infinity */
+    int64_t precision, filter_limit;
     Ranked *best; /* best first, with room for CANDIDATES_PER_SOLVER */
     int count, capacity;
     int64_t least_workspace; /* among those over the limit; 0 if none was */
@@ -83,7 +84,7 @@ static void weigh_offer(const Request *request, const Candidate *candidate) {
 static void take_offer(const Request *request, const Candidate *candidate) {
     const Offers *offers = request->planner;
     Candidate contained = *candidate;
-    if (add_repair(&contained, offers->solver, request, offers->non_finite))
+    if (add_repair(&contained, offers->solver, request, offers->contains))
         weigh_offer(request, &contained);
 }
 
@@ -131,8 +132,8 @@ static void consult(Ranking *ranking, int index, Request request, const olaconv_
                      .forced_variant = colon ? colon + 1 : NULL,
                      .is_forced = options->solver || options->algorithm,
                      .is_used_once = options->filter_use == OLACONV_FILTER_USE_ONCE,
+                     .contains = options->non_finite == OLACONV_NON_FINITE_CONTAIN,
                      .precision = options->precision,
-                     .non_finite = options->non_finite,
                      .filter_limit =
                          memory_limit(request.facts, options) - ranking->workspace_limit,
                      .capacity = CANDIDATES_PER_SOLVER / (request.is_thorough ? 1 : 8),

@@ -158,7 +158,6 @@ olaconv_status race(const olaconv_plan *plan, const olaconv_options *options, in
     if (track.ordinal != NO_DEVICE)
         track.problem.memory = OLACONV_MEMORY_DEVICE;
     track.options.effort = OLACONV_EFFORT_ESTIMATE;
-    track.options.non_finite = options->non_finite ? OLACONV_NON_FINITE_CONTAIN : 0;
     track.options.wisdom = NULL;
     track.options.device_memory_limit = 0;
     track.options.workspace_limit = limit ? limit : OLACONV_WORKSPACE_NONE;

@@ -111,6 +111,7 @@ Reduction reduce_problem(const olaconv_problem *problem) {
                                .input_channel_stride = used_stride(&problem->input, 1),
                                .output_batch_stride = used_stride(&problem->output, 0),
                                .output_channel_stride = used_stride(&problem->output, 1),
+                               .skips_zero_taps = problem->skip_zero_taps,
                                .input_scale = (float)problem->input_scale,
                                .zero_point = (int)problem->input_zero_point,
                            }};

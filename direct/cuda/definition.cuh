@@ -99,27 +99,28 @@ struct Definition {
     Definition(const Job &job, const Tap *plain_taps)
         : geometry(*job.geometry), source(job), finisher(job), taps(plain_taps) {}
 
+    template <bool IS_REPAIR = false>
     __device__ __forceinline__ void write_result(const Spot &spot) const {
-        finisher.write(spot, finisher.result_at(spot, [&](const Spot &at) { return sum_at(at); }));
+        finisher.write(
+            spot, finisher.result_at(spot, [&](const Spot &at) { return sum_at<IS_REPAIR>(at); }));
     }
 
     // A repair meets many NaNs, so it looks for one after each product and not each row.
     template <bool IS_REPAIR = false>
-    __device__ __forceinline__ typename Sum::Result sum_at(const Spot &spot,
-                                                           bool skips_zero_taps = false) const {
+    __device__ __forceinline__ typename Sum::Result sum_at(const Spot &spot) const {
         const int64_t channels = geometry.input_channels;
         const int64_t first_input = spot.channel / geometry.output_channels * channels;
         Sum sum;
         for (int64_t channel = 0; channel < channels && !sum.is_nan(); channel++)
-            add_channel<IS_REPAIR>(
-                sum, source.map(spot.item, first_input + channel), spot,
-                taps + (spot.channel * channels + channel) * tap_count(&geometry), skips_zero_taps);
+            add_channel<IS_REPAIR>(sum, source.map(spot.item, first_input + channel), spot,
+                                   taps +
+                                       (spot.channel * channels + channel) * tap_count(&geometry));
         return sum.settle();
     }
 
     template <bool IS_REPAIR>
     __device__ __forceinline__ void add_channel(Sum &sum, const T *map, const Spot &spot,
-                                                const Tap *tap, bool skips_zero_taps) const {
+                                                const Tap *tap) const {
         const Axis(&axes)[AXES] = geometry.axis;
         const auto along = [&](const T *from, int axis, int64_t index) {
             return source.along(from, axis,
@@ -132,7 +133,7 @@ struct Definition {
                 const T *row = along(plane, Y, y);
 #pragma unroll 1
                 for (int64_t x = 0; x < axes[X].taps && !(IS_REPAIR && sum.is_nan()); x++, tap++) {
-                    const bool is_skipped = IS_REPAIR && skips_zero_taps && is_zero(*tap);
+                    const bool is_skipped = IS_REPAIR && geometry.skips_zero_taps && is_zero(*tap);
                     sum.add(is_skipped ? WideOf<T>{} : sample_at(along(row, X, x)), *tap);
                 }
             }

@@ -114,6 +114,11 @@ static inline HOST_DEVICE CONSTEXPR int narrow_outputs(int side, int taps) {
     return (side - taps + 1) / 8 * 8;
 }
 
+/* Kernels with this many points to a thread have registers enough for tile_repair.cuh. */
+static inline HOST_DEVICE CONSTEXPR bool repairs_its_tiles(int points) {
+    return points >= 48;
+}
+
 static inline int64_t tile_points(const Fusion *fusion) {
     return (int64_t)fusion->kernel.threads * fusion->kernel.points;
 }

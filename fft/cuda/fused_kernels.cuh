@@ -4,6 +4,7 @@
 
 #include "fft/cuda/fused_tile.cuh"
 #include "fft/cuda/spectra.cuh"
+#include "fft/cuda/tile_repair.cuh"
 
 template <class Transform, int POINTS>
 static __device__ __forceinline__ void
@@ -19,7 +20,9 @@ apply_filter(const Transform &transform, Point (&product)[POINTS], const Point (
 template <template <class, class> class Strips, class Transform, class T, bool IS_BANK, int TEAMS,
           int RESIDENT_BLOCKS>
 static __global__ void __launch_bounds__(TEAMS *Transform::THREADS, RESIDENT_BLOCKS)
-    convolve_tiles(const __grid_constant__ FusedArguments<T> fused) {
+    convolve_tiles(const __grid_constant__ FusedArguments<T> fused,
+                   const __grid_constant__ TileRepairFor<Transform, T> repair) {
+    static_assert(!repairs_its_tiles(Transform::POINTS) || (TEAMS == 1 && !IS_BANK));
     const Team<Transform, TEAMS> team(fused.fusion);
     const FusedTile<T> tile(fused, team.index);
     const Strips<Transform, T> strips(tile, team.thread, team.shared);
@@ -36,10 +39,12 @@ static __global__ void __launch_bounds__(TEAMS *Transform::THREADS, RESIDENT_BLO
                      spectrum_at<Transform>(fused.prepared + fused.fusion.spectra_start, filter,
                                             team.thread));
         transform.template inverse<IS_BANK>(points);
+        const bool is_spoilt = !is_finite(points[0]);
         if constexpr (IS_SAME<T, Half>) // some kernels on floats have no register to spare
             fused.activate(points, filter);
         fused.narrow(points);
         strips.store(points, turn, !IS_BANK || tile.first_filter + turn < tile.end_filter);
+        repair.run(fused, is_spoilt);
     }
 }
 
@@ -53,7 +58,8 @@ template <template <class, class> class Strips, class Transform, class T, bool I
           int RESIDENT_BLOCKS>
 static olaconv_status run_tiles(const Job &job, const Fusion &fusion) {
     return launch(convolve_tiles<Strips, Transform, T, IS_BANK, TEAMS, RESIDENT_BLOCKS>,
-                  grid_of_teams(fusion, fusion.tiles), job.stream, FusedArguments<T>(job, fusion));
+                  grid_of_teams(fusion, fusion.tiles), job.stream, FusedArguments<T>(job, fusion),
+                  TileRepairFor<Transform, T>(job));
 }
 
 template <template <class, class> class Strips, class Transform, class T, bool IS_BANK, int TEAMS,

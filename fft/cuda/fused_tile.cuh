@@ -143,6 +143,12 @@ class FusedTile {
                                      first_output(X) + column));
     }
 
+    // For the first filter.
+    __device__ __forceinline__ Spot spot_at(int row, int column) const {
+        return {
+            item, first_filter, {first_output(Z), first_output(Y) + row, first_output(X) + column}};
+    }
+
   private:
     int group, item, number[AXES];
 

@@ -54,9 +54,9 @@ typedef enum Arithmetic {
 /* The passes round a solver that lacks a problem's types or epilogue. src/adapter/ fills it. */
 typedef struct Adaptation {
     bool widens, finishes;
-    bool repairs, skips_zero_taps; /* src/adapter/repair.h */
-    int64_t items;                 /* of the batch, at a time */
-    int64_t bytes;                 /* at the start of the workspace */
+    bool repairs;  /* src/adapter/repair.h */
+    int64_t items; /* of the batch, at a time */
+    int64_t bytes; /* at the start of the workspace */
 } Adaptation;
 
 /* One way in which a solver could run a problem. */
@@ -70,6 +70,7 @@ typedef struct Candidate {
     int64_t filter_layout[6];
     Seams seams[AXES];
     Arithmetic arithmetic;
+    bool repairs_itself; /* it contains NaN and infinity if its job has a `repair` */
     Adaptation adaptation;
     olaconv_instructions instructions; /* the planner copies it from the facts */
     int64_t parameters[32];            /* the solver's own struct, copied in and out with memcpy */
@@ -109,7 +110,8 @@ typedef struct Job {
     const Candidate *candidate;
     void *state; /* from create */
     const void *filter;
-    const void *bias; /* as olaconv_weights has these two */
+    const void *repair; /* as internal/doubt.h lays it out, or NULL */
+    const void *bias;   /* as olaconv_weights has these two */
     const float *scales;
     const void *input;
     void *output;

@@ -129,3 +129,12 @@ def test_numpy_arrays_can_go_through_the_gpu() -> None:
     with olaconv.options(backend="cuda"):
         for taps in (w, -w):
             assert_matches(ndimage.convolve(x, taps), scipy.ndimage.convolve(x, taps))
+
+
+@on_the_gpu
+def test_gpu_arrays_stay_there_when_host_arrays_go_to_the_cpu(kind: Kind) -> None:
+    x, w = kind.array(np.ones((40, 50), "f")), kind.array(np.ones((3, 3), "f"))
+    with olaconv.options(backend="cpu"):
+        y = ndimage.convolve(x, w)
+    assert y.device == x.device
+    assert_matches(kind.to_numpy(y), np.full((40, 50), 9, "f"))

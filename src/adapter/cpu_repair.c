@@ -112,18 +112,18 @@ static bool has_doubts(const Geometry *geometry, const Doubt *doubts) {
 /* Probing repays few threads and repairing many, so they are two rounds. */
 olaconv_status repair_on_cpu(const Job *job, const Combs *combs) {
     const Geometry *geometry = job->geometry;
-    if (!has_doubts(geometry, job->filter))
+    if (!has_doubts(geometry, job->repair))
         return OLACONV_OK;
     atomic_bool is_needed = false;
     Repair repair = {
         .job = *job,
-        .doubts = job->filter,
+        .doubts = job->repair,
         .kernels = repair_kernels_for(job->candidate->instructions, geometry->dtype),
         .combs = combs,
         .combed = comb_geometry(geometry, combs),
         .is_needed = &is_needed,
     };
-    repair.job.filter = (const char *)job->filter + doubt_bytes(geometry);
+    repair.job.filter = (const char *)job->repair + doubt_bytes(geometry);
     repair.runs = result_run_count(&repair.combed);
 
     const int threads = threads_repaid_by(probe_cycles(&repair.combed), MAX_THREADS);

@@ -80,7 +80,7 @@ static void add_exactly(Sums *sums, int64_t first, Vector piece) {
 
 static void add_piece(Sums *sums, int64_t taps) {
     const int64_t dilation = sums->job->geometry->axis[X].dilation;
-    const bool skips_zero_taps = sums->job->candidate->adaptation.skips_zero_taps;
+    const bool skips_zero_taps = sums->job->geometry->skips_zero_taps;
     const int64_t width = (int64_t)VECTORS_AT_ONCE * LANES;
     for (int64_t first = sums->nans / width * width; first < sums->run->count; first += width) {
         Vector piece[VECTORS_AT_ONCE] = {0};

@@ -1,15 +1,7 @@
 // A thread probes one comb, and repairs it if need be. No other thread touches its results.
-#include "direct/cuda/definition.cuh"
+#include "direct/cuda/mender.cuh"
 #include "internal/cuda/numbering.cuh"
 #include "src/adapter/repair.h"
-
-template <class T>
-static __device__ __forceinline__ bool is_finite(T value) {
-    if constexpr (Traits<T>::COMPLEX)
-        return isfinite(value.re) && isfinite(value.im);
-    else
-        return isfinite(value);
-}
 
 // A block for each output channel, which has `count` taps.
 template <class Tap>
@@ -45,17 +37,13 @@ olaconv_status prepare_repair_on_gpu(const FilterJob *job, Doubt least) {
 template <class T, class Tap>
 class Repair {
   public:
-    Repair(const Job &job, const Combs &combs)
-        : definition(job, reinterpret_cast<const Tap *>(static_cast<const char *>(job.filter) +
-                                                        doubt_bytes(job.geometry))),
-          output(job), combs(combs), doubts(static_cast<const Doubt *>(job.filter)),
-          skips_zero_taps(job.candidate->adaptation.skips_zero_taps) {}
+    Repair(const Job &job, const Combs &combs) : mender(job), combs(combs) {}
 
     // A quick look by the whole block, which says yes if the channels are many.
     __device__ __forceinline__ bool has_doubts() const {
-        const int64_t channels = definition.geometry.groups * definition.geometry.output_channels;
+        const int64_t channels = mender.channels();
         return channels > blockDim.x ||
-               __syncthreads_or(threadIdx.x < channels && doubts[threadIdx.x] != DOUBT_NONE);
+               __syncthreads_or(threadIdx.x < channels && mender.doubts[threadIdx.x] != DOUBT_NONE);
     }
 
     struct Probe {
@@ -65,35 +53,24 @@ class Repair {
 
     __device__ __forceinline__ Probe probe(const Spot &comb) const {
         const Ends ends = ends_of(comb);
-        return {stored_at(tooth_at(comb, ends.first)), stored_at(tooth_at(comb, ends.last)),
-                doubts[comb.channel]};
+        return {mender.stored_at(tooth_at(comb, ends.first)),
+                mender.stored_at(tooth_at(comb, ends.last)), mender.doubts[comb.channel]};
     }
 
-    __device__ __forceinline__ bool is_wrong(T stored, Doubt doubt) const {
-        const olaconv_dtype dtype =
-            definition.geometry.output_dtype == OLACONV_F16 ? OLACONV_F16 : OLACONV_BF16;
-        return doubt >= (is_finite(widened(stored, dtype)) ? DOUBT_ALL : DOUBT_NON_FINITE);
+    __device__ __forceinline__ bool is_wrong(const Probe &probe) const {
+        return mender.is_wrong(probe.head, probe.doubt) || mender.is_wrong(probe.tail, probe.doubt);
     }
 
     __device__ __forceinline__ void mend(const Spot &comb) const {
         const Ends ends = ends_of(comb);
-        const auto sums = [&](const Spot &at) {
-            return definition.template sum_at<true>(at, skips_zero_taps);
-        };
 #pragma unroll 1
-        for (int64_t position = ends.first; position <= ends.last; position += comb_gap(&combs)) {
-            const Spot tooth = tooth_at(comb, position);
-            if (is_wrong(stored_at(tooth), doubts[comb.channel]))
-                definition.finisher.write(tooth, definition.finisher.result_at(tooth, sums));
-        }
+        for (int64_t position = ends.first; position <= ends.last; position += comb_gap(&combs))
+            mender.mend(tooth_at(comb, position));
     }
 
   private:
-    Definition<T, Tap> definition;
-    Sink<T> output;
+    Mender<T, Tap> mender;
     Combs combs;
-    const Doubt *doubts;
-    bool skips_zero_taps;
 
     struct Ends {
         int64_t first, last;
@@ -112,14 +89,6 @@ class Repair {
         for (int axis = 0; axis < AXES; axis++)
             comb.position[axis] = axis == combs.axis ? position : comb.position[axis];
         return comb;
-    }
-
-    // Half data may have float results. The upper half of one is a bf16 with the same exponent.
-    __device__ __forceinline__ T stored_at(const Spot &spot) const {
-        const int64_t offset = output.offset_of(spot.item, spot.channel, spot.position[Z],
-                                                spot.position[Y], spot.position[X]);
-        const bool is_wider = IS_SAME<T, Half> && !is_half(definition.geometry.output_dtype);
-        return output.data[is_wider ? 2 * offset + 1 : offset];
     }
 };
 
@@ -142,8 +111,7 @@ static __global__ void repair_combs(const __grid_constant__ Numbering numbering,
         unsigned wrong = 0;
 #pragma unroll
         for (int i = 0; i < COMBS_AT_ONCE; i++)
-            if (repair.is_wrong(probes[i].head, probes[i].doubt) ||
-                repair.is_wrong(probes[i].tail, probes[i].doubt))
+            if (repair.is_wrong(probes[i]))
                 wrong |= 1U << i;
 #pragma unroll 1
         for (int64_t number = first; wrong != 0; wrong /= 2, number += grid_stride())

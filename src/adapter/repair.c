@@ -98,11 +98,9 @@ static int64_t repair_bytes(const Solver *solver, const Geometry *geometry) {
     return doubt_bytes(geometry) + round_up(taps, BUFFER_ALIGNMENT);
 }
 
-bool add_repair(Candidate *candidate, const Solver *solver, const Request *request,
-                int64_t non_finite) {
-    const bool skips_zero_taps = non_finite == CONTAIN_AND_SKIP_ZERO_TAPS;
-    if (non_finite == OLACONV_NON_FINITE_MAY_SPREAD || request->geometry->dtype == OLACONV_I8 ||
-        !(spreads(solver) || skips_zero_taps))
+bool add_repair(Candidate *candidate, const Solver *solver, const Request *request, bool contains) {
+    const bool is_needed = request->geometry->skips_zero_taps || (contains && spreads(solver));
+    if (!is_needed || request->geometry->dtype == OLACONV_I8)
         return true;
     /* A zero tap gives only NaN, which every epilogue keeps; an FFT can give anything. Its form
      * with a finishing pass is repaired before that pass. */
@@ -110,10 +108,10 @@ bool add_repair(Candidate *candidate, const Solver *solver, const Request *reque
     if (spreads(solver) && hides_infinity(&inner))
         return false;
     candidate->adaptation.repairs = true;
-    candidate->adaptation.skips_zero_taps = skips_zero_taps;
     candidate->filter_bytes += repair_bytes(solver, &inner);
-    candidate->seconds += (double)divide_up(request->geometry->batch, inner.batch) *
-                          repair_seconds(solver, request->facts, &inner, candidate);
+    if (!candidate->repairs_itself)
+        candidate->seconds += (double)divide_up(request->geometry->batch, inner.batch) *
+                              repair_seconds(solver, request->facts, &inner, candidate);
     return true;
 }
 
@@ -140,13 +138,16 @@ olaconv_status run_and_repair(const Solver *solver, const Job *job) {
     if (!job->candidate->adaptation.repairs)
         return solver->run(job);
     Job own = *job;
+    own.repair = job->filter;
     own.filter = (const char *)job->filter + repair_bytes(solver, job->geometry);
     TRY(solver->run(&own));
+    if (job->candidate->repairs_itself)
+        return OLACONV_OK;
 
     const Combs combs = combs_of(solver, job->geometry, job->candidate);
 #ifdef OLACONV_WITH_CUDA
     if (solver->backend == OLACONV_BACKEND_CUDA)
-        return repair_on_gpu(job, &combs);
+        return repair_on_gpu(&own, &combs);
 #endif
-    return repair_on_cpu(job, &combs);
+    return repair_on_cpu(&own, &combs);
 }

@@ -7,40 +7,23 @@
  * The pass need not read every result. Along one axis, those that a sample spoils form a stretch of
  * some least length, unless the output's edge cuts it short: an FFT's block, or a direct solver's
  * footprint. So the results are dealt into *combs* that span no more than that. A stretch cannot
- * lie between a comb's first and last teeth, and if those two are finite, so are the rest. */
+ * lie between a comb's first and last teeth, and if those two are finite, so are the rest.
+ *
+ * A candidate that `repairs_itself` needs no pass, and gets only the taps for its repair. */
 #ifndef OLACONV_SRC_ADAPTER_REPAIR_H
 #define OLACONV_SRC_ADAPTER_REPAIR_H
 
-#include "internal/solver.h"
+#include "internal/doubt.h"
 
 BEGIN_C_LINKAGE
 
-/* Within the library, a third value of options.non_finite: problem.skip_zero_taps is set. No public
- * value is negative. */
-enum { CONTAIN_AND_SKIP_ZERO_TAPS = -1 };
-
 /* Adds the repair, with its time and its taps, to a candidate that needs it. False if the candidate
  * cannot be repaired. */
-bool add_repair(Candidate *candidate, const Solver *solver, const Request *request,
-                int64_t non_finite);
+bool add_repair(Candidate *candidate, const Solver *solver, const Request *request, bool contains);
 
 /* As the solver's own functions, and then whatever the candidate's repair needs. */
 olaconv_status prepare_for_repair(const Solver *solver, const FilterJob *job);
 olaconv_status run_and_repair(const Solver *solver, const Job *job);
-
-/* Which of an output channel's results may be wrong, given its taps. */
-typedef enum Doubt {
-    DOUBT_NONE,
-    DOUBT_NON_FINITE,
-    DOUBT_ALL, /* a tap is not finite, and a solver may not multiply it by the zeros outside */
-} Doubt;
-
-/* The prepared filter is a Doubt for each output channel, the taps as the backend's generic solver
- * has them, and then the solver's own. */
-static inline int64_t doubt_bytes(const Geometry *geometry) {
-    return round_up(geometry->groups * geometry->output_channels * (int64_t)sizeof(Doubt),
-                    BUFFER_ALIGNMENT);
-}
 
 /* A comb is up to `teeth` results, a *gap* apart along `axis`. */
 typedef struct Combs {

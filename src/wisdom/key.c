@@ -72,7 +72,7 @@ static void append_problem(Writer *text, const olaconv_problem *problem) {
     append_word(text, problem->skip_zero_taps ? "skip zero taps" : NULL);
 }
 
-static void append_options(Writer *text, const olaconv_options *options) {
+static void append_options(Writer *text, const olaconv_options *options, bool skips_zero_taps) {
     static const char *const algorithms[] = {NULL, "direct", "fft"};
     static const char *const precisions[] = {NULL, "strict", "fast"};
     append_word(text, algorithms[options->algorithm]);
@@ -80,7 +80,8 @@ static void append_options(Writer *text, const olaconv_options *options) {
     append_word(text, precisions[options->precision]);
     append_unless(text, "workspace", &options->workspace_limit, 1, 0);
     append_unless(text, "memory", &options->device_memory_limit, 1, 0);
-    append_word(text, options->non_finite == OLACONV_NON_FINITE_CONTAIN ? "contain" : NULL);
+    /* Skipping zero taps implies it. */
+    append_word(text, options->non_finite && !skips_zero_taps ? "contain" : NULL);
     append_word(text, options->filter_use == OLACONV_FILTER_USE_ONCE ? "once" : NULL);
 }
 
@@ -93,5 +94,5 @@ void wisdom_key(char key[KEY_BYTES], const DeviceFacts *facts, const olaconv_pro
             *character = '?';
     append(&text, " | ");
     append_problem(&text, problem);
-    append_options(&text, options);
+    append_options(&text, options, problem->skip_zero_taps);
 }

@@ -130,6 +130,20 @@ SOLVER_TEST(non_finite, random_problems) {
     }
 }
 
+/* False if the solver declines. */
+static bool check_spoilt_blocks(Trial *trial, const Candidate *variant, uint64_t seed) {
+    Random random = {trial->seed = seed};
+    trial_force_variant(trial, variant);
+    if (!trial_open(trial))
+        return false;
+    clear_some_taps(&trial->weights, &random);
+    plant(&trial->input, 3, &random);
+    trial_run(trial);
+    trial_verify(trial);
+    trial_close(trial);
+    return true;
+}
+
 /* Where blocks are many and few are spoilt, a probe that missed one would show. */
 SOLVER_TEST(non_finite, every_spoilt_block_is_found) {
     static const Shape shapes[] = {
@@ -151,20 +165,32 @@ SOLVER_TEST(non_finite, every_spoilt_block_is_found) {
     for (int i = 0; i < LENGTH_OF(shapes) && !(IS_BRIEF && checked > 0); i++) {
         Trial trial = contained_trial(solver, shapes[i], true);
         trial_list_variants(&trial, &variants);
-        for (int64_t variant = 0; variant < smaller(variants.count, limit); variant++) {
-            Random random = {trial.seed = (uint64_t)(variant * LENGTH_OF(shapes) + i)};
-            trial_force_variant(&trial, &variants.entry[variant]);
-            if (!trial_open(&trial))
-                continue;
-            clear_some_taps(&trial.weights, &random);
-            plant(&trial.input, 3, &random);
-            trial_run(&trial);
-            trial_verify(&trial);
-            trial_close(&trial);
-            checked++;
-        }
+        for (int64_t variant = 0; variant < smaller(variants.count, limit); variant++)
+            checked += check_spoilt_blocks(&trial, &variants.entry[variant],
+                                           (uint64_t)(variant * LENGTH_OF(shapes) + i));
     }
     cr_assert(checked > 0, "%s declined every shape", solver->name);
+}
+
+Test(cuda_non_finite, large_tiles_repair_themselves) {
+    static const Shape shapes[] = {
+        {.size = {140, 270}, .taps = {3, 4}, .batch = 2},
+        {.size = {270, 140}, .taps = {5, 1}, .step = {2, 1}, .outputs = 2},
+        {.size = {110, 200}, .taps = {3, 3}, .dtype = OLACONV_BF16, .layer.has_bias = true},
+        {.size = {140, 140}, .taps = {2, 3}, .dtype = OLACONV_C64},
+        {.size = {140, 140}, .taps = {3, 2}, .dtype = OLACONV_C64, .real_filter = true},
+    };
+    static Variants variants;
+    need_backend(OLACONV_BACKEND_CUDA);
+    for (int i = 0; i < LENGTH_OF(shapes); i++) {
+        Trial trial = contained_trial(solver_named("cuda-fused-plane"), shapes[i], i % 2);
+        trial_list_variants(&trial, &variants);
+        int checked = 0;
+        for (int variant = 0; variant < variants.count; variant++)
+            if (variants.entry[variant].repairs_itself)
+                checked += check_spoilt_blocks(&trial, &variants.entry[variant], (uint64_t)variant);
+        cr_assert(checked > 0, "no tile repairs itself on shape %d", i);
+    }
 }
 
 /* Equal products all round one way, which an FFT's bounds do not allow for. */

@@ -1,0 +1,48 @@
+// The largest fused kernels contain NaN and infinity by themselves, since a pass of its own would
+// slow them by a fifth. A transform spreads one over all of a thread's points, so on clean data
+// this costs one test and one barrier.
+#ifndef OLACONV_FFT_CUDA_TILE_REPAIR_CUH
+#define OLACONV_FFT_CUDA_TILE_REPAIR_CUH
+
+#include "direct/cuda/mender.cuh"
+#include "fft/cuda/fused_tile.cuh"
+
+template <class T, bool IS_BUILT>
+class TileRepair {
+  public:
+    explicit TileRepair(const Job &job)
+        : real_taps(job), own_taps(job), has_real_taps(!is_complex(job.geometry->filter_dtype)) {}
+
+    // The block, which is one team with one filter, must call this after its stores.
+    __device__ __forceinline__ void run(const FusedArguments<T> &fused, bool is_spoilt) const {
+        if (!own_taps.doubts || !__syncthreads_or(is_spoilt))
+            return;
+        // Worked out again, or it would hold registers all through the transforms.
+        const FusedTile<T> tile(fused, unhoisted(static_cast<int>(blockIdx.x)));
+        const int width = tile.outputs(X);
+        for_each_in_block(width * tile.outputs(Y), [&](int result) {
+            const Spot spot = tile.spot_at(result / width, result % width);
+            if (Traits<T>::COMPLEX && has_real_taps)
+                real_taps.mend(spot);
+            else
+                own_taps.mend(spot);
+        });
+    }
+
+  private:
+    Mender<T, float> real_taps; // for complex data only
+    Mender<T, WideOf<T>> own_taps;
+    bool has_real_taps;
+};
+
+template <class T>
+class TileRepair<T, false> {
+  public:
+    explicit TileRepair(const Job &) {}
+    __device__ __forceinline__ void run(const FusedArguments<T> &, bool) const {}
+};
+
+template <class Transform, class T>
+using TileRepairFor = TileRepair<T, repairs_its_tiles(Transform::POINTS)>;
+
+#endif

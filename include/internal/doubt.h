@@ -1,0 +1,20 @@
+/* What the repair of NaN and infinity keeps in a prepared filter: a Doubt for each output channel,
+ * and then the taps as the backend's generic solver has them. The solver's own part follows. */
+#ifndef OLACONV_INTERNAL_DOUBT_H
+#define OLACONV_INTERNAL_DOUBT_H
+
+#include "internal/solver.h"
+
+/* Which of an output channel's results may be wrong, given its taps. */
+typedef enum Doubt {
+    DOUBT_NONE,
+    DOUBT_NON_FINITE,
+    DOUBT_ALL, /* a tap is not finite, and a solver may not multiply it by the zeros outside */
+} Doubt;
+
+static inline int64_t doubt_bytes(const Geometry *geometry) {
+    return round_up(geometry->groups * geometry->output_channels * (int64_t)sizeof(Doubt),
+                    BUFFER_ALIGNMENT);
+}
+
+#endif
