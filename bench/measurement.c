@@ -35,15 +35,18 @@ const char *outcome_name(Outcome outcome) {
 }
 
 void write_measurement_header(FILE *tsv) {
-    fputs("status\tcandidate\tms\testimate_ms\terror\tworkspace_bytes\tgb_per_s\tnote\n", tsv);
+    fputs("status\tcandidate\tms\testimate_ms\terror\tworkspace_bytes\tfilter_bytes\tgb_per_"
+          "s\tnote\n",
+          tsv);
 }
 
 void write_measurement(FILE *tsv, const Measurement *measurement) {
-    fprintf(tsv, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t", outcome_name(measurement->outcome),
+    fprintf(tsv, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\t", outcome_name(measurement->outcome),
             measurement->candidate, format_figure("%.5g", 1e3 * measurement->seconds).text,
             format_figure("%.5g", 1e3 * measurement->estimated_seconds).text,
             format_figure("%.2e", measurement->relative_l2_error).text,
             format_figure("%.0f", measurement->workspace_bytes).text,
+            format_figure("%.0f", measurement->filter_bytes).text,
             format_figure("%.5g", 1e-9 * measurement->bytes_per_second).text);
     for (const char *letter = measurement->note; *letter; letter++)
         fputc(*letter == '\t' || *letter == '\n' ? ' ' : *letter, tsv);

@@ -20,17 +20,6 @@ static __device__ __forceinline__ void interleave(unsigned (&words)[QUAD]) {
     }
 }
 
-// Gives every thread of the block the largest `value`. `scratch` has room for one from each warp.
-static __device__ __forceinline__ unsigned largest_in_block(unsigned value, unsigned *scratch) {
-    value = largest_in_warp(value);
-    const auto thread = static_cast<unsigned>(unhoisted(thread_index()));
-    const unsigned lane = thread % WARP;
-    if (lane == 0)
-        scratch[thread / WARP] = value;
-    __syncthreads();
-    return largest_in_warp(lane * WARP < blockDim.x ? scratch[lane] : 0);
-}
-
 // Of the power of two that suits the floats in the second buffer.
 static __device__ __forceinline__ int stage_exponent(const MatrixArguments<float> &arguments) {
     const Matrix &matrix = arguments.matrix;

@@ -23,14 +23,20 @@ struct Weaving {
     int64_t word_count() const { return (filter.plain_at - filter.matrices_at) / 4; }
 };
 
-// A warp for each output channel.
+static __device__ __forceinline__ int sum_in_warp(int value) {
+    for (int distance = WARP / 2; distance > 0; distance /= 2)
+        value += __shfl_xor_sync(~0U, value, distance);
+    return value;
+}
+
+// A block for each output channel, with two words of shared memory for each warp.
 static __global__ void note_channels(const __grid_constant__ Weaving weaving) {
     const Geometry &geometry = weaving.geometry;
     const Format format = weaving.matrix.format;
     unsigned size = 0;
     int sum = 0;
     for (int64_t index = thread_index(); index < geometry.input_channels * tap_count(&geometry);
-         index += WARP) {
+         index += blockDim.x) {
         int64_t input = index;
         const int64_t x = take_digit(input, geometry.axis[X].taps);
         const int64_t y = take_digit(input, geometry.axis[Y].taps);
@@ -39,9 +45,13 @@ static __global__ void note_channels(const __grid_constant__ Weaving weaving) {
         size = max(size, finite_size(tap));
         sum += format == BYTES ? static_cast<int>(tap) : 0;
     }
-    size = largest_in_warp(size);
-    for (int distance = WARP / 2; distance > 0; distance /= 2)
-        sum += __shfl_xor_sync(~0U, sum, distance);
+    const int warps = static_cast<int>(blockDim.x) / WARP;
+    int *const sums = shared_at<int>(0) + warps;
+    sum = sum_in_warp(sum);
+    if (thread_index() % WARP == 0)
+        sums[thread_index() / WARP] = sum;
+    size = largest_in_block(size, shared_at<unsigned>(0));
+    sum = sum_in_warp(thread_index() < warps ? sums[thread_index()] : 0);
     const bool is_scaled =
         has_floats(format) || (format == HALVES && geometry.stored_dtype == OLACONV_F32);
     if (thread_index() == 0)
@@ -127,8 +137,11 @@ static __global__ void weave_taps(const __grid_constant__ Weaving weaving, int64
 static olaconv_status prepare_matrices(const FilterJob *job) {
     const Weaving weaving(*job, parameters_of<Matrix>(job->candidate));
     const Geometry &geometry = weaving.geometry;
-    TRY(launch(note_channels, {geometry.groups * geometry.output_channels, WARP}, job->stream,
-               weaving));
+    constexpr int TAPS_PER_WARP = 2 * WARP, MAX_WARPS = 16;
+    const auto warps = static_cast<int>(smaller(
+        divide_up(geometry.input_channels * tap_count(&geometry), TAPS_PER_WARP), MAX_WARPS));
+    TRY(launch(note_channels, {geometry.groups * geometry.output_channels, warps * WARP, warps * 8},
+               job->stream, weaving));
     TRY(launch(weave_taps, strided_grid(weaving.word_count()), job->stream, weaving,
                weaving.word_count()));
     return weaving.matrix.format == BYTES

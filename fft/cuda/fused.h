@@ -56,10 +56,10 @@ BEGIN_C_LINKAGE
 
 /* Plane kernels that sum directly along the rows, over at most so many taps. */
 #define NARROW_KERNELS(EACH)                                                                       \
-    EACH(64, 1, F32, false, 1, 8)                                                                  \
+    EACH(64, 1, F32, false, 1, 10)                                                                 \
     EACH(128, 1, F32, false, 1, 2)                                                                 \
-    EACH(64, 5, F32, false, 1, 8)                                                                  \
-    EACH(64, 9, F32, false, 1, 8)                                                                  \
+    EACH(64, 5, F32, false, 1, 10)                                                                 \
+    EACH(64, 9, F32, false, 1, 10)                                                                 \
     EACH(72, 13, F32, false, 3, 2)
 
 enum {
@@ -114,9 +114,9 @@ static inline HOST_DEVICE CONSTEXPR int narrow_outputs(int side, int taps) {
     return (side - taps + 1) / 8 * 8;
 }
 
-/* Kernels with this many points to a thread have registers enough for tile_repair.cuh. */
-static inline HOST_DEVICE CONSTEXPR bool repairs_its_tiles(int points) {
-    return points >= 48;
+/* With tile_repair.cuh. Some of the other kernels lack the registers for it. */
+static inline HOST_DEVICE CONSTEXPR bool repairs_its_tiles(bool is_plane, bool is_bank, int teams) {
+    return is_plane && !is_bank && teams == 1;
 }
 
 static inline int64_t tile_points(const Fusion *fusion) {

@@ -21,8 +21,7 @@ template <template <class, class> class Strips, class Transform, class T, bool I
           int RESIDENT_BLOCKS>
 static __global__ void __launch_bounds__(TEAMS *Transform::THREADS, RESIDENT_BLOCKS)
     convolve_tiles(const __grid_constant__ FusedArguments<T> fused,
-                   const __grid_constant__ TileRepairFor<Transform, T> repair) {
-    static_assert(!repairs_its_tiles(Transform::POINTS) || (TEAMS == 1 && !IS_BANK));
+                   const __grid_constant__ TileRepairFor<Transform, T, IS_BANK, TEAMS> repair) {
     const Team<Transform, TEAMS> team(fused.fusion);
     const FusedTile<T> tile(fused, team.index);
     const Strips<Transform, T> strips(tile, team.thread, team.shared);
@@ -59,7 +58,7 @@ template <template <class, class> class Strips, class Transform, class T, bool I
 static olaconv_status run_tiles(const Job &job, const Fusion &fusion) {
     return launch(convolve_tiles<Strips, Transform, T, IS_BANK, TEAMS, RESIDENT_BLOCKS>,
                   grid_of_teams(fusion, fusion.tiles), job.stream, FusedArguments<T>(job, fusion),
-                  TileRepairFor<Transform, T>(job));
+                  TileRepairFor<Transform, T, IS_BANK, TEAMS>(job));
 }
 
 template <template <class, class> class Strips, class Transform, class T, bool IS_BANK, int TEAMS,

@@ -12,7 +12,7 @@ template <int FIRST, int THREAD_POINTS, bool IS_REAL>
 class LineTransform {
   public:
     static constexpr int POINTS = THREAD_POINTS, THREADS = FIRST * POINTS;
-
+    static constexpr bool IS_PLANE = false;
     static constexpr float GAIN = THREADS * POINTS;
 
     __device__ __forceinline__ LineTransform(int thread, Point *shared, const Point *table)

@@ -37,21 +37,19 @@ static __device__ __forceinline__ void write_spectrum(Point *spectrum,
         store_vectors(spectrum + j * Transform::THREADS, {points[j], points[j + 1]});
 }
 
-// The weights, dilated and placed in a tile. A real filter on complex data counts as complex.
+// The weights. A real filter on complex data counts as complex.
 struct TapTile {
     Geometry geometry;
     Fusion fusion;
     Weights<float> real;
     Weights<Point> complex;
+    Divisor width;
 
     TapTile(const FilterJob &job, const Fusion &chosen)
-        : geometry(*job.geometry), fusion(chosen), real(job), complex(job) {}
+        : geometry(*job.geometry), fusion(chosen), real(job), complex(job),
+          width(geometry.axis[X].taps) {}
 
-    __device__ Point at(int filter, int y, int x) const {
-        const int64_t row = tap_at(&geometry.axis[Y], y),
-                      column = tap_at(&geometry.axis[X], x - fusion.axis[X].lead);
-        if (row < 0 || column < 0)
-            return {};
+    __device__ Point at(int filter, int row, int column) const {
         const auto inputs = static_cast<int>(geometry.input_channels);
         const int output = filter / inputs, input = filter % inputs;
         return is_complex(geometry.filter_dtype)
@@ -60,7 +58,8 @@ struct TapTile {
     }
 };
 
-// Loads a filter as Strips do a tile, but through shared memory, to keep the code small.
+// Loads a filter as Strips do a tile. The block scatters the taps over zeros in shared memory,
+// where a line, like a plane, lies in rows of THREADS.
 template <class Transform>
 struct TapStrips {
     static constexpr int POINTS = Transform::POINTS, THREADS = Transform::THREADS;
@@ -68,21 +67,33 @@ struct TapStrips {
     int filter, thread;
 
     __device__ __forceinline__ void load(Point (&points)[POINTS]) const {
-        Point *const cells = shared_at<Point>(0) + thread;
-#pragma unroll 1
+        Point *const cells = shared_at<Point>(0);
+#pragma unroll 4
         for (int j = 0; j < POINTS; j++)
-            cells[j * THREADS] = is_complex(taps.geometry.dtype)
-                                     ? conjugate(tap(j))
-                                     : Point{tap(j).re, tap(j + POINTS).re};
+            cells[j * THREADS + thread] = {};
+        __syncthreads();
+        for_each_in_block(static_cast<int>(tap_count(&taps.geometry)),
+                          [&](int index) { place_tap(cells, index); });
+        __syncthreads();
 #pragma unroll
         for (int j = 0; j < POINTS; j++)
-            points[j] = cells[j * THREADS];
+            points[j] = cells[j * THREADS + thread];
         __syncthreads();
     }
 
-    __device__ Point tap(int index) const {
-        return taps.fusion.kernel.is_plane ? taps.at(filter, index, thread)
-                                           : taps.at(filter, 0, thread + index * THREADS);
+    // The second half of a real tile goes into the imaginary parts.
+    __device__ __forceinline__ void place_tap(Point *cells, int index) const {
+        const Axis(&axes)[AXES] = taps.geometry.axis;
+        const int column = taps.width.take(index), row = index;
+        const int64_t place =
+            row * axes[Y].dilation * THREADS + column * axes[X].dilation + taps.fusion.axis[X].lead;
+        const Point tap = taps.at(filter, row, column);
+        if (is_complex(taps.geometry.dtype))
+            cells[place] = conjugate(tap);
+        else if (place < POINTS * THREADS)
+            cells[place].re = tap.re;
+        else
+            cells[place - POINTS * THREADS].im = tap.re;
     }
 };
 

@@ -1,6 +1,6 @@
-// The largest fused kernels contain NaN and infinity by themselves, since a pass of its own would
-// slow them by a fifth. A transform spreads one over all of a thread's points, so on clean data
-// this costs one test and one barrier.
+// A fused kernel on planes contains NaN and infinity by itself, since a pass of its own would add
+// up to a third to its time. A transform spreads one over all of a thread's points, so on clean
+// data this costs one test and one barrier.
 #ifndef OLACONV_FFT_CUDA_TILE_REPAIR_CUH
 #define OLACONV_FFT_CUDA_TILE_REPAIR_CUH
 
@@ -42,7 +42,7 @@ class TileRepair<T, false> {
     __device__ __forceinline__ void run(const FusedArguments<T> &, bool) const {}
 };
 
-template <class Transform, class T>
-using TileRepairFor = TileRepair<T, repairs_its_tiles(Transform::POINTS)>;
+template <class Transform, class T, bool IS_BANK, int TEAMS>
+using TileRepairFor = TileRepair<T, repairs_its_tiles(Transform::IS_PLANE, IS_BANK, TEAMS)>;
 
 #endif

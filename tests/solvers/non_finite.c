@@ -172,7 +172,7 @@ SOLVER_TEST(non_finite, every_spoilt_block_is_found) {
     cr_assert(checked > 0, "%s declined every shape", solver->name);
 }
 
-Test(cuda_non_finite, large_tiles_repair_themselves) {
+Test(cuda_non_finite, tiles_repair_themselves) {
     static const Shape shapes[] = {
         {.size = {140, 270}, .taps = {3, 4}, .batch = 2},
         {.size = {270, 140}, .taps = {5, 1}, .step = {2, 1}, .outputs = 2},
