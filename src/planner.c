@@ -23,18 +23,20 @@ typedef struct Offers {
     bool filter_too_large, too_imprecise;
 } Offers;
 
-/* Taps are only laid out anew. A spectrum is also transformed, which takes a few passes over it. */
-static double gpu_setup_seconds(const DeviceFacts *facts, const Ranked *entry) {
-    const double passes = entry->solver->algorithm == OLACONV_ALGORITHM_FFT ? 4 : 1;
-    return passes * (LAUNCH_SECONDS + memory_seconds(facts, (double)entry->candidate.filter_bytes));
+/* A GPU solver that gives no figure only lays its taps out anew. */
+static double setup_seconds(const Candidate *candidate, const DeviceFacts *facts) {
+    static const SetupCost LAYING_OUT = {5.4e-6, 70};
+    return facts->backend == OLACONV_BACKEND_CUDA && candidate->setup_seconds == 0
+               ? gpu_setup_seconds(facts, LAYING_OUT, candidate->filter_bytes)
+               : candidate->setup_seconds;
 }
 
 /* A direct result's errors and NaNs stay under the filter, and on a GPU it needs no workspace. So
  * there an FFT must promise a clear gain. */
 static double cost_of(const Ranked *entry, const DeviceFacts *facts, bool is_used_once) {
     const bool on_gpu = facts->backend == OLACONV_BACKEND_CUDA;
-    const double setup = on_gpu ? gpu_setup_seconds(facts, entry) : entry->candidate.setup_seconds;
-    return (entry->candidate.seconds + (is_used_once ? setup : 0)) *
+    const double setup = is_used_once ? setup_seconds(&entry->candidate, facts) : 0;
+    return (entry->candidate.seconds + setup) *
            (on_gpu && entry->solver->algorithm == OLACONV_ALGORITHM_FFT ? 1.08 : 1);
 }
 

@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <string.h>
 
+static const SetupCost SETUP_COST = {14e-6, 200};
+
 enum {
     MAX_LENGTH = 1 << 28, /* of anything that kernels count in an int */
     MAX_SPAN = 1 << 12,   /* of a filter or a step; more would not fit in shared memory */
@@ -63,6 +65,7 @@ static double offer_matrix(const Request *request, const Matrix *matrix, const M
              rounds ? "fast" : "", named->rows, weave->positions, bundle, named->items,
              named->sets * MATRIX_ROWS / weave->positions, named->bands * named->rows, width,
              suffix);
+    candidate.setup_seconds = gpu_setup_seconds(request->facts, SETUP_COST, candidate.filter_bytes);
     _Static_assert(sizeof *matrix <= sizeof candidate.parameters, "raise Candidate.parameters");
     memcpy(candidate.parameters, matrix, sizeof *matrix);
     request->offer(request, &candidate);

@@ -16,14 +16,12 @@ static __device__ __forceinline__ bool is_finite(T value) {
 template <class T, class Tap>
 class Mender {
   public:
-    const Doubt *doubts; // null if the job has no repair
+    const Doubt *doubts;
 
     explicit Mender(const Job &job)
         : doubts(static_cast<const Doubt *>(job.repair)),
-          definition(job,
-                     doubts ? reinterpret_cast<const Tap *>(static_cast<const char *>(job.repair) +
-                                                            doubt_bytes(job.geometry))
-                            : nullptr),
+          definition(job, reinterpret_cast<const Tap *>(static_cast<const char *>(job.repair) +
+                                                        doubt_bytes(job.geometry))),
           output(job) {}
 
     __device__ __forceinline__ int64_t channels() const {

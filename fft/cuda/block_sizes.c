@@ -1,12 +1,15 @@
 /* Finds the blockings worth pricing: transform sizes for each axis, then the largest chunk. */
 #include "fft/cuda/overlap_add_cost.h"
 
+#include "internal/gpu_cost.h"
 #include "internal/grid_search.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+
+static const SetupCost SETUP_COST = {10e-6, 100};
 
 enum {
     MAX_LENGTHS = 64,   /* transform sizes tried on one axis */
@@ -205,6 +208,7 @@ static double offer_blocking(const GridSearch *search, const void *variant) {
                 (size_t)snprintf(candidate.variant + length, sizeof candidate.variant - length,
                                  "%s%" PRId64, length ? "x" : "", size[axis]);
     }
+    candidate.setup_seconds = gpu_setup_seconds(request->facts, SETUP_COST, candidate.filter_bytes);
     memcpy(candidate.parameters, blocking, sizeof *blocking);
     request->offer(request, &candidate);
     return candidate.workspace_bytes <= request->workspace_limit ? candidate.seconds : INFINITY;

@@ -149,6 +149,7 @@ Candidate fused_candidate(const Geometry *geometry, const Fusion *fusion);
 double fusion_work_seconds(const Request *request, const Fusion *fusion); /* without its traffic */
 /* What strides along the rows add to the cache's traffic, given the bytes read and written. */
 double strided_bytes(const Request *request, const Fusion *fusion, double read, double written);
+double spectra_seconds(const Request *request, const Fusion *fusion); /* to prepare them */
 double fusion_seconds(const Request *request, const Fusion *fusion);
 const char *propose_line_fusions(const Request *request);
 const char *propose_plane_fusions(const Request *request);

@@ -121,3 +121,13 @@ double fusion_seconds(const Request *request, const Fusion *fusion) {
            overlapped(fusion_work_seconds(request, fusion),
                       traffic_seconds(request, fusion) * (1 + FEW_TILES_COST / tiles));
 }
+
+/* One block transforms a filter, so a large tile takes long however few there are. */
+double spectra_seconds(const Request *request, const Fusion *fusion) {
+    static const SetupCost OF_LINES = {15e-6, 15}, OF_PLANES = {5.6e-6, 10};
+    const bool is_plane = fusion->kernel.is_plane;
+    const double cycles = (is_plane ? 1.4 : 2.3) * (double)tile_points(fusion);
+    return cycles / request->facts->cycles_per_second +
+           gpu_setup_seconds(request->facts, is_plane ? OF_PLANES : OF_LINES,
+                             spectra_bytes(request->geometry, fusion));
+}

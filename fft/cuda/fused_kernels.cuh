@@ -18,10 +18,10 @@ apply_filter(const Transform &transform, Point (&product)[POINTS], const Point (
 }
 
 template <template <class, class> class Strips, class Transform, class T, bool IS_BANK, int TEAMS,
-          int RESIDENT_BLOCKS>
+          int RESIDENT_BLOCKS, class Repair>
 static __global__ void __launch_bounds__(TEAMS *Transform::THREADS, RESIDENT_BLOCKS)
     convolve_tiles(const __grid_constant__ FusedArguments<T> fused,
-                   const __grid_constant__ TileRepairFor<Transform, T, IS_BANK, TEAMS> repair) {
+                   const __grid_constant__ Repair repair) {
     const Team<Transform, TEAMS> team(fused.fusion);
     const FusedTile<T> tile(fused, team.index);
     const Strips<Transform, T> strips(tile, team.thread, team.shared);
@@ -56,9 +56,15 @@ struct FusedLaunchers {
 template <template <class, class> class Strips, class Transform, class T, bool IS_BANK, int TEAMS,
           int RESIDENT_BLOCKS>
 static olaconv_status run_tiles(const Job &job, const Fusion &fusion) {
-    return launch(convolve_tiles<Strips, Transform, T, IS_BANK, TEAMS, RESIDENT_BLOCKS>,
-                  grid_of_teams(fusion, fusion.tiles), job.stream, FusedArguments<T>(job, fusion),
-                  TileRepairFor<Transform, T, IS_BANK, TEAMS>(job));
+    const auto launch_with = [&]<class Repair>(const Repair &repair) {
+        return launch(convolve_tiles<Strips, Transform, T, IS_BANK, TEAMS, RESIDENT_BLOCKS, Repair>,
+                      grid_of_teams(fusion, fusion.tiles), job.stream,
+                      FusedArguments<T>(job, fusion), repair);
+    };
+    if constexpr (repairs_its_tiles(Transform::IS_PLANE, IS_BANK, TEAMS))
+        if (job.repair)
+            return launch_with(TileRepair<T>(job));
+    return launch_with(NoRepair{});
 }
 
 template <template <class, class> class Strips, class Transform, class T, bool IS_BANK, int TEAMS,

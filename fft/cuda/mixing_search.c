@@ -51,6 +51,7 @@ static void offer_transform(const Request *request, int index) {
                  product.on_tensor_cores ? "tensor" : "plain", product.rows, product.outputs);
         candidate.arithmetic = product.on_tensor_cores ? ARITHMETIC_TENSOR : ARITHMETIC_PLAIN;
         candidate.seconds = mixing_seconds(request, &mixing, product);
+        candidate.setup_seconds = spectra_seconds(request, &mixing.fusion);
         candidate.workspace_bytes = row_bytes * mixing.chunk_rows * mixing.chunk_groups;
         memcpy(candidate.parameters, &mixing, sizeof mixing);
         request->offer(request, &candidate);

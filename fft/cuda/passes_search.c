@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+static const SetupCost SETUP_COST = {26e-6, 27};
+
 enum {
     MAX_SHARER_COUNTS = 16,
     MAX_CHOICES = 32,
@@ -170,6 +172,7 @@ static void offer_passes(const Request *request, Passes passes) {
         .workspace_bytes = workspace_of(&descent),
         .filter_bytes = filter_parts(geometry, &passes, &descent.fusion).bytes,
     };
+    candidate.setup_seconds = gpu_setup_seconds(request->facts, SETUP_COST, candidate.filter_bytes);
     describe(&candidate, geometry, &passes, &descent.fusion);
     memcpy(candidate.parameters, &passes, sizeof passes);
     request->offer(request, &candidate);

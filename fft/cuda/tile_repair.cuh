@@ -7,7 +7,7 @@
 #include "direct/cuda/mender.cuh"
 #include "fft/cuda/fused_tile.cuh"
 
-template <class T, bool IS_BUILT>
+template <class T>
 class TileRepair {
   public:
     explicit TileRepair(const Job &job)
@@ -15,7 +15,7 @@ class TileRepair {
 
     // The block, which is one team with one filter, must call this after its stores.
     __device__ __forceinline__ void run(const FusedArguments<T> &fused, bool is_spoilt) const {
-        if (!own_taps.doubts || !__syncthreads_or(is_spoilt))
+        if (!__syncthreads_or(is_spoilt))
             return;
         // Worked out again, or it would hold registers all through the transforms.
         const FusedTile<T> tile(fused, unhoisted(static_cast<int>(blockIdx.x)));
@@ -35,14 +35,10 @@ class TileRepair {
     bool has_real_taps;
 };
 
-template <class T>
-class TileRepair<T, false> {
-  public:
-    explicit TileRepair(const Job &) {}
+// For the kernel's other build. Even unused, a repair's code slows it by 3%.
+struct NoRepair {
+    template <class T>
     __device__ __forceinline__ void run(const FusedArguments<T> &, bool) const {}
 };
-
-template <class Transform, class T, bool IS_BANK, int TEAMS>
-using TileRepairFor = TileRepair<T, repairs_its_tiles(Transform::IS_PLANE, IS_BANK, TEAMS)>;
 
 #endif

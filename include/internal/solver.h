@@ -63,7 +63,7 @@ typedef struct Adaptation {
 typedef struct Candidate {
     char variant[48]; /* unique among the solver's candidates for this problem; may be empty */
     double seconds;
-    double setup_seconds; /* for a new filter; on a GPU the planner estimates this */
+    double setup_seconds; /* for a new filter; on a GPU, 0 if its taps are only laid out */
     int64_t workspace_bytes;
     int64_t filter_bytes;
     /* Whatever shapes the prepared filter, besides the filter's shape, type and dilation. */

@@ -7,6 +7,9 @@
 /* One thread repairs a comb, so longer ones would leave too few at work. */
 enum { MAX_TEETH = 128 };
 
+/* What a repair within the solver's kernel adds to its time. */
+static const double OWN_REPAIR_SHARE = 0.03;
+
 static bool spreads(const Solver *solver) {
     return solver->algorithm == OLACONV_ALGORITHM_FFT;
 }
@@ -109,9 +112,10 @@ bool add_repair(Candidate *candidate, const Solver *solver, const Request *reque
         return false;
     candidate->adaptation.repairs = true;
     candidate->filter_bytes += repair_bytes(solver, &inner);
-    if (!candidate->repairs_itself)
-        candidate->seconds += (double)divide_up(request->geometry->batch, inner.batch) *
-                              repair_seconds(solver, request->facts, &inner, candidate);
+    candidate->seconds += candidate->repairs_itself
+                              ? OWN_REPAIR_SHARE * candidate->seconds
+                              : (double)divide_up(request->geometry->batch, inner.batch) *
+                                    repair_seconds(solver, request->facts, &inner, candidate);
     return true;
 }
 
