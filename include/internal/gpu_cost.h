@@ -32,16 +32,6 @@ static inline double issue_seconds(const DeviceFacts *facts, double thread_instr
     return thread_instructions / (WARP * SCHEDULERS * facts->processors * facts->cycles_per_second);
 }
 
-/* What a solver's kernels take to prepare a filter: fitted to `olaconv-bench regret --once`. */
-typedef struct SetupCost {
-    double least_seconds, slots_per_byte;
-} SetupCost;
-
-static inline double gpu_setup_seconds(const DeviceFacts *facts, SetupCost cost,
-                                       int64_t filter_bytes) {
-    return cost.least_seconds + issue_seconds(facts, cost.slots_per_byte * (double)filter_bytes);
-}
-
 /* Issue slots that one real multiply-add takes. */
 static inline double arithmetic_slots(const DeviceFacts *facts, olaconv_dtype dtype) {
     return is_double(dtype) ? facts->double_slowdown : 1;
@@ -64,6 +54,18 @@ static inline double overlapped(double first, double second) {
 /* The same for a kernel that loads ahead of its work: an eighth over when they are equal. */
 static inline double pipelined(double first, double second) {
     return sqrt(overlapped(first * first, second * second));
+}
+
+/* What a solver's kernels take to prepare a filter: fitted to `olaconv-bench regret --once`. */
+typedef struct SetupCost {
+    double least_seconds, slots_per_byte;
+} SetupCost;
+
+static inline double gpu_setup_seconds(const DeviceFacts *facts, SetupCost cost,
+                                       int64_t filter_bytes) {
+    const double bytes = (double)filter_bytes;
+    return cost.least_seconds + overlapped(issue_seconds(facts, cost.slots_per_byte * bytes),
+                                           memory_seconds(facts, bytes));
 }
 
 /* Blocks of equal work, which multiprocessors take as room comes free. */
