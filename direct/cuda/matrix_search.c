@@ -3,8 +3,8 @@
 #include "direct/cuda/matrix.h"
 
 #include "internal/grid_search.h"
+#include "internal/variant_name.h"
 
-#include <stdio.h>
 #include <string.h>
 
 static const SetupCost SETUP_COST = {14e-6, 200};
@@ -58,13 +58,18 @@ static double offer_matrix(const Request *request, const Matrix *matrix, const M
     const int width = matrix->columns * weave->positions;
     candidate.seams[X].period = width * geometry->axis[X].step;
     candidate.seams[Y].period = (int64_t)matrix->bands * matrix->rows * geometry->axis[Y].step;
-    char suffix[16] = {named->holds_taps ? 't' : 0};
+    VariantName name = name_of(&candidate);
+    add_count(&name, rounds ? "fastr" : "r", named->rows);
+    add_count(&name, "p", weave->positions);
+    add_count(&name, "c", bundle);
+    add_count(&name, "-", named->items);
+    add_count(&name, "x", named->sets * MATRIX_ROWS / weave->positions);
+    add_count(&name, "x", (int64_t)named->bands * named->rows);
+    add_count(&name, "x", width);
     if (named->parts > 1)
-        snprintf(suffix, sizeof suffix, "k%d", named->parts);
-    snprintf(candidate.variant, sizeof candidate.variant, "%sr%dp%dc%d-%dx%dx%dx%d%.4s",
-             rounds ? "fast" : "", named->rows, weave->positions, bundle, named->items,
-             named->sets * MATRIX_ROWS / weave->positions, named->bands * named->rows, width,
-             suffix);
+        add_count(&name, "k", named->parts);
+    else if (named->holds_taps)
+        add_word(&name, "t");
     candidate.setup_seconds = gpu_setup_seconds(request->facts, SETUP_COST, candidate.filter_bytes);
     _Static_assert(sizeof *matrix <= sizeof candidate.parameters, "raise Candidate.parameters");
     memcpy(candidate.parameters, matrix, sizeof *matrix);

@@ -3,8 +3,8 @@
 
 #include "internal/gpu_cost.h"
 #include "internal/grid_search.h"
+#include "internal/variant_name.h"
 
-#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -121,10 +121,17 @@ static double offer_choice(const GridSearch *search, const void *variant) {
                                            tiling.taps_bytes / (choice.groups * choice.sets)),
         .filter_layout = {shape->channels, tiling.lead, tiling.axis[X].tap_period},
     };
-    snprintf(candidate.variant, sizeof candidate.variant, "r%dc%d%s-%dx%dx%d-p%ds%dg%di%d%s",
-             shape->rows, shape->channels, shape->step > 1 ? "x2" : "", tiling.axis[Z].outputs,
-             tiling.axis[Y].outputs, tiling.axis[X].outputs, choice.passes, choice.sets,
-             choice.groups, named_items, tiling.choice.stores_directly ? "" : "t");
+    VariantName name = name_of(&candidate);
+    add_count(&name, "r", shape->rows);
+    add_count(&name, "c", shape->channels);
+    add_word(&name, shape->step > 1 ? "x2" : "");
+    for (int axis = 0; axis < AXES; axis++)
+        add_count(&name, axis ? "x" : "-", tiling.axis[axis].outputs);
+    add_count(&name, "-p", choice.passes);
+    add_count(&name, "s", choice.sets);
+    add_count(&name, "g", choice.groups);
+    add_count(&name, "i", named_items);
+    add_word(&name, tiling.choice.stores_directly ? "" : "t");
     for (int index = 0; index < AXES; index++) {
         const TileAxis *axis = &tiling.axis[index];
         candidate.seams[index].period =

@@ -3,10 +3,9 @@
 
 #include "internal/gpu_cost.h"
 #include "internal/grid_search.h"
+#include "internal/variant_name.h"
 
-#include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
 
 static const SetupCost SETUP_COST = {10e-6, 100};
@@ -200,13 +199,11 @@ static double offer_blocking(const GridSearch *search, const void *variant) {
         .filter_bytes = saturating_product(channel_pair_count(geometry), spectrum_bytes),
         .filter_layout = {size[Z], size[Y], size[X]},
     };
-    size_t length = 0;
+    VariantName name = name_of(&candidate);
     for (int axis = 0; axis < AXES; axis++) {
         candidate.seams[axis] = seams_of(geometry, axis, &blocking->axis[axis]);
-        if (length > 0 || size[axis] > 1 || axis == X)
-            length +=
-                (size_t)snprintf(candidate.variant + length, sizeof candidate.variant - length,
-                                 "%s%" PRId64, length ? "x" : "", size[axis]);
+        if (candidate.variant[0] || size[axis] > 1 || axis == X)
+            add_count(&name, candidate.variant[0] ? "x" : "", size[axis]);
     }
     candidate.setup_seconds = gpu_setup_seconds(request->facts, SETUP_COST, candidate.filter_bytes);
     memcpy(candidate.parameters, blocking, sizeof *blocking);

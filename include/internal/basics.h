@@ -74,7 +74,8 @@ static inline int64_t common_divisor(int64_t a, int64_t b) {
 
 /* The product of two sizes, or SATURATED if that is less. */
 static inline int64_t saturating_product(int64_t a, int64_t b) {
-    return b != 0 && a > SATURATED / b ? SATURATED : a * b;
+    int64_t product;
+    return __builtin_mul_overflow(a, b, &product) ? SATURATED : smaller(product, SATURATED);
 }
 
 #endif

@@ -1,9 +1,8 @@
 #include "src/adapter/adapter.h"
 
 #include "internal/gpu_cost.h"
+#include "internal/variant_name.h"
 #include "src/adapter/repair.h"
-
-#include <stdio.h>
 
 /* Where a pass or a solver finds one tensor. */
 typedef struct Layout {
@@ -157,6 +156,7 @@ static double pass_seconds(const DeviceFacts *facts, const Geometry *pass) {
 typedef struct Relay {
     const Request *outer;
     Adaptation adaptation;
+    double pass_seconds; /* for each turn of its items */
 } Relay;
 
 static void relay_offer(const Request *request, const Candidate *candidate) {
@@ -165,16 +165,13 @@ static void relay_offer(const Request *request, const Candidate *candidate) {
     if (relay->adaptation.widens && candidate->arithmetic == ARITHMETIC_ROUNDED)
         return;
     const Geometry *geometry = relay->outer->geometry, *inner = request->geometry;
-    const Geometry widening = widening_pass(geometry, inner),
-                   finishing = finishing_pass(geometry, inner);
     Candidate adapted = *candidate;
     adapted.adaptation = relay->adaptation;
     adapted.workspace_bytes += relay->adaptation.bytes;
     adapted.seconds = (double)divide_up(geometry->batch, inner->batch) *
-                      (candidate->seconds + pass_seconds(request->facts, &finishing) +
-                       (relay->adaptation.widens ? pass_seconds(request->facts, &widening) : 0));
-    snprintf(adapted.variant, sizeof adapted.variant, "%.40s+%s", candidate->variant,
-             relay->adaptation.widens ? "widen" : "finish");
+                      (candidate->seconds + relay->pass_seconds);
+    VariantName name = name_of(&adapted);
+    add_word(&name, relay->adaptation.widens ? "+widen" : "+finish");
     relay->outer->offer(relay->outer, &adapted);
 }
 
@@ -187,7 +184,7 @@ static const char *propose_if_taken(const Solver *solver, const Request *request
 /* The passes take at most half of the limit, unless one batch item needs more. */
 static const char *propose_with_passes(const Solver *solver, const Request *request, bool widens) {
     const Geometry *geometry = request->geometry;
-    Relay relay = {request, {.widens = widens, .finishes = true}};
+    Relay relay = {.outer = request, .adaptation = {.widens = widens, .finishes = true}};
     set_items(&relay.adaptation, geometry, 1);
     const int64_t room = smaller(request->workspace_limit / 2, AMPLE_CHUNK_BYTES);
     set_items(&relay.adaptation, geometry,
@@ -195,6 +192,10 @@ static const char *propose_with_passes(const Solver *solver, const Request *requ
                   ? geometry->batch
                   : even_part(geometry->batch, larger(room / relay.adaptation.bytes, 1)));
     const Geometry inner = adapted_geometry(geometry, &relay.adaptation);
+    const Geometry widening = widening_pass(geometry, &inner),
+                   finishing = finishing_pass(geometry, &inner);
+    relay.pass_seconds = pass_seconds(request->facts, &finishing) +
+                         (widens ? pass_seconds(request->facts, &widening) : 0);
     Request relayed = *request;
     relayed.geometry = &inner;
     relayed.workspace_limit = larger(request->workspace_limit - relay.adaptation.bytes, 0);
