@@ -196,10 +196,12 @@ Test(cuda_non_finite, tiles_repair_themselves) {
 /* Equal products all round one way, which an FFT's bounds do not allow for. */
 SOLVER_TEST(non_finite, repaired_sums_do_not_drift) {
     const Shape shape = {.size = {1200}, .taps = {IS_BRIEF ? 100 : 1000}, .mode = OLACONV_VALID};
+    if (solver->algorithm != OLACONV_ALGORITHM_FFT)
+        cr_skip_test("%s is direct, so it has nothing to repair", solver->name);
     for (int tenths = 1; tenths < 10; tenths += IS_BRIEF ? 9 : 2) {
         Trial trial = contained_trial(solver, shape, false);
-        if (solver->algorithm != OLACONV_ALGORITHM_FFT || !trial_open(&trial))
-            return;
+        if (!trial_open(&trial))
+            continue;
         for (int64_t k = 0; k < buffer_reals(&trial.input); k++)
             buffer_set(&trial.input, k, k == 0 ? NAN : tenths / 10.0);
         for (int64_t k = 0; k < buffer_reals(&trial.weights); k++)

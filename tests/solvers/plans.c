@@ -174,8 +174,11 @@ SOLVER_TEST(plans, are_reusable) {
     for_each_shape(solver, check_filter_serves_an_empty_batch);
     for_each_shape(solver, check_one_call);
     for_each_shape(solver, check_empty_batch);
-    for_each_shape(solver, check_strided_host_memory);
     for_each_shape(solver, check_threads_share_a_plan);
+}
+
+SOLVER_TEST(plans, step_over_gaps_in_host_memory) {
+    for_each_shape(solver, check_strided_host_memory);
 }
 
 /* The workspace of the candidate that a limit leads to, or -1 if there is none. */

@@ -195,7 +195,7 @@ SOLVER_TEST(properties, flat_data_in_many_channels_does_not_drift) {
                 solver, problem_of((Shape){
                             .size = {512}, .taps = {3}, .inputs = inputs, .mode = OLACONV_VALID}));
             if (!trial_open(&trial))
-                return;
+                continue;
             for (int64_t k = 0; k < buffer_reals(&trial.input); k++)
                 buffer_set(&trial.input, k, values[i]);
             for (int64_t k = 0; k < buffer_reals(&trial.weights); k++)

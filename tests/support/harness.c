@@ -4,6 +4,7 @@
 
 #include <criterion/hooks.h>
 #include <criterion/stats.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 enum { NO_SOLVER = -1, EXIT_SKIPPED = 77 };
@@ -74,12 +75,29 @@ static void need_instructions(void) {
         cr_skip_test("%s", olaconv_last_error());
 }
 
-const Solver *solver_under_test(int index, olaconv_backend backend) {
+/* Each test has a process of its own, so these start as false. */
+static atomic_bool has_checked, has_declined;
+
+void note_checked_result(void) {
+    has_checked = true;
+}
+
+void note_declined_problem(void) {
+    has_declined = true;
+}
+
+void run_on_solver(void (*body)(const Solver *solver), int index, olaconv_backend backend) {
     need_backend(backend);
     need_instructions();
     if (index == NO_SOLVER)
         cr_skip_test("OLACONV_TEST_SOLVER names no solver of this backend");
-    return solver_at(index);
+    const Solver *solver = solver_at(index);
+    body(solver);
+    if (has_checked)
+        return;
+    cr_assert(!has_declined || !strstr(solver->name, "generic"), "%s declined every problem: %s",
+              solver->name, olaconv_last_error());
+    cr_skip_test("%s ran none of this test's problems", solver->name);
 }
 
 void expect_refusal(olaconv_status actual, olaconv_status expected, const char *cause,

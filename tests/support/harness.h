@@ -30,14 +30,20 @@ enum { IS_BRIEF = false };
 int64_t work_limit(void);
 
 struct criterion_test_params solvers_of(olaconv_backend backend);
-const Solver *solver_under_test(int index, olaconv_backend backend);
+
+/* A solver may decline every problem of a test, which must not then pass. Trials report here what
+ * they did, and run_on_solver ends a test that checked no result as skipped. It fails the test
+ * instead if a generic solver declined, since those are to take every problem. */
+void note_checked_result(void);
+void note_declined_problem(void);
+void run_on_solver(void (*body)(const Solver *solver), int index, olaconv_backend backend);
 
 #define SOLVER_TEST_ON(backend, suite, name, body)                                                 \
     ParameterizedTestParameters(suite, name) {                                                     \
         return solvers_of(backend);                                                                \
     }                                                                                              \
     ParameterizedTest(const int *index, suite, name) {                                             \
-        body(solver_under_test(*index, backend));                                                  \
+        run_on_solver(body, *index, backend);                                                      \
     }
 
 /* Defines cuda_SUITE/NAME, whose body sees each of that backend's solvers as `solver`. */

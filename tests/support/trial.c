@@ -208,8 +208,10 @@ bool trial_open(Trial *trial) {
         fprintf(stderr, "%s\n", trial_text(trial));
     const olaconv_options options = trial_options(trial);
     const olaconv_status status = olaconv_plan_create(&trial->plan, &trial->problem, &options);
-    if (status == OLACONV_ERROR_UNSUPPORTED)
+    if (status == OLACONV_ERROR_UNSUPPORTED) {
+        note_declined_problem();
         return false;
+    }
     TRIAL_OK(trial, status);
     assert_forced_solver_runs(trial);
 
@@ -267,6 +269,7 @@ void trial_download(Trial *trial) {
                          : !buffer_is_unchanged(&trial->weights)      ? "the weights"
                                                                       : NULL;
     TRIAL_ASSERT(trial, !damage, "the solver wrote %s", damage);
+    note_checked_result();
 }
 
 void trial_run(Trial *trial) {
@@ -281,6 +284,7 @@ olaconv_report trial_verify(const Trial *trial) {
     olaconv_report report = OLACONV_REPORT_INIT;
     TRIAL_OK(trial, olaconv_verify(&trial->problem, &options, buffer_data(&trial->input), &weights,
                                    buffer_data(&trial->output), &report));
+    note_checked_result();
     if (setting("OLACONV_TEST_TRACE", 0))
         fprintf(stderr, "  used %.3f of the element bound and %.3f of the L2 bound %.3g: %s %s\n",
                 report.worst_error / report.worst_bound,

@@ -136,7 +136,6 @@ static bool an_empty_axis_writes_nothing(const Solver *solver, Shape shape) {
     return true;
 }
 
-/* A solver for real data alone has no conjugate to lose. */
 static void check_conjugates(const Solver *solver, Shape shape) {
     shape.dtype = OLACONV_C64;
     for (int flips = 0; flips < 2; flips++) {
@@ -156,6 +155,10 @@ SOLVER_TEST(faults, of_other_libraries_are_absent) {
     ON_EVERY_FORM(inputs_are_not_rounded);
     ON_EVERY_FORM(an_overlapping_output_is_refused);
     ON_EVERY_FORM(an_empty_axis_writes_nothing);
+}
+
+/* This is skipped for a solver that takes only real data. */
+SOLVER_TEST(faults, no_path_forgets_to_conjugate) {
     for (int i = 0; i < LENGTH_OF(forms); i++)
         check_conjugates(solver, forms[i]);
 }
