@@ -14,6 +14,8 @@ static const char usage[] =
     "       olaconv-bench solvers NAME...       every solver on the named rows\n"
     "       olaconv-bench regret                the planner's pick against the fastest, at random\n"
     "       olaconv-bench streaming             the time of each block of a live stream\n"
+    "       olaconv-bench workloads FILE [NAME...]\n"
+    "                                           checks a workloads file, and prints it in full\n"
     "       olaconv-bench --version             those of the library and of CUDA\n"
     "\n"
     "  --backend cpu|cuda      default: cuda if there is a GPU\n"
@@ -86,24 +88,31 @@ static const struct option long_options[] = {
     {NULL, 0, NULL, 0},
 };
 
+/* What a command takes besides options. */
+typedef enum Arguments { NO_ARGUMENTS, ROW_NAMES, FILE_AND_ROW_NAMES } Arguments;
+
 typedef struct Command {
     const char *name;
     const char *option_codes;
+    Arguments arguments;
     bool (*run)(const Settings *settings);
 } Command;
 
 static const Command commands[] = {
-    {"crossover", "bpwTilNOotgF", run_crossover}, {"suite", "bpwTilNOotasnFm", run_suite},
-    {"host", "pwTlNOotasdFm", run_host},          {"solvers", "bpwTilNOotasvfF", run_solvers},
-    {"regret", "bpwTilNOtFvPSr", run_regret},     {"streaming", "biNBCHIKR", run_streaming},
+    {"crossover", "bpwTilNOotgF", NO_ARGUMENTS, run_crossover},
+    {"suite", "bpwTilNOotasnFm", FILE_AND_ROW_NAMES, run_suite},
+    {"host", "pwTlNOotasdFm", FILE_AND_ROW_NAMES, run_host},
+    {"solvers", "bpwTilNOotasvfF", ROW_NAMES, run_solvers},
+    {"regret", "bpwTilNOtFvPSr", NO_ARGUMENTS, run_regret},
+    {"streaming", "biNBCHIKR", NO_ARGUMENTS, run_streaming},
+    {"workloads", "", FILE_AND_ROW_NAMES, run_workloads},
 };
 
 static const Command *find_command(const char *name) {
     for (size_t index = 0; index < sizeof commands / sizeof *commands; index++)
         if (strcmp(commands[index].name, name) == 0)
             return &commands[index];
-    die(EXIT_USAGE,
-        "\"%s\" is not a command; use crossover, suite, host, solvers, regret or streaming", name);
+    die(EXIT_USAGE, "\"%s\" is not a command; --help lists them", name);
 }
 
 /* Gives the word's place in a list such as "auto|cpu|cuda", which is the library's number
@@ -256,11 +265,11 @@ static void parse_options(Settings *settings, const Command *command, int count,
     settings->names = words + optind;
     settings->name_count = count - optind;
 
-    if ((command->run == run_crossover || command->run == run_regret) && settings->name_count > 0)
+    if (command->arguments == NO_ARGUMENTS && settings->name_count > 0)
         die(EXIT_USAGE, "%s takes only options, not \"%s\"", command->name, settings->names[0]);
-    if (command->run == run_solvers && settings->name_count == 0)
-        die(EXIT_USAGE, "solvers needs the name of a row, such as image-k7");
-    if (command->run == run_suite || command->run == run_host) {
+    if (command->arguments == ROW_NAMES && settings->name_count == 0)
+        die(EXIT_USAGE, "%s needs the name of a row, such as image-k7", command->name);
+    if (command->arguments == FILE_AND_ROW_NAMES) {
         if (settings->name_count == 0)
             die(EXIT_USAGE, "%s needs a workloads file, such as bench/workloads.tsv",
                 command->name);
@@ -284,6 +293,7 @@ Settings read_command_line(int count, char **words) {
     const Command *command = find_command(words[1]);
     Settings settings = {
         .run = command->run,
+        .needs_machine = command->run != run_workloads,
         .options = OLACONV_OPTIONS_INIT,
         .method = {.verify = true, .time_limit = 2},
         .variants = command->run == run_regret ? 4 : 1,

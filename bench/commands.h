@@ -12,6 +12,7 @@ typedef struct StreamSettings {
 
 typedef struct Settings {
     bool (*run)(const struct Settings *settings);
+    bool needs_machine; /* false for a command that measures nothing */
     Machine machine;
     olaconv_options options;
     Method method;
@@ -38,5 +39,6 @@ bool run_host(const Settings *settings);
 bool run_regret(const Settings *settings);
 bool run_suite(const Settings *settings);
 bool run_solvers(const Settings *settings);
+bool run_workloads(const Settings *settings);
 
 #endif

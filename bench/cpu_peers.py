@@ -16,8 +16,9 @@ from scipy import fft
 
 from comparison.array_measure import ArrayResult, measure_all
 from comparison.array_peers import set_threads, versions
-from comparison.bench import run_bench
-from comparison.tables import parse_workload, read_rows, show, write_rows
+from comparison.bench import find_bench, read_workloads, run_bench
+from comparison.outputs import check_files, replacing
+from comparison.tables import Workload, show, write_rows
 
 HERE = Path(__file__).resolve().parent
 LIBRARIES = ("scipy", "opencv", "torch")
@@ -112,13 +113,12 @@ def run_olaconv(arguments: argparse.Namespace, name: str, *flags: str) -> dict[s
     return rows[0]
 
 
-def compare(
-    arguments: argparse.Namespace, name: str, rows: dict[str, dict[str, str]]
-) -> Comparison:
+def compare(arguments: argparse.Namespace, workload: Workload) -> Comparison:
+    name = workload.name
     one_call = run_olaconv(arguments, name, "--one-call")
     planned = run_olaconv(arguments, name, "--no-verify")  # the same candidate, just verified
     with fft.set_workers(arguments.threads):
-        return Comparison(one_call, planned, list(measure_all(parse_workload(rows[name]))))
+        return Comparison(one_call, planned, list(measure_all(workload)))
 
 
 def closing_line(library: str, comparisons: list[Comparison]) -> str:
@@ -135,23 +135,25 @@ def closing_line(library: str, comparisons: list[Comparison]) -> str:
 
 def main() -> None:
     arguments = parse_arguments()
-    if arguments.tsv:
-        arguments.tsv.write_text("")  # a bad path fails now, not after the timing
-    rows = {row.get("name", ""): row for row in read_rows(arguments.file)}
+    program = Path(find_bench(arguments.bench))
+    check_files(
+        {"the workloads file": arguments.file, "olaconv-bench": program}, {"--tsv": arguments.tsv}
+    )
+    workloads = read_workloads(arguments.bench, arguments.file, arguments.rows)
     set_threads(arguments.threads)
     # NumPy asks Linux for huge pages. This has olaconv-bench's malloc do the same.
     os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
     title = f"Milliseconds with --threads {arguments.threads}; {versions()}"
     print(title)
     best: dict[str, Comparison] = {}
-    for _ in range(arguments.rounds):
-        print(f"\n{HEADER}", flush=True)
-        for name in arguments.rows or rows:
-            latest = compare(arguments, name, rows)
-            best[name] = best[name].joined(latest) if name in best else latest
-            print(*best[name].lines(arguments.verbose), sep="\n", flush=True)
-            if arguments.tsv:
-                write_rows(arguments.tsv, title, [row.cells() for row in best.values()])
+    with replacing(arguments.tsv) as partial:
+        for _ in range(arguments.rounds):
+            print(f"\n{HEADER}", flush=True)
+            for name in arguments.rows or workloads:
+                latest = compare(arguments, workloads[name])
+                best[name] = best[name].joined(latest) if name in best else latest
+                write_rows(partial, title, [row.cells() for row in best.values()])
+                print(*best[name].lines(arguments.verbose), sep="\n", flush=True)
     print("", *(closing_line(library, list(best.values())) for library in LIBRARIES), sep="\n")
 
 

@@ -1,6 +1,7 @@
 /* `crossover`: grows the filter on a signal, an image and a layer, to find where an FFT wins. */
 #include "commands.h"
 #include "report.h"
+#include "results.h"
 #include "sweep.h"
 
 #include <inttypes.h>
@@ -214,17 +215,13 @@ static void run_sweep(Crossover *crossover, const Recipe *recipe, Sweep *sweep) 
 bool run_crossover(const Settings *settings) {
     const Machine *machine = &settings->machine;
     const Recipe *recipes = machine->backend == OLACONV_BACKEND_CUDA ? gpu_recipes : cpu_recipes;
-    FILE *svg = output_open(settings->svg_path);
+    OutputFile tsv = results_open_table(settings->tsv_path, "sweep\ttaps\tcurve\tpicked");
     Crossover crossover = {
         .settings = settings,
-        .tsv = output_open(settings->tsv_path),
+        .tsv = tsv.stream,
         .curves = list_curves(machine->backend),
         .acceptable = true,
     };
-    if (crossover.tsv) {
-        fputs("sweep\ttaps\tcurve\tpicked\t", crossover.tsv);
-        write_measurement_header(crossover.tsv);
-    }
 
     Sweep sweeps[SWEEP_COUNT];
     for (int index = 0; index < SWEEP_COUNT; index++) {
@@ -232,9 +229,10 @@ bool run_crossover(const Settings *settings) {
             putchar('\n');
         run_sweep(&crossover, &recipes[index], &sweeps[index]);
     }
-    if (svg)
-        plot_sweeps(svg, sweeps, &crossover.curves, machine->name);
-    output_close(svg, settings->svg_path);
-    output_close(crossover.tsv, settings->tsv_path);
+    results_close(&tsv);
+    OutputFile svg = results_open(settings->svg_path);
+    if (svg.stream)
+        plot_sweeps(svg.stream, sweeps, &crossover.curves, machine->name);
+    results_close(&svg);
     return crossover.acceptable;
 }

@@ -2,9 +2,7 @@
 #include "random.h"
 #include "report.h"
 
-#include <inttypes.h>
 #include <math.h>
-#include <stdbool.h>
 
 typedef struct Range {
     int least, most;
@@ -34,88 +32,100 @@ static bool one_in(uint64_t *state, int count) {
     return next_fraction(state) * count < 1;
 }
 
-/* Equal ratios are equally likely. */
+/* Log-uniform over the range. */
 static int64_t draw(uint64_t *state, Range range) {
     return (int64_t)(range.least * pow((range.most + 1.0) / range.least, next_fraction(state)));
 }
 
-static const char *pick(uint64_t *state, const char *const words[8]) {
-    return words[(int)(8 * next_fraction(state))];
+enum { OPTIONS = 8 };
+
+static int pick(uint64_t *state) {
+    return (int)(OPTIONS * next_fraction(state));
 }
 
-typedef struct Lengths {
-    int64_t batch, inputs, outputs, groups, size[3], taps[3];
-    bool can_dilate;
-} Lengths;
-
-/* False if the problem is too large, or its filter is longer than its input. */
-static bool draw_lengths(Lengths *lengths, uint64_t *state, const Kind *kind,
-                         double most_elements) {
-    lengths->inputs = draw(state, kind->inputs);
-    lengths->outputs = draw(state, kind->outputs);
-    lengths->groups = draw(state, kind->groups);
-    lengths->batch = kind->is_layer     ? draw(state, (Range){1, 2000})
-                     : one_in(state, 3) ? draw(state, (Range){2, 64})
-                                        : 1;
+/* False if the problem is too large or too small, or its filter is longer than its input. */
+static bool draw_shape(Workload *row, uint64_t *state, const Kind *kind, double most_elements) {
+    const int64_t inputs = draw(state, kind->inputs), outputs = draw(state, kind->outputs);
+    row->groups = draw(state, kind->groups);
+    row->in_channels = row->groups * inputs;
+    row->out_channels = row->groups * outputs;
+    row->batch = kind->is_layer     ? draw(state, (Range){1, 2000})
+                 : one_in(state, 3) ? draw(state, (Range){2, 64})
+                                    : 1;
     const bool is_square = kind->is_layer || !one_in(state, 4);
-    double elements = (double)(lengths->batch * lengths->groups) *
-                      fmax((double)lengths->inputs, (double)lengths->outputs);
-    bool fits = lengths->can_dilate = true;
+    double elements = (double)(row->batch * row->groups) * fmax((double)inputs, (double)outputs);
+    bool fits = true;
     for (int axis = 0; axis < kind->axes; axis++) {
-        lengths->size[axis] = kind->is_layer && axis ? lengths->size[0] : draw(state, kind->side);
-        lengths->taps[axis] =
-            is_square && axis ? lengths->taps[0] : draw(state, kind->taps) | !one_in(state, 6);
-        elements *= (double)lengths->size[axis];
-        fits &= lengths->taps[axis] <= lengths->size[axis];
-        lengths->can_dilate &= 2 * lengths->taps[axis] <= lengths->size[axis];
+        row->size[axis] = kind->is_layer && axis ? row->size[0] : draw(state, kind->side);
+        if (is_square && axis) {
+            row->taps[axis] = row->taps[0];
+        } else {
+            row->taps[axis] = draw(state, kind->taps);
+            row->taps[axis] |= !one_in(state, 6); /* most filters have an odd length */
+        }
+        elements *= (double)row->size[axis];
+        fits &= row->taps[axis] <= row->size[axis];
     }
     return fits && elements <= most_elements && elements >= most_elements / 256;
 }
 
-static void write_axes(FILE *text, const int64_t *values, int axes) {
-    for (int axis = 0; axis < axes; axis++)
-        fprintf(text, "%c%" PRId64, axis ? 'x' : '\t', values[axis]);
+static bool has_room_to_dilate(const Workload *row) {
+    for (int axis = 0; axis < row->axes; axis++)
+        if (2 * row->taps[axis] > row->size[axis])
+            return false;
+    return true;
 }
 
-static void write_row(FILE *text, uint64_t *state, int number, double most_elements) {
-    static const char *const data_types[] = {"f32", "f32", "f32", "f32",
-                                             "f32", "f32", "f64", "c64"};
-    static const char *const layer_types[] = {"f32", "f32", "f32", "f32",
-                                              "f16", "f16", "f16", "bf16"};
-    static const char *const paddings[] = {"same", "same",  "same",  "same",
-                                           "same", "valid", "valid", "full"};
-    static const char *const boundaries[] = {"constant", "constant",  "constant", "constant",
-                                             "nearest",  "symmetric", "mirror",   "wrap"};
-    static const char *const epilogues[] = {"none", "none",      "none",      "none",
-                                            "bias", "bias+relu", "bias+relu", "relu"};
+/* A value's share of each list is its probability. */
+static const olaconv_dtype signal_dtypes[OPTIONS] = {
+    OLACONV_F32, OLACONV_F32, OLACONV_F32, OLACONV_F32,
+    OLACONV_F32, OLACONV_F32, OLACONV_F64, OLACONV_C64,
+};
+static const olaconv_dtype layer_dtypes[OPTIONS] = {
+    OLACONV_F32, OLACONV_F32, OLACONV_F32, OLACONV_F32,
+    OLACONV_F16, OLACONV_F16, OLACONV_F16, OLACONV_BF16,
+};
+static const olaconv_mode modes[OPTIONS] = {
+    OLACONV_SAME, OLACONV_SAME,  OLACONV_SAME,  OLACONV_SAME,
+    OLACONV_SAME, OLACONV_VALID, OLACONV_VALID, OLACONV_FULL,
+};
+static const olaconv_boundary boundaries[OPTIONS] = {
+    OLACONV_BOUNDARY_CONSTANT, OLACONV_BOUNDARY_CONSTANT, OLACONV_BOUNDARY_CONSTANT,
+    OLACONV_BOUNDARY_CONSTANT, OLACONV_BOUNDARY_NEAREST,  OLACONV_BOUNDARY_SYMMETRIC,
+    OLACONV_BOUNDARY_MIRROR,   OLACONV_BOUNDARY_WRAP,
+};
+static const Epilogue epilogues[OPTIONS] = {
+    [4] = {.has_bias = true}, /* the first four are empty */
+    {.has_bias = true, .activation = OLACONV_ACTIVATION_RELU},
+    {.has_bias = true, .activation = OLACONV_ACTIVATION_RELU},
+    {.activation = OLACONV_ACTIVATION_RELU},
+};
+
+static Workload draw_workload(uint64_t *state, int number, double most_elements) {
     const Kind *kind = &kinds[number % (int)(sizeof kinds / sizeof *kinds)];
-    Lengths lengths;
-    while (!draw_lengths(&lengths, state, kind, most_elements))
+    Workload row = {.axes = kind->axes, .boundary = OLACONV_BOUNDARY_CONSTANT};
+    snprintf(row.name, sizeof row.name, "%s-%d", kind->name, number);
+    while (!draw_shape(&row, state, kind, most_elements))
         continue;
-    fprintf(text, "%s-%d\t%s\t%" PRId64 "\t%" PRId64 "\t%" PRId64 "\t%" PRId64, kind->name, number,
-            pick(state, kind->is_layer ? layer_types : data_types), lengths.batch,
-            lengths.groups * lengths.inputs, lengths.groups * lengths.outputs, lengths.groups);
-    write_axes(text, lengths.size, kind->axes);
-    write_axes(text, lengths.taps, kind->axes);
-    fprintf(text, "\t%d", one_in(state, 6) ? 2 : 1);
-    fprintf(text, "\t%d", one_in(state, 12) && lengths.can_dilate ? 2 : 1);
-    fprintf(text, "\t%s", pick(state, paddings));
-    fprintf(text, "\t%s", kind->is_layer ? "constant" : pick(state, boundaries));
-    fprintf(text, "\t%s", one_in(state, 4) ? "channels-last" : "channels-first");
-    fprintf(text, "\t%s\n", kind->is_layer ? pick(state, epilogues) : "none");
+    row.dtype = (kind->is_layer ? layer_dtypes : signal_dtypes)[pick(state)];
+    const int64_t step = one_in(state, 6) ? 2 : 1;
+    const int64_t dilation = one_in(state, 12) && has_room_to_dilate(&row) ? 2 : 1;
+    for (int axis = 0; axis < row.axes; axis++) {
+        row.step[axis] = step;
+        row.dilation[axis] = dilation;
+    }
+    row.mode = modes[pick(state)];
+    if (!kind->is_layer)
+        row.boundary = boundaries[pick(state)];
+    row.channels_last = one_in(state, 4);
+    if (kind->is_layer)
+        row.epilogue = epilogues[pick(state)];
+    return row;
 }
 
-char *draw_workloads(uint64_t seed, int count, double most_elements) {
-    char *characters = NULL;
-    size_t length = 0;
-    FILE *text = open_memstream(&characters, &length);
-    if (!text)
-        die(EXIT_FAILURE, "out of memory");
-    fputs("name\tdtype\tbatch\tin_channels\tout_channels\tgroups\tsize\tfilter\tstride\tdilation\t"
-          "padding\tboundary\tlayout\tepilogue\n",
-          text);
+WorkloadList random_workloads(uint64_t seed, int count, double most_elements) {
+    const WorkloadList list = {resize(NULL, count, sizeof *list.rows), count};
     for (int number = 0; number < count; number++)
-        write_row(text, &seed, number, most_elements);
-    output_close(text, "the problems");
-    return characters;
+        list.rows[number] = draw_workload(&seed, number, most_elements);
+    return list;
 }

@@ -2,9 +2,10 @@
 #ifndef OLACONV_BENCH_DRAW_H
 #define OLACONV_BENCH_DRAW_H
 
-#include <stdint.h>
+#include "workload.h"
 
-/* The text of a workloads file, to be freed. No tensor has more than `most_elements`. */
-char *draw_workloads(uint64_t seed, int count, double most_elements);
+/* The same seed gives the same problems. Each input and output has about `most_elements` at most,
+ * and the larger of the two about a 256th of that at least. */
+WorkloadList random_workloads(uint64_t seed, int count, double most_elements);
 
 #endif

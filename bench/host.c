@@ -1,6 +1,8 @@
 /* `host`: arrays in host memory on the GPU, with the copies overlapped and one after another. */
 #include "commands.h"
 #include "report.h"
+#include "results.h"
+#include "workload_file.h"
 
 #include <math.h>
 
@@ -127,11 +129,8 @@ bool run_host(const Settings *settings) {
     if (settings->machine.backend != OLACONV_BACKEND_CUDA)
         die(EXIT_FAILURE, "host needs a GPU; suite --backend cpu times the CPU");
     WorkloadList list = workloads_read(settings->file, settings->names, settings->name_count);
-    FILE *tsv = output_open(settings->tsv_path);
-    if (tsv) {
-        fputs("name\tmemory\tupload_ms\tdownload_ms\tboth_ms\tserial_ms\t", tsv);
-        write_measurement_header(tsv);
-    }
+    OutputFile tsv = results_open_table(settings->tsv_path,
+                                        "name\tmemory\tupload_ms\tdownload_ms\tboth_ms\tserial_ms");
     printf("%-20s %-8s %8s %8s %8s %8s %10s %11s %8s  candidate\n", "ms", "memory", "upload",
            "download", "both", "serial", "overlapped", "over a copy", "error");
 
@@ -139,11 +138,11 @@ bool run_host(const Settings *settings) {
     for (const Workload *row = list.rows; row < list.rows + list.count; row++) {
         for (int is_pinned = 1; is_pinned >= 0; is_pinned--) {
             const Times times = time_from(settings, row, is_pinned);
-            report(tsv, row->name, is_pinned ? "pinned" : "pageable", &times);
+            report(tsv.stream, row->name, is_pinned ? "pinned" : "pageable", &times);
             acceptable &= is_acceptable(&times.overlapped);
         }
     }
-    output_close(tsv, settings->tsv_path);
+    results_close(&tsv);
     free(list.rows);
     return acceptable;
 }

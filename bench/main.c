@@ -1,5 +1,6 @@
 /* olaconv-bench: finds the machine, and runs a command on it. */
 #include "commands.h"
+#include "output_file.h"
 #include "report.h"
 
 #include <string.h>
@@ -52,15 +53,32 @@ static int print_version(void) {
     return EXIT_SUCCESS;
 }
 
+/* Every file that any command reads or writes must be listed here. */
+static void check_files(const Settings *settings) {
+    const FileUse uses[] = {
+        {"the workloads file", settings->file, FILE_READ},
+        {"--tsv", settings->tsv_path, FILE_WRITTEN},
+        {"--svg", settings->svg_path, FILE_WRITTEN},
+        {"--rows", settings->rows_path, FILE_WRITTEN},
+        {"the standard output", "/dev/stdout", FILE_ALREADY_OPEN},
+    };
+    const char *failure = check_file_uses(uses, sizeof uses / sizeof *uses);
+    if (failure)
+        die(EXIT_USAGE, "%s", failure);
+}
+
 int main(int count, char **words) {
     if (count == 2 && strcmp(words[1], "--version") == 0)
         return print_version();
     setvbuf(stdout, NULL, _IOLBF, 0); /* progress shows through a pipe too */
     Settings settings = read_command_line(count, words);
-    settings.machine = find_machine(&settings.options);
-    settings.options.backend = settings.machine.backend;
-    printf("olaconv %s on %s%s\n\n", olaconv_version(), settings.machine.name,
-           settings.method.verify ? "" : "; results are NOT verified");
+    check_files(&settings);
+    if (settings.needs_machine) {
+        settings.machine = find_machine(&settings.options);
+        settings.options.backend = settings.machine.backend;
+        printf("olaconv %s on %s%s\n\n", olaconv_version(), settings.machine.name,
+               settings.method.verify ? "" : "; results are NOT verified");
+    }
 
     if (!settings.run(&settings))
         die(EXIT_FAILURE, "at least one result was wrong or failed to run");

@@ -6,7 +6,13 @@ builtin_workloads = configure_file(
 )
 
 bench_sources = files(
+  'columns.c',
   'command_line.c',
+  'output_file.c',
+  'results.c',
+  'table.c',
+  'workload_write.c',
+  'workloads.c',
   'crossover.c',
   'draw.c',
   'host.c',

@@ -13,16 +13,17 @@ from pathlib import Path
 
 import torch
 
-from comparison.bench import bench_version, run_bench
+from comparison.bench import bench_version, find_bench, read_workloads, run_bench
 from comparison.board import Board, Run
 from comparison.cupy_peer import cupy_peers
 from comparison.host_peer import from_host
 from comparison.measure import copy_rate, measure_all
 from comparison.npp_peer import npp_peers, npp_version
-from comparison.page import write_page
+from comparison.outputs import check_files, replacing
+from comparison.page import page_files, write_page
 from comparison.peer import Peer
 from comparison.scoreboard import HEADER, Score, closing_lines
-from comparison.tables import Target, Workload, parse_workload, read_rows, read_targets
+from comparison.tables import Target, Workload, read_targets
 from comparison.torch_peers import torch_peers
 
 HERE = Path(__file__).resolve().parent
@@ -152,28 +153,33 @@ def describe_run(arguments: argparse.Namespace, device: torch.device) -> Run:
     )
 
 
-def record(arguments: argparse.Namespace, run: Run, scores: list[Score]) -> Board:
-    board = Board(run, [score.cells(run.is_on_h200) for score in scores])
-    if arguments.tsv:
-        board.write(arguments.tsv)
-    if arguments.page:
-        write_page(board, arguments.page)
-    return board
+def board_of(run: Run, scores: list[Score]) -> Board:
+    return Board(run, [score.cells(run.is_on_h200) for score in scores])
+
+
+def check_paths(arguments: argparse.Namespace) -> None:
+    inputs = {
+        "the workloads file": arguments.file,
+        "the targets file": HERE / "targets.tsv",
+        "olaconv-bench": Path(find_bench(arguments.bench)),
+    }
+    page = page_files(arguments.page) if arguments.page else {}
+    check_files(inputs, {"the table of results": arguments.tsv, **page})
 
 
 def main() -> int:
     arguments = parse_arguments()
     if arguments.backend == "cuda" and not torch.cuda.is_available():
         sys.exit("peers.py: PyTorch finds no GPU; --backend cpu compares on the CPU")
-    for path in filter(None, (arguments.tsv, arguments.page)):
-        path.touch()  # a bad path fails now, not after the timing
+    check_paths(arguments)
     targets = read_targets(HERE / "targets.tsv")
-    our_rows, status = run_olaconv(arguments, select_names(arguments, targets))
+    names = select_names(arguments, targets)
+    by_name = read_workloads(arguments.bench, arguments.file, names)
+    our_rows, status = run_olaconv(arguments, names)
     if not our_rows:
         return status
 
-    rows = {row["name"]: row for row in read_rows(arguments.file)}
-    workloads = [parse_workload(rows[ours["name"]]) for ours in our_rows]
+    workloads = [by_name[ours["name"]] for ours in our_rows]
     if arguments.host:
         targets = {}
     scores = [
@@ -184,14 +190,16 @@ def main() -> int:
     run = describe_run(arguments, device)
     print(f"\n{run.processor}; {run.peers}\n\n{HEADER}", flush=True)
 
-    # The files are written after every row, so a run that is cut short keeps what it has.
-    board = record(arguments, run, scores)
-    for score, workload in zip(scores, workloads, strict=True):
-        if score.ours["status"] == "ok" and not workload.beyond_peers:
-            peers = choose_peers(arguments, workload, score.target)
-            score.results.extend(measure_all(peers, workload, device))
-        print(*score.lines(arguments.verbose, run.is_on_h200), sep="\n", flush=True)
-        board = record(arguments, run, scores)
+    with replacing(arguments.tsv) as partial:
+        for score, workload in zip(scores, workloads, strict=True):
+            if score.ours["status"] == "ok" and not workload.beyond_peers:
+                peers = choose_peers(arguments, workload, score.target)
+                score.results.extend(measure_all(peers, workload, device))
+            board_of(run, scores).write(partial)  # a run that is cut short keeps its rows
+            print(*score.lines(arguments.verbose, run.is_on_h200), sep="\n", flush=True)
+    board = board_of(run, scores)
+    if arguments.page:
+        write_page(board, arguments.page)
     print(*closing_lines(board), sep="\n")
     return status
 

@@ -3,6 +3,8 @@
 #include "commands.h"
 #include "draw.h"
 #include "report.h"
+#include "results.h"
+#include "workload_file.h"
 
 #include <math.h>
 #include <string.h>
@@ -138,31 +140,28 @@ bool run_regret(const Settings *given) {
     Settings settings = *given;
     const bool on_gpu = settings.machine.backend == OLACONV_BACKEND_CUDA;
     settings.machine.timing_seconds /= on_gpu ? 8 : 4; /* there are thousands of timings */
-    char *text = draw_workloads(settings.seed, settings.problems, on_gpu ? 0x1p26 : 0x1p22);
-    FILE *rows = output_open(settings.rows_path), *tsv = output_open(settings.tsv_path);
-    if (rows)
-        fputs(text, rows);
-    output_close(rows, settings.rows_path);
-    WorkloadList list = workloads_parse("the random problems", text, NULL, 0);
-    if (tsv) {
-        fputs("name\testimating_picks\tmeasuring_picks\t", tsv);
-        write_measurement_header(tsv);
-    }
+    WorkloadList list =
+        random_workloads(settings.seed, settings.problems, on_gpu ? 0x1p26 : 0x1p22);
+    OutputFile rows = results_open(settings.rows_path);
+    if (rows.stream)
+        workloads_write(rows.stream, &list);
+    results_close(&rows);
+    OutputFile tsv =
+        results_open_table(settings.tsv_path, "name\testimating_picks\tmeasuring_picks");
 
     printf("%-14s %8s %11s %10s %9s  estimating's pick, the fastest\n", "name", "best ms",
            "estimating", "measuring", "plan ms");
     Regret *regrets = resize(NULL, list.count, sizeof *regrets);
     bool acceptable = true;
     for (int index = 0; index < list.count; index++) {
-        regrets[index] = regret_on(&settings, tsv, &list.rows[index]);
+        regrets[index] = regret_on(&settings, tsv.stream, &list.rows[index]);
         acceptable &= regrets[index].is_acceptable;
     }
     putchar('\n');
     summarise(regrets, list.count, OLACONV_EFFORT_ESTIMATE, "Estimating:");
     summarise(regrets, list.count, OLACONV_EFFORT_MEASURE, "Measuring:");
-    output_close(tsv, settings.tsv_path);
+    results_close(&tsv);
     free(regrets);
     free(list.rows);
-    free(text);
     return acceptable;
 }

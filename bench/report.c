@@ -1,10 +1,7 @@
 #include "report.h"
 
-#include <errno.h>
 #include <math.h>
 #include <stdarg.h>
-#include <stdbool.h>
-#include <string.h>
 
 static const char *activity;
 
@@ -12,14 +9,25 @@ void set_activity(const char *name) {
     activity = name;
 }
 
-void die(int status, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
+static void print_message(const char *format, va_list arguments) {
     fputs("olaconv-bench: ", stderr);
     vfprintf(stderr, format, arguments);
     if (activity)
         fprintf(stderr, " (while running %s)", activity);
     fputc('\n', stderr);
+}
+
+void print_warning(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    print_message(format, arguments);
+    va_end(arguments);
+}
+
+void die(int status, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    print_message(format, arguments);
     va_end(arguments);
     exit(status);
 }
@@ -29,25 +37,6 @@ void *resize(void *items, int count, size_t item_bytes) {
     if (!resized)
         die(EXIT_FAILURE, "out of memory");
     return resized;
-}
-
-FILE *output_open(const char *path) {
-    if (!path)
-        return NULL;
-    FILE *file = fopen(path, "w");
-    if (!file)
-        die(EXIT_USAGE, "cannot write %s: %s", path, strerror(errno));
-    /* A run that is cut short keeps the rows that it finished. */
-    setvbuf(file, NULL, _IOLBF, 0);
-    return file;
-}
-
-void output_close(FILE *file, const char *path) {
-    if (!file)
-        return;
-    bool failed = ferror(file);
-    if (fclose(file) != 0 || failed)
-        die(EXIT_FAILURE, "could not write all of %s", path);
 }
 
 Text format_milliseconds(double seconds) {

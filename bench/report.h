@@ -8,6 +8,7 @@
 /* A mistake in the command line or a file, as opposed to EXIT_FAILURE for a bad result. */
 enum { EXIT_USAGE = 2 };
 
+void print_warning(const char *format, ...) __attribute__((format(printf, 1, 2)));
 _Noreturn void die(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* Names what is running, or NULL for nothing, so that `die` can say whose fault it may be. */
@@ -15,12 +16,6 @@ void set_activity(const char *name);
 
 /* As realloc for `count` items, but dies if there is no room. */
 void *resize(void *items, int count, size_t item_bytes);
-
-/* Gives NULL for a NULL path. Open files before measuring, so that a bad path wastes no time. */
-FILE *output_open(const char *path);
-
-/* Accepts NULL. Dies if any write failed. */
-void output_close(FILE *file, const char *path);
 
 /* Short text that is returned by value, for use as a printf argument. */
 typedef struct Text {

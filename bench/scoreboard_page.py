@@ -9,7 +9,8 @@ import sys
 from pathlib import Path
 
 from comparison.board import Board
-from comparison.page import write_page
+from comparison.outputs import check_files
+from comparison.page import page_files, write_page
 
 
 def main() -> None:
@@ -17,7 +18,9 @@ def main() -> None:
     parser.add_argument("tsv", type=Path, help="the run's results; the .md and .svg go beside it")
     tsv = parser.parse_args().tsv
     try:
-        write_page(Board.read(tsv), tsv.with_suffix(".md"))
+        page = tsv.with_suffix(".md")
+        check_files({"the table of results": tsv}, page_files(page))
+        write_page(Board.read(tsv), page)
     except KeyError as column:
         sys.exit(f"scoreboard_page.py: {tsv} has no column {column}")
     except (OSError, ValueError) as failure:

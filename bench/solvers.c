@@ -1,6 +1,8 @@
 /* `solvers`: times every solver on a row, to tune kernels and to check the cost model. */
 #include "commands.h"
 #include "report.h"
+#include "results.h"
+#include "workload_file.h"
 
 #include <math.h>
 #include <string.h>
@@ -134,18 +136,14 @@ static bool compare_on_row(const Settings *settings, FILE *tsv, const Workload *
 
 bool run_solvers(const Settings *settings) {
     WorkloadList list = workloads_read(settings->file, settings->names, settings->name_count);
-    FILE *tsv = output_open(settings->tsv_path);
-    if (tsv) {
-        fputs("name\tsolver\tpicked\t", tsv);
-        write_measurement_header(tsv);
-    }
+    OutputFile tsv = results_open_table(settings->tsv_path, "name\tsolver\tpicked");
     bool acceptable = true;
     for (int index = 0; index < list.count; index++) {
         if (index > 0)
             putchar('\n');
-        acceptable &= compare_on_row(settings, tsv, &list.rows[index]);
+        acceptable &= compare_on_row(settings, tsv.stream, &list.rows[index]);
     }
-    output_close(tsv, settings->tsv_path);
+    results_close(&tsv);
     free(list.rows);
     return acceptable;
 }

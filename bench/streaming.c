@@ -175,8 +175,6 @@ static bool run_channels(const Settings *settings, int channels) {
 
 bool run_streaming(const Settings *settings) {
     const StreamSettings *stream = &settings->stream;
-    if (settings->name_count > 0)
-        die(EXIT_USAGE, "streaming takes only options, not \"%s\"", settings->names[0]);
     printf("%d calls of %d %s samples, %s; each channel has its own %d taps.\n"
            "At 48 kHz a block lasts %s ms; the load is the mean call's share of that.\n\n",
            stream->calls, stream->block, stream->interleaved ? "interleaved" : "planar",

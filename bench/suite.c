@@ -1,6 +1,8 @@
 /* `suite`: times what the planner picks for each row of a workloads file. */
 #include "commands.h"
 #include "report.h"
+#include "results.h"
+#include "workload_file.h"
 
 #include <math.h>
 
@@ -107,11 +109,7 @@ static void report(const Settings *settings, FILE *tsv, const Result *result,
 
 bool run_suite(const Settings *settings) {
     WorkloadList list = workloads_read(settings->file, settings->names, settings->name_count);
-    FILE *tsv = output_open(settings->tsv_path);
-    if (tsv) {
-        fputs("name\tcost_per_output\tcost_per_tap\t", tsv);
-        write_measurement_header(tsv);
-    }
+    OutputFile tsv = results_open_table(settings->tsv_path, "name\tcost_per_output\tcost_per_tap");
     print_header(settings);
 
     const int changes = settings->neighbours ? CHANGE_COUNT : 1, count = list.count * changes;
@@ -126,12 +124,12 @@ bool run_suite(const Settings *settings) {
     for (int done = 0; done < count;) {
         int end = done + measure_group(settings, results + done, count - done);
         for (; done < end; done++) {
-            report(settings, tsv, &results[done], &results[done - done % changes]);
+            report(settings, tsv.stream, &results[done], &results[done - done % changes]);
             acceptable &= is_acceptable(&results[done].measurement);
         }
     }
     free(results);
-    output_close(tsv, settings->tsv_path);
+    results_close(&tsv);
     free(list.rows);
     return acceptable;
 }

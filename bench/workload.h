@@ -38,12 +38,4 @@ typedef struct WorkloadList {
     int count;
 } WorkloadList;
 
-/* Reads the rows with these names, or all if there are no names, in the file's order. A NULL path
- * means the built-in copy of workloads.tsv. Dies, naming the line, if the file is bad. */
-WorkloadList workloads_read(const char *path, char *const *names, int name_count);
-
-/* The same for a file's text. `title` is for messages. */
-WorkloadList workloads_parse(const char *title, const char *text, char *const *names,
-                             int name_count);
-
 #endif

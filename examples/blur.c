@@ -63,8 +63,13 @@ static void write_png(const char *path, png_image *image, const float *pixels) {
         if (to_byte(alpha) > 0)
             bytes[index] = to_byte(at == index ? alpha : srgb_from_light(pixels[index] / alpha));
     }
-    if (!png_image_write_to_file(image, path, 0, bytes, 0, NULL))
+    OutputFile output;
+    check_file(output_file_open(&output, path));
+    if (!png_image_write_to_stdio(image, output.stream, 0, bytes, 0, NULL)) {
+        output_file_discard(&output);
         fail("cannot write %s: %s", path, image->message);
+    }
+    check_file(output_file_commit(&output));
     free(bytes);
 }
 
@@ -115,6 +120,9 @@ int main(int count, char **arguments) {
     double radius = strtod(arguments[2], &end);
     if (end == arguments[2] || *end != '\0' || !(radius >= 0 && radius <= MAX_RADIUS))
         fail("the radius is \"%s\"; it must be from 0 to %d pixels", arguments[2], MAX_RADIUS);
+    const FileUse files[] = {{"the input", arguments[1], FILE_READ},
+                             {"the output", arguments[3], FILE_WRITTEN}};
+    check_file(check_file_uses(files, 2));
 
     png_image image = {.version = PNG_IMAGE_VERSION};
     float *sharp = read_png(arguments[1], &image);

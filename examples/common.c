@@ -18,6 +18,11 @@ void check(olaconv_status status) {
         fail("olaconv: %s", olaconv_last_error());
 }
 
+void check_file(const char *failure) {
+    if (failure)
+        fail("%s", failure);
+}
+
 void *allocate(size_t count, size_t item_bytes) {
     void *items = calloc(count, item_bytes);
     if (!items)

@@ -2,11 +2,16 @@
 #ifndef OLACONV_EXAMPLES_COMMON_H
 #define OLACONV_EXAMPLES_COMMON_H
 
+#include "../bench/output_file.h"
+
 #include <olaconv/olaconv.h>
 
 _Noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 void check(olaconv_status status);
+
+/* For the functions of output_file.h, which give NULL or a message. */
+void check_file(const char *failure);
 
 /* Zeroed, and to be freed. */
 void *allocate(size_t count, size_t item_bytes);

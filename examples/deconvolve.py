@@ -9,6 +9,9 @@ Files are .npy, or TIFF stacks if tifffile is installed.
 
 import argparse
 import importlib
+import os
+import shutil
+import tempfile
 import time
 from pathlib import Path
 from types import ModuleType
@@ -72,7 +75,23 @@ def read(path: Path) -> Volume:
 
 
 def write(path: Path, volume: Volume) -> None:
-    (np.save if path.suffix == ".npy" else tiff().imwrite)(path, volume)
+    """Replaces an earlier file only once the new one is complete."""
+    with tempfile.TemporaryDirectory(dir=path.resolve().parent) as folder:
+        partial = Path(folder, path.name)
+        (np.save if path.suffix == ".npy" else tiff().imwrite)(partial, volume)
+        if path.exists():
+            shutil.copymode(path, partial)
+        partial.replace(path.resolve())
+
+
+def check_output(output: Path, inputs: list[Path]) -> None:
+    if not output.exists():
+        return
+    if not (output.is_file() and os.access(output, os.W_OK)):
+        raise ValueError(f"cannot write {output}: it is read-only, or not a regular file")
+    for path in inputs:
+        if output.samefile(path):
+            raise ValueError(f"{output} is the same file as {path}, and would overwrite it")
 
 
 def tiff() -> ModuleType:
@@ -106,6 +125,8 @@ def main() -> None:
         parser.error("an input needs an output and --psf")
 
     try:
+        if arguments.output:
+            check_output(arguments.output, [arguments.input, arguments.psf])
         psf = (
             cleaned(read(arguments.psf)) if arguments.psf else gaussian((19, 11, 11), (3, 1.5, 1.5))
         )

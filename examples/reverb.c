@@ -5,6 +5,7 @@
 #include <sndfile.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Just under full scale, which an integer sample cannot reach. */
 static const float HIGHEST_PEAK = 0.99F;
@@ -40,13 +41,18 @@ static Sound read_sound(const char *path) {
 }
 
 static void write_sound(const char *path, const Sound *sound) {
-    SF_INFO info = sound->info; /* sf_open resets its count of frames */
+    SF_INFO info = sound->info; /* opening resets its count of frames */
     info.format = SF_FORMAT_WAV | SF_FORMAT_PCM_24;
-    SNDFILE *file = sf_open(path, SFM_WRITE, &info);
-    if (!file || sf_writef_float(file, sound->samples, sound->info.frames) != sound->info.frames)
-        fail("cannot write %s: %s", path, sf_strerror(file));
-    if (sf_close(file) != 0)
-        fail("cannot finish writing %s", path);
+    OutputFile output;
+    check_file(output_file_open(&output, path));
+    SNDFILE *file = sf_open_fd(fileno(output.stream), SFM_WRITE, &info, SF_FALSE);
+    const bool is_written =
+        file && sf_writef_float(file, sound->samples, sound->info.frames) == sound->info.frames;
+    if (!is_written || sf_close(file) != 0) {
+        output_file_discard(&output);
+        fail("cannot write %s: %s", path, sf_strerror(is_written ? NULL : file));
+    }
+    check_file(output_file_commit(&output));
 }
 
 /* [1, channel, time]. A mono sound serves every channel, through a stride of 0. */
@@ -92,9 +98,19 @@ static void match_peak(Sound *wet, const Sound *dry) {
         wet->samples[index] = (float)(wet->samples[index] * gain);
 }
 
+/* libsndfile reads "-" as the standard input. */
+static const char *input_path(const char *argument) {
+    return strcmp(argument, "-") == 0 ? "/dev/stdin" : argument;
+}
+
 int main(int count, char **arguments) {
     if (count != 4)
         fail("usage: reverb INPUT.wav RESPONSE.wav OUTPUT.wav");
+    const FileUse files[] = {{"the input", input_path(arguments[1]), FILE_READ},
+                             {"the response", input_path(arguments[2]), FILE_READ},
+                             {"the output", arguments[3], FILE_WRITTEN}};
+    check_file(check_file_uses(files, 3));
+
     Sound dry = read_sound(arguments[1]);
     Sound response = read_sound(arguments[2]);
     if (dry.info.samplerate != response.info.samplerate)

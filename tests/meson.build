@@ -3,6 +3,8 @@ if get_option('fuzzers')
   subdir('fuzz')
 endif
 
+subdir('bench')
+
 criterion_dep = dependency('criterion', required: get_option('tests'))
 if not criterion_dep.found()
   subdir_done()

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from .tables import read_rows
+from .tables import Workload, parse_rows, read_rows, workload_of
 
 BUILD_FOLDER = Path(__file__).resolve().parents[2] / "build/bench"
 
@@ -24,6 +24,15 @@ def bench_version(bench: str | None) -> str:
     command = [find_bench(bench), "--version"]
     answer = subprocess.run(command, capture_output=True, text=True, check=False)
     return answer.stdout.strip() or "olaconv of unknown version"
+
+
+def read_workloads(bench: str | None, file: Path, names: Sequence[str]) -> dict[str, Workload]:
+    """The named rows, or all. If the file is bad, olaconv-bench says why and this exits."""
+    command = [find_bench(bench), "workloads", str(file), *names]
+    answer = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+    if answer.returncode != 0:
+        raise SystemExit(answer.returncode)
+    return {row["name"]: workload_of(row) for row in parse_rows(answer.stdout)}
 
 
 def run_bench(

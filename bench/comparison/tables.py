@@ -10,9 +10,14 @@ ERROR_LIMITS = {"f32": 2e-5, "c64": 2e-5, "f64": 1e-12, "c128": 1e-12, "f16": 2e
 TF32_ERROR_LIMIT = 3e-3
 
 
-def read_rows(path: Path) -> list[dict[str, str]]:
-    lines = [line for line in path.read_text().splitlines() if not line.startswith("#")]
+def parse_rows(text: str) -> list[dict[str, str]]:
+    """For tables that this project's programs write. A user's workloads go to olaconv-bench."""
+    lines = [line for line in text.split("\n") if not line.startswith("#")]
     return list(csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE))
+
+
+def read_rows(path: Path) -> list[dict[str, str]]:
+    return parse_rows(path.read_text())
 
 
 def write_rows(path: Path, title: str, rows: list[dict[str, str]]) -> None:
@@ -105,15 +110,9 @@ class Workload:
         )
 
 
-def parse_workload(row: dict[str, str]) -> Workload:
-    """Takes a row that olaconv-bench has accepted, and so checks nothing again."""
-    sizes = [int(size) for size in row["size"].split("x")]
-
-    def per_axis(cell: str) -> list[int]:
-        values = [int(value) for value in cell.split("x")]
-        return values * len(sizes) if len(values) == 1 else values
-
-    cells = (row["filter"], row["stride"], row.get("dilation", "1"))
+def workload_of(row: dict[str, str]) -> Workload:
+    """Takes a row in the normal form that `olaconv-bench workloads` prints."""
+    per_axis = [row[column].split("x") for column in ("size", "filter", "stride", "dilation")]
     return Workload(
         name=row["name"],
         dtype=row["dtype"],
@@ -122,12 +121,12 @@ def parse_workload(row: dict[str, str]) -> Workload:
         out_channels=int(row["out_channels"]),
         groups=int(row["groups"]),
         axes=tuple(
-            Axis(size, taps, step, dilation, row["padding"])
-            for size, taps, step, dilation in zip(sizes, *map(per_axis, cells), strict=True)
+            Axis(int(size), int(taps), int(step), int(dilation), row["padding"])
+            for size, taps, step, dilation in zip(*per_axis, strict=True)
         ),
-        boundary=row.get("boundary", "constant"),
-        filter_dtype=row.get("filter_dtype", "same"),
-        epilogue=row.get("epilogue", "none"),
+        boundary=row["boundary"],
+        filter_dtype=row["filter_dtype"],
+        epilogue=row["epilogue"],
     )
 
 
