@@ -14,11 +14,12 @@ from pathlib import Path
 
 from scipy import fft
 
-from comparison.array_measure import ArrayResult, measure_all
-from comparison.array_peers import set_threads, versions
-from comparison.bench import find_bench, read_workloads, run_bench
-from comparison.outputs import check_files, replacing
-from comparison.tables import Workload, show, write_rows
+from peers.cpu.libraries import set_threads, versions
+from peers.cpu.measure import ArrayResult, measure_all
+from peers.outputs import check_files, replacing
+from peers.program import find_bench, read_workloads, run_bench
+from peers.tables import show, write_rows
+from peers.workload import Workload
 
 HERE = Path(__file__).resolve().parent
 LIBRARIES = ("scipy", "opencv", "torch")

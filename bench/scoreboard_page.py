@@ -8,9 +8,9 @@ import argparse
 import sys
 from pathlib import Path
 
-from comparison.board import Board
-from comparison.outputs import check_files
-from comparison.page import page_files, write_page
+from peers.outputs import check_files
+from peers.scoreboard.board import Board
+from peers.scoreboard.page import page_files, write_page
 
 
 def main() -> None:

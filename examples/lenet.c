@@ -6,8 +6,8 @@
  * Each layer is one olaconv_execute. Between the layers the data comes back to the host as floats,
  * to be checked and quantised; that is not timed. A Machine is the GPU's memory and clock, or the
  * CPU's if there is no GPU. */
-#include "../bench/half.h"
-#include "../bench/machine.h"
+#include "bench/measure/half.h"
+#include "bench/measure/machine.h"
 #include "common.h"
 
 #include <math.h>

@@ -5,8 +5,9 @@ executable(
   'lenet',
   'lenet.c',
   'common.c',
-  '../bench/machine_cpu.c',
-  have_cuda ? '../bench/machine_cuda.c' : [],
+  '../bench/measure/machine_cpu.c',
+  have_cuda ? '../bench/measure/machine_cuda.c' : [],
+  include_directories: '..',
   c_args: have_cuda ? ['-DOLACONV_WITH_CUDA'] : [],
   dependencies: [olaconv_dep, have_cuda ? cudart_dep : system_deps],
 )
@@ -20,7 +21,8 @@ foreach name, library : {'blur': 'libpng', 'reverb': 'sndfile'}
       name,
       name + '.c',
       'common.c',
-      '../bench/output_file.c',
+      '../bench/support/output_file.c',
+      include_directories: '..',
       dependencies: [olaconv_dep, library_dep, system_deps],
     )
   endif

@@ -1,1 +1,0 @@
-"""The parts of peers.py and cpu_peers.py."""

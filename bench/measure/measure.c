@@ -1,0 +1,253 @@
+#include "bench/measure/measure.h"
+#include "bench/support/report.h"
+
+#include <math.h>
+#include <olaconv/verify.h>
+#include <pthread.h>
+#include <unistd.h>
+
+enum { MAX_BATCHES = 7, MAX_BATCH_LENGTH = 200 };
+_Static_assert(MAX_BATCHES + 1 <= (int)MACHINE_MARKS, "each batch lies between two marks");
+
+/* Beside an execution this long, the first one's extra work (loading code) no longer shows. */
+static const double SLOW_SECONDS = 0.25;
+
+/* A group's data lies on the machine, and verification copies it to the host. It may take this
+ * share of either's memory, which leaves room for second outputs, a workspace and one more job. */
+static const double GROUP_MEMORY_SHARE = 0.125;
+
+/* A job in progress. Once its outcome is not OUTCOME_OK, each later step does nothing. */
+typedef struct Runner {
+    Job *job;
+    olaconv_plan *plan;
+    olaconv_filter *filter;
+    olaconv_weights weights;
+    void *first_output; /* kept apart until it is verified, since jobs may share operands */
+    void *workspace;    /* held only while this job executes */
+    int next_set;
+    bool one_call;
+} Runner;
+
+static bool is_running(const Runner *runner) {
+    return runner->job->result.outcome == OUTCOME_OK;
+}
+
+static bool succeeded(Measurement *result, olaconv_status status) {
+    if (status == OLACONV_OK)
+        return true;
+    abandon(result,
+            status == OLACONV_ERROR_UNSUPPORTED ? OUTCOME_DECLINED
+            : status == OLACONV_ERROR_MISMATCH  ? OUTCOME_WRONG
+                                                : OUTCOME_FAILED,
+            olaconv_last_error());
+    return false;
+}
+
+static void execute_into(Runner *runner, const void *input, void *output) {
+    Job *job = runner->job;
+    if (!runner->one_call && job->options.filter_use == OLACONV_FILTER_USE_ONCE)
+        succeeded(&job->result, olaconv_filter_update(runner->filter, &runner->weights, NULL));
+    succeeded(&job->result,
+              runner->one_call
+                  ? olaconv_convolve(&job->operands->problem, &job->options, input,
+                                     &runner->weights, output)
+                  : olaconv_execute(runner->plan, runner->filter, input, output, runner->workspace,
+                                    olaconv_plan_workspace_size(runner->plan), NULL));
+}
+
+static void execute(Runner *runner, int count) {
+    const Operands *operands = runner->job->operands;
+    for (int index = 0; index < count && is_running(runner); index++) {
+        execute_into(runner, operands->input[runner->next_set], operands->output[runner->next_set]);
+        runner->next_set = (runner->next_set + 1) % operands->sets;
+    }
+}
+
+static int compare_doubles(const void *first, const void *second) {
+    double left = *(const double *)first, right = *(const double *)second;
+    return (left > right) - (left < right);
+}
+
+double median(double *values, int count) {
+    qsort(values, (size_t)count, sizeof *values, compare_doubles);
+    return values[(count - 1) / 2];
+}
+
+/* The median time of one execution. Nothing waits until the end, so a GPU never runs dry. */
+static double time_batches(Runner *runner, int batches, int length) {
+    const Machine *machine = runner->job->operands->machine;
+    machine->mark(0);
+    for (int batch = 0; batch < batches; batch++) {
+        execute(runner, length);
+        machine->mark(batch + 1);
+    }
+    double seconds[MAX_BATCHES];
+    for (int batch = 0; batch < batches; batch++)
+        seconds[batch] = machine->seconds_between(batch, batch + 1) / length;
+    return median(seconds, batches);
+}
+
+/* Fits as many executions as the machine's timing_seconds allow. */
+static double time_steadily(Runner *runner) {
+    double once = time_batches(runner, 1, 1);
+    double affordable = runner->job->operands->machine->timing_seconds / once;
+    if (affordable < 2)
+        return once;
+    int batches = (int)fmin(affordable, MAX_BATCHES);
+    int length = (int)fmin(affordable / batches, MAX_BATCH_LENGTH);
+    execute(runner, length); /* warms up, and is still running when the first mark is queued */
+    return time_batches(runner, batches, length);
+}
+
+static Measurement create_plan(olaconv_plan **plan, const olaconv_problem *problem,
+                               const olaconv_options *options) {
+    Measurement result = unmeasured(OUTCOME_OK, "");
+    olaconv_candidate candidate = OLACONV_CANDIDATE_INIT;
+    if (succeeded(&result, olaconv_plan_create(plan, problem, options)) &&
+        succeeded(&result, olaconv_plan_candidate(*plan, 0, &candidate))) {
+        snprintf(result.solver, sizeof result.solver, "%s", candidate.solver);
+        snprintf(result.candidate, sizeof result.candidate, "%s", candidate.name);
+        result.estimated_seconds = candidate.estimated_seconds;
+        result.workspace_bytes = (double)candidate.workspace_size;
+        result.filter_bytes = (double)candidate.filter_size;
+    }
+    return result;
+}
+
+static void prepare(Runner *runner, const Method *method) {
+    Job *job = runner->job;
+    if (job->operands->failure[0]) {
+        job->result = unmeasured(OUTCOME_FAILED, job->operands->failure);
+        return;
+    }
+    job->result = create_plan(&runner->plan, &job->operands->problem, &job->options);
+    if (job->result.estimated_seconds > method->time_limit) {
+        char note[96];
+        snprintf(note, sizeof note, "estimated at %.3g s, over --time-limit %g",
+                 job->result.estimated_seconds, method->time_limit);
+        abandon(&job->result, OUTCOME_SKIPPED, note);
+    }
+    runner->weights = operands_weights(job->operands);
+    set_activity(job->result.candidate);
+    if (is_running(runner))
+        succeeded(&job->result,
+                  olaconv_filter_create(&runner->filter, runner->plan, &runner->weights, NULL));
+}
+
+/* Without the poison, a solver could pass on what an earlier one left in the same memory. */
+static void *allocate_poisoned(Runner *runner, size_t bytes) {
+    const Machine *machine = runner->job->operands->machine;
+    if (bytes == 0 || !is_running(runner))
+        return NULL;
+    void *buffer = machine->allocate(bytes);
+    if (buffer)
+        machine->poison(buffer, bytes);
+    else
+        abandon(&runner->job->result, OUTCOME_FAILED, "no room for an output and a workspace");
+    return buffer;
+}
+
+static void run_once(Runner *runner) {
+    const Operands *operands = runner->job->operands;
+    const Machine *machine = operands->machine;
+    runner->first_output =
+        allocate_poisoned(runner, olaconv_tensor_bytes(&operands->problem.output));
+    runner->workspace = allocate_poisoned(runner, olaconv_plan_workspace_size(runner->plan));
+    if (is_running(runner)) {
+        machine->mark(0);
+        execute_into(runner, operands->input[0], runner->first_output);
+        machine->mark(1);
+        double seconds = machine->seconds_between(0, 1);
+        runner->job->result.seconds = is_running(runner) ? seconds : NAN;
+    }
+    machine->release(runner->workspace);
+}
+
+static void *verify(void *argument) {
+    Runner *runner = argument;
+    Job *job = runner->job;
+    olaconv_report report = OLACONV_REPORT_INIT;
+    succeeded(&job->result,
+              olaconv_verify(&job->operands->problem, &job->options, job->operands->input[0],
+                             &runner->weights, runner->first_output, &report));
+    if (report.checked > 0)
+        job->result.relative_l2_error = report.relative_l2_error;
+    return NULL;
+}
+
+static void verify_together(Runner *runners, int count) {
+    pthread_t threads[MAX_GROUP];
+    int started = 0;
+    for (Runner *runner = runners; runner < runners + count; runner++) {
+        if (!is_running(runner))
+            continue;
+        if (pthread_create(&threads[started], NULL, verify, runner) == 0)
+            started++;
+        else
+            verify(runner);
+    }
+    for (int index = 0; index < started; index++)
+        pthread_join(threads[index], NULL);
+}
+
+static void time_and_finish(Runner *runner) {
+    const Operands *operands = runner->job->operands;
+    Measurement *result = &runner->job->result;
+    set_activity(result->candidate);
+    operands->machine->release(runner->first_output);
+
+    /* A first run can be slow merely from loading code, so the estimate must agree that it is. */
+    if (is_running(runner) && fmin(result->seconds, result->estimated_seconds) < SLOW_SECONDS) {
+        runner->workspace = allocate_poisoned(runner, olaconv_plan_workspace_size(runner->plan));
+        double seconds = time_steadily(runner);
+        result->seconds = is_running(runner) ? seconds : NAN;
+        operands->machine->release(runner->workspace);
+    }
+    result->bytes_per_second = operands_bytes(operands) / result->seconds;
+    olaconv_filter_destroy(runner->filter);
+    olaconv_plan_destroy(runner->plan);
+    set_activity(NULL);
+}
+
+Measurement predict(const olaconv_problem *problem, const olaconv_options *options) {
+    olaconv_plan *plan = NULL;
+    Measurement result = create_plan(&plan, problem, options);
+    olaconv_plan_destroy(plan);
+    return result;
+}
+
+bool group_has_room(const Machine *machine, const Method *method, int jobs, double bytes) {
+    long threads = method->verify ? sysconf(_SC_NPROCESSORS_ONLN) : 1;
+    double memory = fmin((double)machine->memory_bytes, (double)machine_cpu().memory_bytes);
+    return jobs < MAX_GROUP && jobs < threads && bytes < GROUP_MEMORY_SHARE * memory;
+}
+
+int measure_some(Job *jobs, int count, const Method *method) {
+    Runner runners[MAX_GROUP] = {0};
+    int size = 0, running = 0;
+    double bytes = 0;
+    do {
+        Runner *runner = &runners[size];
+        runner->job = &jobs[size++];
+        runner->one_call = method->one_call;
+        prepare(runner, method);
+        if (is_running(runner)) {
+            run_once(runner);
+            bytes += operands_bytes(runner->job->operands) + runner->job->result.filter_bytes;
+            running++;
+        }
+    } while (size < count && size < MAX_GROUP &&
+             group_has_room(jobs->operands->machine, method, running, bytes));
+
+    set_activity(NULL);
+    if (method->verify)
+        verify_together(runners, size);
+    for (int index = 0; index < size; index++)
+        time_and_finish(&runners[index]);
+    return size;
+}
+
+void measure_all(Job *jobs, int count, const Method *method) {
+    for (int done = 0; done < count;)
+        done += measure_some(jobs + done, count - done, method);
+}

@@ -1,0 +1,191 @@
+#include "bench/measure/operands.h"
+#include "bench/measure/half.h"
+#include "bench/support/random.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Drawing and uploading gigabytes would take far longer than timing them, so one block of random
+ * values is repeated. Its length is prime: no row, plane or tile lines up with the repeats, and a
+ * solver that reads the wrong one still gets a wrong answer. */
+enum { PERIOD = 262139 };
+
+/* How many times the cache's size passes through it before a buffer is used again. */
+enum { CACHE_MULTIPLE = 4 };
+
+enum { FILTER_SEED = 1, INPUT_SEED, BIAS_SEED };
+
+static size_t smaller(size_t first, size_t second) {
+    return first < second ? first : second;
+}
+
+/* What a buffer is made of. A complex element is two of these. */
+typedef enum Scalar { FLOAT, DOUBLE, HALF, BRAIN_FLOAT, INT8, INT32_BIAS } Scalar;
+
+static const size_t scalar_bytes[] = {
+    [FLOAT] = 4, [DOUBLE] = 8, [HALF] = 2, [BRAIN_FLOAT] = 2, [INT8] = 1, [INT32_BIAS] = 4,
+};
+
+static Scalar scalar_of(int32_t dtype) {
+    return dtype == OLACONV_F64 || dtype == OLACONV_C128 ? DOUBLE
+           : dtype == OLACONV_F16                        ? HALF
+           : dtype == OLACONV_BF16                       ? BRAIN_FLOAT
+           : dtype == OLACONV_I8                         ? INT8
+                                                         : FLOAT;
+}
+
+typedef union Block {
+    float floats[PERIOD];
+    double doubles[PERIOD];
+    uint16_t halves[PERIOD];
+    int8_t bytes[PERIOD];
+    int32_t integers[PERIOD];
+} Block;
+
+static void store(Block *block, Scalar scalar, size_t index, double value) {
+    switch (scalar) {
+    case FLOAT:
+        block->floats[index] = (float)value;
+        break;
+    case DOUBLE:
+        block->doubles[index] = value;
+        break;
+    case HALF:
+        block->halves[index] = half_of_float((float)value);
+        break;
+    case BRAIN_FLOAT:
+        block->halves[index] = (uint16_t)((FloatBits){.value = (float)value}.bits >> 16);
+        break;
+    case INT8:
+        block->bytes[index] = (int8_t)floor(128 * value);
+        break;
+    case INT32_BIAS: /* its unit is that of a sample times that of a tap */
+        block->integers[index] = (int32_t)(128 * 127 * value);
+        break;
+    }
+}
+
+static void *create_random(const Machine *machine, Scalar scalar, size_t bytes, uint64_t seed) {
+    static Block block;
+    char *buffer = machine->allocate(bytes);
+    if (!buffer)
+        return NULL;
+
+    size_t count = smaller(bytes / scalar_bytes[scalar], PERIOD);
+    for (size_t index = 0; index < count; index++)
+        store(&block, scalar, index, 2 * next_fraction(&seed) - 1);
+    machine->copy(buffer, &block, count * scalar_bytes[scalar]);
+    for (size_t filled = count * scalar_bytes[scalar]; filled < bytes; filled *= 2)
+        machine->copy(buffer + filled, buffer, smaller(filled, bytes - filled));
+    return buffer;
+}
+
+static void *create_tensor(const Machine *machine, const olaconv_tensor *tensor, uint64_t seed) {
+    return create_random(machine, scalar_of(tensor->dtype), olaconv_tensor_bytes(tensor), seed);
+}
+
+static void *create_copy(const Machine *machine, const void *data, size_t bytes) {
+    void *buffer = machine->allocate(bytes);
+    if (buffer)
+        machine->copy(buffer, data, bytes);
+    return buffer;
+}
+
+/* Random float taps go through the library's quantiser, which works in host memory. */
+static bool create_quantised_filter(Operands *operands) {
+    const olaconv_tensor *filter = &operands->problem.filter;
+    const Machine host = machine_cpu();
+    olaconv_tensor wide = olaconv_packed(OLACONV_F32, filter->rank, filter->shape);
+    size_t bytes = olaconv_tensor_bytes(filter);
+    size_t scales_bytes = (size_t)filter->shape[0] * sizeof(float);
+    void *taps = create_tensor(&host, &wide, FILTER_SEED), *quantised = malloc(bytes);
+    float *scales = malloc(scales_bytes);
+    if (taps && quantised && scales) {
+        if (olaconv_quantise(&wide, taps, filter->dtype, quantised, scales) == OLACONV_OK) {
+            operands->filter = create_copy(operands->machine, quantised, bytes);
+            operands->scales = create_copy(operands->machine, scales, scales_bytes);
+        } else {
+            snprintf(operands->failure, sizeof operands->failure, "%s", olaconv_last_error());
+        }
+    }
+    host.release(taps);
+    free(quantised);
+    free(scales);
+    return operands->filter && operands->scales;
+}
+
+static bool create_filter(Operands *operands) {
+    const olaconv_tensor *filter = &operands->problem.filter;
+    if (filter->dtype == OLACONV_I8 || filter->dtype == OLACONV_E4M3 || filter->dtype == OLACONV_I4)
+        return create_quantised_filter(operands);
+    operands->filter = create_tensor(operands->machine, filter, FILTER_SEED);
+    return operands->filter != NULL;
+}
+
+static bool create_bias(Operands *operands) {
+    int32_t dtype = operands->problem.input.dtype;
+    Scalar scalar = dtype == OLACONV_I8 ? INT32_BIAS : scalar_of(dtype) == DOUBLE ? DOUBLE : FLOAT;
+    size_t parts = dtype == OLACONV_C64 || dtype == OLACONV_C128 ? 2 : 1;
+    size_t bytes = (size_t)operands->problem.filter.shape[0] * parts * scalar_bytes[scalar];
+    operands->bias = create_random(operands->machine, scalar, bytes, BIAS_SEED);
+    return operands->bias != NULL;
+}
+
+static bool create_buffers(Operands *operands) {
+    const Machine *machine = operands->machine;
+    const olaconv_problem *problem = &operands->problem;
+    size_t input_bytes = olaconv_tensor_bytes(&problem->input);
+    size_t output_bytes = olaconv_tensor_bytes(&problem->output);
+    double wanted = ceil(CACHE_MULTIPLE * (double)machine->cache_bytes / operands_bytes(operands));
+    operands->sets = (int)fmin(fmax(wanted, 1), MAX_SETS);
+
+    for (int set = 0; set < operands->sets; set++) {
+        operands->input[set] = set == 0 ? create_tensor(machine, &problem->input, INPUT_SEED)
+                                        : machine->allocate(input_bytes);
+        operands->output[set] = machine->allocate(output_bytes);
+        if (!operands->input[set] || !operands->output[set])
+            return false;
+        /* Host pages are mapped at the first write, which must not be a timed one. */
+        machine->poison(operands->output[set], output_bytes);
+        if (set > 0)
+            machine->copy(operands->input[set], operands->input[0], input_bytes);
+    }
+    return create_filter(operands) && (!problem->has_bias || create_bias(operands));
+}
+
+Operands operands_create(const Machine *machine, const Workload *workload) {
+    Operands operands = {.machine = machine};
+    if (workload_problem(workload, &operands.problem) != OLACONV_OK)
+        snprintf(operands.failure, sizeof operands.failure, "%s", olaconv_last_error());
+    else if (!create_buffers(&operands) && !operands.failure[0])
+        snprintf(operands.failure, sizeof operands.failure, "no room for %.0f MB of data",
+                 1e-6 * operands.sets * operands_bytes(&operands));
+    operands.problem.memory = machine->memory;
+    return operands;
+}
+
+void operands_destroy(Operands *operands) {
+    operands->machine->release(operands->filter);
+    operands->machine->release(operands->bias);
+    operands->machine->release(operands->scales);
+    for (int set = 0; set < operands->sets; set++) {
+        operands->machine->release(operands->input[set]);
+        operands->machine->release(operands->output[set]);
+    }
+}
+
+olaconv_weights operands_weights(const Operands *operands) {
+    olaconv_weights weights = OLACONV_WEIGHTS_INIT;
+    weights.values = operands->filter;
+    weights.bias = operands->bias;
+    weights.scales = operands->scales;
+    return weights;
+}
+
+double operands_bytes(const Operands *operands) {
+    const olaconv_problem *problem = &operands->problem;
+    return (double)olaconv_tensor_bytes(&problem->input) +
+           (double)olaconv_tensor_bytes(&problem->filter) +
+           (double)olaconv_tensor_bytes(&problem->output);
+}

@@ -1,0 +1,33 @@
+/* A workload's random data, in the memory of the machine that runs it. */
+#ifndef OLACONV_BENCH_OPERANDS_H
+#define OLACONV_BENCH_OPERANDS_H
+
+#include "bench/measure/machine.h"
+#include "bench/workloads/workload.h"
+
+enum { MAX_SETS = 64 };
+
+typedef struct Operands {
+    const Machine *machine;
+    olaconv_problem problem;
+    char failure[256]; /* why there is no data; empty if there is */
+    void *filter;
+    void *bias;    /* NULL if the problem has none */
+    float *scales; /* NULL unless the filter is quantised */
+
+    /* Executions take these in turn, so that none finds its data in the cache. */
+    int sets;
+    void *input[MAX_SETS];
+    void *output[MAX_SETS];
+} Operands;
+
+/* Whether or not it sets `failure`, the result goes to operands_destroy. */
+Operands operands_create(const Machine *machine, const Workload *workload);
+void operands_destroy(Operands *operands);
+
+olaconv_weights operands_weights(const Operands *operands);
+
+/* The input, the filter and the output together: the least that an execution must move. */
+double operands_bytes(const Operands *operands);
+
+#endif

@@ -1,0 +1,1 @@
+"""Peers that take NumPy arrays: SciPy, OpenCV and PyTorch."""

@@ -1,0 +1,1 @@
+"""Peers that take PyTorch tensors: cuDNN, cuFFT, CuPy and NPP."""
