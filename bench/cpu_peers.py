@@ -18,7 +18,7 @@ from peers.cpu.libraries import set_threads, versions
 from peers.cpu.measure import ArrayResult, measure_all
 from peers.outputs import check_files, replacing
 from peers.program import find_bench, read_workloads, run_bench
-from peers.tables import show, write_rows
+from peers.tables import format_rows, show
 from peers.workload import Workload
 
 HERE = Path(__file__).resolve().parent
@@ -153,7 +153,7 @@ def main() -> None:
             for name in arguments.rows or workloads:
                 latest = compare(arguments, workloads[name])
                 best[name] = best[name].joined(latest) if name in best else latest
-                write_rows(partial, title, [row.cells() for row in best.values()])
+                partial.write_text(format_rows([title], [row.cells() for row in best.values()]))
                 print(*best[name].lines(arguments.verbose), sep="\n", flush=True)
     print("", *(closing_line(library, list(best.values())) for library in LIBRARIES), sep="\n")
 

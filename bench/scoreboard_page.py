@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Makes the scoreboard's page and chart from a file that peers.py wrote.
 
-Needs neither a GPU nor PyTorch.
+Needs matplotlib, in this Python or in the one that ./run sets up, but neither a GPU nor PyTorch.
 """
 
 import argparse
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from peers.outputs import check_files
 from peers.scoreboard.board import Board
-from peers.scoreboard.page import page_files, write_page
+from peers.scoreboard.files import page_files, write_page
 
 
 def main() -> None:
@@ -20,7 +20,7 @@ def main() -> None:
     try:
         page = tsv.with_suffix(".md")
         check_files({"the table of results": tsv}, page_files(page))
-        write_page(Board.read(tsv), page)
+        write_page(Board.parse(tsv.read_text()), page)
     except KeyError as column:
         sys.exit(f"scoreboard_page.py: {tsv} has no column {column}")
     except (OSError, ValueError) as failure:

@@ -78,7 +78,8 @@ need_meson() {
 
 need_python_packages() {
     need_packages python3 python3-dev &&
-        pip_install --no-compile --requirement "$root/python/requirements.txt"
+        pip_install --no-compile --requirement "$root/python/requirements.txt" \
+            --requirement "$root/bench/requirements.txt"
 }
 
 cuda_version() {

@@ -1,6 +1,7 @@
 """Tab-separated tables, in which "-" stands for a figure that was not measured."""
 
 import csv
+from collections.abc import Iterable
 from pathlib import Path
 
 
@@ -14,9 +15,10 @@ def read_rows(path: Path) -> list[dict[str, str]]:
     return parse_rows(path.read_text())
 
 
-def write_rows(path: Path, title: str, rows: list[dict[str, str]]) -> None:
-    lines = [f"# {title}", "\t".join(rows[0]), *("\t".join(row.values()) for row in rows)]
-    path.write_text("\n".join(lines) + "\n")
+def format_rows(comments: Iterable[str], rows: list[dict[str, str]]) -> str:
+    lines = [f"# {comment}".rstrip() for comment in comments]
+    lines += ["\t".join(rows[0]), *("\t".join(row.values()) for row in rows)]
+    return "\n".join(lines) + "\n"
 
 
 def show(value: float | None, pattern: str, suffix: str = "") -> str:

@@ -22,7 +22,7 @@ from peers.gpu.torch_peers import torch_peers
 from peers.outputs import check_files, replacing
 from peers.program import bench_version, find_bench, read_workloads, run_bench
 from peers.scoreboard.board import Board, Run
-from peers.scoreboard.page import page_files, write_page
+from peers.scoreboard.files import page_files, python_with_matplotlib, write_page
 from peers.targets import BENCH_FOLDER, TARGETS, Target, read_targets
 from peers.workload import Workload
 
@@ -171,6 +171,8 @@ def main() -> int:
     if arguments.backend == "cuda" and not torch.cuda.is_available():
         sys.exit("peers.py: PyTorch finds no GPU; --backend cpu compares on the CPU")
     check_paths(arguments)
+    if arguments.page:
+        python_with_matplotlib()  # fails now, not after the timing
     targets = read_targets()
     names = select_names(arguments, targets)
     by_name = read_workloads(arguments.bench, arguments.file, names)
@@ -194,7 +196,7 @@ def main() -> int:
             if score.ours["status"] == "ok" and not workload.beyond_peers:
                 peers = choose_peers(arguments, workload, score.target)
                 score.results.extend(measure_all(peers, workload, device))
-            board_of(run, scores).write(partial)  # a run that is cut short keeps its rows
+            partial.write_text(board_of(run, scores).text())  # kept if the run is cut short
             print(*score.lines(arguments.verbose, run.is_on_h200), sep="\n", flush=True)
     board = board_of(run, scores)
     if arguments.page:

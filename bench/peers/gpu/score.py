@@ -78,7 +78,6 @@ class Score:
             "peer_ms": show(milliseconds, ".5g"),
             "peer_error": show(error, ".2e"),
             "speedup": show(self.speedup, ".3f"),
-            "target": show(self.target.speedup, "g"),
             "specialist": self.target.specialist if specialist_ms else "-",
             "specialist_ms": show(specialist_ms, "g"),
             "tf32_peer_ms": show(self.best(tf32=True)[1], ".5g"),
@@ -93,6 +92,5 @@ def closing_lines(board: Board) -> list[str]:
     lines = ["", "Geometric mean of the speed-ups"]
     for mean in board.means():
         line = f"  {mean.group:<8}{show(mean.speedup, '.2f', 'x'):>8}"
-        line += f" over {mean.compared} of {mean.rows} rows"
-        lines.append(line + (f"; their targets' is {mean.target:.2f}x" if mean.target else ""))
+        lines.append(f"{line} over {mean.compared} of {mean.rows} rows")
     return lines

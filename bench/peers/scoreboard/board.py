@@ -1,13 +1,10 @@
-"""One run's results as they are stored, and the figures that follow from them. Needs no PyTorch."""
+"""One run's results as they are stored, and the figures that follow from them."""
 
 import statistics
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
-from pathlib import Path
 
-from peers.tables import figure, read_rows, write_rows
-
-GOAL = 3.9  # for the geometric mean of the speed-ups over all of workloads.tsv
+from peers.tables import figure, format_rows, parse_rows
 
 GROUP_TITLES = {
     "direct": "Small filters",
@@ -18,12 +15,12 @@ GROUP_TITLES = {
     "all": "All rows",
 }
 
-Row = dict[str, str]  # the cells of scoreboard.Score
+Row = dict[str, str]  # as gpu.score.Score.cells gives it
 
 
 @dataclass(frozen=True)
 class Run:
-    """What holds for every row. Each field is a line `# name: value` at the head of the file."""
+    """The conditions of a run. Each field is a line `# name: value` at the head of the file."""
 
     processor: str
     olaconv: str
@@ -46,10 +43,9 @@ class Run:
 class Mean:
     group: str
     rows: int
-    compared: int  # the rows that have both times, which are those in the means
+    compared: int  # the rows with olaconv's time and a peer's; only these are averaged
     speedup: float | None
-    target: float | None
-    floor_share: float | None
+    bandwidth_share: float | None
 
 
 def geometric_mean(values: Sequence[float | None]) -> float | None:
@@ -62,36 +58,32 @@ def group_title(group: str) -> str:
     return GROUP_TITLES.get(group, group)
 
 
-def misses_target(row: Row) -> bool:
-    """Judged on the two decimals that are shown."""
-    speedup, target = figure(row["speedup"]), figure(row["target"])
-    return speedup is not None and target is not None and round(speedup, 2) < target
-
-
 @dataclass(frozen=True)
 class Board:
     run: Run
     rows: list[Row]
 
     @staticmethod
-    def read(path: Path) -> "Board":
-        lines = [line[2:] for line in path.read_text().splitlines() if line.startswith("# ")]
+    def parse(text: str) -> "Board":
+        lines = [line[2:] for line in text.splitlines() if line.startswith("# ")]
         notes = {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
         for field in fields(Run):
             if field.name not in notes:
                 raise ValueError(f"it has no line '# {field.name}: ...', as peers.py writes")
-        return Board(Run(*(notes[field.name] for field in fields(Run))), read_rows(path))
+        if not (rows := parse_rows(text)):
+            raise ValueError("it has no rows")
+        return Board(Run(*(notes[field.name] for field in fields(Run))), rows)
 
-    def write(self, path: Path) -> None:
-        notes = [f"{name}: {value}".rstrip() for name, value in asdict(self.run).items()]
-        write_rows(path, "\n# ".join(notes), self.rows)
+    def text(self) -> str:
+        notes = [f"{name}: {value}" for name, value in asdict(self.run).items()]
+        return format_rows(notes, self.rows)
 
     def groups(self) -> dict[str, list[Row]]:
         names = sorted({row["group"] for row in self.rows})
         return {name: [row for row in self.rows if row["group"] == name] for name in names}
 
-    def floor_share(self, row: Row) -> float | None:
-        """The time to move the input, the filter and the output at the copy rate, over ours."""
+    def bandwidth_share(self, row: Row) -> float | None:
+        """olaconv's effective bandwidth over that of a plain copy in the same run."""
         rate = figure(row["gb_per_s"])
         return None if rate is None else rate / float(self.run.copy_gb_per_s)
 
@@ -102,8 +94,7 @@ class Board:
             len(rows),
             len(compared),
             geometric_mean([figure(row["speedup"]) for row in compared]),
-            geometric_mean([figure(row["target"]) for row in compared]),
-            geometric_mean([self.floor_share(row) for row in compared]),
+            geometric_mean([self.bandwidth_share(row) for row in compared]),
         )
 
     def means(self) -> list[Mean]:

@@ -1,126 +1,113 @@
-"""The scoreboard as an SVG chart: for each row, its speed-up and its share of the memory floor."""
+"""Draws each row's speed-up and its share of the copy bandwidth, with matplotlib.
+
+It reads the scoreboard's table on the standard input, and writes SVG to the standard output.
+"""
 
 import math
-from dataclasses import dataclass
-from html import escape
+import sys
 
-from peers.scoreboard.board import Board, Row, group_title, misses_target
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from peers.scoreboard.board import Board, Row, group_title
 from peers.tables import figure, show
 
-WIDTH, MARGIN, TOP, LINE = 880, 20, 128, 19  # LINE is the height of a row
-NAMES_RIGHT, BARS_LEFT, BARS_RIGHT, FIGURES_RIGHT = 160, 176, 600, 660
-FLOOR_LEFT, FLOOR_WIDTH = 700, 120
-
-INK, FAINT, GRID = "#1f2328", "#59636e", "#e4e7eb"
-MET, MISSED, LOST, FLOOR = "#2f74b5", "#eda43b", "#c8372d", "#8b98a5"
+FASTER, SLOWER, BANDWIDTH, GRID = "#2f74b5", "#c8372d", "#8b98a5", "#e4e7eb"
+INCHES_PER_LINE = 0.2
 
 
-def text(x: float, y: float, words: str, anchor: str = "start", style: str = "") -> str:
-    """`y` is the middle of the letters."""
-    place = f'x="{x:.1f}" y="{y + 4:.1f}" text-anchor="{anchor}" {style}'.strip()
-    return f"<text {place}>{escape(words)}</text>"
-
-
-def box(left: float, right: float, y: float, colour: str, height: float = 12) -> str:
-    return (
-        f'<rect x="{min(left, right):.1f}" y="{y - height / 2:.1f}" '
-        f'width="{max(abs(right - left), 1):.1f}" height="{height}" fill="{colour}"/>'
+def label_on_right(axes: Axes, line: int, text: str, weight: str = "normal") -> None:
+    axes.annotate(
+        text,
+        (1, line),
+        xycoords=("axes fraction", "data"),
+        xytext=(42, 0),
+        textcoords="offset points",
+        horizontalalignment="right",
+        verticalalignment="center",
+        fontweight=weight,
     )
 
 
-def target_mark(x: float, y: float) -> str:
-    return box(x - 1, x + 1, y, INK, 16)
-
-
-@dataclass(frozen=True)
-class Scale:
-    """Logarithmic, so that twice as slow is as long a bar as twice as fast."""
-
-    lowest: int  # powers of two
-    highest: int
-
-    @staticmethod
-    def fitting(board: Board) -> "Scale":
-        values = [figure(row[column]) for row in board.rows for column in ("speedup", "target")]
-        powers = [math.log2(value) for value in (1, 2, *values) if value]
-        return Scale(math.floor(min(powers)), math.ceil(max(powers)))
-
-    def x(self, speedup: float) -> float:
-        share = (math.log2(speedup) - self.lowest) / (self.highest - self.lowest)
-        return BARS_LEFT + share * (BARS_RIGHT - BARS_LEFT)
-
-
-def heading(board: Board) -> list[str]:
-    mean, run = board.means()[-1], board.run
-    title = f"olaconv against the best general library, on {run.processor}"
-    summary = f"Geometric mean {show(mean.speedup, '.2f', 'x')} over {mean.compared} workloads"
-    peers = "each row's recorded best peer" if run.is_quick else "all peers"
-    shapes = [
-        text(MARGIN, 26, title, style='font-size="17" font-weight="bold"'),
-        text(MARGIN, 48, f"{summary}, timed beside {peers}", style=f'fill="{FAINT}"'),
-        text(BARS_LEFT, TOP - 26, "Speed-up (logarithmic)", style='font-weight="bold"'),
-        text(FLOOR_LEFT, TOP - 26, "Share of memory floor", style='font-weight="bold"'),
-        target_mark(MARGIN + 1, 72),
-        text(MARGIN + 10, 72, "Target"),
-    ]
-    legend = ((MET, "Meets it"), (MISSED, "Below it"), (LOST, "Slower than the peer"))
-    for place, (colour, words) in enumerate(legend, 1):
-        x = MARGIN + 90 * place
-        shapes += [box(x, x + 12, 72, colour), text(x + 18, 72, words)]
-    return shapes
-
-
-def grid(scale: Scale, top: float, bottom: float) -> list[str]:
-    return [
-        box(x - 0.5, x + 0.5, (top + bottom) / 2, GRID if power else FAINT, bottom - top)
-        for power in range(scale.lowest, scale.highest + 1)
-        for x in [scale.x(2**power)]
-    ]
-
-
-def axis(scale: Scale, y: float) -> list[str]:
-    return [
-        text(scale.x(2**power), y, f"{2**power}x" if power >= 0 else f"1/{2**-power}", "middle")
-        for power in range(scale.lowest, scale.highest + 1)
-    ]
-
-
-def draw_row(board: Board, scale: Scale, row: Row, y: float) -> list[str]:
-    speedup, target, share = figure(row["speedup"]), figure(row["target"]), board.floor_share(row)
-    shapes = [text(NAMES_RIGHT, y, row["name"], "end")]
-    if speedup:
-        colour = LOST if speedup < 1 else MISSED if misses_target(row) else MET
-        shapes.append(box(scale.x(1), scale.x(speedup), y, colour))
-        shapes.append(text(FIGURES_RIGHT, y, f"{speedup:.2f}x", "end"))
+def draw_speedup(axes: Axes, line: int, row: Row) -> None:
+    if speedup := figure(row["speedup"]):
+        axes.barh(line, speedup - 1, 0.65, left=1, color=FASTER if speedup >= 1 else SLOWER)
+        label_on_right(axes, line, f"{speedup:.2f}x")
     else:
-        reason = "no peer" if row["status"] == "ok" else row["status"]
-        shapes.append(text(FIGURES_RIGHT, y, reason, "end", f'fill="{LOST}"'))
-    if target:
-        shapes.append(target_mark(scale.x(target), y))
+        label_on_right(axes, line, "no peer" if row["status"] == "ok" else row["status"])
+
+
+def draw_bandwidth(axes: Axes, line: int, share: float | None) -> None:
     if share:
-        shapes.append(box(FLOOR_LEFT, FLOOR_LEFT + FLOOR_WIDTH, y, GRID))
-        shapes.append(box(FLOOR_LEFT, FLOOR_LEFT + FLOOR_WIDTH * min(share, 1), y, FLOOR))
-        shapes.append(text(WIDTH - MARGIN, y, f"{share:.0%}", "end"))
-    return shapes
+        axes.barh(line, 1, 0.65, color=GRID)
+        axes.barh(line, share, 0.65, color=BANDWIDTH)
+        label_on_right(axes, line, f"{share:.0%}")
 
 
-def draw_chart(board: Board) -> str:
-    scale = Scale.fitting(board)
-    shapes = [*heading(board), *axis(scale, TOP - 6)]
-    y = TOP + LINE * 0.75
-    for group, rows in board.groups().items():
-        mean = show(board.mean(group, rows).speedup, ".2f", "x")
-        shapes.append(text(MARGIN, y, group_title(group), style='font-weight="bold"'))
-        shapes.append(text(FIGURES_RIGHT, y, mean, "end", 'font-weight="bold"'))
-        shapes += grid(scale, y + LINE / 2, y + LINE * (len(rows) + 0.5))
-        for place, row in enumerate(rows, 1):
-            shapes += draw_row(board, scale, row, y + LINE * place)
-        y += LINE * (len(rows) + 1.5)
-    shapes += axis(scale, y - LINE / 2)
-
-    height = round(y + MARGIN)
-    opening = (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" '
-        f'viewBox="0 0 {WIDTH} {height}" font-family="sans-serif" font-size="12" fill="{INK}">'
+def set_speedup_scale(axes: Axes, board: Board) -> None:
+    """Logarithmic, so that twice as slow is as long a bar as twice as fast."""
+    speedups = [1, 2, *filter(None, (figure(row["speedup"]) for row in board.rows))]
+    powers = range(math.floor(math.log2(min(speedups))), math.ceil(math.log2(max(speedups))) + 1)
+    axes.set_xscale("log", base=2)
+    axes.set_xlim(2 ** powers[0], 2 ** powers[-1])
+    axes.set_xticks(
+        [2**power for power in powers],
+        [f"{2**power}x" if power >= 0 else f"1/{2**-power}" for power in powers],
     )
-    return "\n".join([opening, box(0, WIDTH, height / 2, "white", height), *shapes, "</svg>\n"])
+    axes.tick_params(labeltop=True)
+    axes.grid(axis="x", color=GRID)
+    axes.set_axisbelow(True)
+
+
+def title(board: Board) -> str:
+    mean = board.means()[-1]
+    peers = "each row's recorded best peer" if board.run.is_quick else "all peers"
+    return (
+        f"olaconv against the best general library, on {board.run.processor}\n"
+        f"Geometric mean {show(mean.speedup, '.2f', 'x')} over {mean.compared} workloads, "
+        f"timed beside {peers}"
+    )
+
+
+def draw(board: Board) -> Figure:
+    groups = board.groups()
+    lines = len(board.rows) + 2 * len(groups) - 1  # each group has a heading, and a gap above it
+    chart = Figure((9, 1.4 + INCHES_PER_LINE * lines), layout="constrained")
+    chart.suptitle(title(board), parse_math=False)
+    speedups, shares = chart.subplots(1, 2, sharey=True, width_ratios=(3, 1))
+    speedups.set_title("Speed-up (logarithmic)", loc="left")
+    shares.set_title("Share of copy bandwidth", loc="left")
+
+    names: list[str] = []
+    headings = []
+    for group, rows in groups.items():
+        headings.append(len(names))
+        mean = show(board.mean(group, rows).speedup, ".2f", "x")
+        label_on_right(speedups, len(names), mean, "bold")
+        names.append(group_title(group))
+        for row in rows:
+            draw_speedup(speedups, len(names), row)
+            draw_bandwidth(shares, len(names), board.bandwidth_share(row))
+            names.append(row["name"])
+        names.append("")
+
+    speedups.set_yticks(range(lines), names[:lines], parse_math=False)
+    speedups.set_ylim(lines - 0.5, -0.5)
+    for line in headings:
+        speedups.get_yticklabels()[line].set_fontweight("bold")
+    set_speedup_scale(speedups, board)
+    shares.set(xlim=(0, 1), xticks=[])
+    for axes in (speedups, shares):
+        axes.set_frame_on(False)
+        axes.tick_params(which="both", length=0)
+    return chart
+
+
+if __name__ == "__main__":
+    # Text stays text, and with fixed identifiers and no date the same table gives the same file.
+    matplotlib.rcdefaults()
+    matplotlib.rc("svg", fonttype="none", hashsalt="olaconv")
+    matplotlib.rc("font", size=9)
+    matplotlib.rc("figure.constrained_layout", w_pad=0.15, h_pad=0.1)
+    draw(Board.parse(sys.stdin.read())).savefig(sys.stdout, format="svg", metadata={"Date": None})
