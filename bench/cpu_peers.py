@@ -117,7 +117,7 @@ def run_olaconv(arguments: argparse.Namespace, name: str, *flags: str) -> dict[s
 def compare(arguments: argparse.Namespace, workload: Workload) -> Comparison:
     name = workload.name
     one_call = run_olaconv(arguments, name, "--one-call")
-    planned = run_olaconv(arguments, name, "--no-verify")  # the same candidate, just verified
+    planned = run_olaconv(arguments, name, "--no-verify")  # verified by the line above
     with fft.set_workers(arguments.threads):
         return Comparison(one_call, planned, list(measure_all(workload)))
 

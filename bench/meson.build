@@ -18,6 +18,7 @@ bench_sources = files(
   'cli/streaming.c',
   'cli/suite.c',
   'cli/workloads.c',
+  'measure/candidates.c',
   'measure/machine_cpu.c',
   'measure/measure.c',
   'measure/measurement.c',
@@ -30,6 +31,7 @@ bench_sources = files(
   'workloads/write.c',
   'support/output_file.c',
   'support/report.c',
+  'support/statistics.c',
 )
 
 olaconv_bench = executable(

@@ -144,9 +144,9 @@ static double execute(const olaconv_problem *problem, const void *input,
     for (int run = 0; run <= repeats; run++) {
         check(olaconv_execute(plan, filter, input, output, workspace, workspace_size, NULL));
         if (run == 0) /* which only warms up */
-            machine.mark(0);
+            machine.record_time(0);
     }
-    machine.mark(1);
+    machine.record_time(1);
     double seconds = machine.seconds_between(0, 1) / repeats;
 
     machine.release(workspace);

@@ -115,8 +115,8 @@ static const Command *find_command(const char *name) {
     die(EXIT_USAGE, "\"%s\" is not a command; --help lists them", name);
 }
 
-/* Gives the word's place in a list such as "auto|cpu|cuda", which is the library's number
- * for it. */
+/* Gives the word's index in a list such as "auto|cpu|cuda". The lists are in the order of the
+ * library's enums, so the index is the enum's value. */
 static int parse_choice(const char *option, const char *text, const char *words) {
     int index = 0;
     for (const char *word = words; *word; index++) {

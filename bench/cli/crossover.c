@@ -8,26 +8,27 @@
 #include <math.h>
 #include <string.h>
 
-typedef struct Recipe {
+/* The problem of one sweep, and the filter sizes to time it at. */
+typedef struct SweepShape {
     const char *title;
     int axes;
     int64_t batch, channels, size;
     int64_t taps[MAX_POINTS + 1]; /* ended by 0 */
-} Recipe;
+} SweepShape;
 
-static const Recipe gpu_recipes[SWEEP_COUNT] = {
+static const SweepShape gpu_shapes[SWEEP_COUNT] = {
     {"signal", 1, 1, 1, 1 << 24, {3, 7, 15, 31, 63, 127, 255, 511, 1023, 4095}},
     {"image", 2, 1, 1, 4096, {3, 5, 7, 9, 11, 15, 21, 31, 63, 127}},
     {"layer", 2, 32, 16, 128, {3, 5, 7, 9, 11, 15, 21, 31}},
 };
 
-static const Recipe cpu_recipes[SWEEP_COUNT] = {
+static const SweepShape cpu_shapes[SWEEP_COUNT] = {
     {"signal", 1, 1, 1, 1 << 16, {3, 7, 15, 31, 63, 127, 255, 511, 1023}},
     {"image", 2, 1, 1, 256, {3, 5, 7, 9, 11, 15, 21, 31}},
     {"layer", 2, 2, 4, 64, {3, 5, 7, 9, 11, 15, 21, 31}},
 };
 
-/* Points are measured a few at a time, to give verification several jobs to share out. */
+/* Points are measured a few at a time, so that their results are verified in parallel. */
 enum { POINTS_AT_ONCE = 4 };
 
 typedef struct Crossover {
@@ -50,15 +51,15 @@ static Curves list_curves(olaconv_backend backend) {
     return curves;
 }
 
-static Workload workload_at(const Recipe *recipe, int64_t taps) {
+static Workload workload_at(const SweepShape *shape, int64_t taps) {
     return (Workload){
         .dtype = OLACONV_F32,
-        .batch = recipe->batch,
-        .in_channels = recipe->channels,
-        .out_channels = recipe->channels,
+        .batch = shape->batch,
+        .in_channels = shape->channels,
+        .out_channels = shape->channels,
         .groups = 1,
-        .axes = recipe->axes,
-        .size = {recipe->size, recipe->size},
+        .axes = shape->axes,
+        .size = {shape->size, shape->size},
         .taps = {taps, taps},
         .mode = OLACONV_SAME,
     };
@@ -73,13 +74,13 @@ static Text format_extent(int axes, int64_t extent) {
     return result;
 }
 
-static void describe(const Recipe *recipe, char *text, size_t capacity) {
-    Text size = format_extent(recipe->axes, recipe->size);
-    if (recipe->channels == 1)
-        snprintf(text, capacity, "%s %s", size.text, recipe->axes == 1 ? "samples" : "pixels");
+static void describe(const SweepShape *shape, char *text, size_t capacity) {
+    Text size = format_extent(shape->axes, shape->size);
+    if (shape->channels == 1)
+        snprintf(text, capacity, "%s %s", size.text, shape->axes == 1 ? "samples" : "pixels");
     else
         snprintf(text, capacity, "%" PRId64 " maps of %s, %" PRId64 " to %" PRId64 " channels",
-                 recipe->batch, size.text, recipe->channels, recipe->channels);
+                 shape->batch, size.text, shape->channels, shape->channels);
 }
 
 static olaconv_options options_for(const Crossover *crossover, int curve) {
@@ -91,10 +92,10 @@ static olaconv_options options_for(const Crossover *crossover, int curve) {
     return options;
 }
 
-static bool takes_any_point(const Crossover *crossover, const Recipe *recipe, int curve) {
+static bool takes_any_point(const Crossover *crossover, const SweepShape *shape, int curve) {
     olaconv_options options = options_for(crossover, curve);
-    for (int index = 0; recipe->taps[index]; index++) {
-        Workload workload = workload_at(recipe, recipe->taps[index]);
+    for (int index = 0; shape->taps[index]; index++) {
+        Workload workload = workload_at(shape, shape->taps[index]);
         olaconv_problem problem;
         workload_problem(&workload, &problem);
         problem.memory = crossover->settings->machine.memory;
@@ -144,14 +145,14 @@ static void record_point(Crossover *crossover, Sweep *sweep, int64_t taps, const
     }
 }
 
-static void run_next_points(Crossover *crossover, const Recipe *recipe, Sweep *sweep) {
+static void run_next_points(Crossover *crossover, const SweepShape *shape, Sweep *sweep) {
     const Settings *settings = crossover->settings;
-    const int64_t *taps = &recipe->taps[sweep->count];
+    const int64_t *taps = &shape->taps[sweep->count];
     Operands operands[POINTS_AT_ONCE];
     Job *jobs = resize(NULL, POINTS_AT_ONCE * crossover->column_count, sizeof *jobs);
     int points = 0, job_count = 0;
     for (; points < POINTS_AT_ONCE && taps[points]; points++) {
-        Workload workload = workload_at(recipe, taps[points]);
+        Workload workload = workload_at(shape, taps[points]);
         operands[points] = operands_create(&settings->machine, &workload);
         for (int column = 0; column < crossover->column_count; column++)
             jobs[job_count++] = (Job){
@@ -188,24 +189,24 @@ static void print_crossover(const Sweep *sweep) {
                format_extent(sweep->axes, sweep->points[sweep->crossover].taps).text);
 }
 
-static void run_sweep(Crossover *crossover, const Recipe *recipe, Sweep *sweep) {
+static void run_sweep(Crossover *crossover, const SweepShape *shape, Sweep *sweep) {
     const Curves *curves = &crossover->curves;
-    *sweep = (Sweep){.title = recipe->title, .axes = recipe->axes};
-    describe(recipe, sweep->description, sizeof sweep->description);
+    *sweep = (Sweep){.title = shape->title, .axes = shape->axes};
+    describe(shape, sweep->description, sizeof sweep->description);
     printf("%s: %s; float32; times in ms\n", sweep->title, sweep->description);
 
     printf("%9s", "taps");
     crossover->column_count = 0;
     for (int curve = 0; curve < curves->count; curve++) {
-        if (curve == DIRECT_CURVE || takes_any_point(crossover, recipe, curve)) {
+        if (curve == DIRECT_CURVE || takes_any_point(crossover, shape, curve)) {
             crossover->columns[crossover->column_count++] = curve;
             printf("%*s", column_width(curves, curve), curves->name[curve]);
         }
     }
     printf("   planner's pick\n");
 
-    while (recipe->taps[sweep->count])
-        run_next_points(crossover, recipe, sweep);
+    while (shape->taps[sweep->count])
+        run_next_points(crossover, shape, sweep);
     sweep->crossover = sweep->count;
     while (sweep->crossover > 0 && fft_wins(&sweep->points[sweep->crossover - 1], curves))
         sweep->crossover--;
@@ -214,7 +215,7 @@ static void run_sweep(Crossover *crossover, const Recipe *recipe, Sweep *sweep) 
 
 bool run_crossover(const Settings *settings) {
     const Machine *machine = &settings->machine;
-    const Recipe *recipes = machine->backend == OLACONV_BACKEND_CUDA ? gpu_recipes : cpu_recipes;
+    const SweepShape *shapes = machine->backend == OLACONV_BACKEND_CUDA ? gpu_shapes : cpu_shapes;
     OutputFile tsv = results_open_table(settings->tsv_path, "sweep\ttaps\tcurve\tpicked");
     Crossover crossover = {
         .settings = settings,
@@ -227,7 +228,7 @@ bool run_crossover(const Settings *settings) {
     for (int index = 0; index < SWEEP_COUNT; index++) {
         if (index > 0)
             putchar('\n');
-        run_sweep(&crossover, &recipes[index], &sweeps[index]);
+        run_sweep(&crossover, &shapes[index], &sweeps[index]);
     }
     results_close(&tsv);
     OutputFile svg = results_open(settings->svg_path);

@@ -2,6 +2,7 @@
 #include "bench/cli/commands.h"
 #include "bench/cli/results.h"
 #include "bench/support/report.h"
+#include "bench/support/statistics.h"
 #include "bench/workloads/workload_file.h"
 
 #include <math.h>
@@ -14,6 +15,7 @@ static void *allocate_pinned(size_t bytes) {
     return olaconv_pinned_allocate(&buffer, bytes) == OLACONV_OK ? buffer : NULL;
 }
 
+/* Host memory and the host's clock, with the work on the GPU. */
 static Machine host_of(const Machine *gpu, bool is_pinned) {
     Machine machine = machine_cpu();
     machine.backend = gpu->backend;
@@ -25,7 +27,7 @@ static Machine host_of(const Machine *gpu, bool is_pinned) {
     return machine;
 }
 
-/* What a caller would do by hand: whole copies round a plan for device memory. */
+/* The baseline without overlap: upload the whole input, execute on the device, and download. */
 typedef struct Serial {
     Operands device;
     olaconv_plan *plan;
@@ -62,9 +64,9 @@ static double time_stages(const Serial *serial, const Operands *host, int stages
                             olaconv_tensor_bytes(&host->problem.output)};
     double seconds[REPEATS];
     for (int repeat = 0; repeat < REPEATS; repeat++) {
-        host->machine->mark(0);
+        host->machine->record_time(0);
         if (stages & BOTH_AT_ONCE)
-            device->machine->exchange(to, from, bytes);
+            device->machine->copy_both_ways(to, from, bytes);
         if (stages & UPLOAD)
             device->machine->copy(to[0], from[0], bytes[0]);
         if (stages & COMPUTE &&
@@ -73,7 +75,7 @@ static double time_stages(const Serial *serial, const Operands *host, int stages
             die(EXIT_FAILURE, "%s", olaconv_last_error());
         if (stages & DOWNLOAD)
             device->machine->copy(to[1], from[1], bytes[1]);
-        host->machine->mark(1);
+        host->machine->record_time(1);
         seconds[repeat] = host->machine->seconds_between(0, 1);
     }
     return median(seconds, REPEATS);

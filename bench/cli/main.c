@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-/* `name` is a solver's or a candidate's. */
+/* `name` is a solver, or a solver:variant. */
 static int32_t backend_of_solver(const char *name) {
     size_t length = strcspn(name, ":");
     char known[1024] = "";

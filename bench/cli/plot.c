@@ -87,7 +87,8 @@ static Scale seconds_scale(const Sweep *sweep, const Curves *curves) {
 
 static void draw_time_axis(const Panel *panel) {
     const Scale *scale = &panel->seconds;
-    int multiples = scale->high / scale->low < 300 ? 2 : 1; /* a short axis has room for 3s */
+    int multiples =
+        scale->high / scale->low < 300 ? 2 : 1; /* a short axis gets ticks at 3, 30, ... */
     for (int power = (int)floor(log10(scale->low)); pow(10, power) < scale->high; power++) {
         for (int multiple = 0; multiple < multiples; multiple++) {
             double seconds = (multiple ? 3 : 1) * pow(10, power);
@@ -164,9 +165,9 @@ static void draw_panel(FILE *svg, const Sweep *sweep, const Curves *curves, doub
                  FRAME_WIDTH},
         .seconds = seconds_scale(sweep, curves),
     };
-    double breathing_room = pow(panel.taps.high / panel.taps.low, 0.05);
-    panel.taps.low /= breathing_room;
-    panel.taps.high *= breathing_room;
+    double padding = pow(panel.taps.high / panel.taps.low, 0.05);
+    panel.taps.low /= padding;
+    panel.taps.high *= padding;
 
     draw_text(svg, left, FRAME_TOP - 26, "font-size='14' font-weight='600' fill='" INK "'",
               sweep->title);

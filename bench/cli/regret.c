@@ -2,116 +2,72 @@
  * random problems. */
 #include "bench/cli/commands.h"
 #include "bench/cli/results.h"
+#include "bench/measure/candidates.h"
 #include "bench/support/report.h"
+#include "bench/support/statistics.h"
 #include "bench/workloads/generator.h"
 #include "bench/workloads/workload_file.h"
 
 #include <math.h>
 #include <string.h>
 
-/* A candidate estimated at this many times the pick is not timed, unless it is its solver's best
- * and the excess is small. */
-static const double HOPELESS_RATIO = 10, NEGLIGIBLE_SECONDS = 1e-3;
-
-typedef struct Field {
-    Job *jobs;
-    char (*names)[NAME_BYTES];
-    int count;
-} Field;
-
-static int enter(Field *field, const char *name) {
-    for (int index = 0; index < field->count; index++)
-        if (strcmp(field->names[index], name) == 0)
-            return index;
-    field->names = resize(field->names, field->count + 1, NAME_BYTES);
-    snprintf(field->names[field->count], NAME_BYTES, "%s", name);
-    return field->count++;
-}
-
-static olaconv_candidate candidate_at(const olaconv_plan *plan, int index) {
-    olaconv_candidate candidate = OLACONV_CANDIDATE_INIT;
-    if (olaconv_plan_candidate(plan, index, &candidate) != OLACONV_OK)
-        die(EXIT_FAILURE, "%s", olaconv_last_error());
-    return candidate;
-}
-
-static void enter_rivals(Field *field, const olaconv_plan *plan, int variants) {
-    const double hopeless = HOPELESS_RATIO * candidate_at(plan, 0).estimated_seconds;
-    for (int index = 0; index < olaconv_plan_candidate_count(plan); index++) {
-        const olaconv_candidate candidate = candidate_at(plan, index);
-        int better_variants = 0;
-        for (int before = 0; before < index; before++)
-            better_variants += strcmp(candidate_at(plan, before).solver, candidate.solver) == 0;
-        if (better_variants < variants &&
-            candidate.estimated_seconds <= hopeless + (better_variants ? 0 : NEGLIGIBLE_SECONDS))
-            enter(field, candidate.name);
-    }
-}
-
 static olaconv_plan *timed_plan(const olaconv_problem *problem, olaconv_options options,
                                 olaconv_effort effort, double *seconds) {
     const Machine host = machine_cpu();
     olaconv_plan *plan = NULL;
     options.effort = effort;
-    host.mark(0);
+    host.record_time(0);
     if (olaconv_plan_create(&plan, problem, &options) != OLACONV_OK)
         die(EXIT_FAILURE, "%s", olaconv_last_error());
-    host.mark(1);
+    host.record_time(1);
     *seconds = host.seconds_between(0, 1);
     return plan;
 }
 
-/* The figures of one problem, by effort. */
+/* One problem's figures. The arrays are indexed by olaconv_effort. */
 typedef struct Regret {
-    double ratio[2], planning_seconds[2];
+    double ratio[2]; /* the time of the pick over that of the fastest candidate */
+    double planning_seconds[2];
     bool needs_cufft, is_acceptable;
 } Regret;
 
-static void time_field(Field *field, const Operands *operands, const Settings *settings) {
-    field->jobs = resize(NULL, field->count, sizeof *field->jobs);
-    for (int index = 0; index < field->count; index++) {
-        field->jobs[index] = (Job){.operands = operands, .options = settings->options};
-        field->jobs[index].options.solver = field->names[index];
-    }
-    measure_all(field->jobs, field->count, &settings->method);
-}
-
 static Regret regret_on(const Settings *settings, FILE *tsv, const Workload *row) {
     Operands operands = operands_create(&settings->machine, row);
-    Field field = {0};
+    CandidateList candidates = {0};
     Regret regret = {.is_acceptable = true};
     int picks[2], fastest = 0;
     set_activity(row->name);
     for (int effort = OLACONV_EFFORT_ESTIMATE; effort <= OLACONV_EFFORT_MEASURE; effort++) {
         olaconv_plan *plan = timed_plan(&operands.problem, settings->options,
                                         (olaconv_effort)effort, &regret.planning_seconds[effort]);
-        picks[effort] = enter(&field, candidate_at(plan, 0).name);
-        if (effort == OLACONV_EFFORT_MEASURE) /* its search is the wider */
-            enter_rivals(&field, plan, settings->variants);
+        picks[effort] = candidates_add(&candidates, candidate_at(plan, 0).name);
+        if (effort == OLACONV_EFFORT_MEASURE) /* this effort lists more candidates */
+            candidates_add_competitive(&candidates, plan, settings->variants);
         olaconv_plan_destroy(plan);
     }
-    time_field(&field, &operands, settings);
+    Job *jobs = candidates_jobs(&candidates, &operands, &settings->options);
+    measure_all(jobs, candidates.count, &settings->method);
 
-    for (int index = 0; index < field.count; index++) {
-        const Measurement *result = &field.jobs[index].result;
+    for (int index = 0; index < candidates.count; index++) {
+        const Measurement *result = &jobs[index].result;
         regret.is_acceptable &= is_acceptable(result);
-        if (result->seconds < field.jobs[fastest].result.seconds)
+        if (result->seconds < jobs[fastest].result.seconds)
             fastest = index;
         if (tsv) {
             fprintf(tsv, "%s\t%d\t%d\t", row->name, index == picks[0], index == picks[1]);
             write_measurement(tsv, result);
         }
     }
-    const Measurement *best = &field.jobs[fastest].result;
+    const Measurement *best = &jobs[fastest].result;
     for (int effort = 0; effort < 2; effort++)
-        regret.ratio[effort] = field.jobs[picks[effort]].result.seconds / best->seconds;
-    regret.needs_cufft = strcmp(field.jobs[picks[0]].result.solver, "cuda-overlap-add") == 0;
+        regret.ratio[effort] = jobs[picks[effort]].result.seconds / best->seconds;
+    regret.needs_cufft = strcmp(jobs[picks[0]].result.solver, "cuda-overlap-add") == 0;
     printf("%-14s %8s %10.2fx %9.2fx %9s  %s, %s\n", row->name,
            format_milliseconds(best->seconds).text, regret.ratio[0], regret.ratio[1],
-           format_milliseconds(regret.planning_seconds[0]).text, field.names[picks[0]],
+           format_milliseconds(regret.planning_seconds[0]).text, candidates.names[picks[0]],
            best->candidate);
-    free(field.jobs);
-    free(field.names);
+    free(jobs);
+    candidates_destroy(&candidates);
     operands_destroy(&operands);
     return regret;
 }
@@ -127,9 +83,9 @@ static void summarise(const Regret *regrets, int count, olaconv_effort effort, c
     }
     printf("%-11s %.3fx in geometric mean, %.2fx at worst", title, exp(logarithms / count), worst);
     if (plans > 0) {
-        const double usual = median(planning, plans);
-        printf("; a plan takes %s ms in the median, %s at most%s", format_milliseconds(usual).text,
-               format_milliseconds(planning[plans - 1]).text,
+        const double typical = median(planning, plans);
+        printf("; a plan takes %s ms in the median, %s at most%s",
+               format_milliseconds(typical).text, format_milliseconds(planning[plans - 1]).text,
                effort == OLACONV_EFFORT_MEASURE ? "" : ", unless it needs cuFFT");
     }
     putchar('\n');

@@ -1,6 +1,7 @@
 /* `solvers`: times every solver on a row, to tune kernels and to check the cost model. */
 #include "bench/cli/commands.h"
 #include "bench/cli/results.h"
+#include "bench/measure/candidates.h"
 #include "bench/support/report.h"
 #include "bench/workloads/workload_file.h"
 
@@ -16,8 +17,7 @@ typedef struct Comparison {
     Measurement fastest;    /* so far */
     double generic_seconds; /* NaN if the generic solver has not run */
     bool acceptable;
-    char (*names)[NAME_BYTES]; /* the solvers or candidates to time */
-    int count;
+    CandidateList candidates;
 } Comparison;
 
 static bool is_generic(const char *name) {
@@ -54,11 +54,6 @@ static void report(Comparison *comparison, const Job *job) {
            1e-6 * measurement->workspace_bytes);
 }
 
-static void add_name(Comparison *comparison, const char *name) {
-    comparison->names = resize(comparison->names, comparison->count + 1, NAME_BYTES);
-    snprintf(comparison->names[comparison->count++], NAME_BYTES, "%s", name);
-}
-
 /* A solver that declines is added all the same, so that measuring it reports the reason. */
 static void add_variants(Comparison *comparison, const char *solver) {
     const Settings *settings = comparison->settings;
@@ -67,15 +62,12 @@ static void add_variants(Comparison *comparison, const char *solver) {
     olaconv_plan *plan = NULL;
     if (settings->variants == 1 ||
         olaconv_plan_create(&plan, &comparison->operands.problem, &options) != OLACONV_OK) {
-        add_name(comparison, solver);
+        candidates_add(&comparison->candidates, solver);
         return;
     }
     for (int index = 0; index < olaconv_plan_candidate_count(plan) && index < settings->variants;
-         index++) {
-        olaconv_candidate candidate = OLACONV_CANDIDATE_INIT;
-        if (olaconv_plan_candidate(plan, index, &candidate) == OLACONV_OK)
-            add_name(comparison, candidate.name);
-    }
+         index++)
+        candidates_add(&comparison->candidates, candidate_at(plan, index).name);
     olaconv_plan_destroy(plan);
 }
 
@@ -90,15 +82,12 @@ static void add_permitted_solvers(Comparison *comparison, bool generic) {
     }
 }
 
-static void run_names(Comparison *comparison) {
+static void time_candidates(Comparison *comparison) {
     const Settings *settings = comparison->settings;
-    Job *jobs = resize(NULL, comparison->count, sizeof *jobs);
-    for (int index = 0; index < comparison->count; index++) {
-        jobs[index] = (Job){.operands = &comparison->operands, .options = settings->options};
-        jobs[index].options.solver = comparison->names[index];
-    }
-    for (int done = 0; done < comparison->count;) {
-        int end = done + measure_some(jobs + done, comparison->count - done, &settings->method);
+    const int count = comparison->candidates.count;
+    Job *jobs = candidates_jobs(&comparison->candidates, &comparison->operands, &settings->options);
+    for (int done = 0; done < count;) {
+        int end = done + measure_next_group(jobs + done, count - done, &settings->method);
         for (; done < end; done++)
             report(comparison, &jobs[done]);
     }
@@ -125,11 +114,11 @@ static bool compare_on_row(const Settings *settings, FILE *tsv, const Workload *
         add_permitted_solvers(&comparison, true);
         add_permitted_solvers(&comparison, false);
     }
-    run_names(&comparison);
+    time_candidates(&comparison);
     if (!isnan(comparison.pick.seconds))
         printf("The planner's pick (*) takes %.2fx the time of the fastest, %s\n",
                comparison.pick.seconds / comparison.fastest.seconds, comparison.fastest.candidate);
-    free(comparison.names);
+    candidates_destroy(&comparison.candidates);
     operands_destroy(&comparison.operands);
     return comparison.acceptable;
 }

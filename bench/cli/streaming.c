@@ -1,6 +1,8 @@
-/* Times each call of a live stream from host memory, as an audio callback would see it. */
+/* `streaming`: times each call of a live stream from host memory, as an audio callback would see
+ * it. */
 #include "bench/cli/commands.h"
 #include "bench/support/report.h"
+#include "bench/support/statistics.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -10,7 +12,7 @@
 
 static const double SAMPLES_PER_SECOND = 48000;
 
-/* Calls take these in turn, as they would a sound card's. */
+/* Calls rotate through this many buffers, as an audio driver's do. */
 enum { BUFFERS = 4 };
 
 typedef struct Run {
@@ -118,14 +120,9 @@ static olaconv_status time_calls(const Run *run, double *times) {
     return status;
 }
 
-static int compare_times(const void *first, const void *second) {
-    const double a = *(const double *)first, b = *(const double *)second;
-    return (a > b) - (a < b);
-}
-
 static void print_row(const Run *run, double *times, double error) {
     const int calls = run->settings->calls;
-    qsort(times, (size_t)calls, sizeof *times, compare_times);
+    sort_ascending(times, calls);
     double total = 0;
     for (int call = 0; call < calls; call++)
         total += times[call];

@@ -10,7 +10,7 @@ typedef enum Change { CHANGE_NONE, CHANGE_SIZE, CHANGE_TAPS, CHANGE_MIRROR, CHAN
 
 static const char *const change_suffix[CHANGE_COUNT] = {"", "/size+1", "/taps+1", "/mirror"};
 
-/* A row of the file, or one of its neighbours. */
+/* A row of the file, or one of its neighbours: the same problem with one Change. */
 typedef struct Result {
     Workload workload;
     Change change;
@@ -38,8 +38,8 @@ static double product(const int64_t *values, int count) {
 
 /* Measures as many as can be verified together, at least one, and gives their number. */
 static int measure_group(const Settings *settings, Result *results, int count) {
-    Operands operands[MAX_GROUP];
-    Job jobs[MAX_GROUP];
+    Operands operands[MAX_GROUP_JOBS];
+    Job jobs[MAX_GROUP_JOBS];
     int size = 0;
     for (double bytes = 0;
          size < count && group_has_room(&settings->machine, &settings->method, size, bytes);
@@ -47,7 +47,7 @@ static int measure_group(const Settings *settings, Result *results, int count) {
         operands[size] = operands_create(&settings->machine, &results[size].workload);
         jobs[size] = (Job){.operands = &operands[size], .options = settings->options};
         if (!operands[size].failure[0])
-            bytes += operands[size].sets * operands_bytes(&operands[size]);
+            bytes += operands[size].buffer_pairs * operands_bytes(&operands[size]);
     }
     measure_all(jobs, size, &settings->method);
 

@@ -4,26 +4,27 @@
 
 #include <olaconv/olaconv.h>
 
-enum { MACHINE_MARKS = 16 };
+enum { MACHINE_TIMESTAMPS = 16 };
 
 typedef struct Machine {
     char name[256];
     olaconv_backend backend;
     olaconv_memory memory;
     size_t memory_bytes;
-    size_t cache_bytes;    /* rotating buffers must outgrow this; 0 for no rotation */
-    double timing_seconds; /* how long a measurement must run to be steady */
+    size_t cache_bytes;    /* the last-level cache to be flushed between executions, or 0 */
+    double timing_seconds; /* how long to repeat an execution for a stable time */
 
     void *(*allocate)(size_t bytes); /* NULL if there is no room */
     void (*release)(void *buffer);
     void (*copy)(void *to, const void *from, size_t bytes); /* either may be host memory */
-    void (*poison)(void *buffer, size_t bytes);             /* with NaN, in every type */
+    void (*poison)(void *buffer, size_t bytes); /* all bits 1: NaN in every float type */
 
     /* On a GPU: two copies at once, in opposite directions. */
-    void (*exchange)(void *const to[2], const void *const from[2], const size_t bytes[2]);
+    void (*copy_both_ways)(void *const to[2], const void *const from[2], const size_t bytes[2]);
 
-    /* A mark records when all earlier work ends. Only seconds_between waits. */
-    void (*mark)(int index);
+    /* Sets timestamp `index` to when all work submitted so far ends, as a CUDA event does.
+     * Only seconds_between waits for that work. */
+    void (*record_time)(int index);
     double (*seconds_between)(int first, int second);
 } Machine;
 
@@ -32,7 +33,7 @@ Machine machine_cpu(void);
 /* Only in a build with CUDA, and only after olaconv_backend_check has passed. */
 Machine machine_cuda(void);
 
-/* That of the toolkit in the build, as 1000 x major + 10 x minor. It needs no GPU. */
+/* The version of the build's CUDA toolkit, as 1000 x major + 10 x minor. It needs no GPU. */
 int machine_cuda_version(void);
 
 /* Called when CUDA reports an error. Each program that uses a Machine defines it. */

@@ -7,7 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
-static struct timespec marks[MACHINE_MARKS];
+static struct timespec timestamps[MACHINE_TIMESTAMPS];
 
 static void copy(void *to, const void *from, size_t bytes) {
     memcpy(to, from, bytes);
@@ -17,13 +17,13 @@ static void poison(void *buffer, size_t bytes) {
     memset(buffer, 0xff, bytes);
 }
 
-static void mark(int index) {
-    clock_gettime(CLOCK_MONOTONIC, &marks[index]);
+static void record_time(int index) {
+    clock_gettime(CLOCK_MONOTONIC, &timestamps[index]);
 }
 
 static double seconds_between(int first, int second) {
-    return (double)(marks[second].tv_sec - marks[first].tv_sec) +
-           1e-9 * (double)(marks[second].tv_nsec - marks[first].tv_nsec);
+    return (double)(timestamps[second].tv_sec - timestamps[first].tv_sec) +
+           1e-9 * (double)(timestamps[second].tv_nsec - timestamps[first].tv_nsec);
 }
 
 /* Leaves `name` as it is on a system that does not say. */
@@ -49,7 +49,7 @@ Machine machine_cpu(void) {
         .release = free,
         .copy = copy,
         .poison = poison,
-        .mark = mark,
+        .record_time = record_time,
         .seconds_between = seconds_between,
     };
     read_processor_name(machine.name);

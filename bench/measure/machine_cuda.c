@@ -4,9 +4,9 @@
 #include <cuda_runtime_api.h>
 #include <stdio.h>
 
-static cudaEvent_t marks[MACHINE_MARKS];
+static cudaEvent_t timestamps[MACHINE_TIMESTAMPS];
 
-/* A fault in a kernel spoils the whole context, so there is nothing to carry on with. */
+/* A kernel's fault is a sticky error: every later call in the context fails too. */
 static void check(cudaError_t error) {
     if (error != cudaSuccess)
         machine_failed(cudaGetErrorString(error));
@@ -29,7 +29,7 @@ static void copy(void *to, const void *from, size_t bytes) {
     check(cudaMemcpy(to, from, bytes, cudaMemcpyDefault));
 }
 
-static void exchange(void *const to[2], const void *const from[2], const size_t bytes[2]) {
+static void copy_both_ways(void *const to[2], const void *const from[2], const size_t bytes[2]) {
     static cudaStream_t streams[2];
     for (int index = 0; index < 2; index++) {
         if (!streams[index])
@@ -44,14 +44,14 @@ static void poison(void *buffer, size_t bytes) {
     check(cudaMemset(buffer, 0xff, bytes));
 }
 
-static void mark(int index) {
-    check(cudaEventRecord(marks[index], NULL));
+static void record_time(int index) {
+    check(cudaEventRecord(timestamps[index], NULL));
 }
 
 static double seconds_between(int first, int second) {
     float milliseconds = 0;
-    check(cudaEventSynchronize(marks[second]));
-    check(cudaEventElapsedTime(&milliseconds, marks[first], marks[second]));
+    check(cudaEventSynchronize(timestamps[second]));
+    check(cudaEventElapsedTime(&milliseconds, timestamps[first], timestamps[second]));
     return 1e-3 * milliseconds;
 }
 
@@ -64,8 +64,8 @@ Machine machine_cuda(void) {
     struct cudaDeviceProp properties;
     check(cudaGetDevice(&device));
     check(cudaGetDeviceProperties(&properties, device));
-    for (int index = 0; index < MACHINE_MARKS; index++)
-        check(cudaEventCreate(&marks[index]));
+    for (int index = 0; index < MACHINE_TIMESTAMPS; index++)
+        check(cudaEventCreate(&timestamps[index]));
 
     Machine machine = {
         .backend = OLACONV_BACKEND_CUDA,
@@ -77,8 +77,8 @@ Machine machine_cuda(void) {
         .release = release,
         .copy = copy,
         .poison = poison,
-        .exchange = exchange,
-        .mark = mark,
+        .copy_both_ways = copy_both_ways,
+        .record_time = record_time,
         .seconds_between = seconds_between,
     };
     snprintf(machine.name, sizeof machine.name, "%s", properties.name);

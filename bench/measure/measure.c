@@ -1,5 +1,6 @@
 #include "bench/measure/measure.h"
 #include "bench/support/report.h"
+#include "bench/support/statistics.h"
 
 #include <math.h>
 #include <olaconv/verify.h>
@@ -7,13 +8,16 @@
 #include <unistd.h>
 
 enum { MAX_BATCHES = 7, MAX_BATCH_LENGTH = 200 };
-_Static_assert(MAX_BATCHES + 1 <= (int)MACHINE_MARKS, "each batch lies between two marks");
+_Static_assert(MAX_BATCHES + 1 <= (int)MACHINE_TIMESTAMPS,
+               "each batch lies between two timestamps");
 
-/* Beside an execution this long, the first one's extra work (loading code) no longer shows. */
+/* An execution this long is timed only once, since the start-up cost of the first (loading
+ * the kernels) is negligible beside it. */
 static const double SLOW_SECONDS = 0.25;
 
-/* A group's data lies on the machine, and verification copies it to the host. It may take this
- * share of either's memory, which leaves room for second outputs, a workspace and one more job. */
+/* The share of device memory, and of host memory, that a group's data may take: the verifier
+ * copies it to the host. The rest is for each job's `first_output`, a workspace, and the job that
+ * takes the group over this limit. */
 static const double GROUP_MEMORY_SHARE = 0.125;
 
 /* A job in progress. Once its outcome is not OUTCOME_OK, each later step does nothing. */
@@ -24,7 +28,7 @@ typedef struct Runner {
     olaconv_weights weights;
     void *first_output; /* kept apart until it is verified, since jobs may share operands */
     void *workspace;    /* held only while this job executes */
-    int next_set;
+    int next_pair;
     bool one_call;
 } Runner;
 
@@ -58,28 +62,20 @@ static void execute_into(Runner *runner, const void *input, void *output) {
 static void execute(Runner *runner, int count) {
     const Operands *operands = runner->job->operands;
     for (int index = 0; index < count && is_running(runner); index++) {
-        execute_into(runner, operands->input[runner->next_set], operands->output[runner->next_set]);
-        runner->next_set = (runner->next_set + 1) % operands->sets;
+        execute_into(runner, operands->input[runner->next_pair],
+                     operands->output[runner->next_pair]);
+        runner->next_pair = (runner->next_pair + 1) % operands->buffer_pairs;
     }
 }
 
-static int compare_doubles(const void *first, const void *second) {
-    double left = *(const double *)first, right = *(const double *)second;
-    return (left > right) - (left < right);
-}
-
-double median(double *values, int count) {
-    qsort(values, (size_t)count, sizeof *values, compare_doubles);
-    return values[(count - 1) / 2];
-}
-
-/* The median time of one execution. Nothing waits until the end, so a GPU never runs dry. */
+/* The median time of one execution. The host waits only after the last batch, so the GPU's
+ * queue is never empty. */
 static double time_batches(Runner *runner, int batches, int length) {
     const Machine *machine = runner->job->operands->machine;
-    machine->mark(0);
+    machine->record_time(0);
     for (int batch = 0; batch < batches; batch++) {
         execute(runner, length);
-        machine->mark(batch + 1);
+        machine->record_time(batch + 1);
     }
     double seconds[MAX_BATCHES];
     for (int batch = 0; batch < batches; batch++)
@@ -87,15 +83,15 @@ static double time_batches(Runner *runner, int batches, int length) {
     return median(seconds, batches);
 }
 
-/* Fits as many executions as the machine's timing_seconds allow. */
-static double time_steadily(Runner *runner) {
+/* The time of one execution, from as many as fit in the machine's timing_seconds. */
+static double time_steady_state(Runner *runner) {
     double once = time_batches(runner, 1, 1);
     double affordable = runner->job->operands->machine->timing_seconds / once;
     if (affordable < 2)
         return once;
     int batches = (int)fmin(affordable, MAX_BATCHES);
     int length = (int)fmin(affordable / batches, MAX_BATCH_LENGTH);
-    execute(runner, length); /* warms up, and is still running when the first mark is queued */
+    execute(runner, length); /* warms up, and is still running when the first timestamp is queued */
     return time_batches(runner, batches, length);
 }
 
@@ -134,7 +130,8 @@ static void prepare(Runner *runner, const Method *method) {
                   olaconv_filter_create(&runner->filter, runner->plan, &runner->weights, NULL));
 }
 
-/* Without the poison, a solver could pass on what an earlier one left in the same memory. */
+/* Filled with NaN. Otherwise a solver that wrote nothing could pass verification, with the
+ * output that an earlier solver left at the same address. */
 static void *allocate_poisoned(Runner *runner, size_t bytes) {
     const Machine *machine = runner->job->operands->machine;
     if (bytes == 0 || !is_running(runner))
@@ -154,9 +151,9 @@ static void run_once(Runner *runner) {
         allocate_poisoned(runner, olaconv_tensor_bytes(&operands->problem.output));
     runner->workspace = allocate_poisoned(runner, olaconv_plan_workspace_size(runner->plan));
     if (is_running(runner)) {
-        machine->mark(0);
+        machine->record_time(0);
         execute_into(runner, operands->input[0], runner->first_output);
-        machine->mark(1);
+        machine->record_time(1);
         double seconds = machine->seconds_between(0, 1);
         runner->job->result.seconds = is_running(runner) ? seconds : NAN;
     }
@@ -176,7 +173,7 @@ static void *verify(void *argument) {
 }
 
 static void verify_together(Runner *runners, int count) {
-    pthread_t threads[MAX_GROUP];
+    pthread_t threads[MAX_GROUP_JOBS];
     int started = 0;
     for (Runner *runner = runners; runner < runners + count; runner++) {
         if (!is_running(runner))
@@ -196,10 +193,11 @@ static void time_and_finish(Runner *runner) {
     set_activity(result->candidate);
     operands->machine->release(runner->first_output);
 
-    /* A first run can be slow merely from loading code, so the estimate must agree that it is. */
+    /* The first execution's time stands only if the estimate is long too: it may have been slow
+     * merely from loading the kernels. */
     if (is_running(runner) && fmin(result->seconds, result->estimated_seconds) < SLOW_SECONDS) {
         runner->workspace = allocate_poisoned(runner, olaconv_plan_workspace_size(runner->plan));
-        double seconds = time_steadily(runner);
+        double seconds = time_steady_state(runner);
         result->seconds = is_running(runner) ? seconds : NAN;
         operands->machine->release(runner->workspace);
     }
@@ -219,11 +217,11 @@ Measurement predict(const olaconv_problem *problem, const olaconv_options *optio
 bool group_has_room(const Machine *machine, const Method *method, int jobs, double bytes) {
     long threads = method->verify ? sysconf(_SC_NPROCESSORS_ONLN) : 1;
     double memory = fmin((double)machine->memory_bytes, (double)machine_cpu().memory_bytes);
-    return jobs < MAX_GROUP && jobs < threads && bytes < GROUP_MEMORY_SHARE * memory;
+    return jobs < MAX_GROUP_JOBS && jobs < threads && bytes < GROUP_MEMORY_SHARE * memory;
 }
 
-int measure_some(Job *jobs, int count, const Method *method) {
-    Runner runners[MAX_GROUP] = {0};
+int measure_next_group(Job *jobs, int count, const Method *method) {
+    Runner runners[MAX_GROUP_JOBS] = {0};
     int size = 0, running = 0;
     double bytes = 0;
     do {
@@ -236,7 +234,7 @@ int measure_some(Job *jobs, int count, const Method *method) {
             bytes += operands_bytes(runner->job->operands) + runner->job->result.filter_bytes;
             running++;
         }
-    } while (size < count && size < MAX_GROUP &&
+    } while (size < count && size < MAX_GROUP_JOBS &&
              group_has_room(jobs->operands->machine, method, running, bytes));
 
     set_activity(NULL);
@@ -249,5 +247,5 @@ int measure_some(Job *jobs, int count, const Method *method) {
 
 void measure_all(Job *jobs, int count, const Method *method) {
     for (int done = 0; done < count;)
-        done += measure_some(jobs + done, count - done, method);
+        done += measure_next_group(jobs + done, count - done, method);
 }

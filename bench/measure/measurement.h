@@ -1,4 +1,4 @@
-/* What became of one attempt to time a problem. */
+/* The outcome and the figures of one timed problem. */
 #ifndef OLACONV_BENCH_MEASUREMENT_H
 #define OLACONV_BENCH_MEASUREMENT_H
 
@@ -14,7 +14,7 @@ typedef enum Outcome {
     OUTCOME_FAILED,
 } Outcome;
 
-/* A figure that was not reached is NaN. */
+/* A figure that was not measured is NaN. */
 typedef struct Measurement {
     Outcome outcome;
     char note[512]; /* the reason for any outcome but OUTCOME_OK */
@@ -31,7 +31,7 @@ typedef struct Measurement {
 /* A measurement with no figures. */
 Measurement unmeasured(Outcome outcome, const char *note);
 
-/* Keeps what the planner said, but no time: that of a wrong result does not count. */
+/* Sets an outcome other than OUTCOME_OK. It drops the time, and keeps the planner's figures. */
 void abandon(Measurement *measurement, Outcome outcome, const char *note);
 
 /* False for the outcomes that make the program's exit status a failure. */

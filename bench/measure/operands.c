@@ -11,7 +11,7 @@
  * solver that reads the wrong one still gets a wrong answer. */
 enum { PERIOD = 262139 };
 
-/* How many times the cache's size passes through it before a buffer is used again. */
+/* The buffers that executions rotate through total this many times the cache's size. */
 enum { CACHE_MULTIPLE = 4 };
 
 enum { FILTER_SEED = 1, INPUT_SEED, BIAS_SEED };
@@ -20,17 +20,17 @@ static size_t smaller(size_t first, size_t second) {
     return first < second ? first : second;
 }
 
-/* What a buffer is made of. A complex element is two of these. */
-typedef enum Scalar { FLOAT, DOUBLE, HALF, BRAIN_FLOAT, INT8, INT32_BIAS } Scalar;
+/* The type of a buffer's real numbers. A complex element is two of these. */
+typedef enum Scalar { FLOAT, DOUBLE, HALF, BFLOAT16, INT8, INT32_BIAS } Scalar;
 
 static const size_t scalar_bytes[] = {
-    [FLOAT] = 4, [DOUBLE] = 8, [HALF] = 2, [BRAIN_FLOAT] = 2, [INT8] = 1, [INT32_BIAS] = 4,
+    [FLOAT] = 4, [DOUBLE] = 8, [HALF] = 2, [BFLOAT16] = 2, [INT8] = 1, [INT32_BIAS] = 4,
 };
 
 static Scalar scalar_of(int32_t dtype) {
     return dtype == OLACONV_F64 || dtype == OLACONV_C128 ? DOUBLE
            : dtype == OLACONV_F16                        ? HALF
-           : dtype == OLACONV_BF16                       ? BRAIN_FLOAT
+           : dtype == OLACONV_BF16                       ? BFLOAT16
            : dtype == OLACONV_I8                         ? INT8
                                                          : FLOAT;
 }
@@ -54,13 +54,13 @@ static void store(Block *block, Scalar scalar, size_t index, double value) {
     case HALF:
         block->halves[index] = half_of_float((float)value);
         break;
-    case BRAIN_FLOAT:
+    case BFLOAT16:
         block->halves[index] = (uint16_t)((FloatBits){.value = (float)value}.bits >> 16);
         break;
     case INT8:
         block->bytes[index] = (int8_t)floor(128 * value);
         break;
-    case INT32_BIAS: /* its unit is that of a sample times that of a tap */
+    case INT32_BIAS: /* in the units of the accumulator: input scale times filter scale */
         block->integers[index] = (int32_t)(128 * 127 * value);
         break;
     }
@@ -138,18 +138,18 @@ static bool create_buffers(Operands *operands) {
     size_t input_bytes = olaconv_tensor_bytes(&problem->input);
     size_t output_bytes = olaconv_tensor_bytes(&problem->output);
     double wanted = ceil(CACHE_MULTIPLE * (double)machine->cache_bytes / operands_bytes(operands));
-    operands->sets = (int)fmin(fmax(wanted, 1), MAX_SETS);
+    operands->buffer_pairs = (int)fmin(fmax(wanted, 1), MAX_BUFFER_PAIRS);
 
-    for (int set = 0; set < operands->sets; set++) {
-        operands->input[set] = set == 0 ? create_tensor(machine, &problem->input, INPUT_SEED)
-                                        : machine->allocate(input_bytes);
-        operands->output[set] = machine->allocate(output_bytes);
-        if (!operands->input[set] || !operands->output[set])
+    for (int pair = 0; pair < operands->buffer_pairs; pair++) {
+        operands->input[pair] = pair == 0 ? create_tensor(machine, &problem->input, INPUT_SEED)
+                                          : machine->allocate(input_bytes);
+        operands->output[pair] = machine->allocate(output_bytes);
+        if (!operands->input[pair] || !operands->output[pair])
             return false;
         /* Host pages are mapped at the first write, which must not be a timed one. */
-        machine->poison(operands->output[set], output_bytes);
-        if (set > 0)
-            machine->copy(operands->input[set], operands->input[0], input_bytes);
+        machine->poison(operands->output[pair], output_bytes);
+        if (pair > 0)
+            machine->copy(operands->input[pair], operands->input[0], input_bytes);
     }
     return create_filter(operands) && (!problem->has_bias || create_bias(operands));
 }
@@ -160,7 +160,7 @@ Operands operands_create(const Machine *machine, const Workload *workload) {
         snprintf(operands.failure, sizeof operands.failure, "%s", olaconv_last_error());
     else if (!create_buffers(&operands) && !operands.failure[0])
         snprintf(operands.failure, sizeof operands.failure, "no room for %.0f MB of data",
-                 1e-6 * operands.sets * operands_bytes(&operands));
+                 1e-6 * operands.buffer_pairs * operands_bytes(&operands));
     operands.problem.memory = machine->memory;
     return operands;
 }
@@ -169,9 +169,9 @@ void operands_destroy(Operands *operands) {
     operands->machine->release(operands->filter);
     operands->machine->release(operands->bias);
     operands->machine->release(operands->scales);
-    for (int set = 0; set < operands->sets; set++) {
-        operands->machine->release(operands->input[set]);
-        operands->machine->release(operands->output[set]);
+    for (int pair = 0; pair < operands->buffer_pairs; pair++) {
+        operands->machine->release(operands->input[pair]);
+        operands->machine->release(operands->output[pair]);
     }
 }
 

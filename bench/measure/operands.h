@@ -5,7 +5,7 @@
 #include "bench/measure/machine.h"
 #include "bench/workloads/workload.h"
 
-enum { MAX_SETS = 64 };
+enum { MAX_BUFFER_PAIRS = 64 };
 
 typedef struct Operands {
     const Machine *machine;
@@ -15,10 +15,11 @@ typedef struct Operands {
     void *bias;    /* NULL if the problem has none */
     float *scales; /* NULL unless the filter is quantised */
 
-    /* Executions take these in turn, so that none finds its data in the cache. */
-    int sets;
-    void *input[MAX_SETS];
-    void *output[MAX_SETS];
+    /* Executions rotate through these inputs and outputs, so that none finds its data in the cache.
+     */
+    int buffer_pairs;
+    void *input[MAX_BUFFER_PAIRS];
+    void *output[MAX_BUFFER_PAIRS];
 } Operands;
 
 /* Whether or not it sets `failure`, the result goes to operands_destroy. */

@@ -52,7 +52,7 @@ class Workload:
     epilogue: str
 
     @property
-    def beyond_peers(self) -> str:
+    def unsupported_feature(self) -> str:
         """What the row has that no peer is set up for; empty if there is nothing."""
         if self.dtype == "i8":
             return "int8 data"

@@ -1,4 +1,4 @@
-/* What every command's output has in common. */
+/* Messages, fatal errors and the formatting of figures. */
 #ifndef OLACONV_BENCH_REPORT_H
 #define OLACONV_BENCH_REPORT_H
 
@@ -11,7 +11,7 @@ enum { EXIT_USAGE = 2 };
 void print_warning(const char *format, ...) __attribute__((format(printf, 1, 2)));
 _Noreturn void die(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* Names what is running, or NULL for nothing, so that `die` can say whose fault it may be. */
+/* Names what is running, or NULL for nothing, for `die` to add to its message. */
 void set_activity(const char *name);
 
 /* As realloc for `count` items, but dies if there is no room. */

@@ -8,10 +8,11 @@ typedef struct Range {
     int least, most;
 } Range;
 
+/* A family of problems, with the range of each of its dimensions. */
 typedef struct Kind {
     const char *name;
     int axes;
-    Range side, taps, inputs, outputs, groups; /* the channels are those of a group */
+    Range side, taps, inputs, outputs, groups; /* inputs and outputs are channels per group */
     bool is_layer;
 } Kind;
 

@@ -80,7 +80,11 @@ def noise(shape: tuple[int, ...], dtype: str, seed: int) -> ndarray:
 
 
 def measure_all(workload: Workload) -> Iterator[ArrayResult]:
-    if workload.beyond_peers or workload.dtype not in DTYPES or workload.boundary != "constant":
+    if (
+        workload.unsupported_feature
+        or workload.dtype not in DTYPES
+        or workload.boundary != "constant"
+    ):
         return
     data = noise(workload.input_shape, workload.dtype, 1)
     taps = noise(workload.filter_shape, workload.dtype, 2)

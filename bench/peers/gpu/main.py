@@ -108,7 +108,7 @@ def choose_peers(arguments: argparse.Namespace, workload: Workload, target: Targ
     if arguments.quick and any(peer.name == target.best_peer for peer in peers):
         names = {target.best_peer}
         if target.best_peer == "torch-conv-nhwc" and workload.in_channels == 1:
-            names.add("torch-conv")  # one channel is in both layouts, so the record may mean either
+            names.add("torch-conv")  # with one channel, NCHW and NHWC are the same layout
         return [peer for peer in peers if peer.name in names or peer.is_tf32]
     return peers
 
@@ -184,7 +184,7 @@ def main() -> int:
     if arguments.host:
         targets = {}
     scores = [
-        Score(ours, targets.get(workload.name, Target()), [], workload.beyond_peers)
+        Score(ours, targets.get(workload.name, Target()), [], workload.unsupported_feature)
         for ours, workload in zip(our_rows, workloads, strict=True)
     ]
     device = torch.device(arguments.backend)
@@ -193,7 +193,7 @@ def main() -> int:
 
     with replacing(arguments.tsv) as partial:
         for score, workload in zip(scores, workloads, strict=True):
-            if score.ours["status"] == "ok" and not workload.beyond_peers:
+            if score.ours["status"] == "ok" and not workload.unsupported_feature:
                 peers = choose_peers(arguments, workload, score.target)
                 score.results.extend(measure_all(peers, workload, device))
             partial.write_text(board_of(run, scores).text())  # kept if the run is cut short

@@ -1,4 +1,4 @@
-"""Checks and times peers, by the method of measure.c and operands.c."""
+"""Checks and times peers, by the same method as olaconv-bench."""
 
 import itertools
 import math
@@ -18,7 +18,7 @@ TIMING_MILLISECONDS = 20
 MAX_BATCHES = 7
 MAX_BATCH_LENGTH = 200
 CACHE_MULTIPLE = 4
-MAX_SETS = 64
+MAX_BUFFER_PAIRS = 64
 COPY_BYTES = {"cuda": 2**30, "cpu": 2**28}  # far beyond any cache
 
 DTYPES = {
@@ -46,19 +46,21 @@ def create_operands(workload: Workload, device: torch.device) -> Operands:
     def random(shape: Sequence[int]) -> Tensor:
         return torch.empty(shape, dtype=dtype, device=device).uniform_(-1, 1)
 
-    sets = 1
+    buffer_pairs = 1
     if device.type == "cuda":
         shapes = (workload.input_shape, workload.filter_shape, workload.output_shape)
-        set_bytes = dtype.itemsize * sum(map(math.prod, shapes))
+        pair_bytes = dtype.itemsize * sum(map(math.prod, shapes))
         cache_bytes = torch.cuda.get_device_properties(device).L2_cache_size
-        sets = min(max(math.ceil(CACHE_MULTIPLE * cache_bytes / set_bytes), 1), MAX_SETS)
+        buffer_pairs = min(
+            max(math.ceil(CACHE_MULTIPLE * cache_bytes / pair_bytes), 1), MAX_BUFFER_PAIRS
+        )
     first = random(workload.input_shape)
-    inputs = [first, *(first.clone() for _ in range(sets - 1))]
+    inputs = [first, *(first.clone() for _ in range(buffer_pairs - 1))]
     return Operands(workload, inputs, random(workload.filter_shape))
 
 
 def time_batches(batch: Callable[[], None], count: int, device: torch.device) -> list[float]:
-    """Each batch's milliseconds. Nothing waits until the end, so a GPU never runs dry."""
+    """Each batch's milliseconds. The host waits only at the end, so the GPU never idles."""
     if device.type != "cuda":
         times = [time.perf_counter()]
         for _ in range(count):
@@ -75,8 +77,8 @@ def time_batches(batch: Callable[[], None], count: int, device: torch.device) ->
     return [start.elapsed_time(end) for start, end in itertools.pairwise(events)]
 
 
-def time_steadily(run: Run, sets: int, device: torch.device) -> float:
-    numbers = itertools.cycle(range(sets))
+def time_steady_state(run: Run, buffer_pairs: int, device: torch.device) -> float:
+    numbers = itertools.cycle(range(buffer_pairs))
     # Holding each result makes PyTorch's allocator rotate the outputs as well.
     held: dict[int, Tensor] = {}
 
@@ -85,7 +87,7 @@ def time_steadily(run: Run, sets: int, device: torch.device) -> float:
             held.pop(number, None)
             held[number] = run(number)
 
-    execute(sets)  # every buffer exists before the clock starts
+    execute(buffer_pairs)  # every buffer exists before the clock starts
     (once,) = time_batches(lambda: execute(1), 1, device)
     affordable = TIMING_MILLISECONDS / once
     if affordable < 2:
@@ -101,7 +103,7 @@ def copy_rate(device: torch.device) -> float:
     source = torch.rand(COPY_BYTES[device.type] // 4, dtype=torch.float32, device=device)
     destination = torch.empty_like(source)
     milliseconds = min(
-        time_steadily(lambda _: destination.copy_(source), 1, device) for _ in range(3)
+        time_steady_state(lambda _: destination.copy_(source), 1, device) for _ in range(3)
     )
     return 2e-6 * COPY_BYTES[device.type] / milliseconds
 
@@ -117,7 +119,7 @@ def measure(peer: Peer, operands: Operands, reference: Reference) -> PeerResult:
         error = reference.error(run(0), peer.interior_only)
         if not error <= limit:
             return PeerResult(peer, None, error, f"its error is {error:.1e}, over {limit:.0e}")
-        milliseconds = time_steadily(run, len(operands.inputs), operands.weights.device)
+        milliseconds = time_steady_state(run, len(operands.inputs), operands.weights.device)
     except Exception as failure:  # whatever one library raises, the others are still to be timed
         return PeerResult(peer, failure=describe(failure))
     return PeerResult(peer, milliseconds, error)
@@ -129,7 +131,7 @@ def measure_all(
     try:
         operands = create_operands(workload, device)
         reference = Reference(operands)
-    except RuntimeError as failure:  # no room, or a peer's fault has spoilt the CUDA context
+    except RuntimeError as failure:  # no room, or a peer's fault left a sticky CUDA error
         yield from (PeerResult(peer, failure=describe(failure)) for peer in peers)
         return
     yield from (measure(peer, operands, reference) for peer in peers)

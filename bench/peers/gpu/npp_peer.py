@@ -14,7 +14,7 @@ from torch import Tensor
 from peers.gpu.peer import Operands, Peer, Run
 from peers.workload import Workload
 
-# The one border that every release of this function takes. It costs no more than zeros would.
+# The only border mode that every release of this function takes. It is no slower than zeros.
 BORDER_REPLICATE = 2
 
 
@@ -103,7 +103,8 @@ def prepare(operands: Operands) -> Run:
             raise RuntimeError(f"NPP returned status {status}")
         return outputs[number]
 
-    # NPP documents reversed taps but has separate kernels for some sizes, so one output settles it.
+    # NPP documents the taps as reversed, but has separate kernels for some sizes. So both orders
+    # are tried on one output, and the one that gives the right value is used.
     def first_error(taps: Tensor) -> float:
         expected = (operands.inputs[0][..., : rows.taps, : columns.taps] * operands.weights).sum()
         return float((apply(0, taps)[0, 0, rows.before, columns.before] - expected).abs())

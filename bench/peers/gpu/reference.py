@@ -8,7 +8,7 @@ from torch import Tensor
 from peers.gpu.peer import Operands
 
 
-def fold(index: Tensor, size: int, boundary: str) -> Tensor:
+def boundary_index(index: Tensor, size: int, boundary: str) -> Tensor:
     """Maps positions in the extended input to the input. A constant boundary needs a mask too."""
     if boundary == "wrap":
         return index % size
@@ -52,7 +52,7 @@ class Reference:
         for dimension, (axis, place) in enumerate(zip(workload.axes, spatial, strict=True), 2):
             index = window(place * axis.step - axis.before, dimension, axis.dilation)
             inside = inside & (index >= 0) & (index < axis.size)
-            indices.append(fold(index, axis.size, workload.boundary))
+            indices.append(boundary_index(index, axis.size, workload.boundary))
 
         samples = operands.inputs[0][tuple(indices)].to(self.wide)
         if workload.boundary == "constant":

@@ -22,7 +22,7 @@ class Score:
     ours: dict[str, str]  # a row of `olaconv-bench suite --tsv`
     target: Target
     results: list[PeerResult]
-    beyond_peers: str  # why they were skipped, if they were
+    unsupported_feature: str  # why they were skipped, if they were
 
     def best(self, tf32: bool = False) -> tuple[str, float | None, float | None]:
         """The fastest accurate peer's name, milliseconds and error."""
@@ -32,7 +32,7 @@ class Score:
             if result.milliseconds is not None and result.peer.is_tf32 == tf32
         ]
         milliseconds, name, error = min(
-            timed, default=(None, "skipped" if self.beyond_peers else "-", None)
+            timed, default=(None, "skipped" if self.unsupported_feature else "-", None)
         )
         return name, milliseconds, error
 
@@ -46,7 +46,11 @@ class Score:
         if ours["status"] != "ok":
             return [f"{ours['name']:<20}{ours['status']:>11}  {ours['note']}"]
         peer, milliseconds, _ = self.best()
-        notes = [f"no peer runs a row with {self.beyond_peers}"] if self.beyond_peers else []
+        notes = (
+            [f"no peer runs a row with {self.unsupported_feature}"]
+            if self.unsupported_feature
+            else []
+        )
         for result in self.results:
             if result.failure:
                 notes.append(f"{label(result)} does not count: {result.failure}")

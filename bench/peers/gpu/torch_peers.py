@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from peers.gpu.peer import Operands, Peer, Run
-from peers.gpu.reference import fold
+from peers.gpu.reference import boundary_index
 from peers.workload import Workload
 
 PAD_MODES = {
@@ -28,7 +28,7 @@ def extend(data: Tensor, pads: Sequence[tuple[int, int]], boundary: str) -> Tens
         return functional.pad(data, [n for pad in reversed(pads) for n in pad], PAD_MODES[boundary])
     for dimension, (size, (before, after)) in spatial:
         index = torch.arange(-before, size + after, device=data.device)
-        data = data.index_select(dimension, fold(index, size, boundary))
+        data = data.index_select(dimension, boundary_index(index, size, boundary))
     return data
 
 
