@@ -5,7 +5,7 @@ builtin_workloads = configure_file(
   configuration: {'BUILTIN_WORKLOADS': '"' + workloads_text + '"'},
 )
 
-# Each folder includes only those after it: cli, measure, workloads, support.
+# Each folder includes only those after it: cli, measure, workloads, common.
 bench_sources = files(
   'cli/command_line.c',
   'cli/crossover.c',
@@ -29,9 +29,9 @@ bench_sources = files(
   'workloads/table.c',
   'workloads/workload.c',
   'workloads/write.c',
-  'support/output_file.c',
-  'support/report.c',
-  'support/statistics.c',
+  'common/output_file.c',
+  'common/report.c',
+  'common/statistics.c',
 )
 
 olaconv_bench = executable(

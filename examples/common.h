@@ -2,7 +2,7 @@
 #ifndef OLACONV_EXAMPLES_COMMON_H
 #define OLACONV_EXAMPLES_COMMON_H
 
-#include "bench/support/output_file.h"
+#include "bench/common/output_file.h"
 
 #include <olaconv/olaconv.h>
 

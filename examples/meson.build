@@ -21,7 +21,7 @@ foreach name, library : {'blur': 'libpng', 'reverb': 'sndfile'}
       name,
       name + '.c',
       'common.c',
-      '../bench/support/output_file.c',
+      '../bench/common/output_file.c',
       include_directories: '..',
       dependencies: [olaconv_dep, library_dep, system_deps],
     )

@@ -1,6 +1,6 @@
 /* Turns the command line into a command and its settings. */
 #include "bench/cli/commands.h"
-#include "bench/support/report.h"
+#include "bench/common/report.h"
 
 #include <getopt.h>
 #include <limits.h>

@@ -2,7 +2,7 @@
 #include "bench/cli/commands.h"
 #include "bench/cli/results.h"
 #include "bench/cli/sweep.h"
-#include "bench/support/report.h"
+#include "bench/common/report.h"
 
 #include <inttypes.h>
 #include <math.h>

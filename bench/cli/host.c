@@ -1,8 +1,8 @@
 /* `host`: arrays in host memory on the GPU, with the copies overlapped and one after another. */
 #include "bench/cli/commands.h"
 #include "bench/cli/results.h"
-#include "bench/support/report.h"
-#include "bench/support/statistics.h"
+#include "bench/common/report.h"
+#include "bench/common/statistics.h"
 #include "bench/workloads/workload_file.h"
 
 #include <math.h>

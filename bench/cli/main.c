@@ -1,7 +1,7 @@
 /* olaconv-bench: finds the machine, and runs a command on it. */
 #include "bench/cli/commands.h"
-#include "bench/support/output_file.h"
-#include "bench/support/report.h"
+#include "bench/common/output_file.h"
+#include "bench/common/report.h"
 
 #include <string.h>
 

@@ -2,9 +2,9 @@
  * random problems. */
 #include "bench/cli/commands.h"
 #include "bench/cli/results.h"
+#include "bench/common/report.h"
+#include "bench/common/statistics.h"
 #include "bench/measure/candidates.h"
-#include "bench/support/report.h"
-#include "bench/support/statistics.h"
 #include "bench/workloads/generator.h"
 #include "bench/workloads/workload_file.h"
 

@@ -1,6 +1,6 @@
 #include "bench/cli/results.h"
+#include "bench/common/report.h"
 #include "bench/measure/measurement.h"
-#include "bench/support/report.h"
 
 OutputFile results_open(const char *path) {
     OutputFile results = {0};

@@ -2,7 +2,7 @@
 #ifndef OLACONV_BENCH_RESULTS_H
 #define OLACONV_BENCH_RESULTS_H
 
-#include "bench/support/output_file.h"
+#include "bench/common/output_file.h"
 
 /* The stream is NULL for a NULL path. It is flushed at each line, so the partial file of a run that
  * is cut short has the rows that were finished. */

@@ -1,8 +1,8 @@
 /* `solvers`: times every solver on a row, to tune kernels and to check the cost model. */
 #include "bench/cli/commands.h"
 #include "bench/cli/results.h"
+#include "bench/common/report.h"
 #include "bench/measure/candidates.h"
-#include "bench/support/report.h"
 #include "bench/workloads/workload_file.h"
 
 #include <math.h>

@@ -1,8 +1,8 @@
 /* `streaming`: times each call of a live stream from host memory, as an audio callback would see
  * it. */
 #include "bench/cli/commands.h"
-#include "bench/support/report.h"
-#include "bench/support/statistics.h"
+#include "bench/common/report.h"
+#include "bench/common/statistics.h"
 
 #include <inttypes.h>
 #include <math.h>

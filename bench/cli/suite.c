@@ -1,7 +1,7 @@
 /* `suite`: times what the planner picks for each row of a workloads file. */
 #include "bench/cli/commands.h"
 #include "bench/cli/results.h"
-#include "bench/support/report.h"
+#include "bench/common/report.h"
 #include "bench/workloads/workload_file.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 /* `workloads`: prints a workloads file in normal form. The Python scripts read that, so that the
  * format has only one parser. */
 #include "bench/cli/commands.h"
-#include "bench/support/report.h"
+#include "bench/common/report.h"
 #include "bench/workloads/workload_file.h"
 
 bool run_workloads(const Settings *settings) {

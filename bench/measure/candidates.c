@@ -1,5 +1,5 @@
 #include "bench/measure/candidates.h"
-#include "bench/support/report.h"
+#include "bench/common/report.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "bench/measure/measure.h"
-#include "bench/support/report.h"
-#include "bench/support/statistics.h"
+#include "bench/common/report.h"
+#include "bench/common/statistics.h"
 
 #include <math.h>
 #include <olaconv/verify.h>

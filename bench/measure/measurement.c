@@ -1,5 +1,5 @@
 #include "bench/measure/measurement.h"
-#include "bench/support/report.h"
+#include "bench/common/report.h"
 
 #include <math.h>
 

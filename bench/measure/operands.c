@@ -1,6 +1,6 @@
 #include "bench/measure/operands.h"
+#include "bench/common/random.h"
 #include "bench/measure/half.h"
-#include "bench/support/random.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "bench/workloads/generator.h"
-#include "bench/support/random.h"
-#include "bench/support/report.h"
+#include "bench/common/random.h"
+#include "bench/common/report.h"
 
 #include <math.h>
 

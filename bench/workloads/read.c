@@ -1,5 +1,5 @@
 /* Reads a workloads file: a table whose header names the columns, in any order. */
-#include "bench/support/report.h"
+#include "bench/common/report.h"
 #include "bench/workloads/columns.h"
 #include "bench/workloads/table.h"
 #include "bench/workloads/workload_file.h"

@@ -1,5 +1,5 @@
 #include "bench/workloads/table.h"
-#include "bench/support/report.h"
+#include "bench/common/report.h"
 
 #include <errno.h>
 #include <stdarg.h>

@@ -1,4 +1,4 @@
-#include "bench/support/statistics.h"
+#include "bench/common/statistics.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 #define _XOPEN_SOURCE 700 /* for realpath */
 
-#include "bench/support/output_file.h"
+#include "bench/common/output_file.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "bench/support/report.h"
+#include "bench/common/report.h"
 
 #include <math.h>
 #include <stdarg.h>
