@@ -1,20 +1,15 @@
-"""Runs the convolutions of `signal` and `ndimage`, in floating point or on exact integers."""
+"""Runs the convolutions of `signal` and `ndimage`, in floating point."""
 
 import math
 from functools import partial
 
 from ._axes import Filtering, fold
 from ._cache import Recipe
-from ._dtypes import INTEGERS, filter_dtype, largest_magnitude
+from ._dtypes import COMPLEX, INTEGERS, filter_dtype
 from ._framework import Array, Framework, Signature
 from ._jobs import Job, memoised
-from ._options import Options, current_options
+from ._options import Options
 from ._problem import packed
-
-# No sum exceeds B = max|x| * sum|w|. A float64 FFT errs by at most 128 * 2^-53 * B, as
-# docs/accuracy.md has it, which rounding removes while it is under one half.
-_EXACT_BY_FFT = 2.0**45
-_EXACT_DIRECTLY = 2.0**53
 
 # An FFT would save less than a call costs, and blur results that SciPy gives exactly.
 _FEW_PRODUCTS = 2048
@@ -56,6 +51,7 @@ def convolve(
     filtering: Filtering,
     dtype: str,
     direct: bool,
+    options: Options,
     x: Array,
     w: Array,
     y: Array = None,
@@ -64,9 +60,7 @@ def convolve(
     x = framework.cast(x, dtype)
     w = framework.cast(w, filter_dtype(dtype, framework.names[w.dtype]))
     signature = framework.signature
-    return _job(framework, filtering, signature(x), signature(w), current_options(), direct)(
-        x, w, y
-    )
+    return _job(framework, filtering, signature(x), signature(w), options, direct)(x, w, y)
 
 
 def prepare(
@@ -81,32 +75,16 @@ def prepare(
     """A job that does as `convolve` does."""
     if (x[0], w[0]) == (dtype, filter_dtype(dtype, w[0])):
         return _job(framework, filtering, x, w, options, direct)
-    return partial(convolve, framework, filtering, dtype, direct)
+    return partial(convolve, framework, filtering, dtype, direct, options)
 
 
-def convolve_integers(
-    framework: Framework, filtering: Filtering, x: Array, w: Array, direct: bool, or_round: bool
-) -> Array:
-    """Returns the exact sums of whole numbers, as float64.
-
-    Where float64 cannot hold them it raises, unless `or_round` allows rounded ones.
-    """
-    fill = abs(filtering.fill)
-    x_limit, w_limit = (largest_magnitude(framework.names[array.dtype]) for array in (x, w))
-    bound = max(x_limit, fill) * w_limit * math.prod(w.shape)
-    x, w = framework.cast(x, "float64"), framework.cast(w, "float64")
-    if bound >= _EXACT_BY_FFT:  # the types leave it open, and only now must a GPU be waited for
-        bound = max(-float(x.min()), float(x.max()), fill) * float(abs(w).sum())
-    if bound >= _EXACT_DIRECTLY and not or_round:
-        unsigned = filtering._replace(fill=fill)
-        magnitudes = convolve(framework, unsigned, "float64", True, abs(x), abs(w))
-        if (largest := float(magnitudes.max())) >= _EXACT_DIRECTLY:
-            raise NotImplementedError(
-                f"integer sums reach {largest:.3g}, and olaconv is exact only below 2**53; "
-                "convert an array to float64 for a rounded result"
-            )
-    y = convolve(framework, filtering, "float64", direct or bound >= _EXACT_BY_FFT, x, w)
-    return framework.module.round(y, out=y)
+def reverse(framework: Framework, w: Array, conjugates: bool) -> Array:
+    """The weights whose convolution is the correlation with these."""
+    dtype = framework.names[w.dtype]
+    if dtype in ("uint16", "uint32", "uint64"):  # which PyTorch cannot flip
+        return framework.cast(reverse(framework, framework.cast(w, "int64"), False), dtype)
+    w = framework.module.flip(w, tuple(range(w.ndim)))
+    return framework.adopt(w.conj()) if conjugates and dtype in COMPLEX else w
 
 
 def convert(framework: Framework, y: Array, dtype: str) -> Array:

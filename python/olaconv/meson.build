@@ -8,6 +8,7 @@ package_sources = [
   '_dtypes.py',
   '_filtering.py',
   '_framework.py',
+  '_integers.py',
   '_jobs.py',
   '_layer.py',
   '_modes.py',

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.exceptions import AxisError
 from numpy.typing import ArrayLike
 
-from . import _filtering
+from . import _filtering, _integers
 from ._arrays import adopt_pair, framework_of, is_in_place, place
 from ._axes import Filtering
 from ._dtypes import COMPLEX, INTEGERS, floating, promote
@@ -142,6 +142,8 @@ def _prepare(
         raise RuntimeError(f"mode is {mode!r}; it must be one of {', '.join(_BOUNDARIES)}")
     boundary = _BOUNDARIES[mode]
     fill = 0.0 if boundary != "constant" else cval if isinstance(cval, complex) else float(cval)
+    if boundary == "constant" and isinstance(cval, int) and x_dtype in INTEGERS:
+        fill = cval  # a float would round one of 64 bits
     filtering = Filtering(
         operation,
         tuple(x_shape),
@@ -162,11 +164,10 @@ def _prepare(
         return _filtering.prepare(framework, filtering, dtype, False, x, w, options)
 
     def converting(x: Array, w: Array, _: Array = None) -> Array:
-        truncates = y_dtype in INTEGERS
-        if has_integers and _are_whole(framework, w, fill):
-            y = _filtering.convolve_integers(framework, filtering, x, w, False, not truncates)
-        else:  # truncated, an FFT's noise would make 4 of some sums that are just 5
-            y = _filtering.convolve(framework, filtering, dtype, truncates, x, w)
+        if has_integers and _integers.are_whole(framework, x, w, fill.real):
+            return _integers.convolve(framework, filtering, y_dtype, False, options, x, w)
+        direct = y_dtype in INTEGERS  # truncated, an FFT's noise would make 4 of some sums of 5
+        y = _filtering.convolve(framework, filtering, dtype, direct, options, x, w)
         return _filtering.convert(framework, y, y_dtype)
 
     return converting
@@ -203,14 +204,6 @@ def _working_dtype(x_dtype: str, y_dtype: str, is_complex: bool) -> str:
     if is_complex:
         return dtype
     return {"complex64": "float32", "complex128": "float64"}.get(dtype, dtype)
-
-
-def _are_whole(framework: Framework, w: Array, fill: complex) -> bool:
-    """It says no rather than wait for a GPU."""
-    return fill.real.is_integer() and (
-        framework.names[w.dtype] in INTEGERS
-        or (framework.gpu is None and bool((w == w.round()).all()))
-    )
 
 
 def _destination(

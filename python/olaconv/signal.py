@@ -13,7 +13,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _filtering
+from . import _filtering, _integers
 from ._axes import Filtering
 from ._dtypes import COMPLEX, INTEGERS, promote, widened
 from ._framework import Array, Framework, Signature
@@ -179,7 +179,11 @@ def _with_boundary(
 
     def only_fill(_: Array, w: Array) -> Array:
         y = framework.empty(filtering.shape, dtype)
-        y[...] = fill * (w.conj() if filtering.conjugate else w).sum()
+        if dtype in INTEGERS:
+            terms = framework.cast(w, "int64") * _integers.wrapped(int(fill.real))
+            y[...] = framework.cast(terms.sum(), dtype)
+        else:
+            y[...] = fill * (w.conj() if filtering.conjugate else w).sum()
         return y
 
     is_empty = 0 in x_shape or 0 in w_shape
@@ -203,17 +207,16 @@ def _job(
 
     def product(x: Array, w: Array) -> Array:
         """There is no sum, so integers of any size wrap round, as they do in SciPy."""
-        return framework.cast(x, dtype) * framework.cast(w.conj() if conjugates else w, dtype)
+        wide = "int64" if dtype in INTEGERS else dtype  # PyTorch cannot multiply every integer
+        y = framework.cast(x, wide) * framework.cast(w.conj() if conjugates else w, wide)
+        return framework.cast(y, dtype)
+
+    convolve = _integers.convolve if dtype in INTEGERS else _filtering.convolve
 
     def general(x: Array, w: Array) -> Array:
-        if reverses:
-            w = framework.module.flip(w, tuple(range(w.ndim)))
-            w = framework.adopt(w.conj()) if conjugates else w
+        w = _filtering.reverse(framework, w, conjugates) if reverses else w
         x, w = (w, x) if swaps else (x, w)
-        if dtype not in INTEGERS:
-            return _filtering.convolve(framework, filtering, dtype, direct, x, w)
-        sums = _filtering.convolve_integers(framework, filtering, x, w, direct, or_round=False)
-        return _filtering.convert(framework, sums, dtype)
+        return convolve(framework, filtering, dtype, direct, options, x, w)
 
     if math.prod(x[1]) == math.prod(w[1]) == 1:
         return product
@@ -251,14 +254,17 @@ def _fill(fillvalue: ArrayLike, dtype: str) -> complex:
     values = np.asarray(fillvalue)
     if values.size != 1:
         raise ValueError("`fillvalue` must be scalar or an array with one element")
-    value = complex(values.item())
+    given = values.item()
+    value = complex(given)
     fits = dtype in COMPLEX or value.imag == 0
     if dtype == "bool":
         value = complex(bool(value))
     elif dtype in INTEGERS:
         limits = np.iinfo(dtype)
-        fits = fits and limits.min - 1 < value.real < limits.max + 1
-        value = complex(int(value.real)) if fits else value
+        real = given if isinstance(given, int) else value.real  # a float would round 64 bits
+        fits = fits and limits.min - 1 < real < limits.max + 1
+        if fits:
+            return int(real)
     if not fits:
         raise ValueError(f"could not cast `fillvalue` directly to the output type, {dtype}")
     return value if value.imag else value.real

@@ -20,10 +20,13 @@ import olaconv
 MODULES = ["scipy.signal.tests.test_signaltools", "scipy.ndimage.tests.test_filters"]
 MENTION = re.compile(r"\b(fft|oa)?(convolve|correlate)([12]d)?\b|_validate_complex")
 
-# These must end in a NotImplementedError.
-REFUSED = {
-    r"test_convolve_longdtype_input": "olaconv has no long double",
-    r"test_(prewitt|sobel)0[1-3]\[.*uint64": "negative results wrap round, and are then summed",
+# These must fail, with this exception.
+DIFFERENT = {
+    r"test_convolve_longdtype_input": (NotImplementedError, "olaconv has no long double"),
+    r"test_(prewitt|sobel)0[1-3]\[.*uint64": (
+        AssertionError,
+        "SciPy's float64 sums overflow uint64 and become 0; olaconv's are exact, and wrap round",
+    ),
 }
 
 calls: Counter[str] = Counter()
@@ -73,11 +76,9 @@ class Swap:
         items[:] = filter(is_about_them, items)
         for item in items:
             replace_in(parameters(item))
-            for pattern, reason in REFUSED.items():
+            for pattern, (error, reason) in DIFFERENT.items():
                 if re.match(pattern, item.name):
-                    item.add_marker(
-                        pytest.mark.xfail(reason=reason, raises=NotImplementedError, strict=True)
-                    )
+                    item.add_marker(pytest.mark.xfail(reason=reason, raises=error, strict=True))
         for module in {scipy.signal, scipy.ndimage, *(item.module for item in items)}:
             replace_in(vars(module))
 

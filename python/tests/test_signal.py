@@ -89,14 +89,6 @@ def test_integers_are_exact(kind: Kind, bits: int, algorithm: Any) -> None:
     assert_matches(kind.to_numpy(actual), np.convolve(x, w))
 
 
-def test_integer_sums_stop_at_two_to_the_53() -> None:
-    assert signal.convolve([2**52, 2**52 - 1], [1, 1]).tolist() == [2**52, 2**53 - 1, 2**52 - 1]
-    assert signal.convolve([2**52, 0, 0, 2**52], [1, 1]).max() == 2**52
-    for x in ([2**52, 2**52 + 1], [2**53 + 1, 0], [-(2**63), 0]):
-        with pytest.raises(NotImplementedError, match=r"integer sums .* 2\*\*53"):
-            signal.convolve(x, [1, 1])
-
-
 @on_every_kind
 def test_small_integers_wrap_and_booleans_saturate(kind: Kind) -> None:
     x, w = np.full(2, 200, "uint8"), np.ones(2, "uint8")
