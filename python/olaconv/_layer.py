@@ -118,7 +118,7 @@ def lay_out(problem: Problem, mode: str | None, has_channels: bool) -> Layer:
     problem = problem._replace(input=x, filter=w, output=x)
     before, after, shape = _core.measure(problem, mode)
 
-    # As in PyTorch, the output of channels-last data is channels-last.
+    # Interleaved channels stay interleaved.
     steps = [abs(step) for size, step in zip(x.shape[2:], x.strides[2:], strict=True) if size > 1]
     is_last = x.shape[1] > 1 and bool(steps) and 0 < abs(x.strides[1]) < min(steps)
     return Layer(

@@ -11,6 +11,7 @@ package_sources = [
   '_integers.py',
   '_jobs.py',
   '_layer.py',
+  '_memory_format.py',
   '_modes.py',
   '_options.py',
   '_plan.py',

@@ -23,8 +23,9 @@ from ._layer import (
     per_axis,
     pool_settings,
 )
+from ._memory_format import gives_channels_last
 from ._options import Options, current_options
-from ._problem import Problem, Shape, Tensor
+from ._problem import Problem, Shape, Tensor, packed
 
 __all__ = ["conv1d", "conv2d", "conv3d"]
 
@@ -131,6 +132,8 @@ def _prepare(
         return converting
 
     layer = _layer(data, weights, b is not None, framework.gpu is not None, *settings)
+    if 0 in layer.shape:
+        return lambda *_: framework.empty(layer.shape, dtype)
     problem = layer.between(data, layer.output_tensor())
     recipe = Recipe(framework, problem, options._replace(non_finite="contain"))
     address = framework.address
@@ -178,7 +181,38 @@ def _layer(
         pool_window=pool_window,
         pool_step=pool_step,
     )
-    return lay_out(problem, None, has_channels=True)
+    if 0 in data.shape[-len(taps) - 1 :] and len(weights.shape) - len(data.shape) in (0, 1):
+        return _empty_layer(problem)
+    layer = lay_out(problem, None, has_channels=True)
+    is_last = gives_channels_last(data, weights, pads_evenly=before == after)
+    return layer._replace(channel_axis=len(layer.shape) - len(taps) - 1 if is_last else None)
+
+
+def _empty_layer(problem: Problem) -> Layer:
+    """For an input without channels or without samples, whose output has the shape PyTorch gives.
+
+    The library takes neither as PyTorch does, so it checks and measures a stand-in, which has one
+    channel a group for none, and one sample that is cropped away for none.
+    """
+    x, w = problem.input, problem.filter
+    axes = len(w.shape) - 2
+    batch, channels, sizes = x.shape[: -axes - 1], x.shape[-axes - 1], x.shape[-axes:]
+    if channels > 0 and batch != (0,):
+        raise ValueError(
+            f"the input has the shape {x.shape}; "
+            "a spatial axis may be empty only if the batch or the channels are"
+        )
+    if channels == w.shape[1] == 0:
+        channels, w = problem.groups, packed(w.dtype, (w.shape[0], 1, *w.shape[2:]))
+    pads = problem.pad_before or (0,) * axes
+    stand_in = problem._replace(
+        input=packed(x.dtype, (*batch, channels, *(max(size, 1) for size in sizes))),
+        filter=w,
+        pad_before=tuple(pad - (size == 0) for pad, size in zip(pads, sizes, strict=True)),
+    )
+    layer = lay_out(stand_in, None, has_channels=True)
+    outputs = w.shape[0] if x.shape[-axes - 1] else 0
+    return layer._replace(shape=(*batch, outputs, *layer.shape[-axes:]))
 
 
 def _pads(padding: _Padding, taps: Shape, step: Shape, dilation: Shape) -> tuple[Shape, Shape]:

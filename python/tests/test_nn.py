@@ -1,8 +1,18 @@
+import itertools
 from typing import Any
 
 import numpy as np
 import pytest
-from support import NUMPY, Kind, assert_matches, need, on_every_kind, on_torch, random_array
+from support import (
+    NUMPY,
+    TORCH_CPU,
+    Kind,
+    assert_matches,
+    need,
+    on_every_kind,
+    on_torch,
+    random_array,
+)
 
 import olaconv
 from olaconv import nn
@@ -92,13 +102,53 @@ def test_weights_and_biases_of_other_types_and_strides(kind: Kind) -> None:
         assert_matches(kind.to_numpy(nn.conv1d(x, w, bias)), np.array([[13, 13], [27, 27]], "f"))
 
 
+def laid_out(kind: Kind, values: Any, layout: str) -> Any:
+    """The same strides on every kind of array."""
+    if layout.endswith("cropped"):
+        wider = np.concatenate([values, values], -1)
+        return laid_out(kind, wider, layout.removesuffix(" cropped"))[..., : values.shape[-1]]
+    source, target = {"first": (0, 0), "last": (1, -1), "transposed": (-2, -1)}[layout]
+    stored = np.moveaxis(values, source, target)
+    return kind.module.moveaxis(kind.array(stored.flatten()).reshape(stored.shape), target, source)
+
+
+def strides_that_matter(array: Any) -> list[int]:
+    """In elements, without those of axes of length 1."""
+    is_torch = hasattr(array, "stride")
+    strides = array.stride() if is_torch else [step // array.itemsize for step in array.strides]
+    return [step for size, step in zip(array.shape, strides, strict=True) if size > 1]
+
+
 @on_torch
-def test_channels_last_stays_so(kind: Kind) -> None:
-    torch = kind.module
-    x, w = kind.array(np.ones((2, 4, 6, 6), "f")), kind.array(np.ones((3, 4, 2, 2), "f"))
-    assert nn.conv2d(x, w).is_contiguous()
-    y = nn.conv2d(x.contiguous(memory_format=torch.channels_last), w)
-    assert y.is_contiguous(memory_format=torch.channels_last) and (y == 16).all()
+def test_channels_last_with_one_channel(kind: Kind) -> None:
+    x, w = (laid_out(kind, np.ones(shape, "f"), "last") for shape in [(1, 1, 3, 3), (2, 1, 2, 2)])
+    y = nn.conv2d(x, w)
+    assert y.stride() == (8, 1, 4, 2) and (y == 4).all()
+
+
+@on_every_kind
+@pytest.mark.filterwarnings("ignore:Using padding='same'")
+@pytest.mark.parametrize("axes", [1, 2, 3])
+def test_random_layouts_give_pytorchs_memory_format(kind: Kind, axes: int) -> None:
+    theirs, ours = (getattr(each, f"conv{axes}d") for each in (need("torch").nn.functional, nn))
+    layouts = ["first", "last", "transposed", "first cropped", "last cropped"]
+    for seed in range(300):
+        random = np.random.default_rng(seed)
+        groups, inputs, outputs = random.integers(1, [3, 4, 4])
+        taps = random.integers(1, 4, axes)
+        # PyTorch gives a small batch of volumes to a kernel that knows only one format.
+        batch = 16 if axes == 3 else random.integers(1, 3)
+        x = random_array(random, (batch, inputs * groups, *taps + random.integers(0, 3, axes)), "f")
+        w = random_array(random, (outputs * groups, inputs, *taps), "f")
+        x_layout, w_layout = random.choice(layouts, 2)
+        item = 0 if axes < 3 and random.random() < 0.25 else slice(None)
+        settings = {"padding": ["valid", "same", 1][seed % 3], "groups": int(groups)}
+        expected, actual = (
+            layer(laid_out(each, x, x_layout)[item], laid_out(each, w, w_layout), **settings)
+            for layer, each in [(theirs, TORCH_CPU), (ours, kind)]
+        )
+        assert strides_that_matter(actual) == strides_that_matter(expected), seed
+        assert_matches(kind.to_numpy(actual), expected.numpy(), seed)
 
 
 @on_torch
@@ -135,6 +185,35 @@ def test_a_forward_gradient_is_refused() -> None:
 
 def test_an_empty_batch() -> None:
     assert nn.conv2d(np.ones((0, 2, 5, 5)), np.ones((3, 2, 2, 2))).shape == (0, 3, 4, 4)
+
+
+@on_every_kind
+def test_an_image_without_rows_is_refused(kind: Kind) -> None:
+    with pytest.raises(ValueError, match="a spatial axis may be empty only if"):
+        nn.conv2d(kind.array(np.ones((2, 3, 0, 11))), np.ones((4, 3, 2, 4)), padding=2)
+
+
+@on_every_kind
+@pytest.mark.filterwarnings("ignore:Using padding='same'")
+@pytest.mark.parametrize("axes", [1, 2, 3])
+def test_empty_and_small_shapes_follow_pytorch(kind: Kind, axes: int) -> None:
+    theirs, ours = (getattr(each, f"conv{axes}d") for each in (need("torch").nn.functional, nn))
+    batches, channels = [(), (0,), (2,)], [(0, 0), (0, 2), (2, 0), (2, 2), (2, 1)]
+    settings = [(1, 0, 1, 1), (2, 2, 1, 1), (1, "same", 1, 1), (1, "valid", 2, 1), (3, 1, 2, 2)]
+    for batch, (inputs, seen), outputs, size, taps, arguments in itertools.product(
+        batches, channels, [0, 4], [0, 1, 3], [1, 2, 3], settings
+    ):
+        others = (2,) * (axes - 1)
+        shapes = (*batch, inputs, size, *others), (outputs, seen, taps, *others), (outputs,)
+        operands = [np.ones(shape) for shape in shapes]
+        try:
+            expected = theirs(*map(TORCH_CPU.array, operands), *arguments).numpy()
+        except RuntimeError:
+            with pytest.raises(ValueError, match=r"input|filter"):
+                ours(*map(kind.array, operands), *arguments)
+        else:
+            actual = ours(*map(kind.array, operands), *arguments)
+            assert_matches(kind.to_numpy(actual), expected, (shapes, arguments))
 
 
 @pytest.mark.parametrize(
