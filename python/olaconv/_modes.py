@@ -2,9 +2,12 @@
 
 import math
 from collections.abc import Iterable
+from typing import Literal
 
 from ._axes import Filtering
 from ._problem import Shape
+
+Role = Literal["samples", "taps", "neither"]  # of an operand, once any swap has been made
 
 
 def _window(samples: int, taps: int, mode: str, is_late: bool = False) -> tuple[int, int]:
@@ -56,6 +59,18 @@ def sliding(
     shape = tuple(length for _, length in windows)
     pads = _pads(windows, x_shape if swaps else w_shape)
     return Filtering(operation, shape, pads, (), boundary, fill, conjugate=correlates), swaps
+
+
+def meets_zeros(x_shape: Shape, mode: str, swaps: bool, is_2d: bool) -> Role:
+    """The operand that SciPy's direct sums multiply by the zeros outside the other one.
+
+    It is `in2`, with two exceptions in `convolve` and `correlate`. The full mode makes it the
+    smaller operand. And 1-D arrays go to NumPy, which adds no zeros, unless `same` has a longer
+    `in2`.
+    """
+    if not is_2d and (mode == "full" or not swaps):
+        return "neither" if len(x_shape) == 1 else "taps"
+    return "samples" if swaps else "taps"
 
 
 def broadcasting(

@@ -14,6 +14,7 @@ package_sources = [
   '_memory_format.py',
   '_modes.py',
   '_options.py',
+  '_padding.py',
   '_plan.py',
   '_problem.py',
   '_streaming.py',

@@ -8,6 +8,7 @@ import math
 import operator
 import warnings
 from collections.abc import Iterable
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -18,8 +19,9 @@ from ._axes import Filtering
 from ._dtypes import COMPLEX, INTEGERS, promote, widened
 from ._framework import Array, Framework, Signature
 from ._jobs import Job, memoised, run
-from ._modes import broadcasting, sliding
+from ._modes import Role, broadcasting, meets_zeros, sliding
 from ._options import Options
+from ._padding import Corrections
 from ._problem import Shape
 
 __all__ = ["convolve", "convolve2d", "correlate", "correlate2d", "fftconvolve", "oaconvolve"]
@@ -120,7 +122,8 @@ def _by_method(
         raise ValueError(f"{'in1' if 0 in x_shape else 'in2'} cannot be empty")
     if method == "fft":
         filtering = filtering._replace(non_finite="spread")
-    job = _job(framework, x, w, options, filtering, swaps, dtype, method == "direct")
+    meets = None if method == "fft" or mode == "valid" else meets_zeros(x_shape, mode, swaps, False)
+    job = _job(framework, x, w, options, filtering, swaps, dtype, meets, method == "direct")
 
     def warning_job(x: Array, w: Array) -> Array:
         y = job(x, w)
@@ -186,8 +189,11 @@ def _with_boundary(
             y[...] = fill * (w.conj() if filtering.conjugate else w).sum()
         return y
 
-    is_empty = 0 in x_shape or 0 in w_shape
-    return only_fill if is_empty else _job(framework, x, w, options, filtering, swaps, dtype)
+    if 0 in x_shape or 0 in w_shape:
+        return only_fill
+    has_zeros = mode != "valid" and boundary == "constant" and fill == 0
+    meets = meets_zeros(x_shape, mode, swaps, True) if has_zeros else None
+    return _job(framework, x, w, options, filtering, swaps, dtype, meets)
 
 
 def _job(
@@ -198,8 +204,10 @@ def _job(
     filtering: Filtering,
     swaps: bool,
     dtype: str,
+    meets: Role | None = None,
     direct: bool = False,
 ) -> Job:
+    """`meets` is None where no zeros lie outside, or where a NaN may spread anyway."""
     conjugates = filtering.conjugate and w[0] in COMPLEX
     reverses = swaps and filtering.operation == "correlate"
     if swaps:
@@ -208,21 +216,29 @@ def _job(
     def product(x: Array, w: Array) -> Array:
         """There is no sum, so integers of any size wrap round, as they do in SciPy."""
         wide = "int64" if dtype in INTEGERS else dtype  # PyTorch cannot multiply every integer
-        y = framework.cast(x, wide) * framework.cast(w.conj() if conjugates else w, wide)
-        return framework.cast(y, dtype)
-
-    convolve = _integers.convolve if dtype in INTEGERS else _filtering.convolve
-
-    def general(x: Array, w: Array) -> Array:
-        w = _filtering.reverse(framework, w, conjugates) if reverses else w
-        x, w = (w, x) if swaps else (x, w)
-        return convolve(framework, filtering, dtype, direct, options, x, w)
+        x, w = framework.cast(x, wide), framework.cast(w.conj() if conjugates else w, wide)
+        with np.errstate(invalid="ignore"):  # as in a sum, an infinity times 0 is quietly NaN
+            return framework.cast(x * w, dtype)
 
     if math.prod(x[1]) == math.prod(w[1]) == 1:
         return product
-    if swaps or dtype in INTEGERS:
-        return general
-    return _filtering.prepare(framework, filtering, dtype, direct, x, w, options)
+
+    data, taps = (w, x) if swaps else (x, w)
+    job: Job
+    if dtype in INTEGERS:
+        job = partial(_integers.convolve, framework, filtering, dtype, direct, options)
+    elif reverses:  # the strides are not known until the operand has been reversed
+        job = partial(_filtering.convolve, framework, filtering, dtype, direct, options)
+    else:
+        job = _filtering.prepare(framework, filtering, dtype, direct, data, taps, options)
+    if meets is not None:
+        corrections = Corrections(framework, filtering, dtype, direct, options, (data[1], taps[1]))
+        job = corrections.around(job, (data[0], taps[0]), meets)
+
+    def swapped(x: Array, w: Array) -> Array:
+        return job(_filtering.reverse(framework, w, conjugates) if reverses else w, x)
+
+    return swapped if swaps else job
 
 
 def _check_ranks(x_shape: Shape, w_shape: Shape) -> None:
