@@ -41,6 +41,7 @@ cpu_kernel_sources = [] # C for each of cpu_builds
 gpu_sources = []        # C for a build with CUDA
 kernel_sources = []     # CUDA C++
 subdir('include')
+subdir('runtime')
 subdir('direct')
 subdir('fft')
 subdir('src') # sets libolaconv and olaconv_dep

@@ -1,7 +1,5 @@
 #include "src/arguments.h"
 
-#include "src/device.h"
-#include "src/gpu.h"
 #include "src/problem.h"
 #include "src/solvers.h"
 #include "src/tensor.h"
@@ -52,7 +50,7 @@ void write_struct(const StructKind *kind, void *theirs, const void *ours) {
            (size < kind->size ? size : kind->size) - skip);
 }
 
-static olaconv_status check_named_solver(const olaconv_options *options) {
+static olaconv_status read_named_solver(olaconv_options *options) {
     const Solver *solver = solver_named(options->solver);
     if (!solver)
         return FAIL(OLACONV_ERROR_INVALID,
@@ -65,6 +63,7 @@ static olaconv_status check_named_solver(const olaconv_options *options) {
     if (options->algorithm && options->algorithm != (int32_t)solver->algorithm)
         return FAIL(OLACONV_ERROR_INVALID,
                     "options.solver is \"%s\", which does not use options.algorithm", solver->name);
+    options->backend = (int32_t)solver->backend;
     return OLACONV_OK;
 }
 
@@ -124,7 +123,13 @@ olaconv_status read_options(olaconv_options *ours, const olaconv_options *theirs
             OLACONV_ERROR_INVALID,
             "options.filter_use is %d; it must be OLACONV_FILTER_USE_DEFAULT, _ONCE or _MANY",
             ours->filter_use);
-    return ours->solver ? check_named_solver(ours) : OLACONV_OK;
+    if (ours->cuda_start != OLACONV_CUDA_START_IF_FASTER &&
+        ours->cuda_start != OLACONV_CUDA_START_NEVER)
+        return FAIL(OLACONV_ERROR_INVALID,
+                    "options.cuda_start is %" PRId64
+                    "; it must be OLACONV_CUDA_START_IF_FASTER or _NEVER",
+                    ours->cuda_start);
+    return ours->solver ? read_named_solver(ours) : OLACONV_OK;
 }
 
 olaconv_status copy_weights(olaconv_weights *ours, const olaconv_weights *theirs) {
@@ -134,7 +139,7 @@ olaconv_status copy_weights(olaconv_weights *ours, const olaconv_weights *theirs
 }
 
 olaconv_status read_weights(olaconv_weights *ours, const olaconv_weights *theirs,
-                            const olaconv_problem *problem, int device) {
+                            const olaconv_problem *problem, const Location *location) {
     TRY(copy_weights(ours, theirs));
     if (ours->bias && !problem->has_bias)
         return FAIL(OLACONV_ERROR_INVALID, "weights.bias is set, but problem.has_bias is 0");
@@ -143,50 +148,44 @@ olaconv_status read_weights(olaconv_weights *ours, const olaconv_weights *theirs
                     "weights.scales is set, but problem.filter.dtype is %s, which is not quantised",
                     dtype_name(problem->filter.dtype));
 
-    const olaconv_memory memory = (olaconv_memory)problem->memory;
     const olaconv_tensor bias = bias_tensor(problem), scales = scales_tensor(problem);
-    TRY(check_data(ours->values, &problem->filter, "weights.values", memory, device));
-    TRY(check_data(ours->bias, &bias, "weights.bias", memory, device));
-    return check_data(ours->scales, &scales, "weights.scales", memory, device);
+    TRY(check_data(ours->values, &problem->filter, "weights.values", location));
+    TRY(check_data(ours->bias, &bias, "weights.bias", location));
+    return check_data(ours->scales, &scales, "weights.scales", location);
 }
 
-static olaconv_status refuse_device_memory(const void *data, const char *name) {
-    return FAIL(OLACONV_ERROR_INVALID,
-                "%s (%p) is device memory, but problem.memory is OLACONV_MEMORY_HOST", name, data);
-}
-
-olaconv_status check_not_on_device(PointerLookup lookup, const void *data, const char *name) {
-    return data && driver_owns(lookup, data) ? refuse_device_memory(data, name) : OLACONV_OK;
-}
-
-olaconv_status check_owner(const void *data, const char *name, olaconv_memory memory, int device) {
-    if (device == NO_DEVICE)
-        return OLACONV_OK;
-    int owner;
-    TRY(gpu_owner_of(data, &owner));
-    if (owner == OWNER_MANAGED || owner == (memory == OLACONV_MEMORY_HOST ? OWNER_HOST : device))
-        return OLACONV_OK;
-    if (memory == OLACONV_MEMORY_HOST)
-        return refuse_device_memory(data, name);
-    if (owner == OWNER_HOST)
+olaconv_status check_location(const void *data, const char *name, const Location *location) {
+    const Allocation allocation = allocation_of(location->driver, data);
+    if (location->memory == OLACONV_MEMORY_HOST)
+        return allocation.kind != MEMORY_DEVICE
+                   ? OLACONV_OK
+                   : FAIL(OLACONV_ERROR_INVALID,
+                          "%s (%p) is device memory, but problem.memory is OLACONV_MEMORY_HOST",
+                          name, data);
+    if (allocation.kind == MEMORY_DEVICE && allocation.ordinal != location->device)
+        return FAIL(OLACONV_ERROR_INVALID, "%s (%p) is on device %d, but the plan is for device %d",
+                    name, data, allocation.ordinal, location->device);
+    /* What cudaMallocAsync gives during a capture is only an address until the graph runs. */
+    if (allocation.kind == MEMORY_PINNED ||
+        (allocation.kind == MEMORY_UNKNOWN && !olaconv_capture_id(location->stream)))
         return FAIL(OLACONV_ERROR_INVALID,
                     "%s (%p) is host memory, but problem.memory is OLACONV_MEMORY_DEVICE", name,
                     data);
-    return FAIL(OLACONV_ERROR_INVALID, "%s (%p) is on device %d, but the plan is for device %d",
-                name, data, owner, device);
+    return OLACONV_OK;
 }
 
 olaconv_status check_data(const void *data, const olaconv_tensor *tensor, const char *name,
-                          olaconv_memory memory, int device) {
+                          const Location *location) {
     if (tensor_count(tensor) == 0)
         return OLACONV_OK;
     if (!data)
         return FAIL(OLACONV_ERROR_INVALID, "%s is NULL", name);
     /* C aligns a complex number like its parts; a kernel loads it whole. */
-    const int64_t alignment =
-        memory == OLACONV_MEMORY_HOST ? real_bytes(tensor->dtype) : element_bytes(tensor->dtype);
+    const int64_t alignment = location->memory == OLACONV_MEMORY_HOST
+                                  ? real_bytes(tensor->dtype)
+                                  : element_bytes(tensor->dtype);
     if ((uintptr_t)data % (uintptr_t)alignment != 0)
         return FAIL(OLACONV_ERROR_INVALID, "%s (%p) must be aligned to %" PRId64 " bytes", name,
                     data, alignment);
-    return check_owner(data, name, memory, device);
+    return check_location(data, name, location);
 }

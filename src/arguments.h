@@ -2,7 +2,7 @@
 #ifndef OLACONV_SRC_ARGUMENTS_H
 #define OLACONV_SRC_ARGUMENTS_H
 
-#include "src/driver.h"
+#include "runtime/cuda_state.h"
 
 #define END_OF_FIELD(type, field) (offsetof(type, field) + sizeof(((type *)0)->field))
 
@@ -27,20 +27,24 @@ void write_struct(const StructKind *kind, void *theirs, const void *ours);
 /* read_struct, for weights. */
 olaconv_status copy_weights(olaconv_weights *ours, const olaconv_weights *theirs);
 
-/* These also check each field. NULL options are the defaults. */
+/* Where a call's arrays should be. All zeros is host memory that is taken on trust. */
+typedef struct Location {
+    olaconv_memory memory;
+    int device;                 /* a CUDA ordinal, for device memory */
+    const Driver *driver;       /* that pointers are looked up in, or NULL */
+    struct CUstream_st *stream; /* that the call is on */
+} Location;
+
+/* These also check each field. NULL options are the defaults, and a named solver sets the backend.
+ */
 olaconv_status read_options(olaconv_options *ours, const olaconv_options *theirs);
 olaconv_status read_weights(olaconv_weights *ours, const olaconv_weights *theirs,
-                            const olaconv_problem *problem, int device);
+                            const olaconv_problem *problem, const Location *location);
 
-/* Checks that a pointer is in the memory claimed. `device` is a CUDA ordinal, or NO_DEVICE where
- * CUDA must not be called. */
-olaconv_status check_owner(const void *data, const char *name, olaconv_memory memory, int device);
+olaconv_status check_location(const void *data, const char *name, const Location *location);
 
-/* As check_owner, for host memory on the CPU backend. */
-olaconv_status check_not_on_device(PointerLookup lookup, const void *data, const char *name);
-
-/* Checks the pointer that goes with a tensor: not NULL, aligned, and as check_owner does. */
+/* Checks the pointer that goes with a tensor: not NULL, aligned, and in its location. */
 olaconv_status check_data(const void *data, const olaconv_tensor *tensor, const char *name,
-                          olaconv_memory memory, int device);
+                          const Location *location);
 
 #endif

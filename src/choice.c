@@ -41,7 +41,7 @@ static olaconv_status create_solver(olaconv_plan *plan) {
 }
 
 static olaconv_status rank_on_device(olaconv_plan *plan, const olaconv_options *options) {
-    TRY(device_select(&plan->device, &plan->problem, options));
+    TRY(device_select(&plan->device, (olaconv_memory)plan->problem.memory, options));
     if (!plan_is_staged(plan)) {
         plan->reduction = reduce_problem(&plan->problem);
         return rank_candidates(&plan->ranking, &plan->reduction.geometry, &plan->device.facts,
@@ -93,27 +93,32 @@ static olaconv_status consult_the_clock(olaconv_plan *plan, const olaconv_option
 }
 
 static olaconv_status settle_solver(olaconv_plan *plan, const olaconv_options *options) {
-    int previous;
-    TRY(device_enter(plan->device.ordinal, &previous));
+    TRY(device_start(&plan->device));
+    if (plan->device.ordinal != NO_DEVICE)
+        plan->driver = driver_if_loaded();
+    GpuScope scope;
+    TRY(device_enter(plan->device.ordinal, &scope));
     olaconv_status status = consult_the_clock(plan, options);
     if (status == OLACONV_OK)
         status = create_solver(plan);
-    device_leave(plan->device.ordinal, previous);
+    device_leave(&scope);
     return status;
 }
 
-/* False if there is no GPU, or none that can run the problem within the options in under `seconds`.
- */
-static bool move_to_gpu(olaconv_plan *plan, olaconv_options options, double seconds) {
+/* Fails if there is no GPU, or none that can run the problem within the options in under
+ * `seconds`. */
+static olaconv_status move_to_gpu(olaconv_plan *plan, olaconv_options options, double seconds) {
     olaconv_plan on_gpu = {.problem = plan->problem, .never_runs = plan->never_runs};
     options.backend = OLACONV_BACKEND_CUDA;
-    const bool moves = rank_on_device(&on_gpu, &options) == OLACONV_OK &&
-                       pipeline_seconds(&on_gpu.chunking, &on_gpu.ranking) < seconds &&
-                       settle_solver(&on_gpu, &options) == OLACONV_OK;
-    plan_release(moves ? plan : &on_gpu);
-    if (moves)
+    olaconv_status status = rank_on_device(&on_gpu, &options);
+    if (status == OLACONV_OK)
+        status = pipeline_seconds(&on_gpu.chunking, &on_gpu.ranking) < seconds
+                     ? settle_solver(&on_gpu, &options)
+                     : OLACONV_ERROR_UNSUPPORTED;
+    plan_release(status == OLACONV_OK ? plan : &on_gpu);
+    if (status == OLACONV_OK)
         *plan = on_gpu;
-    return moves;
+    return status;
 }
 
 /* The CPU keeps what it would finish before a GPU's copies had, and CUDA is then never started. */
@@ -124,13 +129,16 @@ static olaconv_status choose_backend(olaconv_plan *plan, olaconv_options options
         return on_cpu;
     const double seconds = on_cpu == OLACONV_OK ? plan_choice(plan)->cost : INFINITY;
     if (seconds > round_trip_seconds(&plan->problem, plan->device.facts.processors) &&
-        move_to_gpu(plan, options, seconds))
-        return OLACONV_OK;
+        may_take_gpu(&options)) {
+        const olaconv_status on_gpu = move_to_gpu(plan, options, seconds);
+        if (on_gpu == OLACONV_OK || on_gpu == OLACONV_ERROR_CANCELLED)
+            return on_gpu;
+    }
     if (on_cpu != OLACONV_OK) { /* again, for its reasons */
         plan_release(plan);
         return rank_on_device(plan, &options);
     }
-    plan->lookup = driver_lookup();
+    plan->driver = driver_if_loaded();
     return settle_solver(plan, &options);
 }
 

@@ -1,6 +1,6 @@
 /* The one-call form: a plan, a filter and a workspace that last for one execution. */
+#include "runtime/gpu.h"
 #include "src/arguments.h"
-#include "src/gpu.h"
 #include "src/plan.h"
 
 static olaconv_status execute_and_wait(const olaconv_plan *plan, const olaconv_filter *filter,
@@ -8,8 +8,8 @@ static olaconv_status execute_and_wait(const olaconv_plan *plan, const olaconv_f
     const int ordinal = plan->device.ordinal;
     const size_t workspace_size = olaconv_plan_workspace_size(plan);
     void *workspace;
-    int previous;
-    TRY(device_enter(ordinal, &previous));
+    GpuScope scope;
+    TRY(device_enter(ordinal, &scope));
     olaconv_status status =
         device_allocate(ordinal, &workspace, (int64_t)workspace_size, "the workspace");
     if (status == OLACONV_OK)
@@ -17,7 +17,7 @@ static olaconv_status execute_and_wait(const olaconv_plan *plan, const olaconv_f
     if (status == OLACONV_OK && plan->problem.memory == OLACONV_MEMORY_DEVICE)
         status = gpu_wait(NULL);
     device_release(ordinal, workspace);
-    device_leave(ordinal, previous);
+    device_leave(&scope);
     return status;
 }
 

@@ -5,6 +5,11 @@
 
 #include <inttypes.h>
 
+static Location location_of(const olaconv_plan *plan, const Job *job) {
+    return (Location){(olaconv_memory)plan->problem.memory, plan->device.ordinal, plan->driver,
+                      job->stream};
+}
+
 static olaconv_status check_workspace(const olaconv_plan *plan, const Job *job, size_t size) {
     const Span span = {0, job->candidate->workspace_bytes};
     if (span.bytes == 0)
@@ -15,7 +20,8 @@ static olaconv_status check_workspace(const olaconv_plan *plan, const Job *job, 
     if (size < (size_t)span.bytes)
         return FAIL(OLACONV_ERROR_INVALID,
                     "workspace_size is %zu; the plan needs %" PRId64 " bytes", size, span.bytes);
-    TRY(check_owner(job->workspace, "workspace", OLACONV_MEMORY_DEVICE, plan->device.ordinal));
+    const Location location = location_of(plan, job);
+    TRY(check_location(job->workspace, "workspace", &location));
     if ((uintptr_t)job->workspace % WORKSPACE_ALIGNMENT != 0)
         return FAIL(OLACONV_ERROR_INVALID, "workspace (%p) must be aligned to %d bytes",
                     job->workspace, WORKSPACE_ALIGNMENT);
@@ -27,11 +33,9 @@ static olaconv_status check_workspace(const olaconv_plan *plan, const Job *job, 
 
 static olaconv_status check_tensors(const olaconv_plan *plan, const Job *job) {
     const olaconv_problem *problem = &plan->problem;
-    const olaconv_memory memory = (olaconv_memory)problem->memory;
-    TRY(check_data(job->input, &problem->input, "input", memory, plan->device.ordinal));
-    TRY(check_data(job->output, &problem->output, "output", memory, plan->device.ordinal));
-    TRY(check_not_on_device(plan->lookup, job->input, "input"));
-    TRY(check_not_on_device(plan->lookup, job->output, "output"));
+    const Location location = location_of(plan, job);
+    TRY(check_data(job->input, &problem->input, "input", &location));
+    TRY(check_data(job->output, &problem->output, "output", &location));
     if (spans_overlap(job->input, tensor_span(&problem->input), job->output,
                       tensor_span(&problem->output)))
         return FAIL(OLACONV_ERROR_INVALID,
@@ -42,13 +46,15 @@ static olaconv_status check_tensors(const olaconv_plan *plan, const Job *job) {
 static olaconv_status run_from_host(const olaconv_plan *plan, Job job) {
     const Solver *solver = plan_choice(plan)->solver;
     job.workspace = plan->host->workspace;
-    job.workers = plan->host->workers;
-    workers_claim(job.workers);
-    const olaconv_status status = plan_is_staged(plan)
-                                      ? pipeline_run(plan->host->pipeline, solver, &job)
+    Workers workers = workers_begin(plan->work);
+    job.workers = &workers;
+    olaconv_status status = call_lock_acquire(&plan->host->lock, &workers);
+    if (status == OLACONV_OK) {
+        status = plan_is_staged(plan) ? pipeline_run(plan->host->pipeline, solver, &job)
                                       : adapter_run(solver, &job);
-    workers_release(job.workers);
-    return status;
+        call_lock_release(&plan->host->lock);
+    }
+    return workers_end(&workers, status);
 }
 
 static olaconv_status check_and_run(const olaconv_plan *plan, const Job *job,
@@ -69,6 +75,9 @@ olaconv_status olaconv_execute(const olaconv_plan *plan, const olaconv_filter *f
     if (tensor_count(&plan->problem.output) == 0)
         return OLACONV_OK;
     TRY(filter_check_layout(filter, plan));
+    if (filter->is_incomplete)
+        return FAIL(OLACONV_ERROR_INVALID,
+                    "filter is incomplete, since its last update failed or was cancelled");
 
     const Job job = {
         .geometry = &plan->reduction.geometry,
@@ -82,9 +91,9 @@ olaconv_status olaconv_execute(const olaconv_plan *plan, const olaconv_filter *f
         .workspace = workspace,
         .stream = stream,
     };
-    int previous;
-    TRY(device_enter(plan->device.ordinal, &previous));
+    GpuScope scope;
+    TRY(device_enter(plan->device.ordinal, &scope));
     const olaconv_status status = check_and_run(plan, &job, workspace_size);
-    device_leave(plan->device.ordinal, previous);
+    device_leave(&scope);
     return status;
 }

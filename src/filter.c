@@ -1,9 +1,9 @@
 #include "src/filter.h"
 
+#include "runtime/gpu.h"
 #include "src/adapter/adapter.h"
 #include "src/adapter/repair.h"
 #include "src/arguments.h"
-#include "src/gpu.h"
 #include "src/problem.h"
 
 #include <stdlib.h>
@@ -13,22 +13,47 @@ static Geometry solvers_geometry(const olaconv_filter *filter) {
     return adapted_geometry(&filter->reduction.geometry, &filter->choice.candidate.adaptation);
 }
 
-static olaconv_status allocate(olaconv_filter *filter, bool staged) {
-    const Ranked *choice = &filter->choice;
+static olaconv_status allocate_copies(olaconv_filter *filter, bool is_staged) {
     const olaconv_tensor bias = bias_tensor(&filter->problem),
                          scales = scales_tensor(&filter->problem);
+    const int ordinal = filter->ordinal;
+    if (!is_staged) {
+        TRY(device_allocate(ordinal, &filter->bias, tensor_span(&bias).bytes, "a bias"));
+        return device_allocate(ordinal, &filter->scales, tensor_span(&scales).bytes,
+                               "a filter's scales");
+    }
+    TRY(gpu_stream_create(&filter->upload_stream));
+    TRY(staging_create(&filter->staged_values, ordinal, &filter->problem.filter,
+                       "a copy of the weights"));
+    TRY(staging_create(&filter->staged_bias, ordinal, &bias, "a bias"));
+    TRY(staging_create(&filter->staged_scales, ordinal, &scales, "a filter's scales"));
+    filter->bias = filter->staged_bias.memory;
+    filter->scales = filter->staged_scales.memory;
+    return OLACONV_OK;
+}
+
+static void release_copies(olaconv_filter *filter) {
+    if (!filter->upload_stream) {
+        device_release(filter->ordinal, filter->bias);
+        device_release(filter->ordinal, filter->scales);
+        return;
+    }
+    staging_destroy(&filter->staged_values, filter->ordinal);
+    staging_destroy(&filter->staged_bias, filter->ordinal);
+    staging_destroy(&filter->staged_scales, filter->ordinal);
+    gpu_stream_destroy(filter->upload_stream);
+}
+
+static olaconv_status allocate(olaconv_filter *filter, const olaconv_plan *plan) {
+    const Ranked *choice = &filter->choice;
     TRY(device_allocate(filter->ordinal, &filter->prepared, choice->candidate.filter_bytes,
                         "a prepared filter"));
-    TRY(device_allocate(filter->ordinal, &filter->bias, tensor_span(&bias).bytes, "a bias"));
-    TRY(device_allocate(filter->ordinal, &filter->scales, tensor_span(&scales).bytes,
-                        "a filter's scales"));
-    if (staged)
-        TRY(staging_create(&filter->values, filter->ordinal, &filter->problem.filter,
-                           "a copy of the weights"));
+    TRY(allocate_copies(filter, plan_is_staged(plan)));
     if (!choice->solver->create_filter)
         return OLACONV_OK;
     const Geometry geometry = solvers_geometry(filter);
-    return choice->solver->create_filter(&geometry, &choice->candidate, &filter->state);
+    return choice->solver->create_filter(&geometry, &choice->candidate, plan->state,
+                                         &filter->state);
 }
 
 static olaconv_status keep_copy(const olaconv_filter *filter, void *copy, const void *values,
@@ -41,44 +66,50 @@ static olaconv_status keep_copy(const olaconv_filter *filter, void *copy, const 
     return OLACONV_OK;
 }
 
-static olaconv_status prepare(olaconv_filter *filter, const olaconv_weights *their_weights,
-                              struct CUstream_st *stream, Workers *workers) {
-    olaconv_weights weights;
-    TRY(read_weights(&weights, their_weights, &filter->problem, filter->ordinal));
-    TRY(check_not_on_device(filter->lookup, weights.values, "weights.values"));
-    TRY(check_not_on_device(filter->lookup, weights.bias, "weights.bias"));
-    TRY(check_not_on_device(filter->lookup, weights.scales, "weights.scales"));
+/* Puts the weights in the backend's memory, and points `job` at them. */
+static olaconv_status take_weights(const olaconv_filter *filter, const olaconv_weights *weights,
+                                   FilterJob *job) {
+    if (!filter->upload_stream) {
+        job->values = weights->values;
+        TRY(keep_copy(filter, filter->bias, weights->bias, bias_tensor(&filter->problem),
+                      job->stream));
+        return keep_copy(filter, filter->scales, weights->scales, scales_tensor(&filter->problem),
+                         job->stream);
+    }
+    job->values = staging_data(&filter->staged_values);
+    job->stream = filter->upload_stream;
+    TRY(staging_upload(&filter->staged_values, weights->values, job->stream));
+    TRY(staging_upload(&filter->staged_bias, weights->bias, job->stream));
+    return staging_upload(&filter->staged_scales, weights->scales, job->stream);
+}
 
-    const bool staged = filter->values.memory != NULL;
+static olaconv_status prepare(olaconv_filter *filter, const olaconv_weights *their_weights,
+                              struct CUstream_st *stream, WorkSettings settings) {
+    const Location location = {(olaconv_memory)filter->problem.memory, filter->ordinal,
+                               filter->driver, stream};
+    olaconv_weights weights;
+    TRY(read_weights(&weights, their_weights, &filter->problem, &location));
+
+    Workers workers = workers_begin(settings);
+    (void)workers_narrow_range(&workers, 0, 0); /* progress is that of executions */
     const Geometry geometry = solvers_geometry(filter);
-    const FilterJob job = {
+    FilterJob job = {
         .geometry = &geometry,
         .candidate = &filter->choice.candidate,
         .state = filter->state,
         .view = &filter->reduction.filter,
-        .values = staged ? staging_data(&filter->values) : weights.values,
         .scales = filter->scales,
         .prepared = filter->prepared,
         .stream = stream,
-        .workers = workers,
+        .workers = &workers,
     };
-    if (staged)
-        TRY(staging_upload(&filter->values, weights.values, stream));
-    TRY(keep_copy(filter, filter->bias, weights.bias, bias_tensor(&filter->problem), stream));
-    TRY(keep_copy(filter, filter->scales, weights.scales, scales_tensor(&filter->problem), stream));
-    TRY(prepare_for_repair(filter->choice.solver, &job));
-    return staged ? gpu_wait(stream) : OLACONV_OK;
-}
-
-/* The CPU backend borrows the plan's threads. */
-static olaconv_status prepare_with_plan(olaconv_filter *filter, const olaconv_plan *plan,
-                                        const olaconv_weights *weights,
-                                        struct CUstream_st *stream) {
-    if (filter->ordinal != NO_DEVICE)
-        return prepare(filter, weights, stream, NULL);
-    workers_claim(plan->host->workers);
-    const olaconv_status status = prepare(filter, weights, stream, plan->host->workers);
-    workers_release(plan->host->workers);
+    olaconv_status status = take_weights(filter, &weights, &job);
+    if (status == OLACONV_OK)
+        status = prepare_for_repair(filter->choice.solver, &job);
+    if (status == OLACONV_OK && filter->upload_stream)
+        status = gpu_wait(filter->upload_stream);
+    status = workers_end(&workers, status);
+    filter->is_incomplete = status != OLACONV_OK;
     return status;
 }
 
@@ -97,15 +128,16 @@ olaconv_status olaconv_filter_create(olaconv_filter **filter, const olaconv_plan
                              .reduction = plan->reduction,
                              .choice = *plan_choice(plan),
                              .ordinal = plan->device.ordinal,
-                             .lookup = plan->lookup};
+                             .driver = plan->driver,
+                             .work = plan->work};
 
-    int previous;
-    olaconv_status status = device_enter(made->ordinal, &previous);
+    GpuScope scope;
+    olaconv_status status = device_enter(made->ordinal, &scope);
     if (status == OLACONV_OK)
-        status = allocate(made, plan_is_staged(plan));
+        status = allocate(made, plan);
     if (status == OLACONV_OK)
-        status = prepare_with_plan(made, plan, weights, stream);
-    device_leave(made->ordinal, previous);
+        status = prepare(made, weights, stream, made->work);
+    device_leave(&scope);
 
     if (status == OLACONV_OK)
         *filter = made;
@@ -118,25 +150,25 @@ olaconv_status olaconv_filter_update(olaconv_filter *filter, const olaconv_weigh
                                      struct CUstream_st *stream) {
     if (!filter)
         return FAIL(OLACONV_ERROR_INVALID, "filter is NULL");
-    int previous;
-    TRY(device_enter(filter->ordinal, &previous));
-    const olaconv_status status = prepare(filter, weights, stream, NULL);
-    device_leave(filter->ordinal, previous);
+    GpuScope scope;
+    TRY(device_enter(filter->ordinal, &scope));
+    WorkSettings alone = filter->work;
+    alone.threads = 1; /* starting a thread would allocate */
+    const olaconv_status status = prepare(filter, weights, stream, alone);
+    device_leave(&scope);
     return status;
 }
 
 void olaconv_filter_destroy(olaconv_filter *filter) {
     if (!filter)
         return;
-    int previous;
-    (void)device_enter(filter->ordinal, &previous); /* host memory is freed in any case */
+    GpuScope scope;
+    (void)device_enter(filter->ordinal, &scope); /* host memory is freed in any case */
     if (filter->state)
         filter->choice.solver->destroy(filter->state);
-    staging_destroy(&filter->values, filter->ordinal);
+    release_copies(filter);
     device_release(filter->ordinal, filter->prepared);
-    device_release(filter->ordinal, filter->bias);
-    device_release(filter->ordinal, filter->scales);
-    device_leave(filter->ordinal, previous);
+    device_leave(&scope);
     free(filter);
 }
 
@@ -152,6 +184,9 @@ static const char *layout_difference(const olaconv_filter *filter, const olaconv
         return "use of a bias";
     if (made_for->zero_point != used_for->zero_point)
         return "zero point";
+    if (made_for->skips_zero_taps != used_for->skips_zero_taps &&
+        filter->choice.solver->algorithm == OLACONV_ALGORITHM_DIRECT)
+        return "containment of non-finite values";
     if (filter->problem.operation != plan->problem.operation)
         return "operation";
     if (ours->filter.conjugate != theirs->filter.conjugate)

@@ -11,11 +11,16 @@ struct olaconv_filter {
     Reduction reduction;
     Ranked choice;
     int ordinal;
-    PointerLookup lookup;
+    const Driver *driver;
+    WorkSettings work;
+    bool is_incomplete;
     void *state; /* the solver's */
     void *prepared;
     void *bias, *scales; /* copies of the caller's, or NULL */
-    Staging values;      /* for host weights on the CUDA backend */
+    /* For host weights on the CUDA backend. They go up on a stream of their own, which waits for
+     * none of the program's. */
+    Staging staged_values, staged_bias, staged_scales;
+    struct CUstream_st *upload_stream;
 };
 
 /* Refuses a filter whose layout is not the one that the plan's solver reads. */

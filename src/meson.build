@@ -2,17 +2,10 @@ common_sources += files(
   'arguments.c',
   'choice.c',
   'convolve.c',
-  'cpu.c',
   'describe.c',
-  'device.c',
-  'driver.c',
   'epilogue.c',
-  'error.c',
   'execute.c',
   'filter.c',
-  'grid_search.c',
-  'pages.c',
-  'pinned.c',
   'plan.c',
   'planner.c',
   'problem.c',
@@ -24,9 +17,7 @@ common_sources += files(
   'text.c',
   'types.c',
   'version.c',
-  'workers.c',
 )
-gpu_sources += files('gpu.c')
 subdir('adapter')
 subdir('streaming')
 subdir('host')
@@ -34,11 +25,11 @@ subdir('verify')
 subdir('wisdom')
 
 if have_cuda
-  library_sources = common_sources + gpu_sources + kernel_sources
-  library_args = {'c_args': '-DOLACONV_WITH_CUDA', 'cuda_args': kernel_args}
+  library_sources = common_sources + driver_source + gpu_sources + kernel_sources
+  library_args = {'c_args': ['-DOLACONV_WITH_CUDA', architectures_arg], 'cuda_args': kernel_args}
   library_deps = [cudart_dep]
 else
-  library_sources = common_sources + files('gpu_absent.c')
+  library_sources = common_sources + driver_source + gpu_absent_source
   library_args = {}
   library_deps = system_deps
 endif
@@ -67,7 +58,8 @@ libolaconv = shared_library(
   dependencies: library_deps,
   gnu_symbol_visibility: 'hidden',
   link_language: 'c',
-  link_args: '-Wl,--version-script=' + version_script,
+  # The library stays loaded, since its threads and CUDA's callbacks can outlast a dlclose.
+  link_args: ['-Wl,--version-script=' + version_script, '-Wl,-z,nodelete'],
   link_depends: version_script,
   version: meson.project_version(),
   soversion: 0,

@@ -1,7 +1,6 @@
 #include "src/plan.h"
 
 #include "src/arguments.h"
-#include "src/cpu.h"
 #include "src/problem.h"
 
 #include <stdlib.h>
@@ -18,16 +17,16 @@ static olaconv_status create_host_buffers(olaconv_plan *plan) {
 
 static olaconv_status equip(olaconv_plan *plan, const olaconv_options *options) {
     TRY(plan_choose(plan, options));
+    plan->work = work_settings(options);
     if (plan->problem.memory != OLACONV_MEMORY_HOST)
         return OLACONV_OK;
     plan->host = calloc(1, sizeof *plan->host);
     if (!plan->host)
         return FAIL(OLACONV_ERROR_OUT_OF_MEMORY, "out of host memory for a plan");
-    TRY(workers_create(&plan->host->workers, cpu_threads(options)));
-    int previous;
-    TRY(device_enter(plan->device.ordinal, &previous));
+    GpuScope scope;
+    TRY(device_enter(plan->device.ordinal, &scope));
     const olaconv_status status = create_host_buffers(plan);
-    device_leave(plan->device.ordinal, previous);
+    device_leave(&scope);
     return status;
 }
 
@@ -45,7 +44,7 @@ static olaconv_status build_plan(olaconv_plan *plan, const olaconv_problem *thei
 
     /* Others have filled the GPU, and nobody asked for it. */
     plan_release(plan);
-    *plan = (olaconv_plan){.problem = problem, .lookup = driver_lookup()};
+    *plan = (olaconv_plan){.problem = problem, .driver = driver_if_loaded()};
     options.backend = OLACONV_BACKEND_CPU;
     return equip(plan, &options);
 }
@@ -67,17 +66,16 @@ olaconv_status olaconv_plan_create(olaconv_plan **plan, const olaconv_problem *p
 
 static void release_resources(olaconv_plan *plan) {
     const int ordinal = plan->device.ordinal;
-    int previous;
-    (void)device_enter(ordinal, &previous); /* if the device is lost, host memory is still freed */
+    GpuScope scope;
+    (void)device_enter(ordinal, &scope); /* if the device is lost, host memory is still freed */
     if (plan->state)
         plan_choice(plan)->solver->destroy(plan->state);
     if (plan->host) {
         pipeline_destroy(plan->host->pipeline);
         device_release(ordinal, plan->host->workspace);
-        workers_destroy(plan->host->workers);
         free(plan->host);
     }
-    device_leave(ordinal, previous);
+    device_leave(&scope);
 }
 
 void plan_release(olaconv_plan *plan) {

@@ -2,15 +2,15 @@
 #ifndef OLACONV_SRC_PLAN_H
 #define OLACONV_SRC_PLAN_H
 
-#include "src/device.h"
-#include "src/driver.h"
+#include "runtime/call_lock.h"
+#include "runtime/device.h"
 #include "src/host/pipeline.h"
 #include "src/planner.h"
 #include "src/reduce.h"
 
 /* What a plan for host memory owns, so that its caller needs no CUDA call and no workspace. */
 typedef struct HostBuffers {
-    Workers *workers;
+    CallLock lock;
     void *workspace;
     Pipeline *pipeline; /* on the CUDA backend */
 } HostBuffers;
@@ -23,9 +23,10 @@ struct olaconv_plan {
     Reduction reduction;     /* as the solver has it: one chunk, if the plan is staged */
     Chunking chunking;       /* if it is */
     Device device;
-    PointerLookup lookup; /* if the CPU was the planner's choice and not the caller's */
-    Ranking ranking;      /* its first entry runs */
-    bool never_runs;      /* it only says what would, so nothing is measured */
+    const Driver *driver; /* that checks pointers; NULL if the caller forced the CPU */
+    WorkSettings work;
+    Ranking ranking; /* its first entry runs */
+    bool never_runs; /* it only says what would, so nothing is measured */
     Basis basis;
     double measured_seconds; /* unless it is an estimate */
     void *state;             /* that solver's */

@@ -201,7 +201,12 @@ olaconv_status rank_candidates(Ranking *ranking, const Geometry *geometry, const
     for (int index = 0; index < olaconv_solver_count(); index++)
         if (solver_at(index)->backend == facts->backend)
             consult(ranking, index, request, options);
-    return ranking->count > 0 ? OLACONV_OK : fail_with_reasons(ranking, options);
+    if (ranking->count == 0)
+        return fail_with_reasons(ranking, options);
+    /* A program may keep thousands of plans, and most of this room is unused. */
+    Ranked *fitted = realloc(ranking->entries, (size_t)ranking->count * sizeof(Ranked));
+    ranking->entries = fitted ? fitted : ranking->entries;
+    return OLACONV_OK;
 }
 
 void ranking_drop_first(Ranking *ranking, bool whole_solver, const char *reason) {

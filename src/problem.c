@@ -186,6 +186,13 @@ static olaconv_status check_settings(const olaconv_problem *problem) {
         return FAIL(OLACONV_ERROR_INVALID,
                     "problem.skip_zero_taps is %" PRId64 "; it must be 0 or 1",
                     problem->skip_zero_taps);
+    if (problem->skip_padding != 0 && problem->skip_padding != 1)
+        return FAIL(OLACONV_ERROR_INVALID, "problem.skip_padding is %" PRId64 "; it must be 0 or 1",
+                    problem->skip_padding);
+    if (problem->skip_padding && (problem->boundary != OLACONV_BOUNDARY_CONSTANT ||
+                                  problem->fill != 0 || problem->fill_imaginary != 0))
+        return FAIL(OLACONV_ERROR_INVALID,
+                    "problem.skip_padding is 1, so the boundary must be constant and the fill 0");
     if (problem->memory != OLACONV_MEMORY_HOST && problem->memory != OLACONV_MEMORY_DEVICE)
         return FAIL(OLACONV_ERROR_INVALID,
                     "problem.memory is %" PRId64 "; it must be OLACONV_MEMORY_HOST or _DEVICE",

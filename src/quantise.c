@@ -1,7 +1,6 @@
 /* Weights to and from the quantised formats, with one scale for each output channel. */
 #include "internal/formats.h"
 #include "src/arguments.h"
-#include "src/device.h"
 #include "src/tensor.h"
 
 #include <float.h>
@@ -40,9 +39,9 @@ static olaconv_status check_arguments(const olaconv_tensor *filter, const void *
 
     const olaconv_tensor codes = olaconv_packed(dtype, filter->rank, filter->shape),
                          list = olaconv_packed(OLACONV_F32, 3, (int64_t[]){1, 1, filter->shape[0]});
-    TRY(check_data(values, filter, "values", OLACONV_MEMORY_HOST, NO_DEVICE));
-    TRY(check_data(quantised, &codes, "quantised", OLACONV_MEMORY_HOST, NO_DEVICE));
-    TRY(check_data(scales, &list, "scales", OLACONV_MEMORY_HOST, NO_DEVICE));
+    TRY(check_data(values, filter, "values", &(Location){0}));
+    TRY(check_data(quantised, &codes, "quantised", &(Location){0}));
+    TRY(check_data(scales, &list, "scales", &(Location){0}));
     if (spans_overlap(values, tensor_span(filter), quantised, tensor_span(&codes)) ||
         spans_overlap(values, tensor_span(filter), scales, tensor_span(&list)) ||
         spans_overlap(quantised, tensor_span(&codes), scales, tensor_span(&list)))

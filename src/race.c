@@ -2,8 +2,8 @@
  * run it. */
 #include "src/race.h"
 
-#include "src/clock.h"
-#include "src/gpu.h"
+#include "runtime/clock.h"
+#include "runtime/gpu.h"
 #include "src/problem.h"
 
 #include <math.h>
@@ -47,7 +47,14 @@ typedef struct Track {
     struct CUstream_st *stream;
     char *memory[OPERANDS], *data[OPERANDS];
     olaconv_weights weights;
+    Workers *workers;
 } Track;
+
+/* The runners' progress is not the caller's. */
+static int poll_for_runner(void *workers, double fraction) {
+    (void)fraction;
+    return !workers_poll(workers, 0);
+}
 
 static olaconv_status lay_track(Track *track) {
     const olaconv_problem *problem = &track->problem;
@@ -88,6 +95,8 @@ typedef struct Runner {
 /* The time of one execution. */
 static olaconv_status run_lap(const Track *track, const Runner *runner, int length,
                               double *seconds) {
+    if (!workers_poll(track->workers, 0))
+        return OLACONV_ERROR_CANCELLED;
     const int64_t start = clock_nanoseconds();
     for (int execution = 0; execution < length; execution++) {
         if (track->options.filter_use == OLACONV_FILTER_USE_ONCE)
@@ -152,13 +161,18 @@ static olaconv_status run_race(Track *track, const Ranking *ranking, int *winner
 olaconv_status race(const olaconv_plan *plan, const olaconv_options *options, int *winner,
                     double *seconds) {
     const int64_t limit = plan->ranking.workspace_limit;
+    Workers workers = workers_begin(work_settings(options));
+    (void)workers_narrow_range(&workers, 0, 0);
     Track track = {.problem = *plan_solved_problem(plan),
+                   .workers = &workers,
                    .options = *options,
                    .ordinal = plan->device.ordinal};
     if (track.ordinal != NO_DEVICE)
         track.problem.memory = OLACONV_MEMORY_DEVICE;
     track.options.effort = OLACONV_EFFORT_ESTIMATE;
     track.options.wisdom = NULL;
+    track.options.progress = options->progress ? poll_for_runner : NULL;
+    track.options.progress_context = &workers;
     track.options.device_memory_limit = 0;
     track.options.workspace_limit = limit ? limit : OLACONV_WORKSPACE_NONE;
     *winner = 0;
@@ -167,5 +181,5 @@ olaconv_status race(const olaconv_plan *plan, const olaconv_options *options, in
     if (status == OLACONV_OK)
         status = run_race(&track, &plan->ranking, winner, seconds);
     clear_track(&track);
-    return status == OLACONV_ERROR_OUT_OF_MEMORY ? OLACONV_OK : status;
+    return workers_end(&workers, status == OLACONV_ERROR_OUT_OF_MEMORY ? OLACONV_OK : status);
 }

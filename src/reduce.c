@@ -112,6 +112,7 @@ Reduction reduce_problem(const olaconv_problem *problem) {
                                .output_batch_stride = used_stride(&problem->output, 0),
                                .output_channel_stride = used_stride(&problem->output, 1),
                                .skips_zero_taps = problem->skip_zero_taps,
+                               .skips_padding = problem->skip_padding,
                                .input_scale = (float)problem->input_scale,
                                .zero_point = (int)problem->input_zero_point,
                            }};

@@ -20,6 +20,9 @@ test_sources = files(
   'api/quantise.c',
   'api/refusals.c',
   'api/wisdom.c',
+  'guest/contexts.c',
+  'guest/pool.c',
+  'guest/progress.c',
   'host/backend.c',
   'host/chunks.c',
   'solvers/answers.c',
@@ -61,10 +64,12 @@ foreach name : [
   'gpu_facts',
   'aligned_alloc',
   'calloc',
+  'clock_gettime',
   'gpu_allocate',
-  'gpu_current',
+  'gpu_enter',
   'gpu_event_record',
   'gpu_event_wait',
+  'gpu_in_use',
   'gpu_pin',
   'gpu_wait',
   'malloc',
@@ -79,7 +84,7 @@ endforeach
 # The library's own objects, since the tests reach functions that it does not export.
 native_tests = executable(
   'olaconv-tests',
-  test_sources + (have_cuda ? files('solvers/gpu.c', 'trust/concurrency.c') : []),
+  test_sources + (have_cuda ? files('guest/captures.c', 'solvers/gpu.c', 'trust/concurrency.c') : []),
   objects: [libolaconv.extract_all_objects(recursive: false), cpu_kernel_objects],
   include_directories: internal_includes,
   implicit_include_directories: false,
@@ -120,7 +125,7 @@ test(
 if have_shim
   shim_tests = executable(
     'olaconv-shim-tests',
-    test_sources + files('api/without_cufft.c'),
+    test_sources + files('api/without_cufft.c', 'guest/machines.c'),
     link_args: wrap_args + '-Wl,--wrap=dlopen,--wrap=shim_launch',
     implicit_include_directories: false,
     c_args: test_args,

@@ -68,7 +68,7 @@ static double sum_at(const Job *job, const SumRun *place) {
 static void read_sums(const Job *job, const SumRun *run, double *sums) {
     SumRun place = *run;
     for (int64_t i = 0; i < run->count; i++, place.first[X] += run->step)
-        sums[i] = sum_at(job, &place);
+        sums[i] = workers_poll(job->workers, 0) ? sum_at(job, &place) : 0;
 }
 
 static double all_cycles(const Geometry *geometry) {

@@ -1,6 +1,8 @@
 /* Packs the caller's weights as the real taps that taps.h describes. */
 #include "direct/cpu/taps.h"
 
+#include "runtime/workers.h"
+
 int64_t real_taps_bytes(const Geometry *geometry) {
     const int64_t sums =
         geometry->groups * geometry->output_channels * part_count(geometry->filter_dtype);
@@ -29,6 +31,8 @@ olaconv_status prepare_real_taps(const FilterJob *job) {
     const Geometry *geometry = job->geometry;
     const Axis *axis = geometry->axis;
     for (int64_t output = 0; output < geometry->groups * geometry->output_channels; output++) {
+        if (!workers_poll(job->workers, 0))
+            return OLACONV_ERROR_CANCELLED;
         int64_t term = 0;
         for (int64_t input = 0; input < geometry->input_channels; input++)
             for (int64_t z = 0; z < axis[Z].taps; z++)

@@ -3,11 +3,15 @@
 #include "direct/cpu/tile_prefetch.h"
 #include "direct/cpu/tile_sums.h"
 #include "direct/cpu/tile_tables.h"
+#include "runtime/workers.h"
 
 #include <stdatomic.h>
 
 /* Threads take neighbouring tiles together, in about so many portions each. */
 enum { PORTIONS_PER_THREAD = 16 };
+
+/* From this many columns of taps on, one tile may take too long between two polls. */
+enum { LONG_SUM_COLUMNS = 256 };
 
 typedef struct Work {
     const Job *job;
@@ -60,11 +64,14 @@ static Summation summation_for(const Work *work, Scratch *scratch, const Tile *t
     return summation;
 }
 
-static void sum_tile(const Tiling *tiling, const Scratch *scratch, const Summation *summation,
+static void sum_tile(const Work *work, const Scratch *scratch, const Summation *summation,
                      const int64_t *destinations) {
     const int64_t *sources = scratch->stacks.sources;
+    const bool is_long = scratch->last_end - scratch->columns >= LONG_SUM_COLUMNS;
     for (int64_t stack = 0; stack < scratch->stacks.count; stack += STACKS) {
-        if (tiling->stacking == STACK_CHANNELS)
+        if (is_long && !workers_poll(work->job->workers, 0))
+            return;
+        if (work->tiling->stacking == STACK_CHANNELS)
             sum_channel_stacks(summation, sources + stack, destinations + stack);
         else
             sum_sliding_stacks(summation, sources + stack, destinations + stack);
@@ -82,7 +89,7 @@ static void sum_into_output(const Work *work, Scratch *scratch, const Tile *tile
                               : tiling->stacking == STACK_ROWS
                                   ? tiling->axis[Y].shift * geometry->axis[Y].output_stride
                                   : LANES;
-    sum_tile(tiling, scratch, &summation, scratch->stacks.destinations);
+    sum_tile(work, scratch, &summation, scratch->stacks.destinations);
 }
 
 /* The sums are [part][slot][box], with a slot for each held channel. */
@@ -94,7 +101,7 @@ static void sum_into_scratch(const Work *work, Scratch *scratch, const Tile *til
         summation.results = scratch->sums + (part * tiling->held_channels + slot) * tiling->box;
         summation.result_stride =
             tiling->stacking == STACK_CHANNELS ? tiling->box : summation.sample_stride;
-        sum_tile(tiling, scratch, &summation, scratch->stacks.sources);
+        sum_tile(work, scratch, &summation, scratch->stacks.sources);
     }
 }
 
@@ -136,7 +143,8 @@ static void run_tile(const Work *work, Scratch *scratch, const Tile *tile, int64
         scratch->prefetch = plan_prefetch(scratch->lines, job, tiling, &coming,
                                           turns * (scratch->last_end - scratch->columns));
     }
-    for (int64_t begin = tile->first_channel; begin < end; begin += tiling->held_channels)
+    for (int64_t begin = tile->first_channel; begin < end && workers_poll(job->workers, 0);
+         begin += tiling->held_channels)
         sum_channels(work, scratch, tile, begin, smaller(begin + tiling->held_channels, end));
 }
 
@@ -171,7 +179,8 @@ static void run_tiles(const void *context, int64_t index, int thread) {
     };
     /* A prefetch must know the next tile, but claiming it early is fair only if tiles are many. */
     const bool looks_ahead = tiling->prefetches && work->portion > 1;
-    while (number < work->tiles) {
+    while (number < work->tiles &&
+           workers_poll(work->job->workers, (double)number / (double)work->tiles)) {
         const Tile tile = tile_at(geometry, tiling, number);
         if (looks_ahead)
             number = claim_after(work, number);

@@ -133,8 +133,10 @@ struct Definition {
                 const T *row = along(plane, Y, y);
 #pragma unroll 1
                 for (int64_t x = 0; x < axes[X].taps && !(IS_REPAIR && sum.is_nan()); x++, tap++) {
-                    const bool is_skipped = IS_REPAIR && geometry.skips_zero_taps && is_zero(*tap);
-                    sum.add(is_skipped ? WideOf<T>{} : sample_at(along(row, X, x)), *tap);
+                    const T *sample = along(row, X, x);
+                    if (!IS_REPAIR || !((geometry.skips_zero_taps && is_zero(*tap)) ||
+                                        (geometry.skips_padding && !sample)))
+                        sum.add(sample_at(sample), *tap);
                 }
             }
         }

@@ -2,8 +2,8 @@
  * that a variant exists for every batch or for none; its tile is then cut down to the batch. */
 #include "direct/cuda/matrix.h"
 
-#include "internal/grid_search.h"
 #include "internal/variant_name.h"
+#include "runtime/grid_search.h"
 
 #include <string.h>
 

@@ -4,6 +4,7 @@
 
 #include "fft/cpu/lanes.h"
 #include "fft/cpu/scheme.h"
+#include "runtime/workers.h"
 
 extern const LineKernels IN_THIS_BUILD(line_kernels);
 
@@ -40,8 +41,15 @@ SPECIALISED void run_loop(const Work *work, Sharing loop, int thread, int64_t co
         workers_run(work->workers, work->scheme->threads, count, task, context);
         return;
     }
-    for (int64_t index = 0; index < count; index++)
+    /* The passes over a small block are too short to be worth polling in. */
+    const Scheme *scheme = work->scheme;
+    const bool polls =
+        loop != SHARE_PASSES || scheme->planes * scheme->rows * scheme->columns >= 1 << 16;
+    for (int64_t index = 0; index < count; index++) {
+        if (polls && !workers_poll(work->workers, 0))
+            return;
         task(context, index, thread);
+    }
 }
 
 static inline void transform_lines(const Work *work, int axis, bool is_inverse, Lines lines) {

@@ -1,7 +1,7 @@
 /* Overlap-save on the CPU: the solver and its tables. scheme.h says how it works, and rounds.c does
  * the work. */
 #include "fft/cpu/scheme.h"
-#include "internal/pages.h"
+#include "runtime/pages.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -79,7 +79,8 @@ static olaconv_status create(const Geometry *geometry, Candidate *candidate, voi
 }
 
 static olaconv_status create_filter(const Geometry *geometry, const Candidate *candidate,
-                                    void **state) {
+                                    const void *plan_state, void **state) {
+    (void)plan_state;
     const Scheme scheme = scheme_of(candidate), taps = filter_scheme(geometry, &scheme);
     return create_state(geometry, candidate, scheme_workspace_bytes(&taps, candidate->instructions),
                         state);

@@ -202,13 +202,15 @@ static void run_round(Round round, const Round *next, int thread) {
 
 static void run_rounds(const void *context, int64_t task, int thread) {
     const Execution *execution = context;
-    const int64_t end = smaller((task + 1) * execution->rounds_in_task,
-                                execution->work.geometry->groups * execution->rounds_in_group);
+    const int64_t rounds = execution->work.geometry->groups * execution->rounds_in_group;
+    const int64_t end = smaller((task + 1) * execution->rounds_in_task, rounds);
     int64_t index = task * execution->rounds_in_task;
     Round round = round_at(execution, index, thread);
     while (++index < end) {
         const Round next = round_at(execution, index, thread);
         run_round(round, &next, thread);
+        if (!workers_poll(execution->work.workers, (double)index / (double)rounds))
+            return;
         round = next;
     }
     run_round(round, NULL, thread);

@@ -4,7 +4,7 @@
 
 #include "internal/cpu/costs.h"
 #include "internal/cpu/reals.h"
-#include "internal/pages.h"
+#include "runtime/pages.h"
 
 #include <math.h>
 

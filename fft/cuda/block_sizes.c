@@ -2,8 +2,8 @@
 #include "fft/cuda/overlap_add_cost.h"
 
 #include "internal/gpu_cost.h"
-#include "internal/grid_search.h"
 #include "internal/variant_name.h"
+#include "runtime/grid_search.h"
 
 #include <math.h>
 #include <string.h>

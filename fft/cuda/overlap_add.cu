@@ -3,21 +3,26 @@
 #include "fft/cuda/product.cuh"
 #include "fft/cuda/tiles.cuh"
 #include "fft/cuda/transforms.h"
+#include "runtime/gpu.h"
 
 #include <stdlib.h>
 
+// A plan makes the filter's transforms and lends them to its filters, so that a filter can be
+// created during a graph capture, when cuFFT cannot plan.
 struct State {
-    Transforms *forward;
+    Transforms *filter;
+    Transforms *forward; // these two are a plan's
     Transforms *inverse; // null if it would be the same batch as `forward`
     void *scratch;       // a filter's own; a plan's is in the workspace
 };
 
 static void destroy(void *opaque) {
     auto *state = static_cast<State *>(opaque);
+    transforms_destroy(state->filter);
     transforms_destroy(state->forward);
     transforms_destroy(state->inverse);
-    if (state->scratch && cudaFree(state->scratch) != cudaSuccess)
-        (void)cudaGetLastError();
+    if (state->scratch)
+        gpu_release(state->scratch);
     free(state);
 }
 
@@ -48,20 +53,17 @@ static olaconv_status create(const Geometry *geometry, Candidate *candidate, voi
             scratch_bytes = larger(scratch_bytes, transforms_scratch_bytes(state.inverse));
         }
         candidate->workspace_bytes = sizes.input_bytes + sizes.output_bytes + scratch_bytes;
-        return OLACONV_OK;
+        return transforms_create(&state.filter, geometry->dtype, &blocking,
+                                 channel_pair_count(geometry));
     });
 }
 
-static olaconv_status create_filter(const Geometry *geometry, const Candidate *candidate,
+static olaconv_status create_filter(const Geometry *, const Candidate *, const void *plan_state,
                                     void **result) {
-    const Blocking blocking = blocking_of(candidate);
     return create_state(result, [&](State &state) {
-        TRY(transforms_create(&state.forward, geometry->dtype, &blocking,
-                              channel_pair_count(geometry)));
-        const auto bytes = static_cast<size_t>(transforms_scratch_bytes(state.forward));
-        return bytes == 0 ? OLACONV_OK
-                          : cuda_status(cudaMalloc(&state.scratch, bytes),
-                                        "provide memory for the filter's transform");
+        state.filter = transforms_share(static_cast<const State *>(plan_state)->filter);
+        const int64_t bytes = transforms_scratch_bytes(state.filter);
+        return bytes == 0 ? OLACONV_OK : gpu_allocate(&state.scratch, bytes);
     });
 }
 
@@ -98,7 +100,7 @@ static olaconv_status prepare_filter(const FilterJob *job) {
                       job->stream, geometry, blocking, points, Weights<Tap>(*job),
                       static_cast<Complex<RealOf<Tap>> *>(job->prepared));
     }));
-    return transforms_run(state->forward, FORWARD, job->prepared, state->scratch, job->stream);
+    return transforms_run(state->filter, FORWARD, job->prepared, state->scratch, job->stream);
 }
 
 // The steps of one chunk, on one execution's buffers.

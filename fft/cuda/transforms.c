@@ -1,8 +1,11 @@
 #include "fft/cuda/transforms.h"
 
+#include "runtime/gpu.h"
+
 #include <cufft.h>
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,6 +26,7 @@ struct Transforms {
 #define POINTER_TO(function) __typeof__(function) *(function);
     CUFFT_FUNCTIONS(POINTER_TO)
     void *library;
+    _Atomic int owners;
     bool has_handle; /* transforms of one point need none */
     bool in_double;
     cufftHandle handle;
@@ -66,6 +70,9 @@ static olaconv_status make_plan(Transforms *transforms, const Blocking *blocking
     if (rank == 0)
         return OLACONV_OK;
 
+    if (gpu_default_stream_is_barred())
+        return FAIL(OLACONV_ERROR_UNAVAILABLE,
+                    "cuFFT plans on the default stream, which a graph capture has barred");
     const char *const action = "plan a transform";
     TRY(cufft_status(transforms->cufftCreate(&transforms->handle), action));
     transforms->has_handle = true;
@@ -84,6 +91,7 @@ olaconv_status transforms_create(Transforms **transforms, olaconv_dtype dtype,
         free(made);
         return FAIL(OLACONV_ERROR_OUT_OF_MEMORY, "out of host memory for a cuFFT plan");
     }
+    made->owners = 1;
     made->in_double = is_double(dtype);
     olaconv_status status = open_library(made);
     if (status == OLACONV_OK)
@@ -95,8 +103,13 @@ olaconv_status transforms_create(Transforms **transforms, olaconv_dtype dtype,
     return status;
 }
 
+Transforms *transforms_share(Transforms *transforms) {
+    transforms->owners++;
+    return transforms;
+}
+
 void transforms_destroy(Transforms *transforms) {
-    if (!transforms)
+    if (!transforms || --transforms->owners > 0)
         return;
     if (transforms->has_handle)
         transforms->cufftDestroy(transforms->handle);

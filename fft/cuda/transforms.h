@@ -16,7 +16,8 @@ typedef struct Transforms Transforms;
 olaconv_status transforms_create(Transforms **transforms, olaconv_dtype dtype,
                                  const Blocking *blocking, int64_t count);
 
-/* Accepts NULL. */
+/* Adds an owner. The batch lives until each has called transforms_destroy, which accepts NULL. */
+Transforms *transforms_share(Transforms *transforms);
 void transforms_destroy(Transforms *transforms);
 
 int64_t transforms_scratch_bytes(const Transforms *transforms);

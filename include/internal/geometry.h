@@ -40,8 +40,8 @@ typedef struct Geometry {
     int64_t output_batch_stride, output_channel_stride;
     Axis axis[AXES];
     Epilogue epilogue;
-    bool skips_zero_taps; /* only a repair looks at this */
-    float input_scale;    /* these two are for int8 input, whose fill is its zero point */
+    bool skips_zero_taps, skips_padding; /* only a repair looks at these */
+    float input_scale; /* these two are for int8 input, whose fill is its zero point */
     int zero_point;
 } Geometry;
 

@@ -4,7 +4,6 @@
 
 #include "internal/error.h"
 #include "internal/geometry.h"
-#include "internal/workers.h"
 
 BEGIN_C_LINKAGE
 
@@ -17,6 +16,10 @@ enum { BUFFER_ALIGNMENT = 256, WORKSPACE_ALIGNMENT = 16 };
 
 /* For work that is cut into chunks, a larger workspace saves no time. */
 enum { AMPLE_CHUNK_BYTES = 1 << 30 };
+
+enum { MAX_THREADS = 1024 };
+
+typedef struct Workers Workers; /* runtime/workers.h */
 
 /* All that a cost model may know of a device. Plain values, so that tests can record a card. */
 typedef struct DeviceFacts {
@@ -101,7 +104,7 @@ typedef struct FilterJob {
     const float *scales; /* NULL unless that is quantised */
     void *prepared;      /* candidate->filter_bytes */
     struct CUstream_st *stream;
-    Workers *workers; /* claimed, or NULL */
+    Workers *workers; /* or NULL */
 } FilterJob;
 
 /* One execution. Pointers are in the memory of the solver's backend. */
@@ -117,7 +120,7 @@ typedef struct Job {
     void *output;
     void *workspace; /* candidate->workspace_bytes, holding anything */
     struct CUstream_st *stream;
-    Workers *workers; /* claimed, or NULL */
+    Workers *workers; /* or NULL */
 } Job;
 
 typedef struct Solver {
@@ -135,9 +138,9 @@ typedef struct Solver {
 
     /* Optional: state for a plan. May correct candidate->workspace_bytes. */
     olaconv_status (*create)(const Geometry *geometry, Candidate *candidate, void **state);
-    /* Optional: state for a filter, which can outlive its plan. */
+    /* Optional: state for a filter, which can outlive its plan and `plan_state`. */
     olaconv_status (*create_filter)(const Geometry *geometry, const Candidate *candidate,
-                                    void **state);
+                                    const void *plan_state, void **state);
     /* Frees either kind of state. */
     void (*destroy)(void *state);
 

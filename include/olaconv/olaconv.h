@@ -51,6 +51,7 @@ typedef enum olaconv_status {
     OLACONV_ERROR_DEVICE = 5,        /* CUDA or cuFFT reported a failure */
     OLACONV_ERROR_MISMATCH = 6,      /* olaconv_verify found the output wrong */
     OLACONV_ERROR_FILE = 7,          /* a file cannot be read or written */
+    OLACONV_ERROR_CANCELLED = 8,     /* options.progress asked the call to stop */
 } olaconv_status;
 
 /* The cause of this thread's latest failure; never NULL. The next call may overwrite the text. */
@@ -160,6 +161,11 @@ typedef struct olaconv_problem {
     /* 1 leaves taps that are exactly zero out of the sum, so that a NaN or an infinity under one
      * does not reach the output, as in scipy.ndimage. It implies OLACONV_NON_FINITE_CONTAIN. */
     int64_t skip_zero_taps;
+    /* 1 leaves the zeros outside the input out of the sum, so that a tap that is a NaN or an
+     * infinity reaches only the outputs where it meets a sample, as in numpy.convolve. It needs the
+     * constant boundary with a fill of 0, and implies OLACONV_NON_FINITE_CONTAIN. With host memory
+     * it runs only on the CPU. */
+    int64_t skip_padding;
 } olaconv_problem;
 #define OLACONV_PROBLEM_INIT OLACONV_SIZED(olaconv_problem)
 
@@ -258,6 +264,19 @@ typedef enum olaconv_filter_use {
     OLACONV_FILTER_USE_MANY = 2,
 } olaconv_filter_use;
 
+/* Whether OLACONV_BACKEND_AUTO may start CUDA for a problem in host memory. A process that has
+ * started CUDA forks children that cannot use a GPU. */
+typedef enum olaconv_cuda_start {
+    OLACONV_CUDA_START_IF_FASTER = 0,
+    OLACONV_CUDA_START_NEVER = 1, /* it takes a GPU only if the program is already using one */
+} olaconv_cuda_start;
+
+/* Called about every 50 ms during a call that works on host memory, on the thread that made the
+ * call. `fraction` rises from 0 to 1; planning and preparing a filter report 0, and a call that
+ * ends sooner reports nothing. Any result but 0 stops the call with OLACONV_ERROR_CANCELLED, and
+ * leaves its output partly written. The callback must not fork, or use the plan that is running. */
+typedef int (*olaconv_progress)(void *context, double fraction);
+
 typedef struct olaconv_wisdom olaconv_wisdom; /* wisdom.h */
 
 /* For options.device: the GPU with this CUDA ordinal. Naming one forces the CUDA backend. The
@@ -276,7 +295,7 @@ typedef struct olaconv_options {
     int64_t workspace_limit; /* in bytes; 0 for a quarter of the device's memory */
     const char *solver;      /* NULL, a solver's name, or a candidate's name */
     int64_t precision;       /* olaconv_precision */
-    int32_t threads;         /* the most for work on the host; 0 for one on each processor */
+    int32_t threads;         /* the most for work on the host; 0 for olaconv_default_threads */
     int32_t instructions;    /* olaconv_instructions */
     /* In bytes, or 0: for a plan, its workspace and one filter together. Host arrays pass through
      * the GPU in chunks that fit. */
@@ -285,8 +304,22 @@ typedef struct olaconv_options {
     int32_t effort;         /* olaconv_effort */
     int32_t filter_use;     /* olaconv_filter_use */
     olaconv_wisdom *wisdom; /* NULL, or findings that a plan follows, and that measuring adds to */
+    int64_t cuda_start;     /* olaconv_cuda_start */
+    /* NULL, or a callback. A plan, its filters and a stream keep it and its context. */
+    olaconv_progress progress;
+    void *progress_context;
 } olaconv_options;
 #define OLACONV_OPTIONS_INIT OLACONV_SIZED(olaconv_options)
+
+/* ---- Threads ---- */
+
+/* The most threads that a call from this thread uses if options.threads is 0: the least of the
+ * processors in its affinity mask, the cgroup's CPU quota and the thread limit. */
+OLACONV_API int olaconv_default_threads(void);
+
+/* Sets that limit for the whole process, existing plans included. With 0, as at the start, it is
+ * OMP_NUM_THREADS if that is set. */
+OLACONV_API olaconv_status olaconv_set_thread_limit(int threads);
 
 /* ---- One call ---- */
 
@@ -322,14 +355,14 @@ OLACONV_API size_t olaconv_plan_describe(const olaconv_plan *plan, char *text, s
 /* Puts the weights in the form that the plan's solver reads: a spectrum, or packed taps. The filter
  * may outlive the plan, and serves any plan with the same filter layout; naming this plan's
  * candidate in options.solver keeps the layout at another batch size, unless host arrays go
- * through a GPU. With device memory the weights are read in `stream`'s order. On failure *filter is
- * NULL. */
+ * through a GPU. With device memory the weights are read in `stream`'s order; with host memory
+ * `stream` is ignored. On failure *filter is NULL. */
 OLACONV_API olaconv_status olaconv_filter_create(olaconv_filter **filter, const olaconv_plan *plan,
                                                  const olaconv_weights *weights,
                                                  struct CUstream_st *stream);
 
 /* Replaces the values, bias and scales, without allocating. No other thread may be using the
- * filter. */
+ * filter. If this is cancelled, the filter is refused until an update succeeds. */
 OLACONV_API olaconv_status olaconv_filter_update(olaconv_filter *filter,
                                                  const olaconv_weights *weights,
                                                  struct CUstream_st *stream);
@@ -344,6 +377,20 @@ OLACONV_API void olaconv_filter_destroy(olaconv_filter *filter);
 OLACONV_API olaconv_status olaconv_execute(const olaconv_plan *plan, const olaconv_filter *filter,
                                            const void *input, void *output, void *workspace,
                                            size_t workspace_size, struct CUstream_st *stream);
+
+/* ---- CUDA graphs ---- */
+
+/* A graph that captured an execution uses the plan, the filter and the workspace each time that it
+ * runs. These two let a program that does not own the graph keep them for long enough. */
+
+/* A number that is unique to the capture in progress on `stream`, or 0 if there is none. */
+OLACONV_API uint64_t olaconv_capture_id(struct CUstream_st *stream);
+
+/* Calls `release` once the graph that `stream` is capturing can no longer run: when it, its copies
+ * and its executables have all been destroyed and have finished. That call comes from a thread of
+ * CUDA's, and must not wait, call CUDA or destroy a plan; it can leave word for another thread. */
+OLACONV_API olaconv_status olaconv_on_graph_release(struct CUstream_st *stream,
+                                                    void (*release)(void *context), void *context);
 
 /* ---- Pinned memory ---- */
 

@@ -7,8 +7,8 @@
  * though on a GPU the CUDA runtime has locks of its own. One thread at a time may use a stream;
  * different streams share nothing.
  *
- * A call that refuses its arguments leaves the stream as it was. After one that CUDA fails part of
- * the way through, process and flush give OLACONV_ERROR_DEVICE until the stream is reset. */
+ * A call that refuses its arguments leaves the stream as it was. After one that CUDA fails or
+ * options.progress cancels, process and flush give that same status until the stream is reset. */
 #ifndef OLACONV_STREAMING_H
 #define OLACONV_STREAMING_H
 

@@ -2,6 +2,7 @@
 
 #include "internal/gpu_cost.h"
 #include "internal/variant_name.h"
+#include "runtime/workers.h"
 #include "src/adapter/repair.h"
 
 /* Where a pass or a solver finds one tensor. */
@@ -238,7 +239,10 @@ static olaconv_status run_pass(const Solver *solver, Job job, Geometry pass, con
 #else
     (void)solver;
 #endif
-    return run_pass_on_cpu(&job);
+    const ProgressRange whole = workers_narrow_range(job.workers, 0, 0);
+    const olaconv_status status = run_pass_on_cpu(&job);
+    workers_restore_range(job.workers, whole);
+    return status;
 }
 
 static olaconv_status run_items(const Solver *solver, const Job *job, int64_t first) {
@@ -273,7 +277,13 @@ olaconv_status adapter_run(const Solver *solver, const Job *job) {
     if (!adaptation->finishes)
         return run_and_repair(solver, job);
     const int64_t batch = job->geometry->batch;
-    for (int64_t first = 0; first < batch; first += adaptation->items)
-        TRY(run_items(solver, job, smaller(first, batch - adaptation->items)));
+    for (int64_t first = 0; first < batch && workers_poll(job->workers, 0);
+         first += adaptation->items) {
+        const int64_t end = smaller(first + adaptation->items, batch);
+        const ProgressRange whole = workers_narrow_range(
+            job->workers, (double)first / (double)batch, (double)end / (double)batch);
+        TRY(run_items(solver, job, end - adaptation->items));
+        workers_restore_range(job->workers, whole);
+    }
     return OLACONV_OK;
 }

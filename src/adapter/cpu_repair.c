@@ -18,7 +18,7 @@ static Doubt doubt_of(const Geometry *geometry, const void *taps, int64_t channe
         const double tap = read_real(taps, geometry->filter_dtype, index);
         if (!isfinite(tap))
             return DOUBT_ALL;
-        doubt = tap == 0 ? DOUBT_NON_FINITE : doubt;
+        doubt = tap == 0 && geometry->skips_zero_taps ? DOUBT_NON_FINITE : doubt;
     }
     return doubt;
 }
@@ -85,7 +85,7 @@ static void repair_run(const void *context, int64_t number, int thread) {
         return;
     const int64_t first = first_tooth(combs, run.first[combs->axis]);
     for (int64_t tooth = first; tooth <= last_tooth(combs, first); tooth += comb_gap(combs))
-        if (is_wrong(repair, &run, tooth))
+        if (is_wrong(repair, &run, tooth) && workers_poll(repair->job.workers, 0))
             write_run(&repair->job, teeth_at(repair, run, tooth), repair->kernels->read_sums);
 }
 

@@ -81,12 +81,14 @@ static void add_exactly(Sums *sums, int64_t first, Vector piece) {
 static void add_piece(Sums *sums, int64_t taps) {
     const int64_t dilation = sums->job->geometry->axis[X].dilation;
     const bool skips_zero_taps = sums->job->geometry->skips_zero_taps;
+    const bool skips_padding = sums->job->geometry->skips_padding;
     const int64_t width = (int64_t)VECTORS_AT_ONCE * LANES;
     for (int64_t first = sums->nans / width * width; first < sums->run->count; first += width) {
         Vector piece[VECTORS_AT_ONCE] = {0};
         for (int64_t j = 0; j < taps; j++) {
             const Real tap = sums->tap[j], *samples = sums->samples + first + j * dilation;
-            if (skips_zero_taps && tap == 0 && sums->tap[j + sums->other_part] == 0)
+            if ((skips_zero_taps && tap == 0 && sums->tap[j + sums->other_part] == 0) ||
+                (skips_padding && !isfinite(tap)))
                 continue;
 #pragma GCC unroll 8
             for (int64_t i = 0; i < VECTORS_AT_ONCE; i++)
@@ -101,6 +103,19 @@ static void add_piece(Sums *sums, int64_t taps) {
         sums->nans++;
 }
 
+/* A finite tap times the padding is zero, so only the others need to skip it. `first` is the
+ * coordinate of the piece's first sample. */
+static void add_non_finite_taps(Sums *sums, int64_t taps, int64_t first, int64_t step) {
+    const Axis *axis = &sums->job->geometry->axis[X];
+    for (int64_t j = 0; j < taps; j++) {
+        for (int64_t i = 0; i < sums->run->count && !isfinite(sums->tap[j]); i++) {
+            const int64_t index = i + j * axis->dilation, coordinate = first + index * step;
+            if (coordinate >= 0 && coordinate < axis->input)
+                sums->rounded[i] += sums->samples[index] * sums->tap[j];
+        }
+    }
+}
+
 static bool is_settled(const Sums *sums) {
     return sums->nans == sums->run->count;
 }
@@ -112,8 +127,10 @@ static void add_row(Sums *sums, const Row *row) {
     const int64_t most = step == 1 ? smaller(MAX_HALO / axis->dilation + 1, PIECE_TAPS) : 1;
     for (int64_t tap = 0; tap < axis->taps && !is_settled(sums); tap += most) {
         const int64_t taps = smaller(most, axis->taps - tap);
-        copy_samples(sums, row, run->first[X] * axis->step + tap * axis->dilation - axis->pad, step,
-                     run->count + (taps - 1) * axis->dilation);
+        const int64_t first = run->first[X] * axis->step + tap * axis->dilation - axis->pad;
+        copy_samples(sums, row, first, step, run->count + (taps - 1) * axis->dilation);
+        if (sums->job->geometry->skips_padding && !row->is_outside)
+            add_non_finite_taps(sums, taps, first, step);
         add_piece(sums, taps);
     }
 }

@@ -6,11 +6,11 @@
 // A block for each output channel, which has `count` taps.
 template <class Tap>
 static __global__ void judge_taps(const Tap *taps, int64_t channels, int64_t count, Doubt least,
-                                  Doubt *doubts) {
+                                  bool skips_zero_taps, Doubt *doubts) {
     for (int64_t channel = blockIdx.x; channel < channels; channel += gridDim.x) {
         bool has_zero = false, has_non_finite = false;
         for (int64_t index = threadIdx.x; index < count; index += blockDim.x) {
-            has_zero |= is_zero(taps[channel * count + index]);
+            has_zero |= skips_zero_taps && is_zero(taps[channel * count + index]);
             has_non_finite |= !is_finite(taps[channel * count + index]);
         }
         const Doubt doubt = __syncthreads_or(has_non_finite) ? DOUBT_ALL
@@ -30,7 +30,7 @@ olaconv_status prepare_repair_on_gpu(const FilterJob *job, Doubt least) {
         TRY(prepare_plain_taps(*job, taps));
         return launch(judge_taps<Tap>, {smaller(channels, UINT16_MAX), 256}, job->stream, taps,
                       channels, geometry.input_channels * tap_count(&geometry), least,
-                      static_cast<Doubt *>(job->prepared));
+                      geometry.skips_zero_taps, static_cast<Doubt *>(job->prepared));
     });
 }
 

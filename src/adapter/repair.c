@@ -102,7 +102,8 @@ static int64_t repair_bytes(const Solver *solver, const Geometry *geometry) {
 }
 
 bool add_repair(Candidate *candidate, const Solver *solver, const Request *request, bool contains) {
-    const bool is_needed = request->geometry->skips_zero_taps || (contains && spreads(solver));
+    const bool is_needed = request->geometry->skips_zero_taps || request->geometry->skips_padding ||
+                           (contains && spreads(solver));
     if (!is_needed || request->geometry->dtype == OLACONV_I8)
         return true;
     /* A zero tap gives only NaN, which every epilogue keeps; an FFT can give anything. Its form

@@ -2,7 +2,7 @@
  * computing it again from the definition.
  *
  * No sum or product turns a value that is not finite into one that is. So a finite result has met
- * none, and is right. An FFT needs the repair, and a direct solver only if zero taps are skipped.
+ * none, and is right. An FFT needs the repair, and a direct solver only if terms are skipped.
  *
  * The pass need not read every result. Along one axis, those that a sample spoils form a stretch of
  * some least length, unless the output's edge cuts it short: an FFT's block, or a direct solver's

@@ -78,6 +78,32 @@ static int64_t room_for_slots(const olaconv_problem *problem, const DeviceFacts 
     return chunking_bytes(&smallest) <= left / 4 ? left / 2 : left - left / 8;
 }
 
+/* A kernel cannot be stopped, so a cancelled call waits for the chunks in flight. */
+static bool is_too_long_to_cancel(const Ranking *ranking, const olaconv_options *options) {
+    static const double LONGEST_CHUNK_SECONDS = 0.02;
+    return options->progress && ranking->entries[0].candidate.seconds > LONGEST_CHUNK_SECONDS;
+}
+
+/* Halves the chunks for as long as they are too long and the whole takes at most a quarter longer.
+ */
+static void shorten_chunks(Chunking *chunking, Ranking *ranking, const olaconv_problem *problem,
+                           const DeviceFacts *facts, const olaconv_options *options) {
+    const int64_t room = room_for_slots(problem, facts, options->device_memory_limit);
+    const double longest = 1.25 * pipeline_seconds(chunking, ranking);
+    for (int64_t bytes = slot_bytes(&chunking->chunk.output) / 2;
+         bytes > 0 && is_too_long_to_cancel(ranking, options); bytes /= 2) {
+        const Chunking next = cut_problem(problem, bytes, room);
+        Ranking rival = {0};
+        const bool is_taken = rank_for(&rival, &next, facts, *options) == OLACONV_OK &&
+                              pipeline_seconds(&next, &rival) <= longest;
+        ranking_free(is_taken ? ranking : &rival);
+        if (!is_taken)
+            return;
+        *ranking = rival;
+        *chunking = next;
+    }
+}
+
 /* A solver is wasteful on a chunk that is small beside its halo, so chunks grow for as long as the
  * link waits for the solver and growing helps, or the permitted solvers decline. */
 olaconv_status choose_chunks(Chunking *chunking, Ranking *ranking, const olaconv_problem *problem,
@@ -86,6 +112,9 @@ olaconv_status choose_chunks(Chunking *chunking, Ranking *ranking, const olaconv
     Estimate best = {INFINITY, true};
     olaconv_status status = OLACONV_OK;
     *ranking = (Ranking){0};
+    if (problem->skip_padding) /* a chunk holds its padding as samples */
+        return FAIL(OLACONV_ERROR_UNSUPPORTED,
+                    "problem.skip_padding is 1, which a GPU takes only with device memory");
     for (int64_t bytes = first_size(problem), tried = 0; best.waits_for_solver; bytes *= 2) {
         const Chunking next = cut_problem(problem, bytes, room);
         if (next.count != tried) {
@@ -106,5 +135,8 @@ olaconv_status choose_chunks(Chunking *chunking, Ranking *ranking, const olaconv
         if (next.count == 1 || bytes > room)
             break;
     }
-    return ranking->count > 0 ? OLACONV_OK : status;
+    if (ranking->count == 0)
+        return status;
+    shorten_chunks(chunking, ranking, problem, facts, options);
+    return OLACONV_OK;
 }

@@ -2,7 +2,8 @@
 #ifndef OLACONV_SRC_HOST_MOVE_H
 #define OLACONV_SRC_HOST_MOVE_H
 
-#include "src/gpu.h"
+#include "runtime/gpu.h"
+#include "runtime/workers.h"
 
 /* A tensor with its memory. */
 typedef struct View {
@@ -28,7 +29,7 @@ typedef struct Move {
 /* Both have one shape and type, which is not i4. Where `to` has a stride of 0, so has `from`. */
 Move move_between(View to, View from);
 
-/* `workers` is claimed, or NULL. */
+/* `workers` may be NULL. */
 void move_on_host(Move move, Workers *workers);
 
 /* True if a GPU's copy engine can make the move in one step. */

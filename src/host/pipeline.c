@@ -1,7 +1,7 @@
 #include "src/host/pipeline.h"
 
+#include "runtime/device.h"
 #include "src/adapter/adapter.h"
-#include "src/device.h"
 #include "src/host/window.h"
 
 #include <stdlib.h>
@@ -9,15 +9,16 @@
 enum { UPLOAD, COMPUTE, DOWNLOAD, STAGES };
 
 enum {
-    LEAST_ROW_BYTES = 512,         /* a copy engine is slower than the threads on shorter rows */
-    DRIVER_STAGES_BYTES = 1 << 20, /* the driver's own staging suits a lone chunk up to this */
+    LEAST_ROW_BYTES = 512,    /* a copy engine is slower than the threads on shorter rows */
+    UNPINNED_BYTES = 1 << 20, /* pinning does not repay itself on a lone chunk up to this */
 };
 
 /* The slots of one direction. */
 typedef struct Ring {
     olaconv_tensor tensor;
     char *device;
-    char *staging; /* pinned, and made when first needed */
+    char *staging; /* in host memory, and made when first needed */
+    bool is_pinned;
 } Ring;
 
 struct Pipeline {
@@ -32,6 +33,7 @@ struct Pipeline {
 static olaconv_status create_ring(Ring *ring, const Pipeline *pipeline,
                                   const olaconv_tensor *tensor, const char *purpose) {
     ring->tensor = *tensor;
+    ring->is_pinned = pipeline->slots > 1 || slot_bytes(tensor) > UNPINNED_BYTES;
     return device_allocate(pipeline->ordinal, (void **)&ring->device,
                            saturating_product(pipeline->slots, slot_bytes(tensor)), purpose);
 }
@@ -55,6 +57,14 @@ olaconv_status pipeline_create(Pipeline **made, int ordinal, const olaconv_probl
     return OLACONV_OK;
 }
 
+static void destroy_ring(const Ring *ring, int ordinal) {
+    device_release(ordinal, ring->device);
+    if (ring->is_pinned)
+        device_release_pinned(ring->staging);
+    else
+        device_release(NO_DEVICE, ring->staging);
+}
+
 void pipeline_destroy(Pipeline *pipeline) {
     if (!pipeline)
         return;
@@ -63,10 +73,8 @@ void pipeline_destroy(Pipeline *pipeline) {
         for (int slot = 0; slot < pipeline->slots; slot++)
             gpu_event_destroy(pipeline->done[stage][slot]);
     }
-    device_release(pipeline->ordinal, pipeline->input.device);
-    device_release(pipeline->ordinal, pipeline->output.device);
-    device_release_pinned(pipeline->input.staging);
-    device_release_pinned(pipeline->output.staging);
+    destroy_ring(&pipeline->input, pipeline->ordinal);
+    destroy_ring(&pipeline->output, pipeline->ordinal);
     free(pipeline);
 }
 
@@ -85,10 +93,11 @@ static View slot_in(const Ring *ring, char *memory, int slot) {
 }
 
 static olaconv_status staged_slot(View *view, const Passage *passage, Ring *ring) {
+    const int64_t bytes = passage->pipeline->slots * slot_bytes(&ring->tensor);
+    void **staging = (void **)&ring->staging;
     if (!ring->staging)
-        TRY(device_allocate_pinned((void **)&ring->staging,
-                                   passage->pipeline->slots * slot_bytes(&ring->tensor),
-                                   "staging"));
+        TRY(ring->is_pinned ? device_allocate_pinned(staging, bytes, "staging")
+                            : device_allocate(NO_DEVICE, staging, bytes, "staging"));
     *view = slot_in(ring, ring->staging, passage->slot);
     return OLACONV_OK;
 }
@@ -200,6 +209,7 @@ static olaconv_status compute(const Passage *passage, const Solver *solver) {
     job.input = slot_in(&pipeline->input, pipeline->input.device, passage->slot).data;
     job.output = slot_in(&pipeline->output, pipeline->output.device, passage->slot).data;
     job.stream = pipeline->stream[COMPUTE];
+    job.workers = NULL;
     if (passage->place.shared > 0)
         TRY(take_halo(passage));
     TRY(gpu_stream_wait(job.stream, pipeline->done[DOWNLOAD][passage->slot]));
@@ -236,21 +246,21 @@ static olaconv_status download(Passage *passage) {
     return gpu_event_record(pipeline->done[DOWNLOAD][passage->slot], stream);
 }
 
-static olaconv_status empty_staging(const Passage *passage) {
+/* A call that reports progress keeps pace with the GPU, so that little is left to wait for if it is
+ * cancelled. */
+static olaconv_status finish_chunk(const Passage *passage) {
     const Ring *ring = &passage->pipeline->output;
-    if (passage->downloads_directly)
-        return OLACONV_OK;
-    TRY(gpu_event_wait(passage->pipeline->done[DOWNLOAD][passage->slot]));
-    move_on_host(delivery(passage, slot_in(ring, ring->staging, passage->slot)),
-                 passage->job->workers);
+    Workers *workers = passage->job->workers;
+    if (!passage->downloads_directly || workers_report_progress(workers))
+        TRY(gpu_event_wait(passage->pipeline->done[DOWNLOAD][passage->slot]));
+    if (!passage->downloads_directly)
+        move_on_host(delivery(passage, slot_in(ring, ring->staging, passage->slot)), workers);
     return OLACONV_OK;
 }
 
-static bool is_within_reach(const Pipeline *pipeline, const olaconv_tensor *tensor,
-                            const char *data) {
+static bool is_wholly_pinned(const olaconv_tensor *tensor, const char *data) {
     const Span span = tensor_span(tensor);
-    return (pipeline->chunking->count == 1 && span.bytes <= DRIVER_STAGES_BYTES) ||
-           (gpu_is_pinned(data + span.start) && gpu_is_pinned(data + span.start + span.bytes - 1));
+    return is_pinned_range(data + span.start, span.bytes);
 }
 
 /* A slot's staging is emptied as late as can be, just before the slot is used again. */
@@ -260,11 +270,13 @@ static olaconv_status pass_chunks(Pipeline *pipeline, const Solver *solver, cons
     const Passage common = {
         .pipeline = pipeline,
         .job = job,
-        .uploads_directly = is_within_reach(pipeline, &problem->input, job->input),
-        .downloads_directly = is_within_reach(pipeline, &problem->output, job->output),
+        .uploads_directly = is_wholly_pinned(&problem->input, job->input),
+        .downloads_directly = is_wholly_pinned(&problem->output, job->output),
     };
     Passage passages[MAX_SLOTS];
     for (int64_t number = 0; number < count + lag; number++) {
+        if (!workers_poll(job->workers, (double)larger(number - lag, 0) / (double)count))
+            return OLACONV_ERROR_CANCELLED;
         if (number < count) {
             const int slot = (int)(number % pipeline->slots);
             Passage *passage = &passages[slot];
@@ -277,7 +289,7 @@ static olaconv_status pass_chunks(Pipeline *pipeline, const Solver *solver, cons
             TRY(download(passage));
         }
         if (number >= lag)
-            TRY(empty_staging(&passages[(number - lag) % pipeline->slots]));
+            TRY(finish_chunk(&passages[(number - lag) % pipeline->slots]));
     }
     return gpu_wait(pipeline->stream[DOWNLOAD]);
 }

@@ -1,7 +1,9 @@
 #include "src/host/staging.h"
 
-#include "src/device.h"
+#include "runtime/device.h"
 #include "src/host/move.h"
+
+#include <string.h>
 
 static bool has_gaps(const olaconv_tensor *tensor) {
     return tensor_span(tensor).bytes > tensor_count(tensor) * element_bytes(tensor->dtype);
@@ -16,7 +18,7 @@ olaconv_status staging_create(Staging *staging, int ordinal, const olaconv_tenso
     *staging = (Staging){.host = *host, .device = staged_layout(host)};
     const int64_t bytes = tensor_span(&staging->device).bytes;
     TRY(device_allocate(ordinal, &staging->memory, bytes, purpose));
-    return device_allocate(NO_DEVICE, &staging->packed, has_gaps(host) ? bytes : 0, purpose);
+    return device_allocate(NO_DEVICE, &staging->packed, bytes, purpose);
 }
 
 void staging_destroy(Staging *staging, int ordinal) {
@@ -31,11 +33,13 @@ void *staging_data(const Staging *staging) {
 olaconv_status staging_upload(const Staging *staging, const void *data,
                               struct CUstream_st *stream) {
     const Span span = tensor_span(&staging->device);
-    if (staging->packed) {
+    if (span.bytes == 0)
+        return OLACONV_OK;
+    if (has_gaps(&staging->host))
         move_on_host(move_between((View){staging->device, staging->packed},
                                   (View){staging->host, (char *)data}),
                      NULL);
-        data = staging->packed;
-    }
-    return gpu_copy(staging->memory, (const char *)data + span.start, span.bytes, stream);
+    else
+        memcpy(staging->packed, (const char *)data + span.start, (size_t)span.bytes);
+    return gpu_copy(staging->memory, staging->packed, span.bytes, stream);
 }

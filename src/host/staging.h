@@ -7,7 +7,7 @@
 typedef struct Staging {
     olaconv_tensor host, device;
     void *memory; /* on the device */
-    void *packed; /* on the host, if the tensor has gaps */
+    void *packed; /* on the host; CUDA cannot copy a caller's array that is only partly pinned */
 } Staging;
 
 /* A tensor without gaps keeps its layout and travels in one copy. One with gaps is packed, since
@@ -22,7 +22,7 @@ void staging_destroy(Staging *staging, int ordinal);
 /* The device pointer that goes with staging->device. */
 void *staging_data(const Staging *staging);
 
-/* Only enqueues: the host data must stay until the stream has been waited for. */
+/* Only enqueues: the stream must be waited for before the next upload. */
 olaconv_status staging_upload(const Staging *staging, const void *data, struct CUstream_st *stream);
 
 #endif

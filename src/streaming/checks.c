@@ -127,14 +127,15 @@ static olaconv_status check_samples(const olaconv_streaming_problem *problem,
     return OLACONV_OK;
 }
 
-olaconv_status check_streaming_output(const olaconv_streaming_problem *problem, int device,
-                                      const olaconv_tensor *output_tensor, const void *output) {
+olaconv_status check_streaming_output(const olaconv_streaming_problem *problem,
+                                      const Location *location, const olaconv_tensor *output_tensor,
+                                      const void *output) {
     TRY(check_samples(problem, output_tensor, "output_tensor", problem->filter.shape[0]));
     if (!tensor_is_nested(output_tensor))
         return FAIL(OLACONV_ERROR_INVALID,
                     "output_tensor overlaps itself: each stride must step over all the axes with "
                     "smaller strides");
-    return check_data(output, output_tensor, "output", (olaconv_memory)problem->memory, device);
+    return check_data(output, output_tensor, "output", location);
 }
 
 static bool has_same_layout(const olaconv_tensor *first, const olaconv_tensor *second) {
@@ -145,9 +146,10 @@ static bool has_same_layout(const olaconv_tensor *first, const olaconv_tensor *s
     return true;
 }
 
-olaconv_status check_streaming_input(const olaconv_streaming_problem *problem, int device,
-                                     const olaconv_tensor *input_tensor, const void *input,
-                                     const olaconv_tensor *output_tensor, const void *output) {
+olaconv_status check_streaming_input(const olaconv_streaming_problem *problem,
+                                     const Location *location, const olaconv_tensor *input_tensor,
+                                     const void *input, const olaconv_tensor *output_tensor,
+                                     const void *output) {
     TRY(check_samples(problem, input_tensor, "input_tensor",
                       problem->groups * problem->filter.shape[1]));
     if (output_tensor->shape[2] != input_tensor->shape[2])
@@ -155,7 +157,7 @@ olaconv_status check_streaming_input(const olaconv_streaming_problem *problem, i
                     "output_tensor.shape[2] is %" PRId64
                     "; it must equal input_tensor.shape[2], %" PRId64,
                     output_tensor->shape[2], input_tensor->shape[2]);
-    TRY(check_data(input, input_tensor, "input", (olaconv_memory)problem->memory, device));
+    TRY(check_data(input, input_tensor, "input", location));
     if (spans_overlap(input, tensor_span(input_tensor), output, tensor_span(output_tensor)) &&
         !(input == output && has_same_layout(input_tensor, output_tensor)))
         return FAIL(OLACONV_ERROR_INVALID,

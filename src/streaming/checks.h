@@ -2,8 +2,8 @@
 #ifndef OLACONV_SRC_STREAMING_CHECKS_H
 #define OLACONV_SRC_STREAMING_CHECKS_H
 
-#include "internal/error.h"
 #include "olaconv/streaming.h"
+#include "src/arguments.h"
 
 /* Copies and checks a problem, and writes out its defaults. */
 olaconv_status read_streaming_problem(olaconv_streaming_problem *ours,
@@ -15,13 +15,15 @@ olaconv_status read_streaming_options(olaconv_options *ours, const olaconv_optio
 /* Copies the weights, and refuses a bias or scales. */
 olaconv_status read_streaming_weights(olaconv_weights *ours, const olaconv_weights *theirs);
 
-/* The arguments of one call, for a problem that has been read. `device` is as for check_data. */
-olaconv_status check_streaming_output(const olaconv_streaming_problem *problem, int device,
-                                      const olaconv_tensor *output_tensor, const void *output);
+/* The arguments of one call, for a problem that has been read. */
+olaconv_status check_streaming_output(const olaconv_streaming_problem *problem,
+                                      const Location *location, const olaconv_tensor *output_tensor,
+                                      const void *output);
 
 /* Takes a checked output. */
-olaconv_status check_streaming_input(const olaconv_streaming_problem *problem, int device,
-                                     const olaconv_tensor *input_tensor, const void *input,
-                                     const olaconv_tensor *output_tensor, const void *output);
+olaconv_status check_streaming_input(const olaconv_streaming_problem *problem,
+                                     const Location *location, const olaconv_tensor *input_tensor,
+                                     const void *input, const olaconv_tensor *output_tensor,
+                                     const void *output);
 
 #endif

@@ -1,7 +1,7 @@
 /* Settles where a live stream runs, and sets it up there. */
+#include "runtime/cpu.h"
+#include "runtime/device.h"
 #include "src/arguments.h"
-#include "src/cpu.h"
-#include "src/device.h"
 #include "src/host/staging.h"
 #include "src/streaming/checks.h"
 #include "src/streaming/streaming.h"
@@ -53,13 +53,14 @@ static olaconv_status choose_device(Device *device, const olaconv_streaming_prob
         TRY(cpu_facts(&options, &device->facts));
         Device gpu;
         options.backend = OLACONV_BACKEND_CUDA;
-        if (!is_easy(device, problem) &&
-            device_select(&gpu, &(olaconv_problem){0}, &options) == OLACONV_OK &&
-            !exceeds_limit(&gpu, problem, &options))
+        if (!is_easy(device, problem) && may_take_gpu(&options) &&
+            device_select(&gpu, OLACONV_MEMORY_HOST, &options) == OLACONV_OK &&
+            !exceeds_limit(&gpu, problem, &options) && device_start(&gpu) == OLACONV_OK)
             *device = gpu;
         return OLACONV_OK;
     }
-    return device_select(device, &(olaconv_problem){.memory = problem->memory}, &options);
+    TRY(device_select(device, (olaconv_memory)problem->memory, &options));
+    return device_start(device);
 }
 
 /* A stream convolves, so a filter to correlate with is read from its end. */
@@ -96,8 +97,9 @@ static olaconv_status prepare_from_host(olaconv_streaming *streaming, const Devi
 static olaconv_status set_up(olaconv_streaming *streaming, const Device *device, const void *filter,
                              struct CUstream_st *stream) {
     const olaconv_streaming_problem *problem = &streaming->problem;
-    TRY(check_data(filter, &problem->filter, "weights.values", (olaconv_memory)problem->memory,
-                   device->ordinal));
+    const Location location = {(olaconv_memory)problem->memory, device->ordinal, driver_if_loaded(),
+                               stream};
+    TRY(check_data(filter, &problem->filter, "weights.values", &location));
     Convolver *convolver = &streaming->convolver;
     convolver->engine = engine_of(device);
     convolver->partitioning = partition_on(device, problem);
@@ -126,17 +128,16 @@ static olaconv_status build(olaconv_streaming *streaming, const olaconv_streamin
     TRY(read_streaming_weights(&weights, their_weights));
     TRY(choose_device(&device, &streaming->problem, options));
     streaming->ordinal = device.ordinal;
-    if (device.ordinal == NO_DEVICE) /* only now, since the driver has locks */
-        TRY(check_not_on_device(driver_lookup(), weights.values, "weights.values"));
+    streaming->work = work_settings(&options);
     if (exceeds_limit(&device, &streaming->problem, &options))
         return FAIL(OLACONV_ERROR_UNSUPPORTED,
                     "the stream needs %" PRId64
                     " bytes, and options.device_memory_limit allows %" PRId64,
                     partition_on(&device, &streaming->problem).bytes, options.device_memory_limit);
-    int previous;
-    TRY(device_enter(device.ordinal, &previous));
+    GpuScope scope;
+    TRY(device_enter(device.ordinal, &scope));
     const olaconv_status status = set_up(streaming, &device, weights.values, stream);
-    device_leave(device.ordinal, previous);
+    device_leave(&scope);
     return status;
 }
 
@@ -165,13 +166,13 @@ void olaconv_streaming_destroy(olaconv_streaming *streaming) {
     if (!streaming)
         return;
     const int ordinal = streaming->ordinal;
-    int previous;
-    (void)device_enter(ordinal, &previous); /* if the device is lost, host memory is still freed */
+    GpuScope scope;
+    (void)device_enter(ordinal, &scope); /* if the device is lost, host memory is still freed */
     relay_destroy(&streaming->relay, ordinal);
     Convolver *convolver = &streaming->convolver;
     if (convolver->own)
         convolver->engine->destroy(convolver);
     device_release(ordinal, convolver->state);
-    device_leave(ordinal, previous);
+    device_leave(&scope);
     free(streaming);
 }

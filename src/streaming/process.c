@@ -1,14 +1,24 @@
 /* The calls that a live stream takes between its creation and its end. */
+#include "runtime/device.h"
 #include "src/arguments.h"
-#include "src/device.h"
 #include "src/streaming/checks.h"
 #include "src/streaming/streaming.h"
 
-static olaconv_status advance_directly(Convolver *convolver, const olaconv_tensor *input_tensor,
-                                       const void *input, const olaconv_tensor *output_tensor,
-                                       void *output, struct CUstream_st *stream) {
-    TRY(convolver_advance(convolver, input ? lines_of(input_tensor, input) : (Lines){0},
-                          lines_of(output_tensor, output), output_tensor->shape[2], stream));
+/* In pieces that end where a block of the shortest partition does, as convolver_advance would cut
+ * them, so that the bits are the same. */
+static olaconv_status advance_directly(Convolver *convolver, Lines input, Lines output,
+                                       int64_t count, struct CUstream_st *stream,
+                                       Workers *workers) {
+    const olaconv_dtype dtype = convolver->partitioning.shape.dtype;
+    const int64_t block = convolver->partitioning.level[0].size;
+    for (int64_t done = 0; done < count;) {
+        if (!workers_poll(workers, (double)done / (double)count))
+            return OLACONV_ERROR_CANCELLED;
+        const int64_t piece = smaller(block - convolver->position % block, count - done);
+        TRY(convolver_advance(convolver, lines_from(input, done, dtype),
+                              lines_from(output, done, dtype), piece, stream));
+        done += piece;
+    }
     return convolver_catch_up(convolver, stream);
 }
 
@@ -16,19 +26,30 @@ static olaconv_status advance_directly(Convolver *convolver, const olaconv_tenso
 static olaconv_status run_here(olaconv_streaming *streaming, const olaconv_tensor *input_tensor,
                                const void *input, const olaconv_tensor *output_tensor, void *output,
                                struct CUstream_st *stream) {
-    if (streaming->is_spoilt)
-        return FAIL(OLACONV_ERROR_DEVICE, "an earlier call failed and left the stream's history "
-                                          "incomplete; call olaconv_streaming_reset");
+    if (streaming->failure != OLACONV_OK)
+        return FAIL(streaming->failure, "an earlier call stopped and left the stream's history "
+                                        "incomplete; call olaconv_streaming_reset");
     Convolver *convolver = &streaming->convolver;
-    if (streaming->problem.memory == OLACONV_MEMORY_DEVICE)
+    const bool is_on_device = streaming->problem.memory == OLACONV_MEMORY_DEVICE;
+    if (is_on_device)
         TRY(convolver->engine->check_stream(stream));
+    Workers workers = workers_begin(is_on_device ? (WorkSettings){0} : streaming->work);
     const olaconv_status status =
         streaming->relay.stream
             ? relay_advance(&streaming->relay, convolver, input_tensor, input, output_tensor,
-                            output)
-            : advance_directly(convolver, input_tensor, input, output_tensor, output, stream);
-    streaming->is_spoilt = status != OLACONV_OK;
-    return status;
+                            output, &workers)
+            : advance_directly(convolver, input ? lines_of(input_tensor, input) : (Lines){0},
+                               lines_of(output_tensor, output), output_tensor->shape[2], stream,
+                               &workers);
+    streaming->failure = workers_end(&workers, status);
+    return streaming->failure;
+}
+
+/* On the CPU, pointers are taken on trust, since the driver has locks. */
+static Location location_of(const olaconv_streaming *streaming) {
+    const int ordinal = streaming->ordinal;
+    return (Location){(olaconv_memory)streaming->problem.memory, ordinal,
+                      ordinal == NO_DEVICE ? NULL : driver_if_loaded(), NULL};
 }
 
 static olaconv_status check_handle(const olaconv_streaming *streaming) {
@@ -41,16 +62,16 @@ olaconv_status olaconv_streaming_process(olaconv_streaming *streaming,
                                          struct CUstream_st *stream) {
     TRY(check_handle(streaming));
     const olaconv_streaming_problem *problem = &streaming->problem;
-    const int ordinal = streaming->ordinal;
-    int previous;
-    TRY(device_enter(ordinal, &previous));
-    olaconv_status status = check_streaming_output(problem, ordinal, output_tensor, output);
+    const Location location = location_of(streaming);
+    GpuScope scope;
+    TRY(device_enter(streaming->ordinal, &scope));
+    olaconv_status status = check_streaming_output(problem, &location, output_tensor, output);
     if (status == OLACONV_OK)
         status =
-            check_streaming_input(problem, ordinal, input_tensor, input, output_tensor, output);
+            check_streaming_input(problem, &location, input_tensor, input, output_tensor, output);
     if (status == OLACONV_OK)
         status = run_here(streaming, input_tensor, input, output_tensor, output, stream);
-    device_leave(ordinal, previous);
+    device_leave(&scope);
 
     if (status == OLACONV_OK && input_tensor->shape[2] > 0)
         streaming->pending = problem->filter.shape[2] - 1;
@@ -59,7 +80,8 @@ olaconv_status olaconv_streaming_process(olaconv_streaming *streaming,
 
 static olaconv_status flush_here(olaconv_streaming *streaming, const olaconv_tensor *output_tensor,
                                  void *output, int64_t *written, struct CUstream_st *stream) {
-    TRY(check_streaming_output(&streaming->problem, streaming->ordinal, output_tensor, output));
+    const Location location = location_of(streaming);
+    TRY(check_streaming_output(&streaming->problem, &location, output_tensor, output));
     olaconv_tensor filled = *output_tensor;
     filled.shape[2] = smaller(filled.shape[2], streaming->pending);
     TRY(run_here(streaming, NULL, NULL, &filled, output, stream));
@@ -73,10 +95,10 @@ olaconv_status olaconv_streaming_flush(olaconv_streaming *streaming,
                                        const olaconv_tensor *output_tensor, void *output,
                                        int64_t *written, struct CUstream_st *stream) {
     TRY(check_handle(streaming));
-    int previous;
-    TRY(device_enter(streaming->ordinal, &previous));
+    GpuScope scope;
+    TRY(device_enter(streaming->ordinal, &scope));
     const olaconv_status status = flush_here(streaming, output_tensor, output, written, stream);
-    device_leave(streaming->ordinal, previous);
+    device_leave(&scope);
     return status;
 }
 
@@ -84,7 +106,7 @@ olaconv_status olaconv_streaming_reset(olaconv_streaming *streaming) {
     TRY(check_handle(streaming));
     convolver_reset(&streaming->convolver);
     streaming->pending = 0;
-    streaming->is_spoilt = false;
+    streaming->failure = OLACONV_OK;
     return OLACONV_OK;
 }
 

@@ -1,6 +1,6 @@
 #include "src/streaming/relay.h"
 
-#include "src/device.h"
+#include "runtime/device.h"
 #include "src/host/move.h"
 #include "src/tensor.h"
 
@@ -52,10 +52,12 @@ static Parcel parcel_of(View whole, int64_t first, int64_t count, const Lane *la
 
 olaconv_status relay_advance(const Relay *relay, Convolver *convolver,
                              const olaconv_tensor *input_tensor, const void *input,
-                             const olaconv_tensor *output_tensor, void *output) {
+                             const olaconv_tensor *output_tensor, void *output, Workers *workers) {
     struct CUstream_st *stream = relay->stream;
     const int64_t total = output_tensor->shape[2], most = convolver->partitioning.level[0].size;
     for (int64_t first = 0; first < total; first += most) {
+        if (!workers_poll(workers, (double)first / (double)total))
+            return OLACONV_ERROR_CANCELLED;
         const int64_t count = smaller(most, total - first);
         Parcel in = {0};
         if (input) {

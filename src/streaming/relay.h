@@ -3,7 +3,8 @@
 #define OLACONV_SRC_STREAMING_RELAY_H
 
 #include "fft/partitioned/schedule.h"
-#include "src/gpu.h"
+#include "runtime/gpu.h"
+#include "runtime/workers.h"
 
 /* Room for one block of the head. */
 typedef struct Lane {
@@ -24,6 +25,6 @@ void relay_destroy(Relay *relay, int ordinal);
  * is zeros. */
 olaconv_status relay_advance(const Relay *relay, Convolver *convolver,
                              const olaconv_tensor *input_tensor, const void *input,
-                             const olaconv_tensor *output_tensor, void *output);
+                             const olaconv_tensor *output_tensor, void *output, Workers *workers);
 
 #endif

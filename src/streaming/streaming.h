@@ -4,6 +4,7 @@
 
 #include "fft/partitioned/schedule.h"
 #include "olaconv/streaming.h"
+#include "runtime/workers.h"
 #include "src/streaming/relay.h"
 
 struct olaconv_streaming {
@@ -12,7 +13,8 @@ struct olaconv_streaming {
     Convolver convolver;
     Relay relay;     /* for host memory on a GPU */
     int64_t pending; /* the samples that a flush has yet to give */
-    bool is_spoilt;  /* a call failed part of the way through */
+    WorkSettings work;
+    olaconv_status failure; /* of a call that stopped part of the way through */
 };
 
 #endif

@@ -61,12 +61,15 @@ static double predictable_share(const Reference *reference, double largest) {
     return (double)predictable / (double)larger(nonzero, 1);
 }
 
+/* Of the finite taps. An output that is finite has met no other. */
 TapProfile profile_taps(const Reference *reference) {
     const int64_t count = reference_term_count(reference);
-    const double largest = largest_magnitude(reference->taps, count);
-    double sum = 0, magnitudes = 0, squares = 0;
+    double largest = DBL_MIN, sum = 0, magnitudes = 0, squares = 0;
+    for (int64_t k = 0; k < count; k++)
+        largest =
+            isfinite(reference->taps[k]) ? greater(largest, fabs(reference->taps[k])) : largest;
     for (int64_t k = 0; k < count; k++) {
-        const double tap = reference->taps[k] / largest;
+        const double tap = isfinite(reference->taps[k]) ? reference->taps[k] / largest : 0;
         sum += tap;
         magnitudes += fabs(tap);
         squares += tap * tap;

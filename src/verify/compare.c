@@ -1,6 +1,6 @@
 #include "src/verify/compare.h"
 
-#include "src/device.h"
+#include "runtime/device.h"
 #include "src/verify/result_bounds.h"
 
 #include <float.h>

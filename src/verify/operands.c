@@ -1,8 +1,8 @@
 #include "src/verify/operands.h"
 
+#include "runtime/device.h"
+#include "runtime/gpu.h"
 #include "src/arguments.h"
-#include "src/device.h"
-#include "src/gpu.h"
 #include "src/problem.h"
 #include "src/tensor.h"
 
@@ -14,9 +14,7 @@ static olaconv_status download(void *destination, const void *source, int64_t by
 
 static olaconv_status fetch(Array *array, void **copy, const olaconv_tensor *tensor,
                             const void *data, const char *name, olaconv_memory memory, int device) {
-    TRY(check_data(data, tensor, name, memory, device));
-    if (device == NO_DEVICE)
-        TRY(check_not_on_device(driver_lookup(), data, name));
+    TRY(check_data(data, tensor, name, &(Location){memory, device, driver_if_loaded(), NULL}));
     *array = array_of(tensor, data);
     if (memory == OLACONV_MEMORY_HOST || tensor_count(tensor) == 0)
         return OLACONV_OK;
@@ -25,10 +23,10 @@ static olaconv_status fetch(Array *array, void **copy, const olaconv_tensor *ten
     TRY(device_allocate(NO_DEVICE, copy, span.bytes, "a host copy to verify"));
     array->data = (const char *)*copy - span.start;
 
-    int previous = NO_DEVICE;
-    TRY(device_enter(device, &previous));
+    GpuScope scope;
+    TRY(device_enter(device, &scope));
     const olaconv_status status = download(*copy, (const char *)data + span.start, span.bytes);
-    device_leave(device, previous);
+    device_leave(&scope);
     return status;
 }
 
@@ -37,7 +35,8 @@ olaconv_status operands_fetch_sources(Operands *operands, const olaconv_problem 
                                       const olaconv_weights *weights) {
     const olaconv_memory memory = (olaconv_memory)problem->memory;
     olaconv_weights ours;
-    TRY(read_weights(&ours, weights, problem, device));
+    TRY(read_weights(&ours, weights, problem,
+                     &(Location){memory, device, driver_if_loaded(), NULL}));
     TRY(fetch(&operands->input, &operands->input_copy, &problem->input, input, "input", memory,
               device));
     const olaconv_tensor bias = bias_tensor(problem), scales = scales_tensor(problem);

@@ -1,6 +1,6 @@
 #include "src/verify/reference.h"
 
-#include "src/device.h"
+#include "runtime/device.h"
 #include "src/problem.h"
 
 #include <math.h>
@@ -17,7 +17,8 @@ olaconv_status reference_create(Reference *reference, const olaconv_problem *pro
     const int64_t samples = length * operands->input.parts;
     const int64_t products = taps * operands->input.parts;
     void *memory = NULL;
-    TRY(device_allocate(NO_DEVICE, &memory, (taps + samples + products) * (int64_t)sizeof(double),
+    TRY(device_allocate(NO_DEVICE, &memory,
+                        (taps + samples + products) * (int64_t)sizeof(double) + length,
                         "the reference's terms"));
     *reference = (Reference){
         .problem = problem,
@@ -30,6 +31,7 @@ olaconv_status reference_create(Reference *reference, const olaconv_problem *pro
         .taps = memory,
         .samples = (double *)memory + taps,
         .products = (double *)memory + taps + samples,
+        .is_padding = (bool *)((double *)memory + taps + samples + products),
     };
     return OLACONV_OK;
 }
@@ -130,6 +132,7 @@ static void gather_row(const Reference *reference, const Line *line, const int64
         double *into = samples + part * reference->length;
         for (int64_t tap = 0; tap < taps; tap++) {
             const int64_t x = row ? sample_under(line, tap) : OUTSIDE;
+            reference->is_padding[samples - reference->samples + tap] = x == OUTSIDE;
             into[tap] = x == OUTSIDE
                             ? reference->fill[part]
                             : array_real(input, *row + x * input->stride[SPACE + 2] + part);
@@ -189,6 +192,10 @@ static Sum add_products(const Reference *reference, Sum sum, double sign, const 
                           wide_dtype(reference->input->dtype) == reference->input->dtype);
     for (int64_t k = 0; k < reference->length; k++) {
         const double sample = sign * samples[k];
+        if (reference->problem->skip_padding && reference->is_padding[k]) {
+            products[k] = 0;
+            continue;
+        }
         const double product = sample * taps[k];
         const double next = sum.rounded + product;
         const double added = next - sum.rounded; /* Knuth's two-sum */

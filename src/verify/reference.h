@@ -14,6 +14,7 @@ typedef struct Reference {
     double *taps; /* of the selected channel, scaled, reversed and conjugated as the problem says */
     double *samples;  /* under those taps, for the latest output */
     double *products; /* those that sum to the output's real part, then to its imaginary part */
+    bool *is_padding; /* for each of the samples */
     /* With int8 input, those three hold whole numbers: unscaled taps, and samples less the zero
      * point. `gain` then has both scales; otherwise it is 1. */
     double gain;

@@ -212,9 +212,9 @@ olaconv_status olaconv_reference(const olaconv_problem *problem, const void *inp
     Device device = {.ordinal = NO_DEVICE};
     if (ours.memory == OLACONV_MEMORY_DEVICE) {
         const olaconv_options defaults = OLACONV_OPTIONS_INIT;
-        TRY(device_select(&device, &ours, &defaults));
+        TRY(device_select(&device, OLACONV_MEMORY_DEVICE, &defaults));
     }
-    TRY(check_data(output, &packed, "output", OLACONV_MEMORY_HOST, device.ordinal));
+    TRY(check_data(output, &packed, "output", &(Location){.driver = driver_if_loaded()}));
 
     Operands operands = {0};
     olaconv_status status =

@@ -2,7 +2,7 @@
  * matching, so these words never change, and a setting appears only if it is not the default. */
 #include "src/wisdom/key.h"
 
-#include "src/cpu.h"
+#include "runtime/cpu.h"
 #include "src/text.h"
 
 #include <inttypes.h>
@@ -70,6 +70,7 @@ static void append_problem(Writer *text, const olaconv_problem *problem) {
     append_unless(text, "window", problem->pool_window, axes, 1);
     append_unless(text, "pool step", problem->pool_step, axes, 1);
     append_word(text, problem->skip_zero_taps ? "skip zero taps" : NULL);
+    append_word(text, problem->skip_padding ? "skip padding" : NULL);
 }
 
 static void append_options(Writer *text, const olaconv_options *options, bool skips_zero_taps) {

@@ -55,7 +55,7 @@ def program(
         inputs = ["in.wav", "room.wav"]
         return Example([example("reverb"), *inputs], inputs, "out.wav", b"RIFF")
 
-    if not any(BUILD.glob("python/olaconv/_core*.so")):
+    if not any(BUILD.glob("python/olaconv/_olaconv*.so")):
         pytest.skip("this build has no Python package")
     monkeypatch.setenv("PYTHONPATH", str(BUILD / "python"))
     command = script("examples/deconvolve.py")

@@ -1,6 +1,6 @@
 /* Where the automatic backend runs a problem in host memory, and pinned memory. */
-#include "src/driver.h"
-#include "src/gpu.h"
+#include "runtime/driver.h"
+#include "runtime/gpu.h"
 #include "tests/support/trial.h"
 #include "tests/support/watch.h"
 
@@ -32,9 +32,9 @@ Test(cuda_backend, small_problems_do_not_start_cuda) {
     ASSERT_OK(olaconv_convolve(&problem, NULL, input, &weights, output));
     ASSERT_OK(olaconv_verify(&problem, NULL, input, &weights, output, NULL));
     cr_expect(backend_for(small, 0) == OLACONV_BACKEND_CPU);
-    cr_expect(driver_lookup() == NULL, "the driver is loaded");
+    cr_expect(driver_if_loaded() == NULL, "the driver is loaded");
     need_backend(OLACONV_BACKEND_CUDA); /* without one, all that proves nothing */
-    cr_expect(IS_BRIEF || driver_lookup() != NULL, "the test would not have noticed the driver");
+    cr_expect(IS_BRIEF || driver_if_loaded() != NULL, "the test would not have noticed the driver");
 }
 
 Test(interface, large_problems_go_to_a_gpu_that_can_take_them) {
@@ -82,7 +82,7 @@ Test(interface, pinned_memory_is_pinned_where_there_is_a_gpu) {
     for (size_t bytes = 1; bytes < 1 << 23; bytes *= 2000) {
         ASSERT_OK(olaconv_pinned_allocate(&memory, bytes));
         memset(memory, 1, bytes);
-        cr_expect(gpu_is_pinned((char *)memory + bytes - 1) == has_gpu);
+        cr_expect(is_pinned_range(memory, (int64_t)bytes) == has_gpu);
         olaconv_pinned_free(memory);
     }
     ASSERT_OK(olaconv_pinned_allocate(&memory, 0));

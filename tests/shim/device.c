@@ -1,4 +1,5 @@
 /* The device that the shim poses as, and the runtime's errors and streams. */
+#include "tests/shim/machine.h"
 #include "tests/shim/shim.h"
 
 #include <cufft.h>
@@ -50,34 +51,22 @@ const char *cudaGetErrorString(cudaError_t error) {
         return "invalid configuration argument";
     case cudaErrorInvalidDevice:
         return "invalid device ordinal";
+    case cudaErrorNoKernelImageForDevice:
+        return "no kernel image is available for execution on the device";
     default:
         return "an error that the CPU shim never returns";
     }
 }
 
-cudaError_t cudaGetDeviceCount(int *count) {
-    *count = 1;
-    return cudaSuccess;
-}
-
-cudaError_t cudaGetDevice(int *ordinal) {
-    *ordinal = 0;
-    return cudaSuccess;
-}
-
-cudaError_t cudaSetDevice(int ordinal) {
-    return ordinal == 0 ? cudaSuccess : shim_refuse(cudaErrorInvalidDevice);
-}
-
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int ordinal) {
-    if (ordinal != 0)
+    if (ordinal >= shim_machine.gpus)
         return shim_refuse(cudaErrorInvalidDevice);
     *properties = shim_device;
     return cudaSuccess;
 }
 
 cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attribute, int ordinal) {
-    if (ordinal != 0)
+    if (ordinal >= shim_machine.gpus)
         return shim_refuse(cudaErrorInvalidDevice);
     switch (attribute) {
     case cudaDevAttrClockRate:
@@ -112,6 +101,7 @@ struct CUstream_st {
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned flags) {
     if (flags > cudaStreamNonBlocking)
         return shim_refuse(cudaErrorInvalidValue);
+    (void)shim_use_context();
     *stream = calloc(1, sizeof **stream);
     return *stream ? cudaSuccess : shim_refuse(cudaErrorMemoryAllocation);
 }

@@ -15,32 +15,36 @@ typedef struct Allocation {
     struct Allocation *next;
     uintptr_t inverted_address; /* so that LeakSanitizer does not take the list for an owner */
     size_t bytes;
-    enum cudaMemoryType type;
+    ShimMemoryType type;
+    int ordinal;
 } Allocation;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Allocation *allocations;
 static size_t bytes_in_use;
 
-/* The link to the allocation that holds `pointer`, or the NULL that ends the list. Needs
+/* The link to the allocation that holds `address`, or the NULL that ends the list. Needs
  * the lock. */
-static Allocation **find(const void *pointer) {
+static Allocation **find(uintptr_t address) {
     Allocation **link = &allocations;
-    while (*link && (uintptr_t)pointer - ~(*link)->inverted_address >= (*link)->bytes)
+    while (*link && address - ~(*link)->inverted_address >= (*link)->bytes)
         link = &(*link)->next;
     return link;
 }
 
-static enum cudaMemoryType type_of(const void *pointer) {
+ShimAllocation shim_allocation_of(uintptr_t address) {
     pthread_mutex_lock(&lock);
-    const Allocation *found = *find(pointer);
-    const enum cudaMemoryType type = found ? found->type : cudaMemoryTypeUnregistered;
+    const Allocation *found = *find(address);
+    const ShimAllocation allocation =
+        found
+            ? (ShimAllocation){found->type, found->ordinal, ~found->inverted_address, found->bytes}
+            : (ShimAllocation){0};
     pthread_mutex_unlock(&lock);
-    return type;
+    return allocation;
 }
 
 static bool is_on_device(const void *pointer) {
-    return type_of(pointer) == cudaMemoryTypeDevice;
+    return shim_allocation_of((uintptr_t)pointer).type == SHIM_DEVICE;
 }
 
 static bool allocate(void **memory, size_t bytes) {
@@ -50,7 +54,8 @@ static bool allocate(void **memory, size_t bytes) {
         return false;
     }
     memset(*memory, POISON, bytes);
-    *allocation = (Allocation){allocations, ~(uintptr_t)*memory, bytes, cudaMemoryTypeDevice};
+    *allocation =
+        (Allocation){allocations, ~(uintptr_t)*memory, bytes, SHIM_DEVICE, shim_change_memory()};
     allocations = allocation;
     bytes_in_use += bytes;
     return true;
@@ -64,14 +69,15 @@ cudaError_t cudaMalloc(void **memory, size_t bytes) {
     return succeeded ? cudaSuccess : shim_refuse(cudaErrorMemoryAllocation);
 }
 
-static cudaError_t release(void *memory, enum cudaMemoryType type) {
+static cudaError_t release(void *memory, ShimMemoryType type) {
+    (void)shim_change_memory();
     pthread_mutex_lock(&lock);
-    Allocation **link = find(memory), *allocation = *link;
+    Allocation **link = find((uintptr_t)memory), *allocation = *link;
     const bool is_start = allocation && allocation->type == type &&
                           ~allocation->inverted_address == (uintptr_t)memory;
     if (is_start) {
         *link = allocation->next;
-        if (type == cudaMemoryTypeDevice) {
+        if (type == SHIM_DEVICE) {
             bytes_in_use -= allocation->bytes;
             free(memory);
         }
@@ -82,7 +88,7 @@ static cudaError_t release(void *memory, enum cudaMemoryType type) {
 }
 
 cudaError_t cudaFree(void *memory) {
-    return memory ? release(memory, cudaMemoryTypeDevice) : cudaSuccess;
+    return memory ? release(memory, SHIM_DEVICE) : cudaSuccess;
 }
 
 cudaError_t cudaHostRegister(void *memory, size_t bytes, unsigned flags) {
@@ -91,14 +97,15 @@ cudaError_t cudaHostRegister(void *memory, size_t bytes, unsigned flags) {
     if (!allocation)
         return shim_refuse(cudaErrorMemoryAllocation);
     pthread_mutex_lock(&lock);
-    *allocation = (Allocation){allocations, ~(uintptr_t)memory, bytes, cudaMemoryTypeHost};
+    *allocation =
+        (Allocation){allocations, ~(uintptr_t)memory, bytes, SHIM_PINNED, shim_change_memory()};
     allocations = allocation;
     pthread_mutex_unlock(&lock);
     return cudaSuccess;
 }
 
 cudaError_t cudaHostUnregister(void *memory) {
-    return release(memory, cudaMemoryTypeHost);
+    return release(memory, SHIM_PINNED);
 }
 
 cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes) {
@@ -109,13 +116,11 @@ cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes) {
     return cudaSuccess;
 }
 
-cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes,
-                                     const void *pointer) {
-    const int no_device = -2;
-    const enum cudaMemoryType type = type_of(pointer);
-    *attributes =
-        (struct cudaPointerAttributes){type, type == cudaMemoryTypeUnregistered ? no_device : 0};
-    return cudaSuccess;
+/* CUDA refuses a copy that starts in a range that it knows and runs past that range's end. */
+static bool leaves_pinned_range(const void *start, size_t bytes) {
+    const ShimAllocation allocation = shim_allocation_of((uintptr_t)start);
+    return allocation.type == SHIM_PINNED &&
+           (uintptr_t)start + bytes > allocation.start + allocation.bytes;
 }
 
 cudaError_t cudaMemcpy(void *destination, const void *source, size_t bytes,
@@ -126,6 +131,8 @@ cudaError_t cudaMemcpy(void *destination, const void *source, size_t bytes,
     const bool from_device = kind == cudaMemcpyDeviceToHost || kind == cudaMemcpyDeviceToDevice;
     if (kind != cudaMemcpyDefault &&
         (is_on_device(destination) != to_device || is_on_device(source) != from_device))
+        return shim_refuse(cudaErrorInvalidValue);
+    if (leaves_pinned_range(destination, bytes) || leaves_pinned_range(source, bytes))
         return shim_refuse(cudaErrorInvalidValue);
     memcpy(destination, source, bytes);
     return cudaSuccess;

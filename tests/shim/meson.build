@@ -43,7 +43,7 @@ cufft_stand_in = shared_library(
 # The shim's own bookkeeping runs for every thread and barrier, so it is not instrumented.
 shim_runtime = static_library(
   'shim',
-  files('block.c', 'device.c', 'fiber.c', 'launch.c', 'matrix.c', 'memory.c', 'shared_memory.c'),
+  files('block.c', 'device.c', 'driver.c', 'fiber.c', 'launch.c', 'matrix.c', 'memory.c', 'shared_memory.c'),
   include_directories: shim_includes,
   implicit_include_directories: false,
   c_args: '-fno-omit-frame-pointer',
@@ -85,7 +85,7 @@ library_on_shim = static_library(
   'olaconv-shim',
   common_sources + gpu_sources + kernels_as_cpp,
   implicit_include_directories: false,
-  c_args: '-g1',
+  c_args: ['-g1', '-DOLACONV_GPU_ARCHITECTURES="sm_90"'],
   cpp_args: shim_cpp_args + '-g1',
   dependencies: shim_runtime_dep,
   link_whole: cpu_kernels_on_shim,

@@ -22,6 +22,23 @@ extern const struct cudaDeviceProp shim_device;
 /* Keeps an error for this host thread's cudaGetLastError, and returns it. */
 cudaError_t shim_refuse(cudaError_t error);
 
+/* Both give the GPU of the thread's context, and make one if it has none. The second is for calls
+ * that allocate or free. */
+int shim_use_context(void);
+int shim_change_memory(void);
+
+/* The types have CUDA's numbers. */
+typedef enum ShimMemoryType { SHIM_UNREGISTERED, SHIM_PINNED, SHIM_DEVICE } ShimMemoryType;
+
+typedef struct ShimAllocation {
+    ShimMemoryType type;
+    int ordinal;
+    uintptr_t start;
+    size_t bytes;
+} ShimAllocation;
+
+ShimAllocation shim_allocation_of(uintptr_t address);
+
 /* Reports a fault in the running thread of a kernel, and aborts. */
 _Noreturn void shim_fault(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

@@ -1,16 +1,10 @@
 /* What only a real GPU shows: streams, graphs, grid limits, 64-bit indices and device memory. */
 #include "tests/streaming/feed.h"
+#include "tests/support/cuda.h"
 #include "tests/support/trial.h"
 
-#include <cuda_runtime_api.h>
 #include <inttypes.h>
 #include <math.h>
-
-#define ASSERT_CUDA(call)                                                                          \
-    do {                                                                                           \
-        const cudaError_t error = (call);                                                          \
-        cr_assert(error == cudaSuccess, "%s: %s", #call, cudaGetErrorString(error));               \
-    } while (0)
 
 /* Large enough that two executions overlap in time. */
 static const Shape shapes[] = {
@@ -18,12 +12,6 @@ static const Shape shapes[] = {
     {.size = {100000}, .taps = {33}},
     {.size = {100, 120}, .taps = {5, 5}, .inputs = 2, .outputs = 4},
 };
-
-static cudaStream_t create_stream(void) {
-    cudaStream_t stream = NULL;
-    ASSERT_CUDA(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-    return stream;
-}
 
 static void check_two_streams(Trial *first) {
     Trial second = trial_of(first->solver, first->problem);

@@ -17,7 +17,7 @@ static Trial contained_trial(const Solver *solver, Shape shape, bool skips_zero_
 typedef struct Answer {
     const char *name;
     double x[6], w[3], y[6], fill;
-    bool skips_zero_taps, rectifies;
+    bool skips_zero_taps, rectifies, skips_padding;
 } Answer;
 
 #define INF INFINITY
@@ -33,8 +33,23 @@ static const Answer answers[] = {
      .skips_zero_taps = true},
     {"only skipped taps", {NAN, 2, INF, 4, 5, 6}, {0, -0.0, 0}, {0}, .skips_zero_taps = true},
     {"the fill", {1, 2, 3, 4, 5, 6}, {1, 1, -1}, {INF, 0, 1, 2, 3, -INF}, .fill = INF},
-    {"a skipped fill", {1, 2, 3, 4, 5, 6}, {0, 1, 1}, {3, 5, 7, 9, 11, NAN}, NAN, true, false},
+    {"a skipped fill",
+     {1, 2, 3, 4, 5, 6},
+     {0, 1, 1},
+     {3, 5, 7, 9, 11, NAN},
+     NAN,
+     .skips_zero_taps = true},
     {"an infinite tap", {1, -2, 0, 4, 5, 6}, {INF, 1, 1}, .y = {NAN, INF, -INF, NAN, INF, INF}},
+    {"skipped padding",
+     {1, -2, 0, 4, 5, 6},
+     {INF, 1, 1},
+     {-1, INF, -INF, NAN, INF, INF},
+     .skips_padding = true},
+    {"a NaN over skipped padding",
+     {1, 2, 3, 4, 5, 6},
+     {1, 1, NAN},
+     {NAN, NAN, NAN, NAN, NAN, 11},
+     .skips_padding = true},
     {"ReLU", {1, 2, -INF, 4, 5, 6}, {1, 1, 1}, {3, 0, 0, 0, 15, 11}, .rectifies = true},
 };
 
@@ -42,6 +57,7 @@ static bool check_answer(const Solver *solver, const Answer *answer, Shape shape
     shape.layer.rectifies = answer->rectifies;
     Trial trial = contained_trial(solver, shape, answer->skips_zero_taps);
     trial.problem.fill = answer->fill;
+    trial.problem.skip_padding = answer->skips_padding;
     snprintf(trial.note, sizeof trial.note, "(%s)", answer->name);
     if (!trial_open(&trial))
         return false;
@@ -105,12 +121,16 @@ static bool check_random_problem(const Solver *solver, uint64_t seed) {
     if (problem->boundary == OLACONV_BOUNDARY_CONSTANT && problem->input.dtype != OLACONV_I8 &&
         random_fraction(&random) < 0.15)
         problem->fill = some_non_finite(&random);
+    problem->skip_padding =
+        problem->boundary == OLACONV_BOUNDARY_CONSTANT && problem->fill == 0 &&
+        problem->fill_imaginary == 0 && seed % 2 == 1 &&
+        (problem->memory == OLACONV_MEMORY_DEVICE || solver->backend == OLACONV_BACKEND_CPU);
     if (!trial_open(&trial))
         return false;
     if (random_fraction(&random) < 0.7)
         clear_some_taps(&trial.weights, &random);
     plant(&trial.input, 1 + (int)(random_bits(&random) % 4), &random);
-    plant(&trial.weights, random_fraction(&random) < 0.2, &random);
+    plant(&trial.weights, random_fraction(&random) < (problem->skip_padding ? 0.8 : 0.2), &random);
     trial_run(&trial);
     trial_verify(&trial);
     TRIAL_OK(&trial, trial_execute(&trial, NULL));

@@ -46,7 +46,7 @@ static void expect_same_bits(const Trial *trial, const Scheme *scheme, Workers *
     buffer_upload(&output);
 
     void *state;
-    ASSERT_OK(trial->solver->create_filter(geometry, &candidate, &state));
+    ASSERT_OK(trial->solver->create_filter(geometry, &candidate, NULL, &state));
     ASSERT_OK(trial->solver->prepare_filter(&(FilterJob){.geometry = geometry,
                                                          .candidate = &candidate,
                                                          .state = state,
@@ -88,9 +88,7 @@ static void check_each_sharing(const Trial *trial, Workers *workers) {
 }
 
 Test(cpu_overlap_save, gives_the_same_bits_however_it_is_shared) {
-    Workers *workers;
-    ASSERT_OK(workers_create(&workers, THREADS));
-    workers_claim(workers);
+    Workers workers = workers_begin((WorkSettings){.threads = THREADS});
     Random random = {(uint64_t)setting("OLACONV_TEST_SEED", 1)};
     for (int i = 0; i < LENGTH_OF(shapes) * (IS_BRIEF ? 1 : 4); i++) {
         Trial trial = trial_of(overlap_save(), problem_of(shapes[i % LENGTH_OF(shapes)]));
@@ -98,11 +96,9 @@ Test(cpu_overlap_save, gives_the_same_bits_however_it_is_shared) {
         cr_assert(trial_pick_variant(&trial, &random) && trial_open(&trial));
         trial_run(&trial);
         trial_verify(&trial);
-        check_each_sharing(&trial, workers);
+        check_each_sharing(&trial, &workers);
         trial_close(&trial);
     }
-    workers_release(workers);
-    workers_destroy(workers);
 }
 
 /* The largest block of all that are offered, which is about the whole problem. */

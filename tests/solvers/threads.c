@@ -1,8 +1,8 @@
 /* The CPU backend's threads: their number changes no bit, and a plan survives sharing and fork. */
-#include "src/cpu.h"
+#include "runtime/cpu.h"
 #include "tests/support/trial.h"
+#include "tests/support/watch.h"
 
-#include <dirent.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -27,17 +27,6 @@ static const Shape shapes[] = {
     {.size = {30, 70, 90}, .taps = {2, 3, 4}, .step = {1, 1, 2}, .dtype = OLACONV_F64, .groups = 2},
     {.size = {9, 9}, .taps = {3, 3}, .inputs = 100, .outputs = 150},
 };
-
-static int running_threads(void) {
-    DIR *tasks = opendir("/proc/self/task");
-    if (!tasks)
-        cr_skip_test("there is no /proc to count threads in");
-    int count = 0;
-    for (const struct dirent *entry = readdir(tasks); entry; entry = readdir(tasks))
-        count += entry->d_name[0] != '.';
-    closedir(tasks);
-    return count;
-}
 
 /* `name` is the solver's, or that of one of its candidates. */
 static Trial run_on_threads(const Solver *solver, const char *name, Shape shape, int threads) {
@@ -87,20 +76,11 @@ CPU_SOLVER_TEST(threads, give_the_same_bits) {
     }
 }
 
-/* A joined thread can stay in the list for a moment. */
-static void expect_threads_to_end(int remaining) {
-    for (int wait = 0; wait < 5000 && running_threads() > remaining; wait++)
-        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
-    cr_expect_eq(running_threads(), remaining, "a plan's threads outlived it");
-}
-
 static int helpers_started(const Solver *solver, Shape shape, int threads) {
-    const int before = running_threads();
+    watch.threads = 0;
     Trial trial = run_on_threads(solver, solver->name, shape, threads);
-    const int started = running_threads() - before;
     trial_close(&trial);
-    expect_threads_to_end(before);
-    return started;
+    return watch.threads;
 }
 
 CPU_SOLVER_TEST(threads, start_only_where_they_pay) {

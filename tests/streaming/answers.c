@@ -1,5 +1,5 @@
 /* Pieces of any length give the one-shot result. */
-#include "src/cpu.h"
+#include "runtime/cpu.h"
 #include "tests/streaming/feed.h"
 
 static const olaconv_dtype TYPES[][2] = {

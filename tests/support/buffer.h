@@ -3,7 +3,7 @@
 #ifndef OLACONV_TESTS_BUFFER_H
 #define OLACONV_TESTS_BUFFER_H
 
-#include "src/device.h"
+#include "runtime/device.h"
 #include "src/tensor.h"
 
 /* Where a tensor lies in its allocation, in bytes. */

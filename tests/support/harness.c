@@ -1,6 +1,6 @@
 #include "tests/support/harness.h"
 
-#include "src/cpu.h"
+#include "runtime/cpu.h"
 
 #include <criterion/hooks.h>
 #include <criterion/stats.h>

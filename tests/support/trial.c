@@ -1,7 +1,7 @@
 #include "tests/support/trial.h"
 
+#include "runtime/gpu.h"
 #include "src/adapter/adapter.h"
-#include "src/gpu.h"
 #include "src/plan.h"
 #include "src/problem.h"
 
@@ -26,6 +26,8 @@ olaconv_options trial_options(const Trial *trial) {
     options.precision = trial->precision;
     options.non_finite = trial->non_finite;
     options.threads = trial->threads;
+    options.progress = trial->progress;
+    options.progress_context = trial->progress_context;
     options.instructions = (int32_t)setting("OLACONV_TEST_INSTRUCTIONS", 0);
     return options;
 }
@@ -55,7 +57,7 @@ static const Device *device_of(const Trial *trial) {
     Device *device = &devices[trial->solver->backend];
     const olaconv_options options = trial_options(trial);
     if (device->facts.backend != trial->solver->backend)
-        TRIAL_OK(trial, device_select(device, &trial->problem, &options));
+        TRIAL_OK(trial, device_select(device, (olaconv_memory)trial->problem.memory, &options));
     return device;
 }
 

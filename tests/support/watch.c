@@ -1,6 +1,6 @@
 #include "tests/support/watch.h"
 
-#include "src/gpu.h"
+#include "runtime/gpu.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -50,11 +50,20 @@ ALLOCATOR(gpu_allocations, olaconv_status, NO_ROOM, gpu_pin, (void *memory, int6
 COUNTED(host_calls, int, pthread_mutex_lock, (pthread_mutex_t * lock), (lock))
 COUNTED(gpu_waits, olaconv_status, gpu_wait, (struct CUstream_st * stream), (stream))
 COUNTED(gpu_waits, olaconv_status, gpu_event_wait, (struct CUevent_st * event), (event))
-COUNTED(gpu_look_ups, olaconv_status, gpu_current, (int *ordinal), (ordinal))
+COUNTED(gpu_look_ups, int, gpu_in_use, (void), ())
+COUNTED(gpu_look_ups, olaconv_status, gpu_enter, (int ordinal, GpuScope *scope), (ordinal, scope))
 
 WRAPPED(olaconv_status, gpu_event_record, (struct CUevent_st * event, struct CUstream_st *stream)) {
     return watch.records_fail ? FAIL(OLACONV_ERROR_DEVICE, "a planted failure")
                               : real_gpu_event_record(event, stream);
+}
+
+WRAPPED(int, clock_gettime, (clockid_t clock, struct timespec *now)) {
+    static _Thread_local time_t gain;
+    const int error = real_clock_gettime(clock, now);
+    if (clock == CLOCK_MONOTONIC_COARSE && watch.clock_races)
+        now->tv_sec += ++gain;
+    return error;
 }
 
 WRAPPED(olaconv_status, gpu_allocate, (void **memory, int64_t bytes)) {

@@ -9,6 +9,7 @@ typedef struct Watch {
     int host_calls; /* allocations and locks; on a GPU, the CUDA runtime's count too */
     int threads, gpu_allocations, gpu_waits, gpu_look_ups;
     bool records_fail, gpu_is_full;
+    bool clock_races; /* each reading of the coarse clock is a second after the last */
     /* Each allocation of memory or of a thread counts this down, and the one that reaches
      * 0 fails. */
     int allocations_to_failure;

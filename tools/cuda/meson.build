@@ -34,11 +34,16 @@ if gpu_architectures.length() == 0 and nvidia_smi.found()
       gpu_architectures += architecture
     endif
   endforeach
+  # PTX as well, so that a copy of the build also runs on newer cards.
+  if gpu_architectures.length() > 0
+    gpu_architectures += gpu_architectures[0].replace('sm_', 'compute_')
+  endif
 endif
 if gpu_architectures.length() == 0
   gpu_architectures = ['sm_90', 'compute_75']
 endif
 summary({'GPU architectures': ' '.join(gpu_architectures)})
+architectures_arg = '-DOLACONV_GPU_ARCHITECTURES="@0@"'.format(' '.join(gpu_architectures))
 
 # These host flags keep libstdc++ out of the library.
 kernel_args = ['-Xcompiler=-fvisibility=hidden,-fno-exceptions,-fno-rtti,-fno-threadsafe-statics']

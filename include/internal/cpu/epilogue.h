@@ -5,6 +5,7 @@
 
 #include "internal/cpu/costs.h"
 #include "internal/cpu/reals.h"
+#include "runtime/workers.h"
 
 enum { RUN_RESULTS = 128 };
 
@@ -119,8 +120,11 @@ static inline void write_runs(const void *context, int64_t task, int thread) {
     (void)thread;
     const ResultWork *work = context;
     const int64_t end = smaller((task + 1) * work->runs_per_task, work->runs);
-    for (int64_t number = task * work->runs_per_task; number < end; number++)
+    for (int64_t number = task * work->runs_per_task; number < end; number++) {
+        if (!workers_poll(work->job->workers, (double)number / (double)work->runs))
+            return;
         write_run(work->job, result_run_at(work->job->geometry, number), work->read_sums);
+    }
 }
 
 /* `cycles` is the whole work, which decides the threads. */

@@ -54,7 +54,7 @@ struct cudaFuncAttributes {
 template <class... Parameters>
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, void (*)(Parameters...)) {
     attributes->ptxVersion = 90;
-    return cudaSuccess;
+    return shim_load_kernel();
 }
 
 enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize = 8 };

@@ -10,6 +10,8 @@
 extern "C" {
 #endif
 
+#define CUDART_VERSION 13000
+
 typedef enum cudaError {
     cudaSuccess = 0,
     cudaErrorInvalidValue = 1,
@@ -21,6 +23,7 @@ typedef enum cudaError {
     cudaErrorInvalidDevice = 101,
     cudaErrorNoKernelImageForDevice = 209,
     cudaErrorUnsupportedPtxVersion = 222,
+    cudaErrorStreamCaptureImplicit = 906,
 } cudaError_t;
 
 cudaError_t cudaGetLastError(void);
@@ -46,6 +49,7 @@ enum cudaDeviceAttr {
     cudaDevAttrMaxSharedMemoryPerBlockOptin = 97,
 };
 
+cudaError_t cudaDriverGetVersion(int *version);
 cudaError_t cudaGetDeviceCount(int *count);
 cudaError_t cudaGetDevice(int *ordinal);
 cudaError_t cudaSetDevice(int ordinal);
@@ -75,6 +79,9 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
 enum cudaStreamCaptureStatus { cudaStreamCaptureStatusNone };
 cudaError_t cudaStreamIsCapturing(cudaStream_t stream, enum cudaStreamCaptureStatus *status);
 
+enum cudaStreamCaptureMode { cudaStreamCaptureModeGlobal, cudaStreamCaptureModeRelaxed = 2 };
+cudaError_t cudaThreadExchangeStreamCaptureMode(enum cudaStreamCaptureMode *mode);
+
 /* ---- Memory ---- */
 
 enum cudaMemcpyKind {
@@ -85,18 +92,6 @@ enum cudaMemcpyKind {
     cudaMemcpyDefault,
 };
 
-enum cudaMemoryType {
-    cudaMemoryTypeUnregistered,
-    cudaMemoryTypeHost,
-    cudaMemoryTypeDevice,
-    cudaMemoryTypeManaged,
-};
-
-struct cudaPointerAttributes {
-    enum cudaMemoryType type;
-    int device;
-};
-
 enum { cudaHostRegisterPortable = 1, cudaHostRegisterMapped = 2 };
 
 cudaError_t cudaHostRegister(void *memory, size_t bytes, unsigned flags);
@@ -104,7 +99,6 @@ cudaError_t cudaHostUnregister(void *memory);
 cudaError_t cudaMalloc(void **memory, size_t bytes);
 cudaError_t cudaFree(void *memory);
 cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes);
-cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes, const void *pointer);
 cudaError_t cudaMemcpy(void *destination, const void *source, size_t bytes,
                        enum cudaMemcpyKind kind);
 cudaError_t cudaMemcpyAsync(void *destination, const void *source, size_t bytes,

@@ -29,6 +29,7 @@ typedef struct ShimLaunch {
 } ShimLaunch;
 
 cudaError_t shim_launch(const ShimLaunch *launch);
+cudaError_t shim_load_kernel(void);
 cudaError_t shim_allow_shared_bytes(KernelAddress kernel, int bytes);
 
 /* The rest are for a kernel's threads. */

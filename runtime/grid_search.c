@@ -1,4 +1,4 @@
-#include "internal/grid_search.h"
+#include "runtime/grid_search.h"
 
 #include <math.h>
 #include <string.h>

@@ -2,22 +2,26 @@
 #ifndef OLACONV_SRC_DEVICE_H
 #define OLACONV_SRC_DEVICE_H
 
-#include "internal/solver.h"
-
-enum { NO_DEVICE = -1 };
+#include "runtime/gpu.h"
 
 typedef struct Device {
     int ordinal; /* CUDA's, or NO_DEVICE for the CPU backend, which makes no CUDA call */
     DeviceFacts facts;
 } Device;
 
-/* The GPU that a validated problem and options call for, or else the CPU. */
-olaconv_status device_select(Device *device, const olaconv_problem *problem,
-                             const olaconv_options *options);
+/* For validated options, whose backend agrees with any solver that they name. It is the GPU that
+ * the options or the memory call for, or else the CPU. It makes no context. */
+olaconv_status device_select(Device *device, olaconv_memory memory, const olaconv_options *options);
 
-/* Makes a GPU the thread's current one until device_leave. Both do nothing for NO_DEVICE. */
-olaconv_status device_enter(int ordinal, int *previous);
-void device_leave(int ordinal, int previous);
+/* True if the options let the automatic backend take a GPU now. */
+bool may_take_gpu(const olaconv_options *options);
+
+/* Makes the context if there is none, and checks that the library's kernels load in it. */
+olaconv_status device_start(const Device *device);
+
+/* gpu_enter and gpu_leave. Both do nothing for NO_DEVICE. */
+olaconv_status device_enter(int ordinal, GpuScope *scope);
+void device_leave(const GpuScope *scope);
 
 /* Aligned to BUFFER_ALIGNMENT; NULL for 0 bytes. `purpose` is for the message. */
 olaconv_status device_allocate(int ordinal, void **memory, int64_t bytes, const char *purpose);

@@ -1,5 +1,5 @@
 #define _DEFAULT_SOURCE /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-#include "internal/pages.h"
+#include "runtime/pages.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>

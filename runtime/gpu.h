@@ -1,27 +1,47 @@
-/* All that src/ asks of the CUDA runtime. A build without CUDA has gpu_absent.c behind it. */
+/* All that the library asks of the CUDA runtime, kernels aside. A build without CUDA has
+ * gpu_absent.c behind it. */
 #ifndef OLACONV_SRC_GPU_H
 #define OLACONV_SRC_GPU_H
 
 #include "internal/solver.h"
+#include "runtime/cuda_state.h"
 
-/* Both give OLACONV_ERROR_UNAVAILABLE if there is no such GPU to be had. */
-olaconv_status gpu_current(int *ordinal);
+BEGIN_C_LINKAGE
+
+/* OLACONV_ERROR_UNAVAILABLE if there is no such GPU. It makes no context. */
 olaconv_status gpu_facts(int ordinal, DeviceFacts *facts);
 
-olaconv_status gpu_make_current(int ordinal);
+/* What gpu_enter changed of the thread's state. */
+typedef struct GpuScope {
+    bool is_open, has_switched;
+    struct CUctx_st *context; /* the thread's own, or NULL if it had none */
+    int capture_mode;
+} GpuScope;
 
-/* The GPU that owns a pointer, or one of these. */
-enum { OWNER_HOST = -1, OWNER_MANAGED = -2 };
-olaconv_status gpu_owner_of(const void *pointer, int *owner);
+/* Makes a GPU the thread's current one until gpu_leave. Meanwhile the thread's allocations and
+ * waits do not invalidate a graph capture, its own or another thread's. gpu_leave also takes the
+ * scope of a failed call. */
+olaconv_status gpu_enter(int ordinal, GpuScope *scope);
+void gpu_leave(const GpuScope *scope);
+
+/* True if the build lists code that such a card and the driver should load. It makes no context. */
+bool gpu_expects_kernels(const DeviceFacts *facts);
 
 /* The rest act on the current GPU. */
+
+/* Loads a kernel. OLACONV_ERROR_UNAVAILABLE, with the cause, if that cannot be done. */
+olaconv_status gpu_check_kernels(const DeviceFacts *facts);
+
+/* True while a stream that waits for the legacy default stream is capturing a graph. Work on the
+ * default stream would then invalidate the capture. */
+bool gpu_default_stream_is_barred(void);
+
 olaconv_status gpu_allocate(void **memory, int64_t bytes);
 void gpu_release(void *memory);
 
 /* Host memory that every GPU can copy by itself, or address. device_allocate_pinned makes some. */
 olaconv_status gpu_pin(void *memory, int64_t bytes);
-void gpu_unpin(void *memory); /* accepts memory that is not pinned */
-bool gpu_is_pinned(const void *pointer);
+void gpu_unpin(void *memory);
 
 /* Enqueues a copy in either direction. */
 olaconv_status gpu_copy(void *destination, const void *source, int64_t bytes,
@@ -51,5 +71,7 @@ olaconv_status gpu_event_record(struct CUevent_st *event, struct CUstream_st *st
 /* The thread waits, or the stream does, for the event's latest record, if it has one. */
 olaconv_status gpu_event_wait(struct CUevent_st *event);
 olaconv_status gpu_stream_wait(struct CUstream_st *stream, struct CUevent_st *event);
+
+END_C_LINKAGE
 
 #endif

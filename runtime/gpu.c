@@ -1,6 +1,7 @@
-#include "src/gpu.h"
+#include "runtime/gpu.h"
 
 #include "internal/cuda/status.h"
+#include "runtime/gpu_code.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
@@ -16,12 +17,6 @@ static olaconv_status count_gpus(int *count) {
                     "no CUDA device is available: the NVIDIA driver is missing or too old");
     return FAIL(OLACONV_ERROR_UNAVAILABLE, "no CUDA device is available: %s",
                 error == cudaSuccess ? "the driver lists none" : cudaGetErrorString(error));
-}
-
-olaconv_status gpu_current(int *ordinal) {
-    int count;
-    TRY(count_gpus(&count));
-    return cuda_status(cudaGetDevice(ordinal), "name the current device");
 }
 
 static olaconv_status ask_facts(int ordinal, DeviceFacts *facts) {
@@ -81,27 +76,71 @@ olaconv_status gpu_facts(int ordinal, DeviceFacts *facts) {
     return OLACONV_OK;
 }
 
-olaconv_status gpu_make_current(int ordinal) {
-    return cuda_status(cudaSetDevice(ordinal), "switch devices");
+/* Releasing and restoring fail if the context is gone, and all that it held with it. */
+static void dismiss(cudaError_t error) {
+    if (error != cudaSuccess)
+        (void)cudaGetLastError();
 }
 
-olaconv_status gpu_owner_of(const void *pointer, int *owner) {
-    struct cudaPointerAttributes attributes;
-    TRY(cuda_status(cudaPointerGetAttributes(&attributes, pointer), "look up a pointer"));
-    *owner = attributes.type == cudaMemoryTypeDevice    ? attributes.device
-             : attributes.type == cudaMemoryTypeManaged ? OWNER_MANAGED
-                                                        : OWNER_HOST;
+/* The thread gets back its context and not its device number: cudaSetDevice would make a context on
+ * GPU 0 for a thread that never used it. */
+olaconv_status gpu_enter(int ordinal, GpuScope *scope) {
+    *scope = (GpuScope){0};
+    if (current_gpu() != ordinal) {
+        const Driver *driver = driver_if_loaded();
+        scope->has_switched = driver && driver->current_context(&scope->context) == 0;
+        TRY(cuda_status(cudaSetDevice(ordinal), "switch devices"));
+    }
+    enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+    TRY(cuda_status(cudaThreadExchangeStreamCaptureMode(&mode), "relax the capture mode"));
+    scope->capture_mode = (int)mode;
+    scope->is_open = true;
     return OLACONV_OK;
+}
+
+void gpu_leave(const GpuScope *scope) {
+    enum cudaStreamCaptureMode mode = (enum cudaStreamCaptureMode)scope->capture_mode;
+    if (scope->is_open)
+        dismiss(cudaThreadExchangeStreamCaptureMode(&mode));
+    if (scope->has_switched)
+        (void)driver_if_loaded()->set_context(scope->context);
+}
+
+static int driver_version(void) {
+    int version = 0;
+    dismiss(cudaDriverGetVersion(&version));
+    return version;
+}
+
+bool gpu_expects_kernels(const DeviceFacts *facts) {
+    return has_code_for(OLACONV_GPU_ARCHITECTURES, facts->compute_capability,
+                        driver_version() >= CUDART_VERSION);
+}
+
+olaconv_status gpu_check_kernels(const DeviceFacts *facts) {
+    const cudaError_t error = load_probe_kernel();
+    if (error == cudaSuccess || error == cudaErrorMemoryAllocation)
+        return cuda_status(error, "load a kernel");
+    dismiss(error);
+    const int driver = driver_version();
+    return FAIL(OLACONV_ERROR_UNAVAILABLE,
+                "olaconv's kernels cannot load on the %s: %s. The card is sm_%d and its driver is "
+                "for CUDA %d.%d; this build is for %s, from CUDA %d.%d. Build with "
+                "-Dgpu_architectures=sm_%d",
+                facts->name, cudaGetErrorString(error), facts->compute_capability, driver / 1000,
+                driver % 1000 / 10, OLACONV_GPU_ARCHITECTURES, CUDART_VERSION / 1000,
+                CUDART_VERSION % 1000 / 10, facts->compute_capability);
+}
+
+bool gpu_default_stream_is_barred(void) {
+    enum cudaStreamCaptureStatus status;
+    const cudaError_t error = cudaStreamIsCapturing(NULL, &status);
+    dismiss(error);
+    return error == cudaErrorStreamCaptureImplicit;
 }
 
 olaconv_status gpu_allocate(void **memory, int64_t bytes) {
     return cuda_status(cudaMalloc(memory, (size_t)bytes), "provide device memory");
-}
-
-/* Releasing fails if the context is gone, and all that it held with it. */
-static void dismiss(cudaError_t error) {
-    if (error != cudaSuccess)
-        (void)cudaGetLastError();
 }
 
 void gpu_release(void *memory) {
@@ -115,15 +154,7 @@ olaconv_status gpu_pin(void *memory, int64_t bytes) {
 }
 
 void gpu_unpin(void *memory) {
-    if (gpu_is_pinned(memory))
-        dismiss(cudaHostUnregister(memory));
-}
-
-bool gpu_is_pinned(const void *pointer) {
-    struct cudaPointerAttributes attributes;
-    const cudaError_t error = cudaPointerGetAttributes(&attributes, pointer);
-    dismiss(error);
-    return error == cudaSuccess && attributes.type == cudaMemoryTypeHost;
+    dismiss(cudaHostUnregister(memory));
 }
 
 olaconv_status gpu_copy(void *destination, const void *source, int64_t bytes,

@@ -1,38 +1,49 @@
-#include "src/device.h"
+#include "runtime/device.h"
 
-#include "internal/pages.h"
-#include "src/cpu.h"
-#include "src/gpu.h"
-#include "src/solvers.h"
+#include "runtime/cpu.h"
+#include "runtime/pages.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
+/* A thread without a context follows the rest of the program, and takes GPU 0 only as a last
+ * resort. */
 static olaconv_status select_gpu(Device *device, int option) {
-    device->ordinal = option - OLACONV_DEVICE(0);
-    if (option == 0)
-        TRY(gpu_current(&device->ordinal));
+    device->ordinal = option ? option - OLACONV_DEVICE(0) : (int)larger(gpu_in_use(), 0);
     return gpu_facts(device->ordinal, &device->facts);
 }
 
-olaconv_status device_select(Device *device, const olaconv_problem *problem,
+olaconv_status device_select(Device *device, olaconv_memory memory,
                              const olaconv_options *options) {
-    const olaconv_backend backend = options->solver ? solver_named(options->solver)->backend
-                                                    : (olaconv_backend)options->backend;
-    const char *needs_gpu = problem->memory == OLACONV_MEMORY_DEVICE
+    const char *needs_gpu = memory == OLACONV_MEMORY_DEVICE
                                 ? "problem.memory is OLACONV_MEMORY_DEVICE"
                             : options->device ? "options.device names a GPU"
                                               : NULL;
-    if (backend == OLACONV_BACKEND_CPU && needs_gpu)
+    if (options->backend == OLACONV_BACKEND_CPU && needs_gpu)
         return FAIL(OLACONV_ERROR_INVALID, "%s, but options.%s asks for the CPU backend", needs_gpu,
                     options->solver ? "solver" : "backend");
 
-    if (backend == OLACONV_BACKEND_CUDA || needs_gpu)
+    if (options->backend == OLACONV_BACKEND_CUDA || needs_gpu)
         return select_gpu(device, options->device);
     device->ordinal = NO_DEVICE;
     return cpu_facts(options, &device->facts);
 }
 
+bool may_take_gpu(const olaconv_options *options) {
+    return options->cuda_start == OLACONV_CUDA_START_IF_FASTER || gpu_in_use() != NO_DEVICE;
+}
+
+olaconv_status device_start(const Device *device) {
+    if (device->ordinal == NO_DEVICE)
+        return OLACONV_OK;
+    GpuScope scope;
+    TRY(device_enter(device->ordinal, &scope));
+    const olaconv_status status = gpu_check_kernels(&device->facts);
+    device_leave(&scope);
+    return status;
+}
+
+/* A context takes hundreds of megabytes, so none is made only to confirm what is expected. */
 olaconv_status olaconv_backend_check(olaconv_backend backend) {
     if (backend == OLACONV_BACKEND_AUTO || backend == OLACONV_BACKEND_CPU)
         return OLACONV_OK;
@@ -40,20 +51,24 @@ olaconv_status olaconv_backend_check(olaconv_backend backend) {
         return FAIL(OLACONV_ERROR_INVALID,
                     "backend is %d; it must be OLACONV_BACKEND_AUTO, _CPU or _CUDA", (int)backend);
     Device device;
-    return select_gpu(&device, 0);
+    TRY(select_gpu(&device, 0));
+    return gpu_in_use() == NO_DEVICE && gpu_expects_kernels(&device.facts) ? OLACONV_OK
+                                                                           : device_start(&device);
 }
 
-olaconv_status device_enter(int ordinal, int *previous) {
-    *previous = ordinal;
-    if (ordinal == NO_DEVICE)
-        return OLACONV_OK;
-    TRY(gpu_current(previous));
-    return *previous == ordinal ? OLACONV_OK : gpu_make_current(ordinal);
+olaconv_status device_enter(int ordinal, GpuScope *scope) {
+    *scope = (GpuScope){0};
+    const olaconv_status status = ordinal == NO_DEVICE ? OLACONV_OK : gpu_enter(ordinal, scope);
+    if (status != OLACONV_OK) {
+        gpu_leave(scope);
+        *scope = (GpuScope){0};
+    }
+    return status;
 }
 
-void device_leave(int ordinal, int previous) {
-    if (previous != ordinal)
-        (void)gpu_make_current(previous); /* it was current a moment ago */
+void device_leave(const GpuScope *scope) {
+    if (scope->is_open)
+        gpu_leave(scope);
 }
 
 olaconv_status device_allocate(int ordinal, void **memory, int64_t bytes, const char *purpose) {

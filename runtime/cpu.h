@@ -4,9 +4,6 @@
 
 #include "internal/solver.h"
 
-/* The threads that these options allow. */
-int cpu_threads(const olaconv_options *options);
-
 /* Gives OLACONV_ERROR_UNAVAILABLE if the options name instructions that the processor lacks. */
 olaconv_status cpu_facts(const olaconv_options *options, DeviceFacts *facts);
 

@@ -1,14 +1,9 @@
-/* gpu.h for a build without CUDA. No plan gets past the first two functions. */
-#include "src/gpu.h"
+/* gpu.h for a build without CUDA. No plan gets past gpu_facts. */
+#include "runtime/gpu.h"
 
 static olaconv_status absent(void) {
     return FAIL(OLACONV_ERROR_UNAVAILABLE,
                 "no CUDA device is available: this olaconv was built without CUDA");
-}
-
-olaconv_status gpu_current(int *ordinal) {
-    *ordinal = 0;
-    return absent();
 }
 
 olaconv_status gpu_facts(int ordinal, DeviceFacts *facts) {
@@ -16,15 +11,27 @@ olaconv_status gpu_facts(int ordinal, DeviceFacts *facts) {
     return absent();
 }
 
-olaconv_status gpu_make_current(int ordinal) {
-    (void)ordinal;
+olaconv_status gpu_enter(int ordinal, GpuScope *scope) {
+    (void)ordinal, (void)scope;
     return absent();
 }
 
-olaconv_status gpu_owner_of(const void *pointer, int *owner) {
-    (void)pointer;
-    *owner = OWNER_HOST;
+void gpu_leave(const GpuScope *scope) {
+    (void)scope;
+}
+
+bool gpu_expects_kernels(const DeviceFacts *facts) {
+    (void)facts;
+    return false;
+}
+
+olaconv_status gpu_check_kernels(const DeviceFacts *facts) {
+    (void)facts;
     return absent();
+}
+
+bool gpu_default_stream_is_barred(void) {
+    return false;
 }
 
 olaconv_status gpu_allocate(void **memory, int64_t bytes) {
@@ -58,11 +65,6 @@ olaconv_status gpu_pin(void *memory, int64_t bytes) {
 
 void gpu_unpin(void *memory) {
     (void)memory;
-}
-
-bool gpu_is_pinned(const void *pointer) {
-    (void)pointer;
-    return false;
 }
 
 olaconv_status gpu_fill(void *memory, int byte, int64_t bytes, struct CUstream_st *stream) {

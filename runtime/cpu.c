@@ -1,9 +1,8 @@
 #define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-#include "src/cpu.h"
+#include "runtime/cpu.h"
 
-#include "internal/workers.h"
+#include "runtime/thread_count.h"
 
-#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -11,16 +10,6 @@
 #ifdef __x86_64__
 #include <cpuid.h>
 #endif
-
-int cpu_threads(const olaconv_options *options) {
-    if (options->threads)
-        return options->threads;
-    cpu_set_t allowed;
-    const int64_t count = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                              ? CPU_COUNT(&allowed)
-                              : sysconf(_SC_NPROCESSORS_ONLN);
-    return (int)smaller(larger(count, 1), MAX_THREADS);
-}
 
 /* These are the features that tools/cpu/meson.build compiles for. */
 static olaconv_instructions widest_instructions(void) {
@@ -52,7 +41,7 @@ olaconv_status cpu_facts(const olaconv_options *options, DeviceFacts *facts) {
         .cache_bytes = 16 << 20,
         .bytes_per_second = 1e10,
         .cycles_per_second = 3e9,
-        .processors = cpu_threads(options),
+        .processors = planned_threads(options),
         .instructions =
             options->instructions ? (olaconv_instructions)options->instructions : widest,
     };

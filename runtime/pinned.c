@@ -1,7 +1,6 @@
 /* Host memory that a GPU copies by itself, at the full speed of its link. */
-#include "internal/pages.h"
-#include "src/device.h"
-#include "src/gpu.h"
+#include "runtime/device.h"
+#include "runtime/pages.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -47,11 +46,22 @@ olaconv_status olaconv_pinned_allocate(void **memory, size_t bytes) {
     int64_t size = bytes < SATURATED ? (int64_t)bytes : SATURATED;
     if (size == 0)
         return OLACONV_OK;
-    return olaconv_backend_check(OLACONV_BACKEND_CUDA) == OLACONV_OK
-               ? device_allocate_pinned(memory, size, "the caller")
-               : allocate_pages(memory, &size, "the caller");
+    if (olaconv_backend_check(OLACONV_BACKEND_CUDA) != OLACONV_OK)
+        return allocate_pages(memory, &size, "the caller");
+    GpuScope scope;
+    TRY(device_enter((int)larger(gpu_in_use(), 0), &scope));
+    const olaconv_status status = device_allocate_pinned(memory, size, "the caller");
+    device_leave(&scope);
+    return status;
 }
 
 void olaconv_pinned_free(void *memory) {
-    device_release_pinned(memory);
+    const Allocation allocation = allocation_of(driver_if_loaded(), memory);
+    GpuScope scope;
+    if (allocation.kind == MEMORY_PINNED &&
+        device_enter(allocation.ordinal, &scope) == OLACONV_OK) {
+        gpu_unpin(memory);
+        device_leave(&scope);
+    }
+    free(memory);
 }
