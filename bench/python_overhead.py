@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 import olaconv
-from olaconv import _cache, ndimage, nn, signal
+from olaconv import _cache, _olaconv, ndimage, nn, signal
 from olaconv._arrays import framework_of
 
 Call = Callable[[], Any]
@@ -53,7 +53,7 @@ def bare_call(call: Call, x: Any, w: Any, bias: Any = None) -> Call:
     arrays = (x, w, y, workspace)
     data, values, result, scratch = map(framework.address, arrays)
     biases = 0 if bias is None else framework.address(bias)
-    plan, taps = entry.plan, entry.prepare(values, biases, 0)
+    plan, taps = entry.plan, _olaconv.Filter(entry.plan, values, biases, 0)
 
     def run(alive: object = arrays) -> None:
         if framework.gpu is not None:

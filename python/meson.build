@@ -40,7 +40,7 @@ nanobind = static_library(
   override_options: ['optimization=1', 'warning_level=0', 'werror=false'],
 )
 
-binding_sources = files('binding/module.cpp', 'binding/structs.cpp')
+binding_sources = files('binding/calls.cpp', 'binding/module.cpp', 'binding/structs.cpp')
 binding_script = meson.current_source_dir() / 'binding/module.map'
 subdir('olaconv') # sets package
 

@@ -1,9 +1,12 @@
-/* olaconv._core: the C API with owners for its handles. olaconv/_core.pyi describes it.
+/* olaconv._olaconv: the C API with owners for its handles. olaconv/_olaconv.pyi describes it.
  *
  * Arrays and streams arrive as addresses, which all three frameworks give for much less than a
  * DLPack exchange costs. The caller keeps them alive. */
+#include "calls.h"
 #include "structs.h"
 
+#include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <memory>
 #include <string>
@@ -18,18 +21,8 @@ Type *at(Address address) {
     return reinterpret_cast<Type *>(address); // NOLINT(performance-no-int-to-ptr)
 }
 
-template <class Call>
-void call_without_gil(Call call) {
-    olaconv_status status = OLACONV_OK;
-    {
-        const nb::gil_scoped_release release;
-        status = call();
-    }
-    check(status);
-}
-
 /* A forked child must not call CUDA, so it abandons what its parent had on a GPU. Elsewhere,
- * freeing device memory waits for the work that uses it. */
+ * freeing device memory waits for the GPU, whose work may include a callback that needs the GIL. */
 template <class Handle, void (*destroy)(Handle *)>
 class Owner {
   public:
@@ -37,8 +30,12 @@ class Owner {
     Owner(const Owner &) = delete;
     Owner &operator=(const Owner &) = delete;
     ~Owner() {
-        if (backend != OLACONV_BACKEND_CUDA || process == getpid())
+        if (backend != OLACONV_BACKEND_CUDA) {
             destroy(handle);
+        } else if (process == getpid()) {
+            const LibraryCall released;
+            destroy(handle);
+        }
     }
 
     Handle *handle = nullptr;
@@ -133,6 +130,37 @@ struct Streaming : Owner<olaconv_streaming, olaconv_streaming_destroy> {
     }
 };
 
+std::atomic<uint64_t> graph_releases;
+
+/* Learns when the graph that a stream is capturing can no longer run. */
+struct GraphWatch {
+    using Flag = std::shared_ptr<std::atomic<bool>>;
+    Flag is_released = std::make_shared<std::atomic<bool>>();
+
+    explicit GraphWatch(Address stream) {
+        check(olaconv_on_graph_release(at<CUstream_st>(stream), release, new Flag(is_released)));
+    }
+
+    static void release(void *context) {
+        const std::unique_ptr<Flag> flag(static_cast<Flag *>(context));
+        **flag = true;
+        graph_releases++;
+    }
+};
+
+/* A hash of up to 256 words that are spread evenly over the bytes. */
+uint64_t fingerprint(Address start, size_t size) {
+    constexpr size_t MOST_WORDS = 256;
+    uint64_t hash = size, word = 0;
+    const size_t step = std::max(size / MOST_WORDS, sizeof word);
+    for (size_t offset = 0; offset < size; offset += step) {
+        std::memcpy(&word, at(start + offset), std::min(sizeof word, size - offset));
+        hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+        hash ^= hash >> 32;
+    }
+    return hash;
+}
+
 nb::tuple to_tuple(const int64_t *integers, int count) {
     nb::list list;
     for (int i = 0; i < count; i++)
@@ -161,9 +189,10 @@ Address address_of(nb::handle array) {
 
 } // namespace
 
-NB_MODULE(_core, module) {
+NB_MODULE(_olaconv, module) {
     /* Daemon threads may still hold plans at exit, and a library must not print. */
     nb::set_leak_warnings(false);
+    watch_interpreter();
 
     nb::class_<Plan>(module, "Plan")
         .def(nb::init<nb::handle, nb::handle>())
@@ -191,12 +220,23 @@ NB_MODULE(_core, module) {
         .def_prop_ro("backend", [](const Streaming &live) { return backend_name(live.backend); })
         .def_prop_ro("pending", [](const Streaming &live) { return live.query().pending; });
 
+    nb::class_<GraphWatch>(module, "GraphWatch")
+        .def(nb::init<Address>())
+        .def_prop_ro("is_released",
+                     [](const GraphWatch &watch) { return watch.is_released->load(); });
+    module.def("graph_releases", [] { return graph_releases.load(); });
+    module.def("capture_id",
+               [](Address stream) { return olaconv_capture_id(at<CUstream_st>(stream)); });
+
     module.def("version", olaconv_version);
-    module.def("check_backend",
-               [](nb::handle backend) { check(olaconv_backend_check(to_backend(backend))); });
+    module.def("check_backend", [](nb::handle name) {
+        const olaconv_backend backend = to_backend(name);
+        call_without_gil([&] { return olaconv_backend_check(backend); });
+    });
     module.def("check_options", [](nb::handle options) { to_options(options); });
     module.def("measure", measure, nb::arg("problem"), nb::arg("mode").none());
     module.def("address_of", address_of);
+    module.def("fingerprint", fingerprint);
     module.def("copy_of", [](Address start, size_t size) { return nb::bytes(at(start), size); });
     module.def("holds", [](Address start, const nb::bytes &copy) {
         return std::memcmp(at(start), copy.c_str(), copy.size()) == 0;

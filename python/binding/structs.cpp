@@ -1,5 +1,7 @@
 #include "structs.h"
 
+#include "calls.h"
+
 #include <cstring>
 #include <span>
 #include <string>
@@ -103,17 +105,6 @@ olaconv_memory memory_of(nb::handle problem) {
 
 } // namespace
 
-void check(olaconv_status status) {
-    if (status == OLACONV_OK)
-        return;
-    PyErr_SetString(status == OLACONV_ERROR_INVALID         ? PyExc_ValueError
-                    : status == OLACONV_ERROR_UNSUPPORTED   ? PyExc_NotImplementedError
-                    : status == OLACONV_ERROR_OUT_OF_MEMORY ? PyExc_MemoryError
-                                                            : PyExc_RuntimeError,
-                    olaconv_last_error());
-    throw nb::python_error();
-}
-
 olaconv_tensor to_tensor(nb::handle tensor) {
     olaconv_tensor result = {};
     result.dtype = choice_in(tensor, "dtype", dtypes);
@@ -139,6 +130,7 @@ olaconv_problem to_problem(nb::handle problem) {
     result.fill_imaginary = nb::cast<double>(problem.attr("fill").attr("imag"));
     result.conjugate = nb::cast<bool>(problem.attr("conjugate"));
     result.skip_zero_taps = nb::cast<bool>(problem.attr("skip_zero_taps"));
+    result.skip_padding = nb::cast<bool>(problem.attr("skip_padding"));
     result.has_bias = nb::cast<bool>(problem.attr("has_bias"));
     result.activation = choice_in(problem, "activation", activations);
     result.pooling = choice_in(problem, "pooling", poolings);
@@ -168,6 +160,8 @@ olaconv_options to_options(nb::handle options) {
     result.effort = choice_in(options, "effort", efforts);
     result.filter_use = choice_in(options, "filter_use", filter_uses);
     result.non_finite = choice_in(options, "non_finite", non_finites);
+    result.cuda_start = OLACONV_CUDA_START_NEVER;
+    result.progress = poll_interpreter;
     const auto is_set = [&](const char *field) { return !options.attr(field).is_none(); };
     if (is_set("solver")) {
         const nb::object solver = options.attr("solver");

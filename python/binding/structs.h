@@ -1,4 +1,4 @@
-/* Turns the tuples of olaconv/_problem.py into the library's structs, and statuses into errors. */
+/* Turns the tuples of olaconv/_problem.py into the library's structs. */
 #ifndef OLACONV_PYTHON_STRUCTS_H
 #define OLACONV_PYTHON_STRUCTS_H
 
@@ -7,9 +7,6 @@
 #include <olaconv/streaming.h>
 
 namespace nb = nanobind;
-
-/* Raises the exception that goes with a failure, with the library's message. */
-void check(olaconv_status status);
 
 olaconv_tensor to_tensor(nb::handle tensor);
 

@@ -5,13 +5,15 @@
 `Streaming` for signals that arrive a block at a time.
 """
 
-from . import _core, ndimage, nn, signal
+from . import _olaconv, ndimage, nn, signal
 from ._cache import CacheInfo, cache_clear, cache_info, set_cache_limits
-from ._options import cuda_available, options
+from ._options import cuda_available, options, set_default_options
 from ._plan import Plan
 from ._streaming import Streaming
+from ._threads import register_with_threadpoolctl as _register_with_threadpoolctl
 
-__version__ = _core.version()
+__version__ = _olaconv.version()
+_register_with_threadpoolctl()
 
 __all__ = [
     "CacheInfo",
@@ -24,5 +26,6 @@ __all__ = [
     "nn",
     "options",
     "set_cache_limits",
+    "set_default_options",
     "signal",
 ]

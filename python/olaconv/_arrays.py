@@ -66,13 +66,13 @@ def place(framework: Framework) -> str:
     return f"{framework.module.__name__} on {where}"
 
 
-def adopt_input(home: Framework, value: Any, dtype: str) -> tuple[Framework, Array]:
+def adopt_input(home: Framework, value: Any, dtype: str | None) -> tuple[Framework, Array]:
     """For a plan or a stream, which takes any framework's arrays on its own device."""
     framework = framework_of(value)
     if framework.gpu != home.gpu:
         raise TypeError(f"the input is of {place(framework)}, but the weights are of {place(home)}")
     array = framework.adopt(value)
-    if framework.names[array.dtype] != dtype:
+    if dtype and framework.names[array.dtype] != dtype:
         raise TypeError(f"the input is {framework.names[array.dtype]}; it must be {dtype}")
     return framework, array
 

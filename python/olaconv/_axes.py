@@ -29,6 +29,7 @@ class Filtering(NamedTuple):
     conjugate: bool = False
     skip_zero_taps: bool = False
     non_finite: str = "contain"
+    skip_padding: bool = False
     absent: Shape = ()  # axes that the weights lack
 
 
@@ -143,5 +144,6 @@ def fold(filtering: Filtering, x: Tensor, w: Tensor, y: Tensor, on_gpu: bool) ->
         fill=filtering.fill,
         conjugate=filtering.conjugate,
         skip_zero_taps=filtering.skip_zero_taps,
+        skip_padding=filtering.skip_padding,
     )
     return Folded(problem, start, batches[room + 1 :] + channels[1:])

@@ -5,83 +5,20 @@ one CUDA stream, so a change of its filter is ordered after the work that read t
 """
 
 import itertools
-import math
 import operator
 import os
 import threading
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from . import _core
-from ._dtypes import ITEM_SIZES, widened
+from . import _olaconv
 from ._framework import Framework
+from ._graphs import Capture, capture_on, free_released
 from ._options import Options, placed
-from ._problem import Problem, Tensor
+from ._prepared import Entry, execute
+from ._problem import Problem
 
 _PER_THREAD_STREAM = 2  # cudaStreamPerThread: one address for many streams
-_STAGING_BYTES = 64 << 20  # about the most that host arrays pass through, on either side
-
-
-def _packed_bytes(tensor: Tensor) -> int:
-    return math.prod(tensor.shape) * ITEM_SIZES[tensor.dtype]
-
-
-def execute(
-    framework: Framework, plan: _core.Plan, taps: _core.Filter, x: int, y: int, stream: int
-) -> None:
-    size = plan.callers_workspace_size
-    if size == 0:
-        plan.execute(taps, x, y, 0, stream)
-        return
-    # The allocator lends a freed block only to later work on the same stream.
-    workspace = framework.empty((size,), "uint8")
-    plan.execute(taps, x, y, framework.address(workspace), stream)
-
-
-class Entry:
-    """A plan, with the filter of its last call. It starts out claimed."""
-
-    def __init__(self, framework: Framework, problem: Problem, options: Options) -> None:
-        self.plan = _core.Plan(problem, options)
-        self.taps: _core.Filter | None = None
-        self.lock, self.last_use = threading.Lock(), 0
-        self.lock.acquire()
-        self.stream_owner = framework.stream_owner()
-
-        # Host weights are compared with a copy, which costs less than transforming them again.
-        # Reading a GPU's would make the host wait, so those are prepared on every call.
-        self.span = problem.filter.span()
-        self.compares = not problem.on_gpu and len(self.span) <= 4 * _packed_bytes(problem.filter)
-        bias_item = ITEM_SIZES[widened(problem.input.dtype)]
-        self.bias_bytes = problem.has_bias * problem.filter.shape[0] * bias_item
-        self.last_values = self.last_bias = b""
-
-        self.bytes = self.plan.filter_size + self.compares * len(self.span)
-        if not problem.on_gpu:
-            self.bytes += self.plan.workspace_size
-        if not problem.on_gpu and self.plan.backend == "cuda":
-            traffic = _packed_bytes(problem.input) + _packed_bytes(problem.output)
-            self.bytes += 2 * min(traffic, _STAGING_BYTES) + len(self.span)
-
-    def prepare(self, values: int, bias: int, stream: int) -> _core.Filter:
-        taps, start = self.taps, values + self.span.start
-        if (
-            taps is not None
-            and self.compares
-            and _core.holds(start, self.last_values)
-            and (not bias or _core.holds(bias, self.last_bias))
-        ):
-            return taps
-        self.taps = None  # until it is whole again
-        if taps is None:
-            taps = _core.Filter(self.plan, values, bias, stream)
-        else:
-            taps.update(values, bias, stream)
-        if self.compares:
-            self.last_values = _core.copy_of(start, len(self.span))
-            self.last_bias = _core.copy_of(bias, self.bias_bytes)
-        self.taps = taps
-        return taps
 
 
 class CacheInfo(NamedTuple):
@@ -95,47 +32,56 @@ class CacheInfo(NamedTuple):
 
 class Cache:
     def __init__(self) -> None:
-        self.max_entries, self.max_bytes = 32, 1 << 30
+        self.max_entries, self.max_bytes = 1024, 1 << 30
         self.start_afresh()
 
     def start_afresh(self) -> None:
         """In a forked child, locks may be held and a GPU's plans are of no use."""
-        self.lock = threading.Lock()  # for changing the table, whose tuples are safe to read
-        self.table: dict[Hashable, tuple[Entry, ...]] = {}
+        self.lock = threading.RLock()  # for changing the table, whose tuples are safe to read
+        self.table: dict[str, tuple[Entry, ...]] = {}
+        self.sizes: dict[Entry, tuple[str, int]] = {}  # each entry's name and bytes
+        self.bytes = 0
         self.clock = itertools.count()
         self.hits = self.misses = 0
 
-    def claim(self, key: Hashable) -> Entry | None:
-        for entry in self.table.get(key, ()):
-            if entry.lock.acquire(False):
+    def claim(self, name: str, lane: Hashable) -> Entry | None:
+        for entry in self.table.get(name, ()):
+            if entry.lane == lane and entry.lock.acquire(False):
                 entry.last_use = next(self.clock)
                 self.hits += 1
                 return entry
         self.misses += 1
         return None
 
-    def add(self, key: Hashable, entry: Entry) -> None:
-        if entry.bytes <= self.max_bytes:
-            entry.last_use = next(self.clock)
-            with self.lock:
-                self.table[key] = (*self.table.get(key, ()), entry)
-            self.shrink(self.max_entries, self.max_bytes)
+    def most_filters(self, entry: Entry) -> int:
+        room = (self.max_bytes - entry.own_bytes) // max(entry.filter_bytes, 1)
+        return max(min(room, self.max_entries), 1)
 
-    def entries(self) -> list[tuple[Hashable, Entry]]:
-        """Under the lock."""
-        return [(key, entry) for key, entries in self.table.items() for entry in entries]
+    def record(self, name: str, entry: Entry) -> None:
+        """Adds an entry, or notes its new size."""
+        size = entry.bytes
+        if size > self.max_bytes or self.sizes.get(entry) == (name, size):
+            return
+        entry.last_use = next(self.clock)
+        with self.lock:
+            if entry not in self.sizes:
+                self.table[name] = (*self.table.get(name, ()), entry)
+            self.bytes += size - self.sizes.get(entry, (name, 0))[1]
+            self.sizes[entry] = name, size
+        self.shrink(self.max_entries, self.max_bytes)
 
     def shrink(self, max_entries: int, max_bytes: int) -> None:
         """An entry that is running lives until its call ends."""
+        dropped = []  # which outlive the lock, since destroying a plan may wait for a GPU
         with self.lock:
-            # The list outlives the lock, since destroying a plan may wait for a GPU.
-            newest_first = sorted(self.entries(), key=lambda pair: -pair[1].last_use)
-            totals = itertools.accumulate(entry.bytes for _, entry in newest_first)
-            kept = min(max_entries, sum(total <= max_bytes for total in totals))
-            table: dict[Hashable, tuple[Entry, ...]] = {}
-            for key, entry in newest_first[:kept]:
-                table[key] = (*table.get(key, ()), entry)
-            self.table = table
+            while len(self.sizes) > max_entries or self.bytes > max_bytes:
+                dropped.append(oldest := min(self.sizes, key=operator.attrgetter("last_use")))
+                name, size = self.sizes.pop(oldest)
+                self.bytes -= size
+                if others := tuple(entry for entry in self.table[name] if entry is not oldest):
+                    self.table[name] = others
+                else:
+                    del self.table[name]
 
 
 _cache = Cache()
@@ -154,33 +100,47 @@ class Recipe:
     def run(self, x: int, values: int, bias: int, y: int) -> None:
         framework = self.framework
         stream = framework.stream()
-        if stream and framework.is_capturing():
-            raise RuntimeError(
-                "a CUDA graph would outlive the cache's plan; capture an olaconv.Plan instead"
-            )
-        key = (self.name, stream, stream == _PER_THREAD_STREAM and threading.current_thread())
-        entry = _cache.claim(key)
-        if entry is None:
-            entry = Entry(framework, self.problem, self.options)
-            _cache.add(key, entry)
+        if framework.gpu is not None and (capture := capture_on(stream)):
+            entry = self._entry_of(capture, stream)
+            execute(framework, entry.plan, entry.prepare(0, values, bias, stream, 1), x, y, stream)
+            return
+        lane = threading.current_thread() if stream == _PER_THREAD_STREAM else stream
+        entry = _cache.claim(self.name, lane) or self._new_entry(lane)
         try:
-            execute(framework, entry.plan, entry.prepare(values, bias, stream), x, y, stream)
+            mark, ready = entry.find(values, bias)
+            if ready is None:
+                ready = entry.prepare(mark, values, bias, stream, _cache.most_filters(entry))
+                _cache.record(self.name, entry)
+            execute(framework, entry.plan, ready, x, y, stream)
         finally:
             entry.lock.release()
+
+    def _new_entry(self, lane: Hashable) -> Entry:
+        """A plan for host arrays runs one call at a time, but streams can share one."""
+        others = _cache.table.get(self.name) if self.problem.on_gpu else None
+        plan = others[0].plan if others else _olaconv.Plan(self.problem, self.options)
+        return Entry(plan, self.problem, lane, self.framework.stream_owner())
+
+    def _entry_of(self, capture: Capture, stream: int) -> Entry:
+        """A graph may run beside any other call, so it has filters of its own."""
+        key = self.name, stream
+        if key not in capture.entries:
+            capture.entries[key] = self._new_entry(stream)
+        entry: Entry = capture.entries[key]
+        return entry
 
 
 def cache_info() -> CacheInfo:
     """The state of the functions' plan cache."""
-    with _cache.lock:
-        sizes = [entry.bytes for _, entry in _cache.entries()]
     limits = _cache.max_entries, _cache.max_bytes
-    return CacheInfo(_cache.hits, _cache.misses, len(sizes), sum(sizes), *limits)
+    return CacheInfo(_cache.hits, _cache.misses, len(_cache.sizes), _cache.bytes, *limits)
 
 
 def cache_clear() -> None:
     """Frees the cached plans, and zeroes the counts of hits and misses."""
     _cache.shrink(0, 0)
     _cache.hits = _cache.misses = 0
+    free_released()
 
 
 def set_cache_limits(*, max_entries: int | None = None, max_bytes: int | None = None) -> None:

@@ -1,13 +1,15 @@
 """CuPy's arrays. It is imported only once one has been seen."""
 
+from collections.abc import Callable
 from typing import Any
 
 import cupy
-from cupy.cuda import get_current_stream
+from cupy.cuda import get_allocator, get_current_stream, using_allocator
 from cupy.cuda.runtime import getDevice
 
 from ._dtypes import unsupported
 from ._framework import NUMPY, Array, Framework
+from ._graphs import capture_on
 from ._problem import Shape
 
 
@@ -23,6 +25,7 @@ class CuPy(Framework):
         if getDevice() != self.gpu:
             raise ValueError(f"an array is on GPU {self.gpu}, but GPU {getDevice()} is current")
         if not isinstance(value, cupy.ndarray):
+            self.refuse_capture("copy an operand from the host")
             return cupy.asarray(NUMPY.adopt(value))
         if value.dtype not in self.names:
             raise unsupported(value.dtype)
@@ -43,8 +46,20 @@ class CuPy(Framework):
     def stream_owner(self) -> object:
         return get_current_stream()
 
-    def is_capturing(self) -> bool:
-        return bool(get_current_stream().is_capturing())
+    def call(self, job: Callable[..., Array], *arguments: Any) -> Array:
+        """CuPy's pool lends a freed block out again even if a graph uses it, so none is freed."""
+        capture = capture_on(get_current_stream().ptr)
+        if capture is None:
+            return job(*arguments)
+        kept, allocate = capture.kept, get_allocator()
+
+        def allocate_and_keep(size: int) -> Any:
+            kept.append(memory := allocate(size))
+            return memory
+
+        kept.append(arguments)
+        with using_allocator(allocate_and_keep):
+            return job(*arguments)
 
     def synchronise(self) -> None:
         get_current_stream().synchronize()

@@ -1,11 +1,13 @@
 """What the package needs from an array library, and NumPy's answers."""
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from . import _core
+from . import _olaconv
 from ._dtypes import ITEM_SIZES, NUMPY_DTYPES, unsupported
+from ._graphs import capture_on
 from ._problem import Shape, Tensor
 
 Array: TypeAlias = Any  # of NumPy, PyTorch or CuPy; the last two need not be installed
@@ -56,7 +58,7 @@ class Framework:
         return self.tensor_from(self.signature(array))
 
     def address(self, array: Array) -> int:
-        return _core.address_of(array)
+        return _olaconv.address_of(array)
 
     def empty(self, shape: Shape, dtype: str) -> Array:
         return np.empty(shape, self.dtypes[dtype])
@@ -86,8 +88,14 @@ class Framework:
         """While this lives, no other stream gets the current one's address."""
         return None
 
-    def is_capturing(self) -> bool:
-        return False
+    def call(self, job: Callable[..., Array], *arguments: Any) -> Array:
+        """Every public call runs its work through here, for what the framework needs round it."""
+        return job(*arguments)
+
+    def refuse_capture(self, action: str) -> None:
+        """Comes before work that a CUDA graph cannot repeat, and leaves the capture valid."""
+        if capture_on(self.stream()):
+            raise RuntimeError(f"olaconv cannot {action} while a CUDA graph is being captured")
 
     def synchronise(self) -> None:
         """Waits for the current stream."""

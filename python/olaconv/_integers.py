@@ -87,6 +87,7 @@ def are_whole(framework: Framework, x: Array, w: Array, fill: float) -> bool:
     # Reading a GPU's weights makes the host wait, which only data too wide for float64 is worth.
     if framework.gpu is not None and ITEM_SIZES[framework.names[x.dtype]] < 8:
         return False
+    framework.refuse_capture("read whether the weights are whole numbers")
     w = framework.cast(w, "float64")
     return bool(((w == w.round()) & (abs(w) < 2.0**63)).all())
 
@@ -113,6 +114,7 @@ def convolve(
     x_largest = max(largest_magnitude(x_dtype), abs(fill))
     w_sum = largest_magnitude(w_dtype) * taps
     if x_largest * w_sum >= 2**_FFT_BITS:  # the types leave it open, so a GPU must be waited for
+        framework.refuse_capture("read wide integers to bound their sums")
         x_largest = max(-float(x_floats.min()), float(x_floats.max()), abs(fill))
         w_sum = float(abs(w_floats).sum())
     bound = x_largest * w_sum

@@ -14,7 +14,7 @@ from ._options import current_options
 
 Job = Callable[..., Array]
 
-memoised = lru_cache(maxsize=256, typed=True)
+memoised = lru_cache(maxsize=4096, typed=True)
 
 _PLAIN = frozenset([type(None), bool, int, float, complex, str, tuple])
 
@@ -35,6 +35,5 @@ def frozen(settings: tuple[Any, ...]) -> tuple[Any, ...]:
 def run(prepare: Callable[..., Job], first: Any, second: Any, *settings: Any) -> Array:
     framework, x, w = adopt_pair(first, second)
     signature = framework.signature
-    return prepare(framework, signature(x), signature(w), current_options(), *frozen(settings))(
-        x, w
-    )
+    job = prepare(framework, signature(x), signature(w), current_options(), *frozen(settings))
+    return framework.call(job, x, w)

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from . import _core
+from . import _olaconv
 from ._arrays import adopt
 from ._dtypes import FLOATING, filter_dtype, widened
 from ._framework import Array, Framework
@@ -116,7 +116,7 @@ def lay_out(problem: Problem, mode: str | None, has_channels: bool) -> Layer:
     absent = (0,) * (len(x.shape) == unbatched) + (1,) * (not has_channels)
     x, w = x.with_unit_axes(absent), w.with_unit_axes(() if has_channels else (0, 1))
     problem = problem._replace(input=x, filter=w, output=x)
-    before, after, shape = _core.measure(problem, mode)
+    before, after, shape = _olaconv.measure(problem, mode)
 
     # Interleaved channels stay interleaved.
     steps = [abs(step) for size, step in zip(x.shape[2:], x.strides[2:], strict=True) if size > 1]

@@ -5,16 +5,18 @@ from __future__ import annotations
 import operator
 import os
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from weakref import WeakSet
 
 from numpy.typing import ArrayLike
 
-from . import _core
-from ._arrays import adopt_input, claim_output, framework_of
+from . import _olaconv
+from ._arrays import adopt, adopt_input, claim_output, framework_of
 from ._axes import MAX_AXES
-from ._cache import execute
-from ._dtypes import promote
-from ._framework import Array
+from ._dtypes import COMPLEX, promote, widened
+from ._framework import Array, Framework
+from ._graphs import capture_on
 from ._layer import (
     PerAxis,
     adopt_bias,
@@ -26,12 +28,25 @@ from ._layer import (
     pool_settings,
 )
 from ._options import OptionValues, options_with, placed
+from ._prepared import execute, plan_bytes
 from ._problem import Problem, Shape, Tensor
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 _Array = TypeVar("_Array")
+
+# Beside the example's strides, a plan keeps the latest two and as many more as these limits allow.
+_MOST_LAYOUTS, _MOST_LAYOUT_BYTES = 64, 64 << 20
+
+
+@dataclass(eq=False)
+class _Layout:
+    """The library's plan and filter for one pair of input and output strides."""
+
+    plan: _olaconv.Plan
+    taps: _olaconv.Filter
+    bytes: int
 
 
 class Plan:
@@ -43,10 +58,14 @@ class Plan:
     a channel axis before the spatial ones.
 
     `mode` is "full", "valid", "same", "causal", or the pads: a `(before, after)` for each axis,
-    where a negative one crops. The remaining keywords are those of `olaconv.options`.
+    where a negative one crops. The result is complex if the data, the weights, the bias or the fill
+    is. The remaining keywords are those of `olaconv.options`.
 
     Threads and CUDA streams may share a plan. It pickles, and is planned afresh where it arrives.
     """
+
+    _layouts: dict[tuple[Shape, Shape], _Layout]  # replaced whole, since other threads read it
+    _captured: WeakSet[_Layout]  # which graphs hold, and updates must reach
 
     def __init__(
         self,
@@ -73,8 +92,12 @@ class Plan:
     ) -> None:
         framework = framework_of(example)
         x = framework.adopt(example)
+        framework.refuse_capture("make a Plan")
         dtype = data_dtype(framework.names[x.dtype])
-        self._weights = framework.copy(adopt_weights(framework, weights, dtype))
+        given = [adopt(framework, each) for each in (weights, bias) if each is not None]
+        if complex(fill).imag or any(framework.names[each.dtype] in COMPLEX for each in given):
+            dtype = promote(widened(dtype), "complex64")
+        self._weights = framework.copy(adopt_weights(framework, given[0], dtype))
         axes = self._weights.ndim - 2 * bool(channels)
         if not 1 <= axes <= MAX_AXES:
             raise ValueError(
@@ -86,9 +109,9 @@ class Plan:
         self._input = framework.tensor(x)
         problem = Problem(
             operation,
-            self._input,
+            self._input._replace(dtype=dtype),
             framework.tensor(self._weights),
-            self._input,
+            self._input._replace(dtype=dtype),
             framework.gpu is not None,
             at_least(1, "groups", groups),
             per_axis("stride", stride, axes),
@@ -119,21 +142,32 @@ class Plan:
             raise ValueError(
                 f"the input has the shape {tuple(x.shape)}; the plan is for {self._input.shape}"
             )
-        if out is None:
-            y, output = self._layer.empty_output(framework), self._output
-        else:
+        if out is not None:
             claim_output(framework, out, self._output.shape, self._output.dtype)
-            y, output = out, framework.tensor(out)
-        plan, taps = self._for_layout(framework.tensor(x), output)
-        address = framework.address
-        execute(framework, plan, taps, address(x), address(y), framework.stream())
-        return y  # type: ignore[no-any-return]
+        y: _Array = framework.call(self._run, framework, x, out)
+        return y
+
+    def _run(self, framework: Framework, x: Array, y: Array) -> Array:
+        x = framework.cast(x, self._output.dtype)
+        output = self._output if y is None else framework.tensor(y)
+        layout = self._for_layout(framework, framework.tensor(x), output)
+        if y is None:
+            y = self._layer.empty_output(framework)
+        address, stream = framework.address, framework.stream()
+        if framework.gpu is not None and (capture := capture_on(stream)):
+            capture.kept.append(layout)
+            self._captured.add(layout)
+        execute(framework, layout.plan, layout.taps, address(x), address(y), stream)
+        return y
 
     def update(self, weights: ArrayLike | None = None, bias: ArrayLike | None = None) -> None:
         """Replaces what is given, on the current stream. No other thread may be using the plan."""
-        new_weights, new_bias = self._weights, self._bias
+        self._home.call(self._update, weights, bias)
+
+    def _update(self, weights: ArrayLike | None, bias: ArrayLike | None) -> None:
+        home, new_weights, new_bias = self._home, self._weights, self._bias
         if weights is not None:
-            new_weights = self._home.copy(adopt_weights(self._home, weights, self._input.dtype))
+            new_weights = home.copy(adopt_weights(home, weights, self._output.dtype))
             if new_weights.shape != self._weights.shape:
                 raise ValueError(
                     f"the weights have the shape {tuple(new_weights.shape)}; "
@@ -144,9 +178,18 @@ class Plan:
             if self._bias is None:
                 raise ValueError("the plan was made without a bias")
             new_bias = self._copy_bias(bias)
+        if self._process != os.getpid():
+            self._start_afresh()
+
+        # If this is interrupted, the next call prepares its filter from the new weights.
+        layouts, self._layouts = self._layouts, {}
         self._weights, self._bias = new_weights, new_bias
-        for _, taps in self._plans.values() if self._process == os.getpid() else ():
-            taps.update(*self._filter_arguments())
+        live = {*layouts.values(), *self._captured}
+        if capture := capture_on(home.stream()):
+            capture.kept.append((live, new_weights, new_bias))
+        for layout in live:
+            layout.taps.update(*self._filter_arguments())
+        self._layouts = layouts
 
     def describe(self) -> str:
         """Says what was chosen, and why not the others."""
@@ -179,7 +222,8 @@ class Plan:
         return f"<olaconv.Plan: {self._input.dtype} {self.input_shape} to {self.output_shape}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: part for name, part in vars(self).items() if name not in ("_home", "_plans")}
+        local = "_home", "_layouts", "_captured"
+        return {name: part for name, part in vars(self).items() if name not in local}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -187,7 +231,7 @@ class Plan:
 
     def _start_afresh(self) -> None:
         self._home, self._process = framework_of(self._weights), os.getpid()
-        self._plans: dict[tuple[Shape, Shape], tuple[_core.Plan, _core.Filter]] = {}
+        self._layouts, self._captured = {}, WeakSet()
 
     def _as_planned(self, weights: Array) -> Array:
         planned, given = self._layer.problem.filter.dtype, self._home.names[weights.dtype]
@@ -197,27 +241,42 @@ class Plan:
 
     def _copy_bias(self, bias: ArrayLike) -> Array:
         home, channels = framework_of(self._weights), self._layer.problem.filter.shape[0]
-        return home.copy(adopt_bias(home, bias, self._input.dtype, channels))
+        return home.copy(adopt_bias(home, bias, self._output.dtype, channels))
 
     def _filter_arguments(self) -> tuple[int, int, int]:
         home = self._home
         bias = 0 if self._bias is None else home.address(self._bias)
         return home.address(self._weights), bias, home.stream()
 
-    def _for_layout(self, x: Tensor, y: Tensor) -> tuple[_core.Plan, _core.Filter]:
+    def _for_layout(self, framework: Framework, x: Tensor, y: Tensor) -> _Layout:
         if self._process != os.getpid():  # a forked child cannot use its parent's GPU
             self._start_afresh()
-        key = (x.strides, y.strides)
-        if key not in self._plans:
-            options = placed(self._options, self._home.gpu)
-            plan = _core.Plan(self._layer.between(x, y), options)
-            taps = _core.Filter(plan, *self._filter_arguments())
-            self._home.synchronise()  # so that any stream may use the filter
-            self._plans[key] = plan, taps
-        return self._plans[key]
+        key = x.strides, y.strides
+        if layout := self._layouts.get(key):
+            return layout
+        framework.refuse_capture("plan for strides that this Plan has not been called with")
+        problem = self._layer.between(x, y)
+        plan = _olaconv.Plan(problem, placed(self._options, self._home.gpu))
+        taps = _olaconv.Filter(plan, *self._filter_arguments())
+        self._home.synchronise()  # so that any stream may use the filter
+        layout = _Layout(plan, taps, plan_bytes(plan, problem) + plan.filter_size)
+        self._layouts = self._within_limits({**self._layouts, key: layout})
+        return layout
 
-    def _for_example(self) -> _core.Plan:
-        return self._for_layout(self._input, self._output)[0]
+    def _within_limits(
+        self, layouts: dict[tuple[Shape, Shape], _Layout]
+    ) -> dict[tuple[Shape, Shape], _Layout]:
+        others = [key for key in layouts if key != (self._input.strides, self._output.strides)]
+        while len(others) > 2 and (
+            len(others) > _MOST_LAYOUTS
+            or sum(layouts[key].bytes for key in others) > _MOST_LAYOUT_BYTES
+        ):
+            del layouts[others.pop(0)]
+        return layouts
+
+    def _for_example(self) -> _olaconv.Plan:
+        x = self._input._replace(dtype=self._output.dtype)
+        return self._for_layout(self._home, x, self._output).plan
 
 
 def _pads(pairs: Any, axes: int) -> tuple[Shape, Shape]:

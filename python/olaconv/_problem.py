@@ -53,6 +53,7 @@ class Problem(NamedTuple):
     pooling: str | None = None
     pool_window: Shape = ()
     pool_step: Shape = ()
+    skip_padding: bool = False
 
 
 class StreamingProblem(NamedTuple):

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import os
 import threading
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar
+from weakref import WeakSet
 
 from numpy.typing import ArrayLike
 
-from . import _core
+from . import _olaconv
 from ._arrays import adopt_input, claim_output, framework_of
-from ._dtypes import widened
+from ._dtypes import COMPLEX, INTEGERS, promote, widened
 from ._framework import Array, Framework
 from ._layer import adopt_weights, at_least
-from ._options import OptionValues, options_with, placed
+from ._options import Options, OptionValues, current_options, options_with, placed
 from ._problem import StreamingProblem, Tensor
 
 if TYPE_CHECKING:
@@ -28,9 +31,13 @@ class Streaming:
 
     With weights of shape `[taps]` a block is `[samples]`, and with
     `[out_channel, in_channel / groups, taps]` it is `[channel, samples]`. If `batch` is given, an
-    axis of that length comes first. Blocks are on the weights' device, and have the type `dtype`,
-    by default the weights'. They may have any length, but `block` is the one that work is paced
-    for. Of the keywords of `olaconv.options`, a stream uses `backend`, `device` and
+    axis of that length comes first. Blocks are on the weights' device. They may have any
+    length, but `block` is the one that work is paced for.
+
+    The first block sets the precision, or `dtype` does, which saves that block from preparing the
+    weights again. Integer blocks take the weights'. Results are complex if either operand is.
+
+    Of the keywords of `olaconv.options`, a stream uses `backend`, `device` and
     `device_memory_limit`.
     """
 
@@ -53,25 +60,32 @@ class Streaming:
                 f"the weights have the shape {tuple(w.shape)}; it must be [taps] or "
                 "[out_channel, in_channel / groups, taps]"
             )
-        self._dtype = widened(home.names[w.dtype]) if dtype is None else home.name_of(dtype)
-        if self._dtype != widened(self._dtype):
-            raise NotImplementedError(
-                f"dtype is {self._dtype}; a stream takes single or double precision"
-            )
-        w = adopt_weights(home, w, self._dtype)
-        problem = StreamingProblem(
+        if dtype is not None and (name := home.name_of(dtype)) != widened(name):
+            raise NotImplementedError(f"dtype is {name}; a stream takes single or double precision")
+        self._weights = home.copy(w if w.ndim == 3 else w[None, None])
+        self._block_dtype = None if dtype is None else home.name_of(dtype)
+        self._problem = problem = StreamingProblem(
             operation,
-            home.tensor(w if w.ndim == 3 else w[None, None]),
-            self._dtype,
+            home.tensor(self._weights),
+            self._result_dtype(self._block_dtype or home.names[w.dtype]),
             home.gpu is not None,
             at_least(1, "block", block),
             1 if batch is None else at_least(1, "batch", batch),
             at_least(1, "groups", groups),
             bool(conjugate),
         )
-        chosen = placed(options_with(options), home.gpu)
-        self._stream = _core.Streaming(problem, chosen, home.address(w), home.stream())
-        self._lock = threading.Lock()  # the library's state is for one thread at a time
+        ambient = current_options()
+        usable = Options(
+            ambient.backend, device=ambient.device, device_memory_limit=ambient.device_memory_limit
+        )
+        self._options = placed(options_with(options, usable), home.gpu)
+        self._prepare(problem.dtype)
+        self._has_input = False
+
+        # The library's state is for one thread at a time. A signal handler may still come back in.
+        self._lock, self._is_running = threading.RLock(), False
+        with _streams_lock:
+            _streams.add(self)
 
         batches = () if batch is None else (problem.batch,)
         self._absent = (0,) * (batch is None) + (1,) * (w.ndim == 1)
@@ -83,35 +97,20 @@ class Streaming:
 
         On a GPU, the current stream must follow the last call's work.
         """
-        framework, x = adopt_input(self._home, input, self._dtype)
+        framework, x = adopt_input(self._home, input, self._block_dtype)
         if x.ndim == 0 or x.shape[:-1] != self._inputs:
             wanted = ", ".join([*map(str, self._inputs), "samples"])
             raise ValueError(f"the input has the shape {tuple(x.shape)}; it must be [{wanted}]")
-        shape = (*self._outputs, x.shape[-1])
-        if out is None:
-            y: _Array = framework.empty(shape, self._dtype)
-        else:
-            claim_output(framework, out, shape, self._dtype)
-            y = out
-        with self._lock:
-            self._stream.process(
-                *self._operand(framework, x), *self._operand(framework, y), framework.stream()
-            )
-            self._last_kind = framework
+        y: _Array = framework.call(self._alone, self._process, framework, x, out)
         return y
 
     def flush(self) -> Array:
         """Returns the `pending` samples that follow the input's end, and resets the stream."""
-        with self._lock:
-            framework = self._last_kind
-            y = framework.empty((*self._outputs, self._stream.pending), self._dtype)
-            self._stream.flush(*self._operand(framework, y), framework.stream())
-        return y
+        return self._last_kind.call(self._alone, self._flush)
 
     def reset(self) -> None:
-        """Forgets all input."""
-        with self._lock:
-            self._stream.reset()
+        """Forgets all input. A stream needs this after a call that was interrupted."""
+        self._alone(self._reset)
 
     @property
     def pending(self) -> int:
@@ -127,5 +126,83 @@ class Streaming:
     def __reduce__(self) -> NoReturn:
         raise TypeError("an olaconv.Streaming holds live state, and cannot be pickled or copied")
 
+    def _alone(self, work: Callable[..., Array], *arguments: Any) -> Array:
+        with self._lock:
+            if self._is_running:
+                raise RuntimeError("a signal handler cannot use the stream that it interrupted")
+            try:
+                self._is_running = True
+                return work(*arguments)
+            finally:
+                self._is_running = False
+
+    def _result_dtype(self, block_dtype: str) -> str:
+        weights = self._home.names[self._weights.dtype]
+        dtype = widened(weights if block_dtype in INTEGERS else block_dtype)
+        return promote(dtype, "complex64") if weights in COMPLEX else dtype
+
+    def _prepare(self, dtype: str) -> None:
+        home = self._home
+        w = adopt_weights(home, self._weights, dtype)
+        problem = self._problem._replace(filter=home.tensor(w), dtype=dtype)
+        self._stream = _olaconv.Streaming(problem, self._options, home.address(w), home.stream())
+        self._problem = problem
+
+    def _process(self, framework: Framework, x: Array, y: Array) -> Array:
+        given = framework.names[x.dtype]
+        shape = (*self._outputs, x.shape[-1])
+        dtype = self._problem.dtype if given == self._problem.dtype else self._result_dtype(given)
+        if y is not None:
+            claim_output(framework, y, shape, dtype)
+        if dtype != self._problem.dtype:
+            if self._has_input:
+                raise TypeError(
+                    f"the input is {given}, but the stream has been running in "
+                    f"{self._problem.dtype}; convert the input, or reset the stream"
+                )
+            self._prepare(dtype)
+        x = framework.cast(x, dtype)
+        y = framework.empty(shape, dtype) if y is None else y
+        self._stream.process(
+            *self._operand(framework, x), *self._operand(framework, y), framework.stream()
+        )
+        self._last_kind, self._has_input = framework, self._has_input or shape[-1] > 0
+        return y
+
+    def _flush(self) -> Array:
+        framework = self._last_kind
+        y = framework.empty((*self._outputs, self._stream.pending), self._problem.dtype)
+        self._stream.flush(*self._operand(framework, y), framework.stream())
+        self._has_input = False
+        return y
+
+    def _reset(self) -> None:
+        self._stream.reset()
+        self._has_input = False
+
     def _operand(self, framework: Framework, array: Array) -> tuple[Tensor, int]:
         return framework.tensor(array).with_unit_axes(self._absent), framework.address(array)
+
+
+# A fork waits for every stream's call to end, so that the child gets whole states and free locks.
+_streams: WeakSet[Streaming] = WeakSet()
+_streams_lock = threading.RLock()
+_held: list[Streaming] = []
+
+
+def _hold_streams() -> None:
+    _streams_lock.acquire()
+    for stream in list(_streams):
+        stream._lock.acquire()
+        _held.append(stream)
+
+
+def _release_streams() -> None:
+    while _held:
+        _held.pop()._lock.release()
+    _streams_lock.release()
+
+
+os.register_at_fork(
+    before=_hold_streams, after_in_parent=_release_streams, after_in_child=_release_streams
+)

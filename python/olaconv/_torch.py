@@ -1,9 +1,12 @@
 """PyTorch's tensors. It is imported only once one has been seen."""
 
+from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import torch
 from torch.autograd import forward_ad, graph
+from torch.utils import _python_dispatch
 
 from ._dtypes import FLOATING, INTEGERS, unsupported
 from ._framework import NUMPY, Array, Framework, Signature
@@ -16,6 +19,49 @@ def _public_stream(gpu: int) -> int:
 
 # The public function takes several microseconds, to build an object that we would throw away.
 _current_stream = getattr(torch._C, "_cuda_getCurrentRawStream", _public_stream)
+
+_may_be_in_a_mode = getattr(_python_dispatch, "is_in_torch_dispatch_mode", lambda: True)
+_is_compiling = getattr(torch.compiler, "is_dynamo_compiling", lambda: False)
+_PLAIN_DISPATCH = torch.Tensor.__torch_dispatch__
+
+
+def _tracer() -> str | None:
+    """What is recording or faking this thread's operators. It would not see the library's work."""
+    if torch._C._get_tracing_state():
+        return "torch.jit.trace"
+    if not _may_be_in_a_mode():
+        return None
+    keys = torch._C._TorchDispatchModeKey
+    if torch._C._get_dispatch_mode(keys.FAKE):
+        return "FakeTensorMode"
+    if torch._C._get_dispatch_mode(keys.PROXY) or torch._ops._get_dispatch_mode_pre_dispatch(
+        keys.PROXY
+    ):
+        return "make_fx or torch.export"
+    return "functionalization" if torch._C._get_dispatch_mode(keys.FUNCTIONAL) else None
+
+
+@lru_cache(maxsize=4096)
+def _extent(shape: Shape, strides: Shape) -> int:
+    """The elements from a tensor's first to its last."""
+    reach = sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
+    return 0 if 0 in shape else reach + 1
+
+
+def _why_no_memory(tensor: Array) -> str | None:
+    """A slice of any of these has an address that is only its offset."""
+    if type(tensor).__torch_dispatch__ is not _PLAIN_DISPATCH:
+        return f"it is a {type(tensor).__name__}, which defines __torch_dispatch__"
+    if not torch._C._has_storage(tensor) or torch._is_functional_tensor(tensor):
+        return "it is a wrapper that a torch.func transform has made"
+    extent, item = _extent(tensor.shape, tensor.stride()), tensor.element_size()
+    offset = tensor.storage_offset() * item
+    needed = extent and offset + extent * item
+    if needed and (tensor.untyped_storage().nbytes() < needed or tensor.data_ptr() in (0, offset)):
+        return (
+            f"it needs {needed} bytes of storage, which has been freed, shrunk or never allocated"
+        )
+    return None
 
 
 class Torch(Framework):
@@ -33,6 +79,7 @@ class Torch(Framework):
 
     def adopt(self, value: Any) -> Array:
         if not isinstance(value, torch.Tensor):
+            self.refuse_capture("copy an operand from the host")
             return torch.from_numpy(NUMPY.copy(NUMPY.adopt(value))).to(self.device)
         if (value.requires_grad and torch.is_grad_enabled()) or (
             getattr(forward_ad, "_current_level", 0) >= 0
@@ -46,6 +93,12 @@ class Torch(Framework):
             raise unsupported(value.dtype)
         if value.layout is not torch.strided or value.is_nested:
             raise NotImplementedError("a tensor is sparse or nested; olaconv takes dense ones")
+        if tracer := _tracer():
+            raise NotImplementedError(
+                f"olaconv works on real memory, and cannot run under {tracer}"
+            )
+        if reason := _why_no_memory(value):
+            raise NotImplementedError(f"a tensor has no memory that olaconv can use: {reason}")
         # These views have flags that say so, and memory that does not.
         if value.is_conj() or value.is_neg():
             return value.resolve_conj().resolve_neg()
@@ -92,8 +145,12 @@ class Torch(Framework):
     def stream(self) -> int:
         return 0 if self.gpu is None else _current_stream(self.gpu)
 
-    def is_capturing(self) -> bool:
-        return bool(torch.cuda.is_current_stream_capturing())
+    def call(self, job: Callable[..., Array], *arguments: Any) -> Array:
+        """torch.compile would free a temporary that the library knows only by its address.
+
+        A CUDA graph needs nothing here, since PyTorch gives it a memory pool of its own.
+        """
+        return (torch.compiler.disable(job) if _is_compiling() else job)(*arguments)
 
     def synchronise(self) -> None:
         if self.gpu is not None:

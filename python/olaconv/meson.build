@@ -3,11 +3,12 @@ package_sources = [
   '_arrays.py',
   '_axes.py',
   '_cache.py',
-  '_core.pyi',
+  '_olaconv.pyi',
   '_cupy.py',
   '_dtypes.py',
   '_filtering.py',
   '_framework.py',
+  '_graphs.py',
   '_integers.py',
   '_jobs.py',
   '_layer.py',
@@ -16,8 +17,10 @@ package_sources = [
   '_options.py',
   '_padding.py',
   '_plan.py',
+  '_prepared.py',
   '_problem.py',
   '_streaming.py',
+  '_threads.py',
   '_torch.py',
   'ndimage.py',
   'nn.py',
@@ -31,7 +34,7 @@ endforeach
 
 # The library's objects are linked in, so a wheel needs no other file.
 package += python.extension_module(
-  '_core',
+  '_olaconv',
   binding_sources,
   objects: [libolaconv.extract_all_objects(recursive: false), cpu_kernel_objects],
   include_directories: public_includes,

@@ -109,7 +109,11 @@ def _filter(input: ArrayLike, weights: ArrayLike, output: Any, *settings: Any) -
     output, dtype = _destination(framework, output, x.shape, is_complex)
     job = _prepare(framework, data, taps, current_options(), dtype, *frozen(settings))
     if output is None:
-        return job(x, w)
+        return framework.call(job, x, w)
+    return framework.call(_fill_output, framework, job, x, w, output)
+
+
+def _fill_output(framework: Framework, job: Job, x: Array, w: Array, output: Array) -> Array:
     y = job(x, w, output if _can_fill(framework, output, x, w) else None)
     if y is not output:
         output[...] = y

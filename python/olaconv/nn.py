@@ -101,7 +101,7 @@ def _convolve(
     signature = framework.signature
     signatures = signature(x), signature(w), None if b is None else signature(b)
     job = _prepare(framework, *signatures, current_options(), axes, *frozen(settings))
-    y: _Array = job(x, w, b)
+    y: _Array = framework.call(job, x, w, b)
     return y
 
 

@@ -21,7 +21,7 @@ from ._framework import Array, Framework, Signature
 from ._jobs import Job, memoised, run
 from ._modes import Role, broadcasting, meets_zeros, sliding
 from ._options import Options
-from ._padding import Corrections
+from ._padding import job_with_padding
 from ._problem import Shape
 
 __all__ = ["convolve", "convolve2d", "correlate", "correlate2d", "fftconvolve", "oaconvolve"]
@@ -132,7 +132,7 @@ def _by_method(
                 "Use of fft convolution may have spread a NaN or an infinity; "
                 "the other methods keep them in place",
                 RuntimeWarning,
-                stacklevel=4,
+                stacklevel=5,
             )
         return y
 
@@ -224,16 +224,18 @@ def _job(
         return product
 
     data, taps = (w, x) if swaps else (x, w)
-    job: Job
-    if dtype in INTEGERS:
-        job = partial(_integers.convolve, framework, filtering, dtype, direct, options)
-    elif reverses:  # the strides are not known until the operand has been reversed
-        job = partial(_filtering.convolve, framework, filtering, dtype, direct, options)
+
+    def job_for(filtering: Filtering, options: Options) -> Job:
+        if dtype in INTEGERS:
+            return partial(_integers.convolve, framework, filtering, dtype, direct, options)
+        if reverses:  # the strides are not known until the operand has been reversed
+            return partial(_filtering.convolve, framework, filtering, dtype, direct, options)
+        return _filtering.prepare(framework, filtering, dtype, direct, data, taps, options)
+
+    if meets is None:
+        job = job_for(filtering, options)
     else:
-        job = _filtering.prepare(framework, filtering, dtype, direct, data, taps, options)
-    if meets is not None:
-        corrections = Corrections(framework, filtering, dtype, direct, options, (data[1], taps[1]))
-        job = corrections.around(job, (data[0], taps[0]), meets)
+        job = job_with_padding(framework, filtering, options, job_for, (data, taps), meets)
 
     def swapped(x: Array, w: Array) -> Array:
         return job(_filtering.reverse(framework, w, conjugates) if reverses else w, x)

@@ -2,6 +2,9 @@
 
 import importlib
 import os
+import subprocess
+import sys
+import textwrap
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -66,6 +69,30 @@ TORCH_CPU, TORCH_CUDA = Kind("torch", "cpu"), Kind("torch", "cuda")
 on_every_kind = pytest.mark.parametrize("kind", [NUMPY, TORCH_CPU, TORCH_CUDA, CUPY], ids=str)
 on_the_gpu = pytest.mark.parametrize("kind", [TORCH_CUDA, CUPY], ids=str)
 on_torch = pytest.mark.parametrize("kind", [TORCH_CPU, TORCH_CUDA], ids=str)
+
+
+def new_stream(kind: Kind) -> tuple[Any, Any]:
+    """One that does not wait for the default stream, and a context that makes it current."""
+    cuda = kind.module.cuda
+    if kind is CUPY:
+        stream = cuda.Stream(non_blocking=True)
+        return stream, stream
+    stream = cuda.Stream()
+    return stream, cuda.stream(stream)
+
+
+def run_program(program: str, **environment: str) -> str:
+    """Runs it in a new interpreter, which must end well and write no error. Returns its output."""
+    imports = "import os, sys, threading, time, numpy as np, olaconv\n"
+    ended = subprocess.run(
+        [sys.executable, "-W", "ignore", "-c", imports + textwrap.dedent(program)],
+        capture_output=True,
+        text=True,
+        timeout=120,
+        env=os.environ | environment,
+    )
+    assert (ended.returncode, ended.stderr) == (0, ""), ended.stderr
+    return ended.stdout.strip()
 
 
 def random_array(random: np.random.Generator, shape: Any, dtype: Any = "float64") -> Any:

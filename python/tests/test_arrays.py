@@ -68,6 +68,95 @@ def test_other_tensors_are_refused() -> None:
             signal.convolve(tensor, [1, 2])
 
 
+def tensors_without_memory(torch: Any, device: str) -> dict[str, Any]:
+    class Wrapper(torch.Tensor):  # type: ignore[misc]
+        @classmethod
+        def __torch_dispatch__(cls, operator: Any, _: Any, arguments: Any, named: Any) -> Any:
+            return cls._make_wrapper_subclass(cls, (8,), (1,), storage_offset=1, device=device)
+
+    freed, shrunk = torch.ones(9, device=device)[1:], torch.ones(9, device=device)[1:]
+    freed.untyped_storage().resize_(0)
+    shrunk.untyped_storage().resize_(32)
+    mode = need("torch._subclasses").FakeTensorMode()
+    return {
+        "FakeTensor": mode.from_tensor(torch.ones(9, device=device))[1:],
+        "Wrapper": Wrapper._make_wrapper_subclass(Wrapper, (9,), device=device)[1:],
+        "freed": freed,
+        "shrunk": shrunk,
+    } | ({"never allocated": torch._efficientzerotensor(9)[1:]} if device == "cpu" else {})
+
+
+@on_torch
+def test_tensors_without_memory_are_refused_in_every_role(kind: Kind) -> None:
+    x = kind.array(np.ones(8, "f"))
+    plan = olaconv.Plan(x, x, operation="convolve", mode="same")
+    stream = olaconv.Streaming(x, operation="convolve")
+    roles: list[Any] = [
+        lambda bad: signal.convolve(bad, x),
+        lambda bad: signal.convolve(x, bad),
+        lambda bad: ndimage.convolve(x, x, output=bad),
+        lambda bad: nn.conv1d(x[None], x[:, None, None], bad),
+        lambda bad: olaconv.Plan(x, bad, operation="convolve", mode="same"),
+        lambda bad: plan(x, bad),
+        lambda bad: stream.process(x, bad),
+        plan,
+        plan.update,
+        stream.process,
+    ]
+    for cause, bad in tensors_without_memory(kind.module, str(x.device)).items():
+        for role in roles:
+            with pytest.raises(NotImplementedError, match=f"no memory.*{cause}"):
+                role(bad)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit:DeprecationWarning")
+def test_tracers_are_refused() -> None:
+    torch, make_fx = need("torch"), need("torch.fx.experimental.proxy_tensor").make_fx
+    x, w = torch.ones(2, 9), torch.ones(3)
+
+    def blur(x: Any) -> Any:
+        return ndimage.convolve1d(x[1:], w)
+
+    def faked(x: Any) -> Any:
+        with need("torch._subclasses").FakeTensorMode(allow_non_fake_inputs=True):
+            return ndimage.convolve1d(x, w)
+
+    for traced, cause in [
+        (make_fx(blur), "make_fx"),
+        (make_fx(blur, pre_dispatch=True), "make_fx"),
+        (lambda x: torch.jit.trace(blur, x), "torch.jit.trace"),
+        (faked, "FakeTensorMode"),
+        (torch.vmap(blur), "torch.func"),
+        (torch.func.functionalize(blur), "torch.func"),
+    ]:
+        with pytest.raises(NotImplementedError, match=cause):
+            traced(x)
+    assert blur(x).tolist() == [[3] * 9]
+
+
+def test_ordinary_subclasses_and_modes_are_taken() -> None:
+    torch = need("torch")
+
+    class Tagged(torch.Tensor):  # type: ignore[misc, name-defined]
+        pass
+
+    x, w = torch.ones(9).as_subclass(Tagged), torch.nn.Parameter(torch.ones(3), False)
+    with need("torch.utils.flop_counter").FlopCounterMode(display=False):
+        assert ndimage.convolve(x[1:], w).tolist() == [3] * 8
+
+
+def test_compiled_code_calls_the_library_as_it_is() -> None:
+    torch = need("torch")
+
+    def model(x: Any, w: Any) -> Any:
+        return nn.conv1d(2 * x, w) + signal.convolve(x[0], w[0, 0], "valid")
+
+    compiled = torch.compile(model, backend="aot_eager")
+    for value in (1, 2):
+        x, w = torch.full((1, 9), float(value)), torch.ones(1, 1, 3, dtype=torch.float64)
+        assert compiled(x, w).tolist() == [[9 * value] * 7]
+
+
 def test_devices_and_frameworks_do_not_mix() -> None:
     x = TORCH_CUDA.array(np.ones(5))
     plan = olaconv.Plan(x, [1, 2], operation="convolve", mode="valid")

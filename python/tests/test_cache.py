@@ -10,7 +10,7 @@ import scipy.signal
 from support import Kind, assert_matches, on_every_kind
 
 import olaconv
-from olaconv import cache_info, ndimage, nn, signal
+from olaconv import _prepared, cache_info, ndimage, nn, signal
 from olaconv._options import Options, placed
 
 
@@ -61,6 +61,78 @@ def test_options_hold_within_their_block_and_thread() -> None:
         with pytest.raises(ValueError, match="no such solver"):
             signal.convolve(x, x)
     assert signal.convolve(x, x)[9] == 10
+
+
+def test_default_options_reach_every_thread() -> None:
+    x = np.ones(10)
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(signal.convolve, x, x).result()[9] == 10
+        previous = olaconv.set_default_options(solver="nonesuch")
+        try:
+            with pytest.raises(ValueError, match="no such solver"):
+                pool.submit(signal.convolve, x, x).result()
+            with olaconv.options(solver=None):
+                assert signal.convolve(x, x)[9] == 10
+            with olaconv.options(threads=1), pytest.raises(ValueError, match="no such solver"):
+                signal.convolve(x, x)
+        finally:
+            olaconv.set_default_options(**previous)
+        assert previous == {"solver": None} and pool.submit(signal.convolve, x, x).result()[9] == 10
+    with pytest.raises(ValueError, match="at least 1"):
+        olaconv.set_default_options(threads=0)
+
+
+@pytest.fixture
+def preparations(monkeypatch: pytest.MonkeyPatch) -> list[Any]:
+    """Gains an item for each filter that the functions prepare."""
+    entries, prepare = [], _prepared.Entry.prepare
+
+    def counted(entry: Any, *arguments: Any) -> Any:
+        entries.append(entry)
+        return prepare(entry, *arguments)
+
+    monkeypatch.setattr(_prepared.Entry, "prepare", counted)
+    return entries
+
+
+@pytest.mark.parametrize(("weights", "warm_ups"), [("float32", 1), ("float64", 2)])
+def test_a_deep_network_prepares_each_filter_once(
+    weights: str, warm_ups: int, preparations: list[Any]
+) -> None:
+    """It has 100 shapes, each in 3 layers. Weights of another type reach the library as copies."""
+    inputs = [np.ones((2, 20 + shape), "float32") for shape in range(100)]
+    layers = [(x, np.full((2, 2, 3), value, weights)) for x in inputs for value in (1, 2, 3)]
+    for number in range(warm_ups + 2):
+        preparations.clear()
+        for x, w in layers:
+            assert (nn.conv1d(x, w) == 6 * w[0, 0, 0]).all()
+        assert number < warm_ups or not preparations
+    assert cache_info().misses == cache_info().entries == 100
+
+
+def test_weights_that_keep_changing_take_one_filter(preparations: list[Any]) -> None:
+    x, w = np.ones(50), np.zeros(5)
+    for step in range(100):
+        w += 1
+        assert signal.convolve(x, w, "valid")[0] == 5 * (step + 1)
+    assert len(preparations[-1].filters) == 1
+
+
+def test_filters_count_towards_the_limit(preparations: list[Any]) -> None:
+    x, bank = np.ones(1100), np.arange(50.0)[:, None] * np.ones(1000)
+    signal.convolve(x, bank[0], "valid", "direct")
+    limit = cache_info().bytes + 5 * preparations[0].filter_bytes
+    olaconv.set_cache_limits(max_bytes=limit)
+    for w in [*bank, *bank]:
+        assert signal.convolve(x, w, "valid", "direct")[0] == w.sum()
+    assert cache_info()[1:4] == (1, 1, limit)
+
+
+def test_large_weights_that_differ_in_one_tap_are_told_apart() -> None:
+    x, w = np.ones(5000), np.zeros((20, 5000))
+    w[np.arange(20), 1000 + np.arange(20)] = np.arange(20)
+    for number in [*range(20), *range(20)]:
+        assert signal.convolve(x, w[number], "valid", "direct") == [number]
 
 
 def test_options_for_host_arrays_leave_a_gpus_arrays_where_they_are() -> None:
@@ -120,6 +192,8 @@ def test_a_forked_child_works() -> None:
     # Large enough for threads, and for a GPU if there is one.
     x, w = np.arange(1e6).reshape(1000, 1000) % 7, np.ones((65, 65))
     expected = scipy.signal.fftconvolve(x, w)
+    if olaconv.cuda_available():
+        olaconv.Plan(x, w, operation="convolve", mode="full", backend="cuda")  # starts CUDA
     with olaconv.options(threads=2):
         plan = olaconv.Plan(x, w, operation="convolve", mode="full")
     assert plan.backend == ("cuda" if olaconv.cuda_available() else "cpu")

@@ -1,4 +1,4 @@
-"""Streams, allocators and graphs."""
+"""Streams and allocators."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,7 +6,16 @@ from typing import Any
 import numpy as np
 import pytest
 import scipy.ndimage
-from support import CUPY, TORCH_CUDA, Kind, assert_matches, need_gpu, on_the_gpu, random_array
+from support import (
+    CUPY,
+    TORCH_CUDA,
+    Kind,
+    assert_matches,
+    need_gpu,
+    new_stream,
+    on_the_gpu,
+    random_array,
+)
 
 import olaconv
 from olaconv import ndimage, nn, signal
@@ -14,16 +23,6 @@ from olaconv import ndimage, nn, signal
 SPIN = """extern "C" __global__ void spin(long long cycles) {
     for (long long start = clock64(); clock64() - start < cycles;) {}
 }"""
-
-
-def new_stream(kind: Kind) -> tuple[Any, Any]:
-    """One that does not wait for the default stream, and a context that makes it current."""
-    cuda = kind.module.cuda
-    if kind is CUPY:
-        stream = cuda.Stream(non_blocking=True)
-        return stream, stream
-    stream = cuda.Stream()
-    return stream, cuda.stream(stream)
 
 
 def stall(kind: Kind, cycles: int = 400_000_000) -> None:
@@ -104,21 +103,6 @@ def test_the_workspace_is_the_frameworks(kind: Kind) -> None:
     plan = olaconv.Plan(x, np.ones((31, 31)), operation="convolve", mode="valid", algorithm="fft")
     assert bytes_allocated(kind, lambda: plan(x, out)) > 8 * 500 * 500
     assert_matches(kind.to_numpy(out), np.full((470, 470), 961.0))
-
-
-def test_graphs_capture_plans_but_not_the_cache() -> None:
-    torch = TORCH_CUDA.module
-    x, w = TORCH_CUDA.array(np.ones((64, 64), "f")), TORCH_CUDA.array(np.ones((5, 5), "f"))
-    plan = olaconv.Plan(x, w, operation="convolve", mode="valid")
-    plan(x)
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        y = plan(x)
-        with pytest.raises(RuntimeError, match=r"capture an olaconv\.Plan"):
-            signal.convolve(x, w)
-    x *= 2
-    graph.replay()
-    assert_matches(TORCH_CUDA.to_numpy(y), np.full((60, 60), 50, "f"))
 
 
 def test_numpy_arrays_can_go_through_the_gpu() -> None:

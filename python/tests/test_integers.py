@@ -45,7 +45,7 @@ def by_python_integers(x: Any, w: Any, mode: str, cval: int) -> Any:
 def algorithms() -> Iterator[Any]:
     """A function that tells which algorithms the test's calls have planned."""
     olaconv.cache_clear()
-    yield lambda: {entry.plan.algorithm for _, entry in _cache._cache.entries()}
+    yield lambda: {entry.plan.algorithm for entry in _cache._cache.sizes}
     olaconv.cache_clear()
 
 

@@ -98,10 +98,7 @@ def test_a_long_second_operand_is_never_a_filter(
 
     monkeypatch.setattr(_cache.Recipe, "run", watched)
     getattr(signal, name)(kind.array(np.ones((3,) * rank)), kind.array(np.ones((200,) * rank)))
-    if kind.device == "cpu":
-        assert filters == [3**rank]
-    else:  # the edges' filter is the outermost two samples of each end
-        assert (filters[0], max(filters)) == (3**rank, 4 * 200 ** (rank - 1))
+    assert filters == [3**rank]
 
 
 @pytest.mark.filterwarnings("ignore:Synchronization debug mode")

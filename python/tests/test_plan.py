@@ -97,6 +97,39 @@ def test_pickles_and_copies(kind: Kind, random: np.random.Generator) -> None:
         np.testing.assert_array_equal(kind.to_numpy(plan(x)), expected)
 
 
+@on_every_kind
+@pytest.mark.parametrize(("real", "result"), [("f4", "c8"), ("f8", "c16")])
+def test_real_data_gets_a_complex_result(kind: Kind, real: str, result: str) -> None:
+    x = kind.array(np.array([1, 2, 3], real))
+    cases: list[tuple[Any, Any, Any]] = [
+        ([1j, 2], {}, [1j, 2 + 2j, 4 + 3j, 6]),
+        ([1, 2], {"bias": [1j]}, [1 + 1j, 4 + 1j, 7 + 1j, 6 + 1j]),
+        ([1, 2], {"fill": 1j}, [1 + 2j, 4, 7, 6 + 1j]),
+    ]
+    for w, settings, expected in cases:
+        plan = Plan(x, w, operation="convolve", mode="full", **settings)
+        out = kind.array(np.zeros(4, result))
+        for y in (plan(x), plan(x, out), copy.copy(plan)(x)):
+            assert_matches(kind.to_numpy(y), np.array(expected, result))
+
+
+@pytest.mark.parametrize(("size", "algorithm"), [(16, "direct"), (512, "fft")])
+def test_strides_do_not_pile_up(size: int, algorithm: Any) -> None:
+    def crop(width: int) -> Any:
+        return np.ones((size, size + width), "f")[:, :size]
+
+    w = np.ones((size // 2, size // 2))
+    plan = Plan(crop(0), w, operation="convolve", mode="valid", algorithm=algorithm, backend="cpu")
+    for width in range(100):
+        assert_matches(plan(crop(width)), np.full(plan.output_shape, w.size, "f"))
+    first, *others = plan._layouts.values()
+    assert len(others) <= 64 and sum(layout.bytes for layout in others) <= 64 << 20
+    plan.update(2 * w)
+    for width in (0, 1, 99):
+        assert_matches(plan(crop(width)), np.full(plan.output_shape, 2 * w.size, "f"))
+    assert first in plan._layouts.values()
+
+
 def test_threads_share_a_plan(random: np.random.Generator) -> None:
     images, w = random_array(random, (24, 64, 64)), random_array(random, (9, 9))
     plan = Plan(images[0], w, operation="convolve", mode="same", algorithm="fft")
@@ -118,7 +151,6 @@ def test_threads_share_a_plan(random: np.random.Generator) -> None:
         ({"threads": 0}, ValueError, "at least 1"),
         ({"thread": 1}, TypeError, "no option 'thread'"),
         ({"algorithm": "fft", "workspace_limit": 0}, NotImplementedError, "workspace"),
-        ({"weights": np.ones((2, 2), complex)}, TypeError, "data must be complex"),
     ],
 )
 def test_bad_settings_are_named(settings: Any, error: type[Exception], message: str) -> None:

@@ -6,6 +6,7 @@ import pytest
 import scipy.signal
 from support import Kind, assert_matches, on_every_kind, random_array
 
+import olaconv
 from olaconv import Streaming
 
 
@@ -45,8 +46,49 @@ def test_interleaved_frames_in_place() -> None:
     assert stream.flush().shape == (2, 0)
 
 
-def test_mistakes_are_named() -> None:
+@on_every_kind
+@pytest.mark.parametrize(
+    ("blocks", "taps", "result"),
+    [
+        ("float32", "float64", "float32"),
+        ("float64", "float32", "float64"),
+        ("float16", "float64", "float32"),
+        ("int16", "float32", "float32"),
+        ("complex64", "float64", "complex64"),
+        ("float32", "complex128", "complex64"),
+    ],
+)
+def test_the_first_block_sets_the_precision(
+    kind: Kind, blocks: str, taps: str, result: str
+) -> None:
+    random = np.random.default_rng(0)
+    x, w = random_array(random, 900, blocks), random_array(random, 300, taps)
+    stream = Streaming(kind.array(w), operation="convolve", block=64)
+    expected = np.convolve(x.astype(result), w.astype(np.result_type(result, "f8"))).astype(result)
+    assert_matches(feed(kind, stream, x), expected)
+
+
+def test_the_precision_changes_only_after_a_reset() -> None:
     stream = Streaming([1, 2], operation="convolve")
+    stream.process(np.ones(2, "float32"))
+    with pytest.raises(TypeError, match="running in float32"):
+        stream.process(np.ones(2))
+    assert_matches(stream.process(np.zeros(1, "float32")), np.array([2], "float32"))
+    stream.reset()
+    assert_matches(stream.process(np.ones(2)), np.array([1.0, 3]))
+
+
+@pytest.mark.parametrize("setting", [{"algorithm": "direct"}, {"solver": "cpu-tiled"}])
+def test_options_for_other_calls_are_passed_over(setting: Any) -> None:
+    with olaconv.options(**setting):
+        stream = Streaming([1, 2], operation="convolve")
+    assert_matches(stream.process(np.ones(2)), np.array([1.0, 3]))
+    with pytest.raises(NotImplementedError, match="a stream"):
+        Streaming([1, 2], operation="convolve", **setting)
+
+
+def test_mistakes_are_named() -> None:
+    stream = Streaming([1, 2], operation="convolve", dtype="float64")
     with pytest.raises(TypeError, match="must be float64"):
         stream.process(np.ones(4, "float32"))
     with pytest.raises(ValueError, match=r"must be \[samples\]"):
