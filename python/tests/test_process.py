@@ -99,10 +99,10 @@ def test_a_child_forked_during_a_streams_call_can_go_on_with_it() -> None:
 
 COUNT_HELPERS = """
     def helpers_for(sizes):
-        before = len(os.listdir("/proc/self/task"))
+        before = set(os.listdir("/proc/self/task"))
         for size in sizes:
             olaconv.ndimage.convolve(np.ones((size, size)), np.ones((9, 9)))
-        return len(os.listdir("/proc/self/task")) - before
+        return len(set(os.listdir("/proc/self/task")) - before)
 """
 
 
