@@ -270,9 +270,11 @@ static void invent_image(float *pixels) {
     }
 }
 
-void machine_failed(const char *reason) {
+#ifdef OLACONV_WITH_CUDA
+static void cuda_failed(const char *reason) {
     fail("CUDA: %s", reason);
 }
+#endif
 
 static int parse_batch(const char *text) {
     char *end = NULL;
@@ -286,7 +288,7 @@ int main(int argc, char **argv) {
     machine = machine_cpu();
 #ifdef OLACONV_WITH_CUDA
     if (olaconv_backend_check(OLACONV_BACKEND_CUDA) == OLACONV_OK)
-        machine = machine_cuda();
+        machine = machine_cuda(cuda_failed);
 #endif
     char *on_gpu[] = {"100", "1000", "10000", NULL}, *on_cpu[] = {"10", NULL};
     char **batches = argc > 1                                  ? argv + 1

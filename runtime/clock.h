@@ -1,5 +1,5 @@
-#ifndef OLACONV_SRC_CLOCK_H
-#define OLACONV_SRC_CLOCK_H
+#ifndef OLACONV_RUNTIME_CLOCK_H
+#define OLACONV_RUNTIME_CLOCK_H
 
 #include <stdint.h>
 #include <time.h>

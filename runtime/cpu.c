@@ -1,7 +1,8 @@
 #define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 #include "runtime/cpu.h"
 
-#include "runtime/thread_count.h"
+#include "runtime/error.h"
+#include "runtime/threads/thread_count.h"
 
 #include <stdio.h>
 #include <string.h>

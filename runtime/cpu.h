@@ -1,6 +1,6 @@
 /* What the planner may know of this machine's processor. */
-#ifndef OLACONV_SRC_CPU_H
-#define OLACONV_SRC_CPU_H
+#ifndef OLACONV_RUNTIME_CPU_H
+#define OLACONV_RUNTIME_CPU_H
 
 #include "internal/solver.h"
 

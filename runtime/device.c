@@ -1,6 +1,7 @@
 #include "runtime/device.h"
 
 #include "runtime/cpu.h"
+#include "runtime/error.h"
 #include "runtime/pages.h"
 
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 /* The place where a plan runs, and its memory: one GPU, or the host. */
-#ifndef OLACONV_SRC_DEVICE_H
-#define OLACONV_SRC_DEVICE_H
+#ifndef OLACONV_RUNTIME_DEVICE_H
+#define OLACONV_RUNTIME_DEVICE_H
 
-#include "runtime/gpu.h"
+#include "runtime/cuda/gpu.h"
 
 typedef struct Device {
     int ordinal; /* CUDA's, or NO_DEVICE for the CPU backend, which makes no CUDA call */

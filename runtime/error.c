@@ -1,4 +1,4 @@
-#include "internal/error.h"
+#include "runtime/error.h"
 
 #include <stdarg.h>
 #include <stdio.h>

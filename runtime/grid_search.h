@@ -2,8 +2,8 @@
  *
  * A thorough search prices every point. A quick one takes each *family*, the first dimension, and
  * moves along one other dimension at a time for as long as the price falls. */
-#ifndef OLACONV_INTERNAL_GRID_SEARCH_H
-#define OLACONV_INTERNAL_GRID_SEARCH_H
+#ifndef OLACONV_RUNTIME_GRID_SEARCH_H
+#define OLACONV_RUNTIME_GRID_SEARCH_H
 
 #include "internal/solver.h"
 

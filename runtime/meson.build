@@ -1,19 +1,20 @@
 common_sources += files(
-  'call_lock.c',
   'cpu.c',
-  'cuda_state.c',
+  'cuda/state.c',
   'device.c',
   'error.c',
-  'futex.c',
   'grid_search.c',
   'pages.c',
   'pinned.c',
-  'pool.c',
-  'thread_count.c',
-  'workers.c',
+  'threads/call_lock.c',
+  'threads/futex.c',
+  'threads/pool.c',
+  'threads/thread_count.c',
+  'threads/workers.c',
+  'version.c',
 )
-gpu_sources += files('gpu.c')
-kernel_sources += files('gpu_code.cu')
+gpu_sources += files('cuda/gpu.c')
+kernel_sources += files('cuda/probe.cu')
 
-driver_source = files('driver.c') # the CPU shim has its own
-gpu_absent_source = files('gpu_absent.c')
+driver_source = files('cuda/driver.c') # the CPU shim has its own
+gpu_absent_source = files('cuda/gpu_absent.c')

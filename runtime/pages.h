@@ -1,7 +1,7 @@
 /* Host memory in large pages where it fills one. They are several times as quick to touch for the
  * first time, which is much of a single call's time, and to pin. */
-#ifndef OLACONV_INTERNAL_PAGES_H
-#define OLACONV_INTERNAL_PAGES_H
+#ifndef OLACONV_RUNTIME_PAGES_H
+#define OLACONV_RUNTIME_PAGES_H
 
 #include "internal/basics.h"
 

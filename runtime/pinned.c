@@ -1,5 +1,6 @@
 /* Host memory that a GPU copies by itself, at the full speed of its link. */
 #include "runtime/device.h"
+#include "runtime/error.h"
 #include "runtime/pages.h"
 
 #include <inttypes.h>

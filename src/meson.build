@@ -1,28 +1,6 @@
-common_sources += files(
-  'arguments.c',
-  'choice.c',
-  'convolve.c',
-  'describe.c',
-  'epilogue.c',
-  'execute.c',
-  'filter.c',
-  'plan.c',
-  'planner.c',
-  'problem.c',
-  'quantise.c',
-  'race.c',
-  'reduce.c',
-  'solvers.c',
-  'tensor.c',
-  'text.c',
-  'types.c',
-  'version.c',
-)
-subdir('adapter')
-subdir('streaming')
-subdir('host')
-subdir('verify')
-subdir('wisdom')
+foreach folder : ['api', 'compose', 'host', 'planner', 'problem', 'streaming', 'verify']
+  subdir(folder)
+endforeach
 
 if have_cuda
   library_sources = common_sources + driver_source + gpu_sources + kernel_sources

@@ -26,6 +26,7 @@ test_sources = files(
   'host/backend.c',
   'host/chunks.c',
   'solvers/answers.c',
+  'solvers/children.c',
   'solvers/edges.c',
   'solvers/layer_answers.c',
   'solvers/layers.c',

@@ -21,9 +21,11 @@ static int32_t backend_of_solver(const char *name) {
     die(EXIT_USAGE, "there is no solver \"%s\"; this build has%s", name, known);
 }
 
-void machine_failed(const char *reason) {
+#ifdef OLACONV_WITH_CUDA
+static void cuda_failed(const char *reason) {
     die(EXIT_FAILURE, "CUDA failed: %s", reason);
 }
+#endif
 
 static Machine find_machine(const olaconv_options *options) {
     int32_t backend = options->solver ? backend_of_solver(options->solver) : options->backend;
@@ -33,7 +35,7 @@ static Machine find_machine(const olaconv_options *options) {
         return machine_cpu();
     if (olaconv_backend_check(OLACONV_BACKEND_CUDA) == OLACONV_OK) {
 #ifdef OLACONV_WITH_CUDA
-        return machine_cuda();
+        return machine_cuda(cuda_failed);
 #else
         die(EXIT_FAILURE, "the library has CUDA but this program was built without it");
 #endif

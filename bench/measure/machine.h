@@ -30,13 +30,11 @@ typedef struct Machine {
 
 Machine machine_cpu(void);
 
-/* Only in a build with CUDA, and only after olaconv_backend_check has passed. */
-Machine machine_cuda(void);
+/* Only in a build with CUDA, and only after olaconv_backend_check has passed. When CUDA reports an
+ * error, the machine calls `fail`, which must not return. */
+Machine machine_cuda(void (*fail)(const char *reason));
 
 /* The version of the build's CUDA toolkit, as 1000 x major + 10 x minor. It needs no GPU. */
 int machine_cuda_version(void);
-
-/* Called when CUDA reports an error. Each program that uses a Machine defines it. */
-_Noreturn void machine_failed(const char *reason);
 
 #endif

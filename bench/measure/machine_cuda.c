@@ -5,11 +5,12 @@
 #include <stdio.h>
 
 static cudaEvent_t timestamps[MACHINE_TIMESTAMPS];
+static void (*on_error)(const char *reason);
 
 /* A kernel's fault is a sticky error: every later call in the context fails too. */
 static void check(cudaError_t error) {
     if (error != cudaSuccess)
-        machine_failed(cudaGetErrorString(error));
+        on_error(cudaGetErrorString(error));
 }
 
 static void *allocate(size_t bytes) {
@@ -59,7 +60,8 @@ int machine_cuda_version(void) {
     return CUDART_VERSION;
 }
 
-Machine machine_cuda(void) {
+Machine machine_cuda(void (*fail)(const char *reason)) {
+    on_error = fail;
     int device = 0;
     struct cudaDeviceProp properties;
     check(cudaGetDevice(&device));

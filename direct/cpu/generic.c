@@ -1,8 +1,8 @@
 /* The CPU's solver of last resort: one output at a time, straight from the caller's input. It takes
  * every problem and needs no workspace. It computes in double, so one body serves all types,
  * and sums of int8 products are exact. */
+#include "direct/cpu/results.h"
 #include "direct/cpu/taps.h"
-#include "internal/cpu/epilogue.h"
 
 static const double CYCLES_PER_TERM = 8;
 static const double CYCLES_PER_ROW = 12;
@@ -28,7 +28,7 @@ static void add_plane(Sum *sum, const Job *job, int64_t origin, int64_t part,
                       const int64_t position[AXES]) {
     const Geometry *geometry = job->geometry;
     const Axis *axis = geometry->axis;
-    const olaconv_dtype dtype = geometry->dtype;
+    const olaconv_dtype dtype = geometry->input_dtype;
     const double fill = geometry->fill[part];
 
     for (int64_t tap_z = 0; tap_z < axis[Z].taps; tap_z++) {
@@ -41,9 +41,8 @@ static void add_plane(Sum *sum, const Job *job, int64_t origin, int64_t part,
                 const int64_t index = (row + x * axis[X].input_stride) * part_count(dtype) + part;
                 const double sample =
                     z < 0 || y < 0 || x < 0 ? fill : read_real(job->input, dtype, index);
-                add_product(sum,
-                            (sample - geometry->zero_point) *
-                                read_real(job->filter, geometry->filter_dtype, sum->next_tap++));
+                add_product(sum, (sample - geometry->quantisation.zero_point) *
+                                     read_real(job->filter, geometry->tap_dtype, sum->next_tap++));
             }
         }
     }
@@ -54,7 +53,7 @@ static double sum_at(const Job *job, const SumRun *place) {
     const int64_t first_input =
         place->channel / geometry->output_channels * geometry->input_channels;
     Sum sum = {.next_tap = first_tap(geometry, place->channel, place->part)};
-    for (int64_t pass = 0; pass < part_count(geometry->filter_dtype); pass++) {
+    for (int64_t pass = 0; pass < part_count(geometry->tap_dtype); pass++) {
         for (int64_t input = 0; input < geometry->input_channels; input++) {
             const int64_t origin = place->item * geometry->input_batch_stride +
                                    (first_input + input) * geometry->input_channel_stride;
@@ -72,7 +71,7 @@ static void read_sums(const Job *job, const SumRun *run, double *sums) {
 }
 
 static double all_cycles(const Geometry *geometry) {
-    const double sums = pooled_sums(geometry) * (double)part_count(geometry->dtype);
+    const double sums = pooled_sums(geometry) * (double)part_count(geometry->sum_dtype);
     const double terms = (double)term_count(geometry);
     const double rows = terms / (double)geometry->axis[X].taps;
     return sums * (CYCLES_PER_SUM + rows * CYCLES_PER_ROW + terms * CYCLES_PER_TERM);

@@ -1,2 +1,2 @@
-common_sources += files('generic.c', 'taps.c', 'tiled.c', 'tiling_cost.c')
-cpu_kernel_sources += files('tile.c')
+common_sources += files('generic.c', 'taps.c', 'tiled/cost.c', 'tiled/tiled.c')
+cpu_kernel_sources += files('tiled/tile.c')

@@ -1,20 +1,20 @@
 /* Packs the caller's weights as the real taps that taps.h describes. */
 #include "direct/cpu/taps.h"
 
-#include "runtime/workers.h"
+#include "runtime/threads/workers.h"
 
 int64_t real_taps_bytes(const Geometry *geometry) {
     const int64_t sums =
-        geometry->groups * geometry->output_channels * part_count(geometry->filter_dtype);
+        geometry->groups * geometry->output_channels * part_count(geometry->tap_dtype);
     return saturating_product(saturating_product(sums, term_count(geometry)),
-                              real_bytes(geometry->filter_dtype));
+                              real_bytes(geometry->tap_dtype));
 }
 
 /* `term` counts within the real part of the input. */
 static void write_weight(const FilterJob *job, int64_t output_channel, int64_t term,
                          Weight weight) {
     const Geometry *geometry = job->geometry;
-    const olaconv_dtype dtype = geometry->filter_dtype;
+    const olaconv_dtype dtype = geometry->tap_dtype;
     const int64_t to_real = first_tap(geometry, output_channel, 0) + term;
     write_real(job->prepared, dtype, to_real, weight.real);
     if (!is_complex(dtype))

@@ -15,19 +15,19 @@
 #include "internal/solver.h"
 
 static inline int64_t term_count(const Geometry *geometry) {
-    return part_count(geometry->filter_dtype) * geometry->input_channels * tap_count(geometry);
+    return part_count(geometry->tap_dtype) * geometry->input_channels * tap_count(geometry);
 }
 
 /* The index of a sum's first tap. `output_channel` counts through all groups. */
 static inline int64_t first_tap(const Geometry *geometry, int64_t output_channel, int64_t part) {
     const int64_t sum =
-        is_complex(geometry->filter_dtype) ? 2 * output_channel + part : output_channel;
+        is_complex(geometry->tap_dtype) ? 2 * output_channel + part : output_channel;
     return sum * term_count(geometry);
 }
 
 /* The input part that a sum's first term reads. */
 static inline int64_t first_input_part(const Geometry *geometry, int64_t part) {
-    return is_complex(geometry->filter_dtype) ? 0 : part;
+    return is_complex(geometry->tap_dtype) ? 0 : part;
 }
 
 /* The sample under one tap of one output, or -1 for the fill value. */
@@ -39,8 +39,8 @@ static inline int64_t sample_index(const Geometry *geometry, int along, int64_t 
 }
 
 /* The vector kernels add a bias and rectify in their registers. */
-static inline bool is_wide_and_unpooled(const Geometry *geometry) {
-    return wide_dtype(geometry->dtype) == geometry->dtype && !geometry->epilogue.pooling;
+static inline bool has_one_dtype_and_no_pooling(const Geometry *geometry) {
+    return has_one_dtype(geometry) && !geometry->epilogue.pooling;
 }
 
 int64_t real_taps_bytes(const Geometry *geometry);

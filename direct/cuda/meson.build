@@ -1,2 +1,18 @@
-gpu_sources += files('interleaved_search.c', 'matrix_cost.c', 'matrix_layout.c', 'matrix_search.c', 'rolling_cost.c', 'rolling_search.c', 'tiling.c', 'tiling_cost.c', 'tiling_search.c')
-kernel_sources += files('generic.cu', 'interleaved.cu', 'matrix.cu', 'rolling.cu', 'tiled.cu')
+gpu_sources += files(
+  'interleaved/search.c',
+  'matrix/cost.c',
+  'matrix/layout.c',
+  'matrix/search.c',
+  'rolling/cost.c',
+  'rolling/search.c',
+  'tiled/cost.c',
+  'tiled/search.c',
+  'tiled/tiling.c',
+)
+kernel_sources += files(
+  'generic/generic.cu',
+  'interleaved/interleaved.cu',
+  'matrix/matrix.cu',
+  'rolling/rolling.cu',
+  'tiled/tiled.cu',
+)

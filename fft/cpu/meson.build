@@ -1,3 +1,11 @@
-transform_sources = files('line.c', 'transform.c')
-common_sources += transform_sources + files('overlap_save.c', 'scheme.c', 'scheme_cost.c', 'scheme_search.c')
-cpu_kernel_sources += files('passes.c', 'rounds.c', 'sweep.c')
+common_sources += files(
+  'overlap_save/cost.c',
+  'overlap_save/overlap_save.c',
+  'overlap_save/scheme.c',
+  'overlap_save/search.c',
+  'transform/line.c',
+  'transform/transform.c',
+)
+cpu_kernel_sources += files('overlap_save/rounds.c', 'transform/passes.c', 'transform/sweep.c')
+
+transform_sources = files('transform/line.c', 'transform/transform.c') # for the shim's cuFFT

@@ -4,6 +4,7 @@
 #define OLACONV_FFT_PARTITIONED_ENGINE_H
 
 #include "fft/partitioned/partitioning.h"
+#include "runtime/threads/workers.h"
 
 BEGIN_C_LINKAGE
 
@@ -73,9 +74,10 @@ typedef struct Convolver Convolver;
 
 typedef struct Engine {
     int64_t (*most_points)(const DeviceFacts *facts, olaconv_dtype dtype);
-    /* Fills the tables and the filter's spectra. */
+    /* Fills the tables and the filter's spectra, unless the call is cancelled. */
     olaconv_status (*create)(Convolver *convolver, const DeviceFacts *facts,
-                             const Response *response, struct CUstream_st *stream);
+                             const Response *response, struct CUstream_st *stream,
+                             Workers *workers);
     /* Optional: frees `own`, also after a create that failed. */
     void (*destroy)(Convolver *convolver);
     /* For a GPU: refuses a CUDA stream that tasks cannot run on. */

@@ -4,6 +4,8 @@
  * longer level does an equal share of the work on its own latest block. */
 #include "fft/partitioned/schedule.h"
 
+#include "runtime/error.h"
+
 /* The lines or bins that a stage has. */
 static int64_t stage_length(const Partitioning *partitioning, const StageTask *task) {
     const Level *level = &partitioning->level[task->level];

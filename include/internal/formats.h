@@ -8,30 +8,64 @@
 #include <math.h>
 #include <string.h>
 
-static inline HOST_DEVICE bool is_complex(olaconv_dtype dtype) {
-    return dtype == OLACONV_C64 || dtype == OLACONV_C128;
+/* What a tensor of the type may be. */
+typedef enum DtypeRole {
+    ROLE_DATA,  /* an input, an output or a filter */
+    ROLE_CODES, /* quantised values, which mean something only with a scale */
+} DtypeRole;
+
+/* The one table of types: the name, the bytes in a real, the reals in an element, the type that its
+ * products are summed in, and its role. i4 counts as the byte that holds it. */
+#define DTYPES(EACH)                                                                               \
+    EACH(F32, "f32", 4, 1, F32, ROLE_DATA)                                                         \
+    EACH(F64, "f64", 8, 1, F64, ROLE_DATA)                                                         \
+    EACH(C64, "c64", 4, 2, C64, ROLE_DATA)                                                         \
+    EACH(C128, "c128", 8, 2, C128, ROLE_DATA)                                                      \
+    EACH(F16, "f16", 2, 1, F32, ROLE_DATA)                                                         \
+    EACH(BF16, "bf16", 2, 1, F32, ROLE_DATA)                                                       \
+    EACH(I8, "i8", 1, 1, F32, ROLE_CODES)                                                          \
+    EACH(E4M3, "e4m3", 1, 1, F32, ROLE_CODES)                                                      \
+    EACH(I4, "i4", 1, 1, F32, ROLE_CODES)
+
+/* Each of these compiles to a few comparisons, which kernels can afford where a look-up in memory
+ * would cost registers. They take any number, valid or not. */
+#define OR_HAS_BYTES(type, name, bytes, ...) || ((bytes) == count && dtype == OLACONV_##type)
+#define OR_HAS_TWO_PARTS(type, name, bytes, parts, ...) || ((parts) == 2 && dtype == OLACONV_##type)
+#define OR_IS_SUMMED_IN_F32(type, name, bytes, parts, sum, role)                                   \
+    || (OLACONV_##sum == OLACONV_F32 && dtype == OLACONV_##type)
+#define OR_HOLDS_CODES(type, name, bytes, parts, sum, role)                                        \
+    || ((role) == ROLE_CODES && dtype == OLACONV_##type)
+
+/* NOLINTBEGIN(misc-redundant-expression) */
+static inline HOST_DEVICE bool has_real_bytes(olaconv_dtype dtype, int count) {
+    return false DTYPES(OR_HAS_BYTES);
 }
+
+static inline HOST_DEVICE bool is_complex(olaconv_dtype dtype) {
+    return false DTYPES(OR_HAS_TWO_PARTS);
+}
+
+static inline HOST_DEVICE bool holds_codes(olaconv_dtype dtype) {
+    return false DTYPES(OR_HOLDS_CODES);
+}
+
+/* A type that is not summed in f32 is summed as it is. */
+static inline HOST_DEVICE olaconv_dtype sum_dtype_of(olaconv_dtype dtype) {
+    return false DTYPES(OR_IS_SUMMED_IN_F32) ? OLACONV_F32 : dtype;
+}
+/* NOLINTEND(misc-redundant-expression) */
 
 static inline HOST_DEVICE bool is_double(olaconv_dtype dtype) {
-    return dtype == OLACONV_F64 || dtype == OLACONV_C128;
+    return has_real_bytes(dtype, 8);
 }
 
+/* The two 16-bit floats, which several kernels load and store by themselves. */
 static inline HOST_DEVICE bool is_half(olaconv_dtype dtype) {
     return dtype == OLACONV_F16 || dtype == OLACONV_BF16;
 }
 
-static inline HOST_DEVICE bool is_quantised(olaconv_dtype dtype) {
-    return dtype == OLACONV_I8 || dtype == OLACONV_E4M3 || dtype == OLACONV_I4;
-}
-
-/* The type that is computed in. */
-static inline HOST_DEVICE olaconv_dtype wide_dtype(olaconv_dtype dtype) {
-    return is_half(dtype) || is_quantised(dtype) ? OLACONV_F32 : dtype;
-}
-
-/* OLACONV_I4 counts as the byte that holds it. */
 static inline HOST_DEVICE int64_t real_bytes(olaconv_dtype dtype) {
-    return is_double(dtype) ? 8 : is_half(dtype) ? 2 : is_quantised(dtype) ? 1 : 4;
+    return is_double(dtype) ? 8 : has_real_bytes(dtype, 2) ? 2 : has_real_bytes(dtype, 1) ? 1 : 4;
 }
 
 static inline HOST_DEVICE int64_t element_bytes(olaconv_dtype dtype) {
@@ -98,7 +132,7 @@ static inline HOST_DEVICE uint8_t to_e4m3(float value) {
     return (uint8_t)(bits_of_float(value) >> 31 << 7 | size);
 }
 
-/* An element of f32 or of a narrower type, without its scale. */
+/* The loader: an element of any type that is summed in f32, without its scale. */
 static inline HOST_DEVICE float read_float(const void *data, olaconv_dtype dtype, int64_t index) {
     switch (dtype) {
     case OLACONV_F16:
@@ -116,13 +150,23 @@ static inline HOST_DEVICE float read_float(const void *data, olaconv_dtype dtype
     }
 }
 
-/* An element of f32, f16 or bf16. */
+/* The storer: rounds a float to any of those types but e4m3 and i4, which only olaconv_quantise
+ * writes. An i8 must be in range. */
 static inline HOST_DEVICE void write_float(void *data, olaconv_dtype dtype, int64_t index,
                                            float value) {
-    if (is_half(dtype))
-        ((uint16_t *)data)[index] = dtype == OLACONV_F16 ? to_f16(value) : to_bf16(value);
-    else
+    switch (dtype) {
+    case OLACONV_F16:
+        ((uint16_t *)data)[index] = to_f16(value);
+        break;
+    case OLACONV_BF16:
+        ((uint16_t *)data)[index] = to_bf16(value);
+        break;
+    case OLACONV_I8:
+        ((int8_t *)data)[index] = (int8_t)value;
+        break;
+    default:
         ((float *)data)[index] = value;
+    }
 }
 
 #endif

@@ -28,10 +28,20 @@ typedef struct Epilogue {
     Pool pool[AXES]; /* set only with pooling */
 } Epilogue;
 
+/* A quantised sample q stands for scale * (q - zero_point). Its products are summed exactly, as
+ * integers, and the epilogue applies this scale and the filter's. The fill is the zero point. */
+typedef struct Quantisation {
+    bool is_present;
+    float scale;
+    int zero_point;
+} Quantisation;
+
 typedef struct Geometry {
-    olaconv_dtype dtype, output_dtype;
-    olaconv_dtype filter_dtype; /* that taps are read as: dtype's wide type, or its real one */
-    olaconv_dtype stored_dtype; /* of the caller's weights */
+    /* Samples are loaded as the first, summed in the second and stored as the third. */
+    olaconv_dtype input_dtype, sum_dtype, output_dtype;
+    /* The caller's weights have the first. Taps are multiplied as the second: the sum's type, or
+     * its real part's. */
+    olaconv_dtype weight_dtype, tap_dtype;
     olaconv_boundary boundary;
     double fill[2]; /* real and imaginary; a value that the input's type holds */
     int64_t batch, groups;
@@ -41,8 +51,7 @@ typedef struct Geometry {
     Axis axis[AXES];
     Epilogue epilogue;
     bool skips_zero_taps, skips_padding; /* only a repair looks at these */
-    float input_scale; /* these two are for int8 input, whose fill is its zero point */
-    int zero_point;
+    Quantisation quantisation;
 } Geometry;
 
 /* Where the caller's weights are. A convolution's reversal is in the offset and the strides' signs,
@@ -147,9 +156,15 @@ static inline HOST_DEVICE bool has_epilogue(const Geometry *geometry) {
            geometry->epilogue.pooling;
 }
 
-/* What every solver takes: wide types and no epilogue. src/adapter/ reduces the rest to that. */
+/* True if nothing is converted on the way in or out. */
+static inline bool has_one_dtype(const Geometry *geometry) {
+    return geometry->input_dtype == geometry->sum_dtype &&
+           geometry->output_dtype == geometry->sum_dtype;
+}
+
+/* What every solver takes. src/compose/convert.c reduces the rest to this. */
 static inline bool is_plain(const Geometry *geometry) {
-    return wide_dtype(geometry->dtype) == geometry->dtype && !has_epilogue(geometry);
+    return has_one_dtype(geometry) && !has_epilogue(geometry);
 }
 
 /* The pooling that direct kernels fuse: 2 x 2 in the planes, with a step of 2. */
@@ -186,7 +201,7 @@ static inline bool has_interleaved_channels(const Geometry *geometry) {
 
 /* The real multiply-adds in one product of a sample and a tap. */
 static inline int operations_per_product(const Geometry *geometry) {
-    return (is_complex(geometry->dtype) ? 2 : 1) * (is_complex(geometry->filter_dtype) ? 2 : 1);
+    return (is_complex(geometry->sum_dtype) ? 2 : 1) * (is_complex(geometry->tap_dtype) ? 2 : 1);
 }
 
 #endif

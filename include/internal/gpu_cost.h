@@ -96,7 +96,7 @@ static inline double wave_seconds(const DeviceFacts *facts, const Waves *waves) 
 
 /* The pieces of memory that a warp's access touches, beyond each that a stride of 1 would. */
 static inline double extra_pieces(const Geometry *geometry, int64_t stride, int piece_bytes) {
-    const int64_t elements = piece_bytes / element_bytes(geometry->dtype);
+    const int64_t elements = piece_bytes / element_bytes(geometry->input_dtype);
     return (double)(smaller(larger(magnitude(stride), 1), elements) - 1);
 }
 
@@ -112,7 +112,8 @@ static inline double extra_lines(const Geometry *geometry, int64_t stride) {
  * output outgrows the cache, sectors go to memory half written, and must come back. */
 static inline double scattered_store_seconds(const DeviceFacts *facts, const Geometry *geometry) {
     static const double CACHED_COST = 1.7, UNCACHED_COST = 5;
-    const double bytes = (double)output_count(geometry) * (double)element_bytes(geometry->dtype);
+    const double bytes =
+        (double)output_count(geometry) * (double)element_bytes(geometry->input_dtype);
     const double missed = fmax(1 - 0.75 * (double)facts->cache_bytes / bytes, 0);
     return cache_seconds(facts, bytes * extra_sectors(geometry, geometry->axis[X].output_stride) *
                                     (CACHED_COST + missed * UNCACHED_COST));
@@ -120,13 +121,13 @@ static inline double scattered_store_seconds(const DeviceFacts *facts, const Geo
 
 static inline double scattered_load_seconds(const DeviceFacts *facts, const Geometry *geometry) {
     return cache_seconds(facts, (double)input_count(geometry) *
-                                    (double)element_bytes(geometry->dtype) *
+                                    (double)element_bytes(geometry->input_dtype) *
                                     extra_sectors(geometry, geometry->axis[X].input_stride));
 }
 
 /* Each input read once and each result written once. */
 static inline double least_bytes(const Geometry *geometry) {
-    return (double)element_bytes(geometry->dtype) * (double)input_count(geometry) +
+    return (double)element_bytes(geometry->input_dtype) * (double)input_count(geometry) +
            (double)element_bytes(geometry->output_dtype) * (double)result_count(geometry);
 }
 

@@ -2,7 +2,6 @@
 #ifndef OLACONV_INTERNAL_SOLVER_H
 #define OLACONV_INTERNAL_SOLVER_H
 
-#include "internal/error.h"
 #include "internal/geometry.h"
 
 BEGIN_C_LINKAGE
@@ -19,7 +18,7 @@ enum { AMPLE_CHUNK_BYTES = 1 << 30 };
 
 enum { MAX_THREADS = 1024 };
 
-typedef struct Workers Workers; /* runtime/workers.h */
+typedef struct Workers Workers; /* runtime/threads/workers.h */
 
 /* All that a cost model may know of a device. Plain values, so that tests can record a card. */
 typedef struct DeviceFacts {
@@ -41,7 +40,7 @@ typedef struct DeviceFacts {
 
 /* Where a solver's tiles meet along one axis, so that verification can look there: at the positions
  * k * chunk + first + j * period, where output i is at position i * step. A zero `chunk` or
- * `period` means that the axis is not cut in that way. src/adapter/repair.c relies on an FFT's
+ * `period` means that the axis is not cut in that way. src/compose/repair.c relies on an FFT's
  * period too. */
 typedef struct Seams {
     int64_t chunk, first, period;
@@ -54,15 +53,20 @@ typedef enum Arithmetic {
     ARITHMETIC_ROUNDED, /* the same, of operands that were rounded first */
 } Arithmetic;
 
-/* The passes round a solver that lacks a problem's types or epilogue. src/adapter/ fills it. */
-typedef struct Adaptation {
-    bool widens, finishes;
-    bool repairs;  /* src/adapter/repair.h */
-    int64_t items; /* of the batch, at a time */
-    int64_t bytes; /* at the start of the workspace */
-} Adaptation;
+enum { MAX_CHILDREN = 4 };
 
-/* One way in which a solver could run a problem. */
+/* The plans for a candidate's sub-problems, which internal/children.h adds and runs. They run one
+ * after another, so they share one workspace, which follows the parent's own. Each has its own part
+ * of the prepared filter, after the parent's. */
+typedef struct Children {
+    int count;
+    struct Node *node[MAX_CHILDREN];
+    int64_t runs[MAX_CHILDREN]; /* in each execution of the parent */
+    int64_t filter_offset[MAX_CHILDREN];
+    int64_t workspace_offset;
+} Children;
+
+/* One way in which a solver could run a problem. Its times and sizes include its children's. */
 typedef struct Candidate {
     char variant[48]; /* unique among the solver's candidates for this problem; may be empty */
     double seconds;
@@ -74,24 +78,50 @@ typedef struct Candidate {
     Seams seams[AXES];
     Arithmetic arithmetic;
     bool repairs_itself; /* it contains NaN and infinity if its job has a `repair` */
-    Adaptation adaptation;
+    Children children;
     olaconv_instructions instructions; /* the planner copies it from the facts */
     int64_t parameters[32];            /* the solver's own struct, copied in and out with memcpy */
 } Candidate;
+
+/* A solver with its problem and its candidate: one node of a plan's tree. */
+typedef struct Node {
+    const struct Solver *solver;
+    Geometry geometry;
+    Candidate candidate;
+    void *state; /* once it is set up: from `create` in a plan, and `create_filter` in a filter */
+} Node;
+
+/* A sub-problem that a solver wants solved. */
+typedef struct Subproblem {
+    const Geometry *geometry;
+    int64_t workspace_limit;
+    const struct Solver *solver; /* or NULL for the fastest that takes it */
+} Subproblem;
 
 /* What the planner asks of a solver. */
 typedef struct Request {
     const Geometry *geometry;
     const DeviceFacts *facts;
     int64_t workspace_limit;
-    /* Takes a copy of a candidate. The planner drops those over the workspace limit, and says so:
-     * a solver that cannot meet the limit offers the least that it could do with. */
-    void (*offer)(const struct Request *request, const Candidate *candidate);
-    void *planner;
     /* Unless this is set, a solver may leave out variants that are unlikely to be its fastest, or
      * that the precision rules out. */
     bool is_thorough;
+    bool contains_non_finite;
     olaconv_precision precision;
+
+    /* Takes a copy of a candidate and its children. The planner drops those over the workspace
+     * limit, and says so: a solver that cannot meet the limit offers the least that it could do
+     * with. */
+    void (*offer)(const struct Request *request, const Candidate *candidate);
+    void *context; /* of `offer` */
+
+    /* The fastest plan for a sub-problem, which lasts as long as the planning; NULL if there is
+     * none. A direct solver gets only direct children. */
+    struct Node *(*plan_child)(const struct Request *request, const Subproblem *subproblem);
+    struct Planner *planner;
+
+    /* The solver that is being asked. After a wrapper comes the solver that it wraps. */
+    const struct Solver *const *solvers;
 } Request;
 
 /* One preparation of a filter. Pointers are in the memory of the solver's backend. */
@@ -100,7 +130,7 @@ typedef struct FilterJob {
     const Candidate *candidate;
     void *state; /* from create_filter */
     const FilterView *view;
-    const void *values;  /* of geometry->stored_dtype */
+    const void *values;  /* of geometry->weight_dtype */
     const float *scales; /* NULL unless that is quantised */
     void *prepared;      /* candidate->filter_bytes */
     struct CUstream_st *stream;
@@ -113,7 +143,7 @@ typedef struct Job {
     const Candidate *candidate;
     void *state; /* from create */
     const void *filter;
-    const void *repair; /* as internal/doubt.h lays it out, or NULL */
+    const void *repair; /* as internal/repair.h lays it out, or NULL */
     const void *bias;   /* as olaconv_weights has these two */
     const float *scales;
     const void *input;
@@ -129,7 +159,8 @@ typedef struct Solver {
     olaconv_backend backend;
     olaconv_algorithm algorithm;
 
-    /* Optional: true for a geometry that is not plain, if the solver may run it as it is. */
+    /* Optional: true for a geometry that is not plain, if the solver can run it as it is.
+     * Otherwise src/compose/convert.c makes it plain first. */
     bool (*takes)(const Geometry *geometry);
 
     /* Offers candidates and returns NULL, or returns a constant reason to decline. Touches no
@@ -144,7 +175,8 @@ typedef struct Solver {
     /* Frees either kind of state. */
     void (*destroy)(void *state);
 
-    /* Neither allocates or synchronises. Several threads may be in `run` with one state. */
+    /* Neither allocates or synchronises. The first is NULL for a solver that reads no filter.
+     * Several threads may be in `run` with one state. */
     olaconv_status (*prepare_filter)(const FilterJob *job);
     olaconv_status (*run)(const Job *job);
 } Solver;

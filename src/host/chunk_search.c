@@ -1,7 +1,8 @@
 #include "src/host/chunk_search.h"
 
-#include "src/problem.h"
-#include "src/reduce.h"
+#include "runtime/error.h"
+#include "src/problem/problem.h"
+#include "src/problem/reduce.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -3,7 +3,7 @@
 #define OLACONV_SRC_HOST_CHUNK_SEARCH_H
 
 #include "src/host/chunking.h"
-#include "src/planner.h"
+#include "src/planner/ranking.h"
 
 /* As rank_candidates, for one chunk of a problem in host memory. */
 olaconv_status choose_chunks(Chunking *chunking, Ranking *ranking, const olaconv_problem *problem,

@@ -6,7 +6,7 @@
 #ifndef OLACONV_SRC_HOST_CHUNKING_H
 #define OLACONV_SRC_HOST_CHUNKING_H
 
-#include "src/tensor.h"
+#include "src/problem/tensor.h"
 
 /* One chunk goes up, one is computed and one comes down. The fourth lends its halo to the next. */
 enum { MAX_SLOTS = 4 };

@@ -1,1 +1,8 @@
-common_sources += files('chunk_search.c', 'chunking.c', 'move.c', 'pipeline.c', 'staging.c', 'window.c')
+common_sources += files(
+  'chunk_search.c',
+  'chunking.c',
+  'move.c',
+  'pipeline.c',
+  'staging.c',
+  'window.c',
+)

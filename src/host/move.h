@@ -2,8 +2,8 @@
 #ifndef OLACONV_SRC_HOST_MOVE_H
 #define OLACONV_SRC_HOST_MOVE_H
 
-#include "runtime/gpu.h"
-#include "runtime/workers.h"
+#include "runtime/cuda/gpu.h"
+#include "runtime/threads/workers.h"
 
 /* A tensor with its memory. */
 typedef struct View {

@@ -1,7 +1,8 @@
 #include "src/host/pipeline.h"
 
+#include "internal/children.h"
 #include "runtime/device.h"
-#include "src/adapter/adapter.h"
+#include "runtime/error.h"
 #include "src/host/window.h"
 
 #include <stdlib.h>
@@ -203,7 +204,7 @@ static olaconv_status take_halo(const Passage *passage) {
                        pipeline->stream[COMPUTE]);
 }
 
-static olaconv_status compute(const Passage *passage, const Solver *solver) {
+static olaconv_status compute(const Passage *passage, const Node *tree) {
     const Pipeline *pipeline = passage->pipeline;
     Job job = *passage->job;
     job.input = slot_in(&pipeline->input, pipeline->input.device, passage->slot).data;
@@ -214,7 +215,7 @@ static olaconv_status compute(const Passage *passage, const Solver *solver) {
         TRY(take_halo(passage));
     TRY(gpu_stream_wait(job.stream, pipeline->done[DOWNLOAD][passage->slot]));
     TRY(gpu_stream_wait(job.stream, pipeline->done[UPLOAD][passage->slot]));
-    TRY(adapter_run(solver, &job));
+    TRY(run_node(tree, &job));
     return gpu_event_record(pipeline->done[COMPUTE][passage->slot], job.stream);
 }
 
@@ -264,7 +265,7 @@ static bool is_wholly_pinned(const olaconv_tensor *tensor, const char *data) {
 }
 
 /* A slot's staging is emptied as late as can be, just before the slot is used again. */
-static olaconv_status pass_chunks(Pipeline *pipeline, const Solver *solver, const Job *job) {
+static olaconv_status pass_chunks(Pipeline *pipeline, const Node *tree, const Job *job) {
     const olaconv_problem *problem = pipeline->problem;
     const int64_t count = pipeline->chunking->count, lag = pipeline->slots - 1;
     const Passage common = {
@@ -285,7 +286,7 @@ static olaconv_status pass_chunks(Pipeline *pipeline, const Solver *solver, cons
             passage->reuses_slot = number >= pipeline->slots;
             passage->place = place_of(pipeline->chunking, problem, number);
             TRY(upload(passage));
-            TRY(compute(passage, solver));
+            TRY(compute(passage, tree));
             TRY(download(passage));
         }
         if (number >= lag)
@@ -294,8 +295,8 @@ static olaconv_status pass_chunks(Pipeline *pipeline, const Solver *solver, cons
     return gpu_wait(pipeline->stream[DOWNLOAD]);
 }
 
-olaconv_status pipeline_run(Pipeline *pipeline, const Solver *solver, const Job *job) {
-    const olaconv_status status = pass_chunks(pipeline, solver, job);
+olaconv_status pipeline_run(Pipeline *pipeline, const Node *tree, const Job *job) {
+    const olaconv_status status = pass_chunks(pipeline, tree, job);
     for (int stage = 0; stage < STAGES && status != OLACONV_OK; stage++)
         (void)gpu_wait(pipeline->stream[stage]);
     return status;

@@ -14,8 +14,8 @@ olaconv_status pipeline_create(Pipeline **made, int ordinal, const olaconv_probl
                                const Chunking *chunking);
 void pipeline_destroy(Pipeline *pipeline);
 
-/* The job is a chunk's, but with the caller's arrays. Returns when nothing more will touch the
- * arrays, even on failure. */
-olaconv_status pipeline_run(Pipeline *pipeline, const Solver *solver, const Job *job);
+/* The tree solves one chunk, and the job has the caller's arrays. Returns when nothing more will
+ * touch the arrays, even on failure. */
+olaconv_status pipeline_run(Pipeline *pipeline, const Node *tree, const Job *job);
 
 #endif

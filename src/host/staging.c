@@ -1,6 +1,7 @@
 #include "src/host/staging.h"
 
 #include "runtime/device.h"
+#include "runtime/error.h"
 #include "src/host/move.h"
 
 #include <string.h>

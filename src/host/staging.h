@@ -2,7 +2,7 @@
 #ifndef OLACONV_SRC_HOST_STAGING_H
 #define OLACONV_SRC_HOST_STAGING_H
 
-#include "src/tensor.h"
+#include "src/problem/tensor.h"
 
 typedef struct Staging {
     olaconv_tensor host, device;

@@ -1,6 +1,8 @@
 #include "src/host/window.h"
 
-#include "src/problem.h"
+#include "internal/cpu/reals.h"
+#include "runtime/error.h"
+#include "src/problem/problem.h"
 
 #include <string.h>
 
@@ -25,8 +27,7 @@ static Run run_at(int64_t coordinate, int64_t length, olaconv_boundary boundary)
 typedef union Element {
     double doubles[2];
     float floats[2];
-    uint16_t half;
-    int8_t integer;
+    uint16_t two_bytes[2];
 } Element;
 
 typedef struct Walk {
@@ -40,14 +41,11 @@ typedef struct Walk {
 
 static Element fill_element(const olaconv_problem *problem) {
     const olaconv_dtype dtype = problem->input.dtype;
-    const double real = held_fill(problem, problem->fill),
-                 imaginary = held_fill(problem, problem->fill_imaginary);
-    if (is_double(dtype))
-        return (Element){.doubles = {real, imaginary}};
-    if (is_half(dtype))
-        return (Element){.half = dtype == OLACONV_F16 ? to_f16((float)real) : to_bf16((float)real)};
-    return dtype == OLACONV_I8 ? (Element){.integer = (int8_t)real}
-                               : (Element){.floats = {(float)real, (float)imaginary}};
+    Element fill = {0};
+    write_real(&fill, dtype, 0, held_fill(problem, problem->fill));
+    if (is_complex(dtype))
+        write_real(&fill, dtype, 1, held_fill(problem, problem->fill_imaginary));
+    return fill;
 }
 
 static Piece narrowed(Piece piece, Walk *walk, int dimension, int64_t start, Run run) {

@@ -1,9 +1,11 @@
 #include "src/streaming/checks.h"
+#include "src/planner/options.h"
 
 #include "internal/formats.h"
-#include "src/arguments.h"
-#include "src/problem.h"
-#include "src/tensor.h"
+#include "runtime/error.h"
+#include "src/problem/operands.h"
+#include "src/problem/problem.h"
+#include "src/problem/tensor.h"
 
 #include <inttypes.h>
 
@@ -30,7 +32,7 @@ static olaconv_status read_count(int64_t *count, const char *field, int64_t fall
 
 static olaconv_status read_dtype(olaconv_streaming_problem *problem) {
     const olaconv_dtype filter = problem->filter.dtype;
-    if (wide_dtype(filter) != filter)
+    if (sum_dtype_of(filter) != filter)
         return FAIL(OLACONV_ERROR_UNSUPPORTED,
                     "problem.filter.dtype is %s; for a stream it must be f32, f64, c64 or c128",
                     dtype_name(filter));

@@ -3,7 +3,7 @@
 #define OLACONV_SRC_STREAMING_CHECKS_H
 
 #include "olaconv/streaming.h"
-#include "src/arguments.h"
+#include "src/problem/operands.h"
 
 /* Copies and checks a problem, and writes out its defaults. */
 olaconv_status read_streaming_problem(olaconv_streaming_problem *ours,

@@ -1,8 +1,9 @@
 /* Settles where a live stream runs, and sets it up there. */
 #include "runtime/cpu.h"
 #include "runtime/device.h"
-#include "src/arguments.h"
+#include "runtime/error.h"
 #include "src/host/staging.h"
+#include "src/problem/operands.h"
 #include "src/streaming/checks.h"
 #include "src/streaming/streaming.h"
 
@@ -75,7 +76,10 @@ static olaconv_status prepare(olaconv_streaming *streaming, const Device *device
         response.lines.stride = -response.lines.stride;
     }
     Convolver *convolver = &streaming->convolver;
-    TRY(convolver->engine->create(convolver, &device->facts, &response, stream));
+    Workers workers = workers_begin(streaming->work);
+    (void)workers_narrow_range(&workers, 0, 0);
+    TRY(workers_end(&workers, convolver->engine->create(convolver, &device->facts, &response,
+                                                        stream, &workers)));
     return device->ordinal == NO_DEVICE ? OLACONV_OK : gpu_wait(stream);
 }
 

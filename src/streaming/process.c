@@ -1,6 +1,7 @@
 /* The calls that a live stream takes between its creation and its end. */
 #include "runtime/device.h"
-#include "src/arguments.h"
+#include "runtime/error.h"
+#include "src/problem/operands.h"
 #include "src/streaming/checks.h"
 #include "src/streaming/streaming.h"
 

@@ -1,8 +1,9 @@
 #include "src/streaming/relay.h"
 
 #include "runtime/device.h"
+#include "runtime/error.h"
 #include "src/host/move.h"
-#include "src/tensor.h"
+#include "src/problem/tensor.h"
 
 static olaconv_status lane_create(Lane *lane, int ordinal, int64_t bytes) {
     TRY(device_allocate(ordinal, &lane->device, bytes, "a block of samples"));

@@ -3,8 +3,8 @@
 #define OLACONV_SRC_STREAMING_RELAY_H
 
 #include "fft/partitioned/schedule.h"
-#include "runtime/gpu.h"
-#include "runtime/workers.h"
+#include "runtime/cuda/gpu.h"
+#include "runtime/threads/workers.h"
 
 /* Room for one block of the head. */
 typedef struct Lane {

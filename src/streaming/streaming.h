@@ -4,7 +4,7 @@
 
 #include "fft/partitioned/schedule.h"
 #include "olaconv/streaming.h"
-#include "runtime/workers.h"
+#include "runtime/threads/workers.h"
 #include "src/streaming/relay.h"
 
 struct olaconv_streaming {

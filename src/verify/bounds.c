@@ -177,7 +177,7 @@ typedef struct OperandError {
 /* Tensor cores take taps that are scaled by channel and held in halves, of limited range. */
 static OperandError operand_error(const Reference *reference, Arithmetic arithmetic) {
     const olaconv_dtype data = reference->input->dtype, filter = reference->filter->dtype;
-    const double scaling = is_quantised(filter) ? unit_roundoff(reference) : 0;
+    const double scaling = holds_codes(filter) ? unit_roundoff(reference) : 0;
     if (arithmetic == ARITHMETIC_PLAIN)
         return (OperandError){scaling, 0};
     if (!is_half(data))
@@ -207,7 +207,7 @@ static double operand_reach(const Terms *terms, const TapProfile *taps, double d
 }
 
 Bound direct_bound(const Reference *reference, const TapProfile *taps, Arithmetic arithmetic) {
-    if (reference->input->dtype == OLACONV_I8)
+    if (has_quantised_input(reference->problem))
         return (Bound){underflow(reference), underflow(reference)};
     const bool splits_products = arithmetic != ARITHMETIC_PLAIN;
     const bool is_unblocked =

@@ -1,6 +1,7 @@
 #include "src/verify/compare.h"
 
 #include "runtime/device.h"
+#include "runtime/error.h"
 #include "src/verify/result_bounds.h"
 
 #include <float.h>

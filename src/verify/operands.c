@@ -1,10 +1,10 @@
 #include "src/verify/operands.h"
 
+#include "runtime/cuda/gpu.h"
 #include "runtime/device.h"
-#include "runtime/gpu.h"
-#include "src/arguments.h"
-#include "src/problem.h"
-#include "src/tensor.h"
+#include "src/problem/operands.h"
+#include "src/problem/problem.h"
+#include "src/problem/tensor.h"
 
 static olaconv_status download(void *destination, const void *source, int64_t bytes) {
     TRY(gpu_wait_for_all()); /* the data may still be being written, on any stream */

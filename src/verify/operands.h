@@ -2,7 +2,7 @@
 #ifndef OLACONV_SRC_VERIFY_OPERANDS_H
 #define OLACONV_SRC_VERIFY_OPERANDS_H
 
-#include "internal/error.h"
+#include "runtime/error.h"
 #include "src/verify/array.h"
 
 /* Starts as all zeros. */

@@ -1,7 +1,8 @@
 #include "src/verify/reference.h"
 
 #include "runtime/device.h"
-#include "src/problem.h"
+#include "runtime/error.h"
+#include "src/problem/problem.h"
 
 #include <math.h>
 
@@ -49,7 +50,7 @@ static double bias_of(const Reference *reference, int64_t output_channel, int pa
     const Array *biases = reference->biases;
     if (!reference->problem->has_bias || part >= biases->parts)
         return 0;
-    if (reference->input->dtype == OLACONV_I8)
+    if (has_quantised_input(reference->problem))
         return ((const int32_t *)biases->data)[output_channel];
     return array_real(biases, output_channel * biases->parts + part);
 }
@@ -59,9 +60,9 @@ void reference_select_channel(Reference *reference, int64_t output_channel) {
     const bool reversed = reference->problem->operation == OLACONV_CONVOLVE;
     const double imaginary_sign = reference->problem->conjugate ? -1 : 1;
     const int64_t area = reference->length / filter->shape[CHANNEL];
-    const bool has_integers = reference->input->dtype == OLACONV_I8;
+    const bool has_integers = has_quantised_input(reference->problem);
     const double scale =
-        is_quantised(filter->dtype) ? array_real(reference->scales, output_channel) : 1;
+        holds_codes(filter->dtype) ? array_real(reference->scales, output_channel) : 1;
 
     reference->gain = has_integers ? (float)reference->problem->input_scale * scale : 1;
     for (int part = 0; part < 2; part++)
@@ -188,8 +189,8 @@ static Sum add_products(const Reference *reference, Sum sum, double sign, const 
                         const double *taps, double *products) {
     /* Two floats' product fits a double, but a scaled tap has more bits than a float. */
     const bool inexact = is_double(reference->input->dtype) ||
-                         (is_quantised(reference->filter->dtype) &&
-                          wide_dtype(reference->input->dtype) == reference->input->dtype);
+                         (has_scales(reference->problem) &&
+                          sum_dtype_of(reference->input->dtype) == reference->input->dtype);
     for (int64_t k = 0; k < reference->length; k++) {
         const double sample = sign * samples[k];
         if (reference->problem->skip_padding && reference->is_padding[k]) {

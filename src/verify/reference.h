@@ -3,6 +3,7 @@
 #ifndef OLACONV_SRC_VERIFY_REFERENCE_H
 #define OLACONV_SRC_VERIFY_REFERENCE_H
 
+#include "src/problem/types.h"
 #include "src/verify/operands.h"
 
 /* The arrays hold real parts first, then any imaginary parts. */

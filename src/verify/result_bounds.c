@@ -11,7 +11,7 @@ static double size_of(const double *value) {
 static double finishing_error(const Reference *reference, const Member *member) {
     const olaconv_problem *problem = reference->problem;
     const double sum = size_of(member->sum), bias = size_of(member->bias);
-    if (problem->input.dtype == OLACONV_I8) /* the two scales' product, to float, times it, added */
+    if (has_quantised_input(problem)) /* the two scales' product, to float, times it, added */
         return 4 * (sum + bias);
     /* The reference adds the bias in double, so there it rounds as much as a solver does. */
     const double additions = is_double(problem->input.dtype) ? 2 : 1;

@@ -1,10 +1,13 @@
 /* The two public entry points of verification. */
 #include "olaconv/verify.h"
 
-#include "src/arguments.h"
-#include "src/problem.h"
-#include "src/race.h"
-#include "src/tensor.h"
+#include "runtime/error.h"
+#include "src/api/choice.h"
+#include "src/planner/measure.h"
+#include "src/planner/options.h"
+#include "src/problem/operands.h"
+#include "src/problem/problem.h"
+#include "src/problem/tensor.h"
 #include "src/verify/compare.h"
 #include "src/verify/result.h"
 
@@ -100,62 +103,65 @@ static olaconv_status give_verdict(const olaconv_report *report, const olaconv_t
 
 /* Each way of computing has bounds of its own. Where the options leave open which one ran, the
  * output need only meet those of one. */
-typedef struct Hearing {
+typedef struct Verification {
     const void *input, *output;
     const olaconv_weights *weights;
     Operands operands;
     bool has_tried[OLACONV_ALGORITHM_FFT + 1][ARITHMETIC_ROUNDED + 1];
     olaconv_report report; /* the one that passed, or else the first */
     bool has_passed;
-} Hearing;
+} Verification;
 
-static olaconv_status try_bounds_of(Hearing *hearing, const olaconv_plan *plan,
+static olaconv_status try_bounds_of(Verification *verification, const olaconv_plan *plan,
                                     const Ranked *choice) {
-    bool *has_tried = &hearing->has_tried[choice->solver->algorithm][choice->candidate.arithmetic];
-    if (*has_tried || hearing->has_passed)
+    bool *has_tried =
+        &verification->has_tried[choice->solver->algorithm][choice->candidate.arithmetic];
+    if (*has_tried || verification->has_passed)
         return OLACONV_OK;
     *has_tried = true;
-    const bool is_first = hearing->report.algorithm == OLACONV_ALGORITHM_AUTO;
+    const bool is_first = verification->report.algorithm == OLACONV_ALGORITHM_AUTO;
     if (is_first) {
         const int ordinal = plan->device.ordinal;
-        TRY(operands_fetch_sources(&hearing->operands, &plan->problem, ordinal, hearing->input,
-                                   hearing->weights));
-        TRY(operands_fetch_output(&hearing->operands, &plan->problem, ordinal, hearing->output));
+        TRY(operands_fetch_sources(&verification->operands, &plan->problem, ordinal,
+                                   verification->input, verification->weights));
+        TRY(operands_fetch_output(&verification->operands, &plan->problem, ordinal,
+                                  verification->output));
     }
     olaconv_report report = OLACONV_REPORT_INIT;
-    TRY(make_report(plan, choice, &hearing->operands, &report));
-    hearing->has_passed = give_verdict(&report, &plan->problem.output) == OLACONV_OK;
-    if (is_first || hearing->has_passed)
-        hearing->report = report;
+    TRY(make_report(plan, choice, &verification->operands, &report));
+    verification->has_passed = give_verdict(&report, &plan->problem.output) == OLACONV_OK;
+    if (is_first || verification->has_passed)
+        verification->report = report;
     return OLACONV_OK;
 }
 
 /* The planner says what these options would have run. It is not asked to measure, since another
- * race could have another winner. */
-static olaconv_status hear(Hearing *hearing, const olaconv_problem *problem,
-                           olaconv_options options) {
+ * measurement could find another candidate. */
+static olaconv_status try_plans(Verification *verification, const olaconv_problem *problem,
+                                olaconv_options options) {
     const bool would_measure = options.effort == OLACONV_EFFORT_MEASURE;
     olaconv_plan plan = {.problem = *problem, .never_runs = true};
     olaconv_status status = plan_choose(&plan, &options);
-    int entrants[MAX_RUNNERS] = {0};
+    int likely[MAX_TIMED] = {0};
     const int count = status == OLACONV_OK && would_measure && plan.basis == BASIS_ESTIMATE
-                          ? race_entrants(&plan.ranking, entrants)
+                          ? shortlist(&plan.ranking, likely)
                           : 0;
     if (status == OLACONV_OK)
-        status = try_bounds_of(hearing, &plan, plan_choice(&plan));
+        status = try_bounds_of(verification, &plan, plan_choice(&plan));
     for (int i = 0; i < count && status == OLACONV_OK; i++)
-        status = try_bounds_of(hearing, &plan, &plan.ranking.entries[entrants[i]]);
-    plan_release(&plan);
+        status = try_bounds_of(verification, &plan, &plan.ranking.entries[likely[i]]);
+    plan_release_choice(&plan);
     return status;
 }
 
-static olaconv_status hear_either_use(Hearing *hearing, const olaconv_problem *problem,
-                                      olaconv_options options) {
-    TRY(hear(hearing, problem, options));
-    if (hearing->has_passed || options.filter_use)
+static olaconv_status try_plans_for_either_use(Verification *verification,
+                                               const olaconv_problem *problem,
+                                               olaconv_options options) {
+    TRY(try_plans(verification, problem, options));
+    if (verification->has_passed || options.filter_use)
         return OLACONV_OK;
     options.filter_use = OLACONV_FILTER_USE_ONCE; /* as olaconv_convolve plans */
-    return hear(hearing, problem, options);
+    return try_plans(verification, problem, options);
 }
 
 olaconv_status olaconv_verify(const olaconv_problem *problem, const olaconv_options *options,
@@ -168,20 +174,20 @@ olaconv_status olaconv_verify(const olaconv_problem *problem, const olaconv_opti
     if (report)
         TRY(check_struct(&report_kind, report));
 
-    Hearing hearing = {.input = input, .output = output, .weights = weights};
-    olaconv_status status = hear_either_use(&hearing, &our_problem, our_options);
-    if (status == OLACONV_OK && !hearing.has_passed &&
+    Verification verification = {.input = input, .output = output, .weights = weights};
+    olaconv_status status = try_plans_for_either_use(&verification, &our_problem, our_options);
+    if (status == OLACONV_OK && !verification.has_passed &&
         backend_is_open(&our_problem, &our_options)) {
         our_options.backend = OLACONV_BACKEND_CPU; /* as a plan takes when the GPU is full */
-        status = hear_either_use(&hearing, &our_problem, our_options);
+        status = try_plans_for_either_use(&verification, &our_problem, our_options);
         status = status == OLACONV_ERROR_UNSUPPORTED ? OLACONV_OK : status;
     }
-    operands_release(&hearing.operands);
+    operands_release(&verification.operands);
     TRY(status);
 
     if (report)
-        write_struct(&report_kind, report, &hearing.report);
-    return give_verdict(&hearing.report, &our_problem.output);
+        write_struct(&report_kind, report, &verification.report);
+    return give_verdict(&verification.report, &our_problem.output);
 }
 
 static olaconv_status evaluate_all(const olaconv_problem *problem, const Operands *operands,

@@ -1,7 +1,7 @@
 /* The planner's choices on recorded devices. No GPU is needed: a proposal touches no device. */
-#include "src/planner.h"
-#include "src/problem.h"
-#include "src/reduce.h"
+#include "src/planner/ranking.h"
+#include "src/problem/problem.h"
+#include "src/problem/reduce.h"
 #include "tests/support/cards.h"
 #include "tests/support/harness.h"
 #include "tests/support/shape.h"

@@ -148,7 +148,7 @@ static double relative_error(const Trial *exact, Shape shape) {
     cr_assert(trial_open(&trial));
     for (int64_t i = 0; i < buffer_reals(&trial.input); i++)
         buffer_set(&trial.input, i, buffer_get(&exact->input, i) / unit);
-    if (is_quantised(trial.problem.filter.dtype)) {
+    if (holds_codes(trial.problem.filter.dtype)) {
         ASSERT_OK(olaconv_quantise(&exact->problem.filter, buffer_data(&exact->weights),
                                    trial.problem.filter.dtype, buffer_data(&trial.weights),
                                    buffer_data(&trial.scales)));

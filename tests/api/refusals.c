@@ -1,5 +1,5 @@
 /* Bad input gets a status and a message that names the cause, and leaves the output alone. */
-#include "runtime/gpu.h"
+#include "runtime/cuda/gpu.h"
 #include "tests/support/trial.h"
 
 static const Shape layer = {.size = {8, 10}, .taps = {3, 3}, .batch = 2, .inputs = 2, .outputs = 4};

@@ -1,8 +1,9 @@
 /* Any problem is either refused with a message, or ranked on a recorded device without overflow. */
-#include "src/problem.h"
-#include "src/arguments.h"
+#include "src/problem/problem.h"
 #include "src/host/chunk_search.h"
-#include "src/reduce.h"
+#include "src/planner/options.h"
+#include "src/problem/operands.h"
+#include "src/problem/reduce.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/support/cards.h"
 

@@ -1,7 +1,7 @@
 /* Machines that only the shim can pose as: two GPUs, and one that cannot run the build's kernels.
  */
 #include "olaconv/streaming.h"
-#include "runtime/gpu_code.h"
+#include "runtime/cuda/probe.h"
 #include "tests/shim/machine.h"
 #include "tests/support/trial.h"
 

@@ -1,7 +1,7 @@
 /* The process's one pool of threads, and the limits on it. */
 #define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
-#include "runtime/thread_count.h"
-#include "runtime/workers.h"
+#include "runtime/threads/thread_count.h"
+#include "runtime/threads/workers.h"
 #include "tests/support/trial.h"
 
 #include <dirent.h>

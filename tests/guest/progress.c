@@ -194,10 +194,17 @@ Test(cpu_progress, a_call_that_waits_for_a_plan_can_be_cancelled_and_never_waits
 static void check_cancelled_stream(olaconv_backend backend) {
     Feed feed =
         feed_open((Route){.backend = backend}, (Signals){.taps = 100, .length = 600, .block = 32});
-    Listener listener = stopping_at(3);
+    Listener listener = stopping_at(0);
     feed.options.progress = listen;
     feed.options.progress_context = &listener;
     feed_start(&feed);
+    listener = stopping_at(3);
+    olaconv_streaming *another;
+    if (backend == OLACONV_BACKEND_CPU)
+        EXPECT_REFUSAL(
+            olaconv_streaming_create(&another, &feed.problem, &feed.options, &feed.weights, NULL),
+            OLACONV_ERROR_CANCELLED, "options.progress");
+    listener = stopping_at(3);
     const Piece input = piece_of(&feed.input, 0, 600), output = piece_of(&feed.output, 0, 600);
     for (int call = 0; call < 2; call++)
         EXPECT_REFUSAL(olaconv_streaming_process(feed.streaming, &input.tensor, input.data,

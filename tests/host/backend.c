@@ -1,6 +1,6 @@
 /* Where the automatic backend runs a problem in host memory, and pinned memory. */
-#include "runtime/driver.h"
-#include "runtime/gpu.h"
+#include "runtime/cuda/driver.h"
+#include "runtime/cuda/gpu.h"
 #include "tests/support/trial.h"
 #include "tests/support/watch.h"
 

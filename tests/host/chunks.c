@@ -1,6 +1,6 @@
 /* Host arrays that pass through the GPU in chunks. */
-#include "src/plan.h"
-#include "src/problem.h"
+#include "src/api/choice.h"
+#include "src/problem/problem.h"
 #include "tests/support/generator.h"
 
 #include <inttypes.h>
@@ -113,7 +113,7 @@ Test(cuda_host, chunks_grow_until_the_halo_is_small_beside_them) {
     ASSERT_OK(read_problem(&plan.problem, &problem));
     ASSERT_OK(plan_choose(&plan, &options));
     cr_expect(plan.chunking.count > 1 && plan.chunking.chunk.output.shape[2] >= 16);
-    plan_release(&plan);
+    plan_release_choice(&plan);
 }
 
 /* The shim runs each copy at once, so only a GPU shows a chunk that is used too soon. The second

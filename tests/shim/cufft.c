@@ -3,7 +3,7 @@
  *
  * It asks for a work area as large as the data and leaves it full of NaN. It is built without the
  * sanitizers, for speed, but it moves whole buffers with memcpy, which they still check. */
-#include "fft/cpu/transform.h"
+#include "fft/cpu/transform/transform.h"
 #include "internal/cpu/reals.h"
 #include "tests/shim/shim.h"
 

@@ -1,6 +1,6 @@
-/* Contexts and capture modes, and the stand-in for runtime/driver.c. As in CUDA, a thread without a
- * context makes one on GPU 0 as soon as it needs one. */
-#include "runtime/driver.h"
+/* Contexts and capture modes, and the stand-in for runtime/cuda/driver.c. As in CUDA, a thread
+ * without a context makes one on GPU 0 as soon as it needs one. */
+#include "runtime/cuda/driver.h"
 #include "tests/shim/machine.h"
 #include "tests/shim/shim.h"
 

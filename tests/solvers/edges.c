@@ -108,11 +108,11 @@ static int64_t check_variant(const Solver *solver, Shape base, const Candidate *
     return checked;
 }
 
-/* Behind the adapter's passes is a kernel that the plain shapes meet already. */
-static void drop_adapted(Variants *variants) {
+/* Behind the converting passes is a kernel that the plain shapes meet already. */
+static void drop_converted(Variants *variants) {
     int kept = 0;
     for (int i = 0; i < variants->count; i++)
-        if (!variants->entry[i].adaptation.finishes)
+        if (!has_passes(&variants->entry[i]))
             variants->entry[kept++] = variants->entry[i];
     variants->count = kept;
 }
@@ -129,7 +129,7 @@ static void check_tile_edges(const Solver *solver, const Shape *bases, int count
     for (int base = 0; base < count; base++) {
         const Trial probe = trial_of(solver, problem_of(bases[base]));
         trial_list_variants(&probe, &variants);
-        drop_adapted(&variants);
+        drop_converted(&variants);
         const int64_t chosen = smaller(variants.count, quota);
         for (int64_t k = 0; k < chosen; k++)
             checked +=

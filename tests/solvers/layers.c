@@ -1,5 +1,5 @@
 /* Narrow types, quantised filters, epilogues and precisions, on every solver. */
-#include "src/plan.h"
+#include "src/api/plan.h"
 #include "tests/support/cards.h"
 #include "tests/support/trial.h"
 
@@ -32,10 +32,10 @@ static bool takes(const Solver *solver, Shape shape) {
     return variants.count > 0;
 }
 
-/* Where a solver takes the plain shape, the adapter must make up for anything but int8 input. */
+/* Where a solver takes the plain shape, the wrappers must make up for anything but int8 input. */
 static bool takes_feature(const Solver *solver, Shape *shape, Feature feature) {
-    shape->dtype = wide_dtype(feature.dtype);
-    shape->real_filter = is_quantised(feature.layer.filter_dtype);
+    shape->dtype = sum_dtype_of(feature.dtype);
+    shape->real_filter = holds_codes(feature.layer.filter_dtype);
     const bool takes_plain = takes(solver, *shape);
     shape->dtype = feature.dtype;
     shape->layer = feature.layer;
@@ -194,13 +194,12 @@ SOLVER_TEST(layers, an_update_replaces_the_bias_and_scales_in_either_memory) {
 }
 
 /* Forces the variant with the least workspace among those whose sums go through a pass. */
-static const Candidate *force_adapted(Trial *trial) {
+static const Candidate *force_converted(Trial *trial) {
     static Variants variants;
     trial_list_variants(trial, &variants);
     const Candidate *least = NULL;
     for (const Candidate *entry = variants.entry; entry < variants.entry + variants.count; entry++)
-        if (entry->adaptation.finishes &&
-            (!least || entry->workspace_bytes < least->workspace_bytes))
+        if (has_passes(entry) && (!least || entry->workspace_bytes < least->workspace_bytes))
             least = entry;
     if (least)
         trial_force_variant(trial, least);
@@ -211,12 +210,13 @@ static const Candidate *force_adapted(Trial *trial) {
  * at a time, and the two chunks overlap. */
 static void check_chunks(Trial *trial) {
     trial->problem.input.shape[0] = trial->problem.output.shape[0] = 5;
-    const Candidate *variant = force_adapted(trial);
+    const Candidate *variant = force_converted(trial);
     if (!variant)
         return;
-    const bool needs_only_the_passes = variant->workspace_bytes == variant->adaptation.bytes;
-    trial->workspace_limit = variant->adaptation.bytes * 9 / 5;
-    if (!force_adapted(trial)) {
+    const bool needs_only_the_passes =
+        variant->workspace_bytes == variant->children.workspace_offset;
+    trial->workspace_limit = variant->children.workspace_offset * 9 / 5;
+    if (!force_converted(trial)) {
         TRIAL_ASSERT(trial, !needs_only_the_passes, "%s", "the batch was not cut to fit");
         return;
     }
@@ -225,7 +225,7 @@ static void check_chunks(Trial *trial) {
                      "%s", olaconv_last_error());
         return;
     }
-    const int64_t items = plan_choice(trial->plan)->candidate.adaptation.items;
+    const int64_t items = trial->plan->tree->candidate.children.node[0]->geometry.batch;
     TRIAL_ASSERT(trial, items < 5, "a chunk has %d items", (int)items);
     trial_run(trial);
     trial_verify(trial);

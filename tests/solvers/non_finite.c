@@ -98,7 +98,7 @@ static double some_non_finite(Random *random) {
 }
 
 static void plant(Buffer *buffer, int count, Random *random) {
-    for (int i = 0; i < count && buffer_reals(buffer) > 0 && !is_quantised(buffer->tensor.dtype);
+    for (int i = 0; i < count && buffer_reals(buffer) > 0 && !holds_codes(buffer->tensor.dtype);
          i++)
         buffer_set(buffer, some_real(buffer, random), some_non_finite(random));
 }

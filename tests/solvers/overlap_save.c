@@ -1,7 +1,7 @@
 /* What the planner would give the CPU's FFT solver only for problems too large to verify, or on a
  * machine with many cores: each way to share a scheme among threads, and each length of line. */
-#include "fft/cpu/scheme.h"
-#include "src/plan.h"
+#include "fft/cpu/overlap_save/scheme.h"
+#include "src/api/plan.h"
 #include "tests/support/trial.h"
 
 #include <stdlib.h>
@@ -56,7 +56,7 @@ static void expect_same_bits(const Trial *trial, const Scheme *scheme, Workers *
                                                          .workers = workers}));
     ASSERT_OK(trial->solver->run(&(Job){.geometry = geometry,
                                         .candidate = &candidate,
-                                        .state = plan->state,
+                                        .state = plan->tree->state,
                                         .filter = filter,
                                         .input = buffer_data(&trial->input),
                                         .output = buffer_data(&output),

@@ -1,8 +1,10 @@
 /* The CPU backend's threads: their number changes no bit, and a plan survives sharing and fork. */
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 #include "runtime/cpu.h"
 #include "tests/support/trial.h"
 #include "tests/support/watch.h"
 
+#include <link.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -162,6 +164,45 @@ CPU_SOLVER_TEST(threads, survive_fork) {
     }
     buffer_destroy(&output);
     trial_close(&trial);
+}
+
+static int hold_the_list_of_libraries(struct dl_phdr_info *library, size_t size, void *step) {
+    (void)library, (void)size;
+    for (*(_Atomic int *)step = 1; *(_Atomic int *)step == 1;)
+        sched_yield();
+    return 1;
+}
+
+static void *list_libraries(void *step) {
+    dl_iterate_phdr(hold_the_list_of_libraries, step);
+    return NULL;
+}
+
+static bool can_plan(void) {
+    const olaconv_problem problem = problem_of((Shape){.size = {9}, .taps = {3}});
+    olaconv_plan *plan;
+    const bool has_planned = olaconv_plan_create(&plan, &problem, NULL) == OLACONV_OK;
+    olaconv_plan_destroy(plan);
+    return has_planned;
+}
+
+/* Planning looks for CUDA's driver in that list, so another thread may be there at any fork. */
+Test(cpu_threads, a_child_plans_though_its_parent_held_the_linkers_lock, .disabled = IS_BRIEF) {
+    cr_assert(can_plan());
+    _Atomic int step = 0;
+    pthread_t lister;
+    cr_assert(pthread_create(&lister, NULL, list_libraries, (void *)&step) == 0);
+    while (step == 0)
+        sched_yield();
+    const pid_t child = fork();
+    if (child == 0) {
+        alarm(CHILD_SECONDS);
+        _exit(!can_plan());
+    }
+    step = 2;
+    int status = 1;
+    cr_assert(pthread_join(lister, NULL) == 0 && waitpid(child, &status, 0) == child);
+    cr_expect_eq(status, 0);
 }
 
 static olaconv_status plan_with(int threads, int instructions) {

@@ -4,7 +4,7 @@
 #define OLACONV_TESTS_BUFFER_H
 
 #include "runtime/device.h"
-#include "src/tensor.h"
+#include "src/problem/tensor.h"
 
 /* Where a tensor lies in its allocation, in bytes. */
 typedef struct Margins {

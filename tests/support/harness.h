@@ -2,7 +2,7 @@
 #ifndef OLACONV_TESTS_HARNESS_H
 #define OLACONV_TESTS_HARNESS_H
 
-#include "src/solvers.h"
+#include "src/planner/solvers.h"
 
 #include <criterion/criterion.h>
 #include <criterion/parameterized.h>

@@ -1,6 +1,6 @@
 #include "tests/support/shape.h"
 
-#include "src/tensor.h"
+#include "src/problem/tensor.h"
 #include "tests/support/harness.h"
 
 #include <inttypes.h>

@@ -1,9 +1,8 @@
 #include "tests/support/trial.h"
 
-#include "runtime/gpu.h"
-#include "src/adapter/adapter.h"
-#include "src/plan.h"
-#include "src/problem.h"
+#include "runtime/cuda/gpu.h"
+#include "src/api/plan.h"
+#include "src/problem/problem.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -67,7 +66,7 @@ typedef struct Listing {
 } Listing;
 
 static void keep_variant(const Request *request, const Candidate *candidate) {
-    const Listing *listing = request->planner;
+    const Listing *listing = request->context;
     Variants *variants = listing->variants;
     if (precision_permits(listing->precision, candidate->arithmetic) &&
         candidate->workspace_bytes <= request->workspace_limit &&
@@ -112,12 +111,16 @@ void trial_list_variants(const Trial *trial, Variants *variants) {
     const int64_t limit = trial->workspace_limit ? larger(trial->workspace_limit, 0)
                                                  : plan.device.facts.memory_bytes / 4;
     Listing listing = {variants, trial->precision};
-    const Request request = {&reduction.geometry, &plan.device.facts, limit,
-                             keep_variant,        &listing,           true,
-                             trial->precision};
+    const olaconv_options options = trial_options(trial);
+    Planner planner = planner_begin(&options);
+    Request request =
+        planner_request(&planner, &reduction.geometry, &plan.device.facts, &options, limit);
+    request.offer = keep_variant;
+    request.context = &listing;
     variants->count = 0;
-    if (adapter_propose(trial->solver, &request) != NULL)
+    if (ask_solver(trial->solver, request) != NULL)
         variants->count = 0;
+    planner_end(&planner);
     qsort(variants->entry, (size_t)variants->count, sizeof variants->entry[0], by_cost);
     interleave_families(variants);
 }

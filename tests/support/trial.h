@@ -59,6 +59,12 @@ typedef struct Variants {
     int count;
 } Variants;
 
+/* True if src/compose/convert.c wraps it. A listed variant's children are gone, but for their
+ * offsets. */
+static inline bool has_passes(const Candidate *variant) {
+    return strchr(variant->variant, '+') != NULL;
+}
+
 /* For a fraction from 0 up to 1. Squaring it favours the variants that the planner would run. */
 static inline const Candidate *variant_at(const Variants *variants, double fraction) {
     return &variants->entry[(int)(fraction * fraction * variants->count)];

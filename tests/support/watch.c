@@ -1,6 +1,6 @@
 #include "tests/support/watch.h"
 
-#include "runtime/gpu.h"
+#include "runtime/cuda/gpu.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -1,8 +1,8 @@
 /* The limits that docs/api.md and docs/planner.md state. What is just within one is taken, and what
  * is beyond it is refused with the cause. */
-#include "src/planner.h"
-#include "src/problem.h"
-#include "src/reduce.h"
+#include "src/planner/ranking.h"
+#include "src/problem/problem.h"
+#include "src/problem/reduce.h"
 #include "tests/support/cards.h"
 #include "tests/support/trial.h"
 

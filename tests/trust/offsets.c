@@ -2,7 +2,7 @@
  * the slices are touched, so this is quick, and on the host it takes almost no memory. */
 #define _DEFAULT_SOURCE /* NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
-#include "runtime/gpu.h"
+#include "runtime/cuda/gpu.h"
 #include "tests/support/trial.h"
 
 #include <math.h>

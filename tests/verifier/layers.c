@@ -1,5 +1,5 @@
 /* The bounds on narrow types, epilogues and tensor cores: what they reject, and what they admit. */
-#include "src/problem.h"
+#include "src/problem/problem.h"
 #include "src/verify/compare.h"
 #include "tests/support/trial.h"
 

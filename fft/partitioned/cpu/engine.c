@@ -1,5 +1,6 @@
 /* Runs a live stream's tasks on the caller's thread. */
 #include "fft/partitioned/cpu/stages.h"
+#include "runtime/error.h"
 
 #include <stdlib.h>
 
@@ -66,14 +67,17 @@ static bool equip(Workbench *bench, const Partitioning *partitioning, const Devi
 }
 
 static olaconv_status create(Convolver *convolver, const DeviceFacts *facts,
-                             const Response *response, struct CUstream_st *stream) {
+                             const Response *response, struct CUstream_st *stream,
+                             Workers *workers) {
     (void)stream;
     Workbench *bench = convolver->own = calloc(1, sizeof *bench);
     if (!bench || !equip(bench, &convolver->partitioning, facts))
         return FAIL(OLACONV_ERROR_OUT_OF_MEMORY, "out of host memory for a stream's transforms");
     /* Only so that no page is first touched while processing. */
-    memset(convolver->state, 0, (size_t)convolver->partitioning.bytes);
-    bench->kernels->prepare(convolver, response);
+    const int64_t bytes = convolver->partitioning.bytes, piece = 1 << 20;
+    for (int64_t done = 0; done < bytes && workers_poll(workers, 0); done += piece)
+        memset((char *)convolver->state + done, 0, (size_t)smaller(piece, bytes - done));
+    bench->kernels->prepare(convolver, response, workers);
     return OLACONV_OK;
 }
 

@@ -105,7 +105,7 @@ static inline void load_partition(Real *window, const Partitioning *partitioning
         window[level->points + n] = -window[level->points + n];
 }
 
-static void prepare(const Convolver *convolver, const Response *response) {
+static void prepare(const Convolver *convolver, const Response *response, Workers *workers) {
     const Workbench *bench = convolver->own;
     const Partitioning *partitioning = &convolver->partitioning;
     const StreamShape *shape = &partitioning->shape;
@@ -119,6 +119,8 @@ static void prepare(const Convolver *convolver, const Response *response) {
         }
         for (int64_t pair = 0; pair < shape->groups * shape->outputs * shape->inputs; pair++) {
             for (int64_t partition = 0; partition < level->count; partition++) {
+                if (!workers_poll(workers, 0))
+                    return;
                 load_partition(bench->window, partitioning, level, response, pair, partition);
                 keep_spectrum(convolver, index, state_at(convolver, level->filter_at), pair,
                               partition);

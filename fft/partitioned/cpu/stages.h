@@ -2,12 +2,12 @@
 #ifndef OLACONV_FFT_PARTITIONED_CPU_STAGES_H
 #define OLACONV_FFT_PARTITIONED_CPU_STAGES_H
 
-#include "fft/cpu/transform.h"
+#include "fft/cpu/transform/transform.h"
 #include "fft/partitioned/engine.h"
 #include "internal/cpu/builds.h"
 
 typedef struct StageKernels {
-    void (*prepare)(const Convolver *convolver, const Response *response);
+    void (*prepare)(const Convolver *convolver, const Response *response, Workers *workers);
     void (*run[STAGES])(const Convolver *convolver, const StageTask *task);
 } StageKernels;
 

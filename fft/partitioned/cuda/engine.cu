@@ -1,5 +1,6 @@
 // Launches a kernel for each of a live stream's tasks.
 #include "fft/partitioned/cuda/stages.cuh"
+#include "runtime/error.h"
 
 static int64_t window_bytes(int64_t points, olaconv_dtype dtype) {
     return padded_point(static_cast<int>(points)) * 2 * real_bytes(dtype);
@@ -54,7 +55,7 @@ static olaconv_status create_in(const Convolver *convolver, const Response &resp
 }
 
 static olaconv_status create(Convolver *convolver, const DeviceFacts *, const Response *response,
-                             cudaStream_t stream) {
+                             cudaStream_t stream, Workers *) {
     return is_double(convolver->partitioning.shape.dtype)
                ? create_in<double>(convolver, *response, stream)
                : create_in<float>(convolver, *response, stream);

@@ -5,7 +5,7 @@
 
 #include "fft/partitioned/cuda/window.cuh"
 #include "fft/partitioned/engine.h"
-#include "internal/cuda/launch.cuh"
+#include "runtime/cuda/launch.cuh"
 
 // Kernels ask for only one such block on a multiprocessor: for two, double precision spills.
 constexpr int MAX_WINDOW_THREADS = 512;

@@ -14,7 +14,7 @@ static inline double slower_of(double a, double b) {
 }
 
 static inline double streamed_bytes(const Geometry *geometry) {
-    return (double)input_count(geometry) * (double)element_bytes(geometry->dtype) +
+    return (double)input_count(geometry) * (double)element_bytes(geometry->input_dtype) +
            (double)result_count(geometry) * (double)element_bytes(geometry->output_dtype);
 }
 

@@ -5,7 +5,6 @@
 
 #include "internal/cpu/costs.h"
 #include "internal/cpu/reals.h"
-#include "runtime/workers.h"
 
 enum { RUN_RESULTS = 128 };
 
@@ -20,14 +19,14 @@ typedef void (*ReadSums)(const Job *job, const SumRun *run, double *sums);
 static inline void activate(const Job *job, const SumRun *run, double *sums) {
     const Geometry *geometry = job->geometry;
     const bool has_bias = geometry->epilogue.has_bias;
-    if (geometry->dtype == OLACONV_I8) {
+    if (geometry->quantisation.is_present) {
         const double bias = has_bias ? ((const int32_t *)job->bias)[run->channel] : 0;
-        const double scale = (double)geometry->input_scale * job->scales[run->channel];
+        const double scale = (double)geometry->quantisation.scale * job->scales[run->channel];
         for (int64_t i = 0; i < run->count; i++)
             sums[i] = (sums[i] + bias) * scale;
     } else if (has_bias) {
-        const double bias = read_real(job->bias, wide_dtype(geometry->dtype),
-                                      run->channel * part_count(geometry->dtype) + run->part);
+        const double bias = read_real(job->bias, geometry->sum_dtype,
+                                      run->channel * part_count(geometry->sum_dtype) + run->part);
         for (int64_t i = 0; i < run->count; i++)
             sums[i] += bias;
     }
@@ -66,7 +65,7 @@ static inline void pool_run(const Job *job, const SumRun *corner, ReadSums read_
 /* `place` has the position of the first result. */
 static inline void write_run(const Job *job, SumRun place, ReadSums read_sums) {
     const Geometry *geometry = job->geometry;
-    const int64_t parts = part_count(geometry->dtype);
+    const int64_t parts = part_count(geometry->sum_dtype);
     int64_t offset = place.item * geometry->output_batch_stride +
                      place.channel * geometry->output_channel_stride;
     for (int axis = 0; axis < AXES; axis++) {
@@ -108,39 +107,6 @@ static inline SumRun result_run_at(const Geometry *geometry, int64_t number) {
     run.item = number / (channels / inner);
     run.count = smaller(RUN_RESULTS, pool_along(geometry, X).results - run.first[X]);
     return run;
-}
-
-typedef struct ResultWork {
-    const Job *job;
-    ReadSums read_sums;
-    int64_t runs, runs_per_task;
-} ResultWork;
-
-static inline void write_runs(const void *context, int64_t task, int thread) {
-    (void)thread;
-    const ResultWork *work = context;
-    const int64_t end = smaller((task + 1) * work->runs_per_task, work->runs);
-    for (int64_t number = task * work->runs_per_task; number < end; number++) {
-        if (!workers_poll(work->job->workers, (double)number / (double)work->runs))
-            return;
-        write_run(work->job, result_run_at(work->job->geometry, number), work->read_sums);
-    }
-}
-
-/* `cycles` is the whole work, which decides the threads. */
-static inline void write_results(const Job *job, ReadSums read_sums, double cycles) {
-    const int threads = threads_repaid_by(cycles, MAX_THREADS);
-    const int64_t runs = result_run_count(job->geometry);
-    const ResultWork work = {job, read_sums, runs,
-                             divide_up(runs, (int64_t)threads * TASKS_PER_THREAD)};
-    workers_run(job->workers, threads, divide_up(runs, work.runs_per_task), write_runs, &work);
-}
-
-static inline double results_seconds(const Geometry *geometry, const DeviceFacts *facts,
-                                     double cycles) {
-    const int64_t runs = larger(result_run_count(geometry), 1);
-    return threaded_seconds(geometry, facts, cycles, runs,
-                            (int)smaller(threads_repaid_by(cycles, facts->processors), runs));
 }
 
 #endif

@@ -55,9 +55,9 @@ typedef struct Weight {
 /* The caller's weight at a tap_offset, conjugated if the view asks for it. Integer sums are scaled
  * afterwards, and other taps here. */
 static inline Weight read_weight(const FilterJob *job, int64_t output_channel, int64_t offset) {
-    const olaconv_dtype dtype = job->geometry->stored_dtype;
+    const olaconv_dtype dtype = job->geometry->weight_dtype;
     const double scale =
-        job->scales && job->geometry->dtype != OLACONV_I8 ? job->scales[output_channel] : 1;
+        job->scales && !job->geometry->quantisation.is_present ? job->scales[output_channel] : 1;
     if (!is_complex(dtype))
         return (Weight){read_real(job->values, dtype, offset) * scale, 0};
     const double imaginary = read_real(job->values, dtype, 2 * offset + 1);

@@ -5,7 +5,7 @@
 #include "internal/cuda/tensors.cuh"
 
 // `channel` counts through all groups.
-struct Spot {
+struct OutputIndex {
     int64_t item, channel, position[AXES];
 };
 
@@ -27,10 +27,10 @@ struct Activations {
 
     explicit Activations(const Job &job, bool has_unscaled_taps = false)
         : bias(job.geometry->epilogue.has_bias ? job.bias : nullptr),
-          scales(has_unscaled_taps || job.geometry->dtype == OLACONV_I8 ? job.scales : nullptr),
-          input_scale(job.geometry->dtype == OLACONV_I8 ? job.geometry->input_scale : 1),
+          scales(has_unscaled_taps || job.geometry->quantisation.is_present ? job.scales : nullptr),
+          input_scale(job.geometry->quantisation.is_present ? job.geometry->quantisation.scale : 1),
           floor(job.geometry->epilogue.rectifies ? 0 : -INFINITY),
-          has_integers(job.geometry->dtype == OLACONV_I8) {}
+          has_integers(job.geometry->quantisation.is_present) {}
 
     __device__ __forceinline__ bool has_effect() const { return bias || scales || floor == 0; }
 
@@ -59,20 +59,20 @@ class Finisher {
         : sink(job), activations(job, has_unscaled_taps), epilogue(job.geometry->epilogue),
           dtype(job.geometry->output_dtype) {}
 
-    // `sum_at` gives the sum at a spot of the output before pooling.
+    // `sum_at` gives the sum at a place of the output before pooling.
     template <class SumAt>
-    __device__ __forceinline__ T result_at(const Spot &spot, SumAt sum_at) const {
+    __device__ __forceinline__ T result_at(const OutputIndex &place, SumAt sum_at) const {
         const Pool(&pool)[AXES] = epilogue.pool;
         const bool averages = epilogue.pooling == OLACONV_POOLING_AVERAGE;
         if (!epilogue.pooling)
-            return activate(sum_at(spot), spot.channel);
+            return activate(sum_at(place), place.channel);
         const auto share =
             1 / static_cast<RealOf<T>>(pool[Z].window * pool[Y].window * pool[X].window);
         T result = {};
         if constexpr (!Traits<T>::COMPLEX)
             result = averages ? 0 : -INFINITY;
-        for_each_member(spot, [&](const Spot &member) {
-            const T value = activate(sum_at(member), spot.channel);
+        for_each_member(place, [&](const OutputIndex &member) {
+            const T value = activate(sum_at(member), place.channel);
             if (averages)
                 add_product(result, value, share);
             else if constexpr (!Traits<T>::COMPLEX)
@@ -81,18 +81,16 @@ class Finisher {
         return result;
     }
 
-    __device__ __forceinline__ void write(const Spot &spot, T result) const {
-        const int64_t offset = offset_of(spot);
+    __device__ __forceinline__ void write(const OutputIndex &place, T result) const {
+        const int64_t offset = offset_of(place);
         if constexpr (IS_SAME<T, float>)
-            if (is_half(dtype)) {
-                reinterpret_cast<Half *>(sink.data)[offset] = narrowed(result, dtype);
-                return;
-            }
+            if (dtype != OLACONV_F32)
+                return store_narrowed(sink.data, dtype, offset, result);
         sink.data[offset] = result;
     }
 
-    __device__ __forceinline__ T read_back(const Spot &spot) const {
-        return read_float(sink.data, dtype, offset_of(spot));
+    __device__ __forceinline__ T read_back(const OutputIndex &place) const {
+        return read_float(sink.data, dtype, offset_of(place));
     }
 
   private:
@@ -101,9 +99,9 @@ class Finisher {
     Epilogue epilogue;
     olaconv_dtype dtype;
 
-    __device__ __forceinline__ int64_t offset_of(const Spot &spot) const {
-        return sink.offset_of(spot.item, spot.channel, spot.position[Z], spot.position[Y],
-                              spot.position[X]);
+    __device__ __forceinline__ int64_t offset_of(const OutputIndex &place) const {
+        return sink.offset_of(place.item, place.channel, place.position[Z], place.position[Y],
+                              place.position[X]);
     }
 
     __device__ __forceinline__ T activate(T sum, int64_t channel) const {
@@ -117,17 +115,17 @@ class Finisher {
     }
 
     template <class Visit>
-    __device__ __forceinline__ void for_each_member(const Spot &spot, Visit visit) const {
+    __device__ __forceinline__ void for_each_member(const OutputIndex &place, Visit visit) const {
         const Pool(&pool)[AXES] = epilogue.pool;
         for (int64_t z = 0; z < pool[Z].window; z++)
             for (int64_t y = 0; y < pool[Y].window; y++)
 #pragma unroll 1
                 for (int64_t x = 0; x < pool[X].window; x++)
-                    visit(
-                        {spot.item,
-                         spot.channel,
-                         {spot.position[Z] * pool[Z].step + z, spot.position[Y] * pool[Y].step + y,
-                          spot.position[X] * pool[X].step + x}});
+                    visit({place.item,
+                           place.channel,
+                           {place.position[Z] * pool[Z].step + z,
+                            place.position[Y] * pool[Y].step + y,
+                            place.position[X] * pool[X].step + x}});
     }
 };
 

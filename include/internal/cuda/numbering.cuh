@@ -4,7 +4,7 @@
 
 #include "internal/cuda/divisor.cuh"
 #include "internal/cuda/epilogue.cuh"
-#include "internal/cuda/launch.cuh"
+#include "internal/cuda/grid.cuh"
 
 // Takes a result's number apart.
 class Numbering {
@@ -21,7 +21,7 @@ class Numbering {
             divisor[digit] = Divisor(smaller(radix[digit], INT32_MAX));
     }
 
-    __device__ __forceinline__ Spot spot_of(int64_t number) const {
+    __device__ __forceinline__ OutputIndex index_of(int64_t number) const {
         if (count > INT32_MAX)
             return take_apart(
                 number, [&](int64_t &rest, int digit) { return take_digit(rest, radix[digit]); });
@@ -33,7 +33,7 @@ class Numbering {
     template <class Visit>
     __device__ __forceinline__ void for_each(Visit visit) const {
         for (int64_t number = first_in_grid(); number < count; number += grid_stride())
-            visit(spot_of(number));
+            visit(index_of(number));
     }
 
   private:
@@ -43,15 +43,15 @@ class Numbering {
     Divisor divisor[CHANNEL + 1];
 
     template <class Number, class Take>
-    __device__ __forceinline__ Spot take_apart(Number rest, Take take) const {
-        Spot spot = {0, channels_last ? take(rest, CHANNEL) : 0, {}};
+    __device__ __forceinline__ OutputIndex take_apart(Number rest, Take take) const {
+        OutputIndex place = {0, channels_last ? take(rest, CHANNEL) : 0, {}};
 #pragma unroll
         for (int axis = X; axis >= Z; axis--)
-            spot.position[axis] = take(rest, axis);
+            place.position[axis] = take(rest, axis);
         if (!channels_last)
-            spot.channel = take(rest, CHANNEL);
-        spot.item = rest;
-        return spot;
+            place.channel = take(rest, CHANNEL);
+        place.item = rest;
+        return place;
     }
 };
 

@@ -2,7 +2,6 @@
 #ifndef OLACONV_INTERNAL_CUDA_NUMBERS_CUH
 #define OLACONV_INTERNAL_CUDA_NUMBERS_CUH
 
-#include "internal/error.h"
 #include "internal/geometry.h"
 
 #include <cuda_runtime.h>
@@ -24,11 +23,11 @@ using F16 = Half;
 using C64 = Complex<float>;
 using C128 = Complex<double>;
 
-// Wide is the type that is computed in.
+// Sum is the type that is computed in.
 template <class T>
 struct Traits {
     using Real = T;
-    using Wide = decltype(T{} + 0);
+    using Sum = decltype(T{} + 0);
     static constexpr bool COMPLEX = false;
     static T fill_of(const Geometry &geometry) { return static_cast<T>(geometry.fill[0]); }
 };
@@ -36,12 +35,12 @@ struct Traits {
 template <>
 struct Traits<Half> {
     using Real = Half;
-    using Wide = float;
+    using Sum = float;
     static constexpr bool COMPLEX = false;
     static Half fill_of(const Geometry &geometry) {
         Half fill = {};
-        write_float(&fill.bits, geometry.dtype == OLACONV_BF16 ? OLACONV_BF16 : OLACONV_F16, 0,
-                    static_cast<float>(geometry.fill[0]));
+        write_float(&fill.bits, geometry.input_dtype == OLACONV_BF16 ? OLACONV_BF16 : OLACONV_F16,
+                    0, static_cast<float>(geometry.fill[0]));
         return fill;
     }
 };
@@ -49,7 +48,7 @@ struct Traits<Half> {
 template <class Part>
 struct Traits<Complex<Part>> {
     using Real = Part;
-    using Wide = Complex<Part>;
+    using Sum = Complex<Part>;
     static constexpr bool COMPLEX = true;
     static Complex<Real> fill_of(const Geometry &geometry) {
         return {static_cast<Real>(geometry.fill[0]), static_cast<Real>(geometry.fill[1])};
@@ -57,7 +56,7 @@ struct Traits<Complex<Part>> {
 };
 
 template <class T>
-using WideOf = typename Traits<T>::Wide;
+using SumOf = typename Traits<T>::Sum;
 
 template <class A, class B>
 constexpr bool IS_SAME = false;
@@ -125,7 +124,7 @@ static __device__ __forceinline__ void split_for_tf32(float value, float &high, 
 
 // A half can travel unconverted in the low bits of a float. Other types are their own carriers.
 template <class T>
-static __device__ __forceinline__ WideOf<T> carried(T value) {
+static __device__ __forceinline__ SumOf<T> carried(T value) {
     if constexpr (IS_SAME<T, Half>)
         return __uint_as_float(value.bits);
     else
@@ -133,7 +132,7 @@ static __device__ __forceinline__ WideOf<T> carried(T value) {
 }
 
 template <class T>
-static __device__ __forceinline__ T uncarried(WideOf<T> carrier) {
+static __device__ __forceinline__ T uncarried(SumOf<T> carrier) {
     if constexpr (IS_SAME<T, Half>)
         return {static_cast<uint16_t>(__float_as_uint(carrier))};
     else
@@ -196,21 +195,29 @@ static __device__ __forceinline__ void with_length(int length, Action action) {
         with_length<LONGEST / 2>(length, action);
 }
 
-// Calls `action` with a value of the type that `dtype` names, or of its wide type.
+// Calls `action` with a value of the type that `dtype` is summed in.
 template <class Action>
-static olaconv_status with_type(olaconv_dtype dtype, Action action) {
+static olaconv_status with_sum_type(olaconv_dtype dtype, Action action) {
     if (is_complex(dtype))
         return is_double(dtype) ? action(Complex<double>{}) : action(Complex<float>{});
     return is_double(dtype) ? action(double{}) : action(float{});
 }
 
-// Calls `action` with values of the data's type and the filter's.
+// Calls `action` with values of the sum's type and the taps'.
 template <class Action>
-static olaconv_status with_types(const Geometry &geometry, Action action) {
-    return with_type(geometry.dtype, [&](auto sample) {
-        return is_complex(geometry.filter_dtype) ? action(sample, sample)
-                                                 : action(sample, RealOf<decltype(sample)>{});
+static olaconv_status with_sum_and_tap_types(const Geometry &geometry, Action action) {
+    return with_sum_type(geometry.sum_dtype, [&](auto sample) {
+        return is_complex(geometry.tap_dtype) ? action(sample, sample)
+                                              : action(sample, RealOf<decltype(sample)>{});
     });
+}
+
+// The GPU's loader for kernels that take every type. It calls `action` with values of the type that
+// samples are loaded as and of the taps'; `widened` in tensors.cuh turns the first into a term.
+template <class Action>
+static olaconv_status with_input_and_tap_types(const Geometry &geometry, Action action) {
+    return is_half(geometry.input_dtype) ? action(Half{}, F32{})
+                                         : with_sum_and_tap_types(geometry, action);
 }
 
 #endif

@@ -7,7 +7,7 @@
 #include "internal/solver.h"
 
 template <class T>
-static __device__ __forceinline__ WideOf<T> widened(T sample, olaconv_dtype dtype) {
+static __device__ __forceinline__ SumOf<T> widened(T sample, olaconv_dtype dtype) {
     if constexpr (IS_SAME<T, Half>)
         return dtype == OLACONV_BF16 ? widen_half<true>(sample) : widen_half<false>(sample);
     else
@@ -17,6 +17,12 @@ static __device__ __forceinline__ WideOf<T> widened(T sample, olaconv_dtype dtyp
 static __device__ __forceinline__ Half narrowed(float value, olaconv_dtype dtype) {
     return {static_cast<uint16_t>(dtype == OLACONV_BF16 ? pack_halves<true>(value, 0)
                                                         : pack_halves<false>(value, 0))};
+}
+
+// The GPU's storer for kernels that take every type, for those that are narrower than their sums.
+static __device__ __forceinline__ void store_narrowed(void *data, olaconv_dtype dtype,
+                                                      int64_t index, float value) {
+    static_cast<Half *>(data)[index] = narrowed(value, dtype);
 }
 
 // The extended input. A pointer starts at a map and moves along each axis in turn, so that a loop
@@ -111,7 +117,7 @@ struct Weights {
 
     explicit Weights(const FilterJob &job)
         : values(job.values), scales(job.scales), view(*job.view),
-          dtype(job.geometry->stored_dtype) {}
+          dtype(job.geometry->weight_dtype) {}
 
     // For a solver that scales its sums instead.
     Weights unscaled() const {

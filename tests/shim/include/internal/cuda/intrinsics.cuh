@@ -87,7 +87,7 @@ static inline void prefetch_line(const void *global) {
 }
 
 template <class T>
-static inline void load_if(unsigned present, WideOf<T> &value, const T *global) {
+static inline void load_if(unsigned present, SumOf<T> &value, const T *global) {
     if (present)
         value = carried(*global);
 }
@@ -102,7 +102,7 @@ static inline void load_bytes_if(unsigned present, unsigned &word, const void *g
 }
 
 template <class T>
-static inline void store_if(unsigned present, T *global, WideOf<T> value) {
+static inline void store_if(unsigned present, T *global, SumOf<T> value) {
     if (present)
         *global = uncarried<T>(value);
 }

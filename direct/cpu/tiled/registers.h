@@ -1,0 +1,38 @@
+/* What the direct kernels need to keep a tile of sums in vector registers. */
+#ifndef OLACONV_DIRECT_CPU_TILED_REGISTERS_H
+#define OLACONV_DIRECT_CPU_TILED_REGISTERS_H
+
+#include "internal/cpu/vector.h"
+
+/* Subtracting zero changes nothing, not even a zero's sign. */
+SPECIALISED Vector in_every_lane(Real value) {
+    return value - (Vector){0};
+}
+
+/* Keeps a NaN. */
+SPECIALISED Vector at_least(Vector values, Real floor) {
+    const __typeof__(values < floor) is_below = values < floor;
+    return (Vector)((is_below & (__typeof__(is_below))in_every_lane(floor)) |
+                    (~is_below & (__typeof__(is_below))values));
+}
+
+/* Otherwise a compiler may load a vector again for each product that it is in. */
+SPECIALISED Vector in_register(Vector vector) {
+#ifdef __x86_64__
+    __asm__("" : "+v"(vector));
+#endif
+    return vector;
+}
+
+/* Otherwise it may compute every multiple of a stride beforehand, and run out of registers. */
+SPECIALISED int64_t opaque(int64_t index) {
+    __asm__("" : "+r"(index));
+    return index;
+}
+
+/* Otherwise it may give the array registers that the inner loop needs. */
+SPECIALISED void keep_in_memory(void *array) {
+    __asm__ volatile("" : : "r"(array) : "memory");
+}
+
+#endif

@@ -1,0 +1,115 @@
+/* Two tables hold all that there is to know of axes, channels, steps and dilations: one of columns
+ * and one of stacks. So the same inner loops serve every problem. */
+#ifndef OLACONV_DIRECT_CPU_TILED_TABLES_H
+#define OLACONV_DIRECT_CPU_TILED_TABLES_H
+
+#include "direct/cpu/tiled/tile.h"
+
+static inline int64_t tap_place(const Tiling *tiling, const int64_t tap[AXES]) {
+    int64_t phase = 0, place[AXES];
+    for (int along = 0; along < AXES; along++) {
+        const TileAxis *axis = &tiling->axis[along];
+        phase = phase * axis->phases + tap[along] % axis->phases;
+        place[along] = tap[along] / axis->phases * axis->shift;
+    }
+    return phase * tiling->box + box_index(tiling, 0, place[Z], place[Y], place[X]);
+}
+
+/* Lists the columns of one input plane. The sliding axis is cut into even spans, in which the taps
+ * a period apart make one column. */
+static inline int64_t list_plane_columns(Column *columns, const Geometry *geometry,
+                                         const Tiling *tiling) {
+    const Axis *axis = geometry->axis;
+    const int sliding = sliding_axis(tiling);
+    const int64_t taps = axis[sliding].taps, period = column_period(geometry, tiling, LANES);
+    const int64_t periods = divide_up(taps, period), spans = divide_up(periods, TALLEST);
+    const int64_t slow_count = sliding == X ? axis[Y].taps : 1;
+    const int64_t fast_count = sliding == X ? 1 : axis[X].taps;
+    int64_t count = 0;
+    for (int64_t slow = 0; slow < axis[Z].taps * slow_count; slow++) {
+        for (int64_t span = 0; span < spans; span++) {
+            const int64_t begin = span * periods / spans * period;
+            const int64_t end = smaller((span + 1) * periods / spans * period, taps);
+            for (int64_t first = begin; first < smaller(begin + period, end); first++) {
+                for (int64_t fast = 0; fast < fast_count; fast++) {
+                    int64_t tap[AXES] = {slow / slow_count, slow % slow_count, fast};
+                    tap[sliding] = first;
+                    columns[count++] = (Column){
+                        (int32_t)tap_place(tiling, tap),
+                        (int32_t)((tap[Z] * axis[Y].taps + tap[Y]) * axis[X].taps + tap[X]),
+                        (int32_t)divide_up(end - first, period)};
+                }
+            }
+        }
+    }
+    return count;
+}
+
+/* Lists the columns of a whole sum, with an end after each block, and returns where they stop. The
+ * table has room for that, and then for one plane's columns. */
+static inline const Column *list_columns(Column *columns, const Geometry *geometry,
+                                         const Tiling *tiling) {
+    const int64_t taps = tap_count(geometry), planes = term_count(geometry) / taps;
+    const int64_t plane_reals = phase_count(tiling) * tiling->box;
+    Column *pattern = columns + listed_column_limit(geometry);
+    const int64_t count = list_plane_columns(pattern, geometry, tiling);
+    int block_terms = 0;
+    for (int64_t plane = 0; plane < planes; plane++) {
+        for (int64_t i = 0; i < count; i++) {
+            const Column column = pattern[i];
+            if (block_terms + column.height > SUM_BLOCK) {
+                *columns++ = (Column){0};
+                block_terms = 0;
+            }
+            block_terms += column.height;
+            *columns++ = (Column){(int32_t)(column.offset + plane * plane_reals),
+                                  (int32_t)(column.tap + plane * taps), column.height};
+        }
+    }
+    *columns = (Column){0};
+    return columns;
+}
+
+/* Where each stack starts: in a box, and from the tile's first output. */
+typedef struct Stacks {
+    int64_t *sources, *destinations;
+    int64_t count; /* a multiple of STACKS */
+} Stacks;
+
+static inline void list_line(Stacks *stacks, int64_t source, int64_t destination, int64_t length,
+                             int64_t width) {
+    for (int64_t x = 0; x < length; x += width) {
+        stacks->sources[stacks->count] = source + smaller(x, length - width);
+        stacks->destinations[stacks->count++] = destination + smaller(x, length - width);
+    }
+}
+
+static inline void list_stacks(Stacks *stacks, const Geometry *geometry, const Tiling *tiling,
+                               const Tile *tile) {
+    const TileAxis *axis = tiling->axis;
+    int64_t height = larger(tile->outputs[Y], axis[Y].least);
+    int64_t length = larger(tile->outputs[X], axis[X].least);
+    if (tiling->is_flat) {
+        length += (height - 1) * axis[X].run;
+        height = 1;
+    }
+    /* Stacks of rows interleave to cover a band. */
+    const int64_t band = tiling->stacking == STACK_ROWS ? axis[Y].least : 1;
+    const int64_t starts = divide_up(band, STACK_HEIGHT);
+    stacks->count = 0;
+    for (int64_t item = 0; item < tile->items; item++)
+        for (int64_t z = 0; z < tile->outputs[Z]; z++)
+            for (int64_t top = 0; top < height; top += band)
+                for (int64_t start = 0; start < starts; start++) {
+                    const int64_t y = smaller(top, height - band) + start;
+                    list_line(stacks, box_index(tiling, item, z, y, 0),
+                              output_offset(geometry, item, 0, z, y, 0), length,
+                              stack_width(tiling, LANES));
+                }
+    for (; stacks->count % STACKS != 0; stacks->count++) {
+        stacks->sources[stacks->count] = stacks->sources[stacks->count - 1];
+        stacks->destinations[stacks->count] = stacks->destinations[stacks->count - 1];
+    }
+}
+
+#endif

@@ -1,0 +1,291 @@
+/* The CPU's fast direct solver: chooses the tile that tile.c stages and sums.
+ *
+ * Staging costs one copy of the input, within the cache. In return the inner loops have no boundary
+ * test and no stride, rows a power of two apart do not evict each other, and every output channel
+ * of a group reads the same tile.
+ *
+ * The variant and the tile decide the order of a sum. Neither depends on the threads, so the result
+ * does not. */
+#include "direct/cpu/tiled/tiling.h"
+
+#include <stdio.h>
+#include <string.h>
+
+_Static_assert(sizeof(Tiling) <= sizeof(((Candidate *)0)->parameters), "a candidate holds it");
+
+/* Beyond the first two a tile's own costs are negligible, and below the last they dominate. */
+enum { MAX_TILE_OUTPUTS = 1 << 15, MAX_TILE_ITEMS = 160, FEW_SAMPLES = 2048 };
+
+/* The channels-last channels that move together: enough to use whole cache lines. */
+enum { INTERLEAVED_CHANNELS = 32 };
+
+/* A variant names no size, since the best one depends on the batch. */
+typedef struct Variant {
+    const char *name;
+    Stacking stacking;
+    bool is_flat;
+} Variant;
+
+static const Variant variants[] = {
+    {"rows", STACK_ROWS, false},
+    {"vectors", STACK_VECTORS, false},
+    {"vectors-flat", STACK_VECTORS, true},
+    {"channels", STACK_CHANNELS, false},
+    {"channels-flat", STACK_CHANNELS, true},
+};
+
+/* The most outputs in a tile along each axis, and the most batch items. */
+typedef struct Limits {
+    int64_t items, along[AXES];
+} Limits;
+
+typedef struct Choice {
+    Tiling tiling;
+    double cycles; /* see cycles_when_shared */
+    bool exists;
+} Choice;
+
+/* `least` counts in shifts if `is_stacked`. */
+static TileAxis lay_out_axis(const Axis *axis, int64_t limit, int64_t least, bool is_stacked) {
+    const int64_t divisor = common_divisor(axis->step, axis->dilation);
+    const bool shares = axis->dilation / divisor < larger(smaller(limit, axis->output), least);
+    TileAxis layout = {
+        .phases = shares ? smaller(axis->step / divisor, axis->taps) : axis->taps,
+        .shift = shares ? axis->dilation / divisor : 1,
+    };
+    layout.least = least * (is_stacked ? larger(layout.shift, 1) : 1);
+    layout.outputs = smaller(round_up(even_part(axis->output, limit), layout.least), axis->output);
+    layout.halo = (axis->taps - 1) / layout.phases * layout.shift;
+    layout.run = larger(layout.outputs, layout.least) + layout.halo;
+    return layout;
+}
+
+/* Returns where the next `bytes` of a thread's workspace start. */
+static int64_t reserve(Tiling *tiling, int64_t bytes) {
+    const int64_t start = tiling->thread_bytes;
+    tiling->thread_bytes += round_up(bytes, CACHE_LINE_BYTES);
+    return start;
+}
+
+static void lay_out_workspace(Tiling *tiling, const Geometry *geometry, int vector_bytes) {
+    const TileAxis *axis = tiling->axis;
+    const int64_t real = real_bytes(geometry->sum_dtype);
+    const int64_t staged_bytes = staged_count(geometry, tiling) * real;
+    const int64_t box_bytes = tiling->box * element_bytes(geometry->sum_dtype);
+    const int64_t outputs[AXES] = {axis[Z].outputs, axis[Y].outputs, axis[X].outputs};
+    const int64_t stacks = tiling->items * stack_count(tiling, outputs, vector_bytes / real);
+    const int64_t table_bytes = (stacks + STACKS_AT_ONCE(vector_bytes)) * (int64_t)sizeof(int64_t);
+    const int64_t columns = listed_column_limit(geometry) + tap_count(geometry);
+
+    /* Twice the tile's bytes allow for lines that a row only partly fills. */
+    const int64_t moved_bytes =
+        staged_bytes + saturating_product(tiling->groups * tiling->channels, box_bytes);
+    tiling->prefetched_lines =
+        tiling->prefetches ? 2 * smaller(moved_bytes, PRIVATE_CACHE_BYTES) / CACHE_LINE_BYTES : 0;
+
+    tiling->thread_bytes = round_up(staged_bytes, CACHE_LINE_BYTES);
+    tiling->sums_at = reserve(tiling, tiling->held_channels * box_bytes);
+    tiling->columns_at = reserve(tiling, columns * (int64_t)sizeof(Column));
+    tiling->sources_at = reserve(tiling, table_bytes);
+    tiling->destinations_at = reserve(tiling, table_bytes);
+    tiling->lines_at = reserve(tiling, tiling->prefetched_lines * (int64_t)sizeof(uintptr_t));
+}
+
+/* Channels-last groups share their cache lines, so a tile takes several. */
+static bool bundles_groups(const Geometry *geometry) {
+    return geometry->output_channels == 1 && (inputs_adjoin(geometry) || outputs_adjoin(geometry));
+}
+
+/* Fails if offsets in the staged tile or the filter would not fit in 32 bits. */
+static bool lay_out(Tiling *tiling, const Request *request, const Limits *limits) {
+    const Geometry *geometry = request->geometry;
+    const int bytes = vector_bytes(request->facts->instructions);
+    const int64_t lanes = bytes / real_bytes(geometry->sum_dtype);
+    const int64_t width = stack_width(tiling, lanes);
+    const bool stacks_rows = tiling->stacking == STACK_ROWS;
+    TileAxis *axis = tiling->axis;
+
+    int64_t least_rows = stacks_rows ? STACK_HEIGHT : 1;
+    axis[X] =
+        lay_out_axis(&geometry->axis[X], limits->along[X], tiling->is_flat ? 1 : width, false);
+    if (tiling->is_flat) {
+        axis[X].least = axis[X].outputs;
+        least_rows += divide_up(larger(width - axis[X].outputs, 0), axis[X].run);
+    } else {
+        axis[X].run = round_up(axis[X].run, lanes);
+    }
+    axis[Y] = lay_out_axis(&geometry->axis[Y], limits->along[Y], least_rows, stacks_rows);
+    axis[Z] = lay_out_axis(&geometry->axis[Z], limits->along[Z], 1, false);
+    tiling->items = even_part(geometry->batch, limits->items);
+    tiling->channels = geometry->output_channels;
+    tiling->groups = bundles_groups(geometry) ? smaller(geometry->groups, INTERLEAVED_CHANNELS) : 1;
+    tiling->held_channels = round_up(
+        outputs_adjoin(geometry) ? smaller(tiling->groups * tiling->channels, INTERLEAVED_CHANNELS)
+                                 : 1,
+        stack_channels(tiling));
+    tiling->box = saturating_product(saturating_product(tiling->items, axis[Z].run),
+                                     saturating_product(axis[Y].run, axis[X].run));
+    if (staged_count(geometry, tiling) > INT32_MAX || term_count(geometry) > INT32_MAX)
+        return false;
+
+    lay_out_workspace(tiling, geometry, bytes);
+    return true;
+}
+
+static double one_thread_cycles(const Request *request, double cycles) {
+    return threaded_seconds(request->geometry, request->facts, cycles, 1, 1) *
+           request->facts->cycles_per_second;
+}
+
+/* The work, plus a charge for tasks so large that threads would wait for the last one. */
+static double cycles_when_shared(const Tiling *tiling, const Request *request) {
+    const Geometry *geometry = request->geometry;
+    const double cycles =
+        one_thread_cycles(request, tiling_cycles(geometry, tiling, request->facts->instructions));
+    const int64_t tasks =
+        tile_count(geometry, tiling) * divide_up(tiling->channels, stack_channels(tiling));
+    return threads_repaid_by(cycles, 2) > 1 ? cycles + cycles / (double)tasks / 2 : cycles;
+}
+
+/* Sets the threads, and returns the time. Where tiles are too few to share evenly, a group's output
+ * channels are cut too. */
+static double share_out(Tiling *tiling, const Request *request) {
+    const Geometry *geometry = request->geometry;
+    const DeviceFacts *facts = request->facts;
+    double cycles = tiling_cycles(geometry, tiling, facts->instructions);
+    const int64_t room = larger(request->workspace_limit / tiling->thread_bytes, 1);
+    const int64_t threads =
+        smaller(threads_repaid_by(one_thread_cycles(request, cycles), facts->processors), room);
+    int64_t tiles = tile_count(geometry, tiling);
+    if (tiles < 2 * threads && tiles % threads != 0) {
+        const int64_t cuts = threads / common_divisor(tiles, threads);
+        tiling->channels = round_up(divide_up(tiling->channels, cuts), stack_channels(tiling));
+        cycles = tiling_cycles(geometry, tiling, facts->instructions);
+        tiles = tile_count(geometry, tiling);
+    }
+    tiling->threads = (int)smaller(threads, tiles);
+    return threaded_seconds(geometry, facts, cycles, tiles, tiling->threads);
+}
+
+/* The faster of two that fit the workspace limit, and otherwise the smaller. */
+static bool is_better(const Choice *choice, const Choice *rival, int64_t limit) {
+    if (choice->tiling.thread_bytes <= limit && rival->tiling.thread_bytes <= limit)
+        return choice->cycles < rival->cycles;
+    return choice->tiling.thread_bytes < rival->tiling.thread_bytes;
+}
+
+/* The search for one variant's tile. */
+typedef struct Search {
+    const Request *request;
+    Choice best;
+} Search;
+
+/* False if smaller tiles are not worth trying. A search must take less time than a
+ * small problem. */
+static bool try_tile(Search *search, Limits limits) {
+    const Request *request = search->request;
+    const int64_t outputs = limits.items * limits.along[Z] * limits.along[Y] * limits.along[X];
+    if (outputs > MAX_TILE_OUTPUTS)
+        return true;
+    if (outputs * request->geometry->input_channels * search->best.tiling.groups < FEW_SAMPLES &&
+        search->best.exists && search->best.tiling.thread_bytes <= request->workspace_limit)
+        return false;
+    Choice choice = search->best;
+    if (lay_out(&choice.tiling, request, &limits)) {
+        choice.cycles = cycles_when_shared(&choice.tiling, request);
+        choice.exists = true;
+        if (!search->best.exists || is_better(&choice, &search->best, request->workspace_limit))
+            search->best = choice;
+    }
+    return true;
+}
+
+/* Lengths shrink by this to 1, and then to 0. */
+static int64_t shrunk(int64_t length, int64_t divisor) {
+    return length > 1 ? divide_up(length, divisor) : 0;
+}
+
+/* Tries several whole maps, and then parts of one. */
+static void search_tiles(Search *search) {
+    const Geometry *geometry = search->request->geometry;
+    int64_t whole[AXES];
+    for (int along = 0; along < AXES; along++)
+        whole[along] = smaller(geometry->axis[along].output, MAX_TILE_OUTPUTS);
+    for (int64_t items = smaller(geometry->batch, MAX_TILE_ITEMS); items > 1; items /= 2)
+        try_tile(search, (Limits){items, {whole[Z], whole[Y], whole[X]}});
+    for (int64_t x = whole[X]; x > 0; x = shrunk(x, 4))
+        for (int64_t z = whole[Z]; z > 0; z = shrunk(z, 3))
+            for (int64_t y = whole[Y]; y > 0 && try_tile(search, (Limits){1, {z, y, x}});)
+                y = shrunk(y, 2);
+}
+
+static bool suits(const Variant *variant, const Geometry *geometry) {
+    if (variant->stacking == STACK_CHANNELS && geometry->output_channels < STACK_HEIGHT)
+        return false;
+    return geometry->axis[Y].output > 1 || !(variant->is_flat || variant->stacking == STACK_ROWS);
+}
+
+static Choice best_tile(const Request *request, const Variant *variant) {
+    const Geometry *geometry = request->geometry;
+    const bool prefetches = streamed_bytes(geometry) > 2 * PRIVATE_CACHE_BYTES;
+    Search search = {.request = request,
+                     .best.tiling = {.stacking = variant->stacking,
+                                     .is_flat = variant->is_flat,
+                                     .prefetches = prefetches}};
+    if (suits(variant, geometry))
+        search_tiles(&search);
+    return search.best;
+}
+
+static void offer(const Request *request, const char *name, Tiling tiling, double seconds) {
+    const Geometry *geometry = request->geometry;
+    share_out(&tiling, request);
+    Candidate candidate = {.seconds = seconds,
+                           .workspace_bytes = tiling.threads * tiling.thread_bytes,
+                           .filter_bytes = real_taps_bytes(geometry)};
+    for (int along = 0; along < AXES; along++) {
+        const Axis *axis = &geometry->axis[along];
+        if (tiling.axis[along].outputs < axis->output)
+            candidate.seams[along].period = tiling.axis[along].outputs * axis->step;
+    }
+    (void)snprintf(candidate.variant, sizeof candidate.variant, "%s", name);
+    memcpy(candidate.parameters, &tiling, sizeof tiling);
+    request->offer(request, &candidate);
+}
+
+/* Every variant is credited with the best one's gain from threads, which keeps their order. */
+static const char *propose(const Request *request) {
+    Choice choices[LENGTH_OF(variants)], best = {0};
+    for (int i = 0; i < LENGTH_OF(variants); i++) {
+        choices[i] = best_tile(request, &variants[i]);
+        if (choices[i].exists &&
+            (!best.exists || is_better(&choices[i], &best, request->workspace_limit)))
+            best = choices[i];
+    }
+    if (!best.exists)
+        return "the samples under one output do not fit in a tile";
+    const double seconds_per_cycle = share_out(&best.tiling, request) / best.cycles;
+    for (int i = 0; i < LENGTH_OF(variants); i++)
+        if (choices[i].exists)
+            offer(request, variants[i].name, choices[i].tiling,
+                  choices[i].cycles * seconds_per_cycle);
+    return NULL;
+}
+
+static olaconv_status run(const Job *job) {
+    Tiling tiling;
+    memcpy(&tiling, job->candidate->parameters, sizeof tiling);
+    tile_kernels_for(job->candidate->instructions, job->geometry->sum_dtype)->run(job, &tiling);
+    return OLACONV_OK;
+}
+
+const Solver cpu_tiled_solver = {
+    .name = "cpu-tiled",
+    .summary = "stages a tile of the input and sums it in vector registers",
+    .backend = OLACONV_BACKEND_CPU,
+    .algorithm = OLACONV_ALGORITHM_DIRECT,
+    .takes = has_one_dtype_and_no_pooling,
+    .propose = propose,
+    .prepare_filter = prepare_real_taps,
+    .run = run,
+};

@@ -1,0 +1,157 @@
+/* How the tiled CPU solver lays out one tile of the extended input, and covers it with registers.
+ *
+ * Along an axis, output o and tap j meet the sample at o * step + j * dilation. Two taps that are
+ * `phases` = step / gcd(step, dilation) apart meet the same samples, `shift` = dilation / gcd
+ * outputs apart. So the tile holds one *run* of every step-th sample for each phase:
+ *
+ *     run[phase][i] = extended(x)[(first_output + i) * step + phase * dilation - pad]
+ *
+ * Tap j of output o is then at (j / phases) * shift + o of run j % phases. That is a term's offset
+ * plus an output's offset, with neighbouring outputs adjacent whatever the step. Where taps are too
+ * far apart to share samples within a tile, each is a phase of its own.
+ *
+ * A *box* is the runs of one phase along each axis, as [item][Z][Y][X]. The staged tile is
+ * [input part][group][input channel][phase along Z, Y and X][box].
+ *
+ * A *stack* is STACK_HEIGHT vectors of outputs, with lanes along X, that share their loads. A
+ * register tile is a few stacks from anywhere in the tile, so small maps fill it too. A stack that
+ * would pass the tile's end moves back and repeats some outputs, so none is ever stored in part. */
+#ifndef OLACONV_DIRECT_CPU_TILED_TILING_H
+#define OLACONV_DIRECT_CPU_TILED_TILING_H
+
+#include "direct/cpu/taps.h"
+#include "internal/cpu/builds.h"
+#include "internal/cpu/costs.h"
+
+enum { STACK_HEIGHT = 4 };
+
+/* The sums, the taps of a column and one sample must all fit in 32 registers, or else in 16. */
+#define STACKS_AT_ONCE(vector_bytes) ((vector_bytes) == 64 ? 5 : (vector_bytes) == 32 ? 3 : 2)
+#define TALLEST_COLUMN(vector_bytes) ((vector_bytes) == 64 ? 7 : 3)
+
+/* What lies between one vector of a stack and the next. */
+typedef enum Stacking {
+    STACK_ROWS,     /* `shift` rows, so that a sample serves taps that neighbour along Y */
+    STACK_VECTORS,  /* one vector, so that it serves taps that far apart along X */
+    STACK_CHANNELS, /* one output channel, so that it serves the same tap of each */
+} Stacking;
+
+typedef struct TileAxis {
+    int64_t outputs;
+    int64_t least; /* the outputs that are summed even where the tile has fewer */
+    int64_t phases, shift;
+    int64_t halo, run; /* a run holds the outputs, the halo and any padding */
+} TileAxis;
+
+typedef struct Tiling {
+    Stacking stacking;
+    /* Stacks run on from one row to the next, and the lanes between rows are thrown away. */
+    bool is_flat;
+    bool prefetches;
+    int threads;
+    TileAxis axis[AXES];
+    int64_t items, channels; /* of the batch, and of a group's output */
+    int64_t groups;        /* over 1 only for real channels-last data, with one output in a group */
+    int64_t held_channels; /* whose sums can wait in the workspace */
+    int64_t box;           /* in reals */
+    int64_t prefetched_lines; /* the most for one tile */
+    /* Byte offsets in a thread's share of the workspace, which starts with the staged tile. */
+    int64_t sums_at, columns_at, sources_at, destinations_at, lines_at, thread_bytes;
+} Tiling;
+
+/* Taps that meet the same samples in successive vectors of a stack. Where channels are stacked, a
+ * column is one tap. A height of 0 ends a block of the sum. */
+typedef struct Column {
+    int32_t offset; /* of the first tap's sample, from an output's place in the staged tile */
+    int32_t tap, height;
+} Column;
+
+/* The most entries for one sum: a column for each term, and an end for each block. */
+static inline int64_t listed_column_limit(const Geometry *geometry) {
+    return term_count(geometry) + term_count(geometry) / (SUM_BLOCK / 2) + 1;
+}
+
+static inline int sliding_axis(const Tiling *tiling) {
+    return tiling->stacking == STACK_ROWS ? Y : X;
+}
+
+/* The distance between a column's taps along the sliding axis. It is the axis's taps or more where
+ * no two share samples. */
+static inline int64_t column_period(const Geometry *geometry, const Tiling *tiling, int64_t lanes) {
+    const TileAxis *axis = &tiling->axis[sliding_axis(tiling)];
+    if (tiling->stacking == STACK_ROWS)
+        return axis->phases;
+    return tiling->stacking == STACK_VECTORS && lanes % axis->shift == 0
+               ? lanes / axis->shift * axis->phases
+               : geometry->axis[X].taps;
+}
+
+/* The outputs along X that one stack covers. */
+static inline int64_t stack_width(const Tiling *tiling, int64_t lanes) {
+    return tiling->stacking == STACK_VECTORS ? STACK_HEIGHT * lanes : lanes;
+}
+
+static inline int64_t stack_channels(const Tiling *tiling) {
+    return tiling->stacking == STACK_CHANNELS ? STACK_HEIGHT : 1;
+}
+
+static inline int64_t phase_count(const Tiling *tiling) {
+    return tiling->axis[Z].phases * tiling->axis[Y].phases * tiling->axis[X].phases;
+}
+
+static inline int64_t staged_count(const Geometry *geometry, const Tiling *tiling) {
+    return saturating_product(tiling->box, phase_count(tiling) * tiling->groups *
+                                               geometry->input_channels *
+                                               part_count(geometry->sum_dtype));
+}
+
+/* The stacks that cover this many outputs of one item. */
+static inline int64_t stack_count(const Tiling *tiling, const int64_t outputs[AXES],
+                                  int64_t lanes) {
+    const TileAxis *axis = tiling->axis;
+    const int64_t height = larger(outputs[Y], axis[Y].least);
+    const int64_t width = larger(outputs[X], axis[X].least);
+    if (tiling->is_flat)
+        return outputs[Z] *
+               divide_up((height - 1) * axis[X].run + width, stack_width(tiling, lanes));
+    const int64_t rows =
+        tiling->stacking == STACK_ROWS ? divide_up(height, axis[Y].least) * axis[Y].shift : height;
+    return outputs[Z] * rows * divide_up(width, stack_width(tiling, lanes));
+}
+
+/* True if neighbouring channels are neighbouring reals, so that they move as one transposition. */
+static inline bool inputs_adjoin(const Geometry *geometry) {
+    return !is_complex(geometry->sum_dtype) && geometry->input_channel_stride == 1;
+}
+
+static inline bool outputs_adjoin(const Geometry *geometry) {
+    return !is_complex(geometry->sum_dtype) && geometry->output_channel_stride == 1;
+}
+
+/* Sums go from registers to the output, or else wait in the workspace for a copy. */
+static inline bool can_store_stacks(const Geometry *geometry, const Tiling *tiling,
+                                    const int64_t outputs[AXES]) {
+    return !tiling->is_flat && !is_complex(geometry->sum_dtype) &&
+           geometry->axis[X].output_stride == 1 && outputs[X] >= tiling->axis[X].least &&
+           outputs[Y] >= tiling->axis[Y].least;
+}
+
+static inline int64_t tile_count(const Geometry *geometry, const Tiling *tiling) {
+    int64_t count = divide_up(geometry->batch, tiling->items) *
+                    divide_up(geometry->groups, tiling->groups) *
+                    divide_up(geometry->output_channels, tiling->channels);
+    for (int along = 0; along < AXES; along++)
+        count *= divide_up(geometry->axis[along].output, tiling->axis[along].outputs);
+    return count;
+}
+
+/* On one thread, and with the data in the cache. */
+double tiling_cycles(const Geometry *geometry, const Tiling *tiling,
+                     olaconv_instructions instructions);
+
+typedef struct TileKernels {
+    void (*run)(const Job *job, const Tiling *tiling);
+} TileKernels;
+DECLARE_BUILDS(TileKernels, tile_kernels)
+
+#endif

@@ -1,0 +1,68 @@
+// Turns samples as they were loaded into cells: interleaves their channels, and splits floats.
+#ifndef OLACONV_DIRECT_CUDA_MATRIX_ARRANGE_CUH
+#define OLACONV_DIRECT_CUDA_MATRIX_ARRANGE_CUH
+
+#include "direct/cuda/matrix/split.cuh"
+
+// From a word of each of four channels to the same samples, pixel by pixel.
+template <int SIZE>
+static __device__ __forceinline__ void interleave(unsigned (&words)[QUAD]) {
+    if constexpr (SIZE < 4) {
+        const unsigned low = SIZE == 2 ? 0x5410 : 0x5140, high = SIZE == 2 ? 0x7632 : 0x7362;
+        const unsigned pairs[QUAD] = {
+            __byte_perm(words[0], words[1], low), __byte_perm(words[2], words[3], low),
+            __byte_perm(words[0], words[1], high), __byte_perm(words[2], words[3], high)};
+#pragma unroll
+        for (int i = 0; i < QUAD; i++)
+            words[i] = SIZE == 2 ? pairs[i]
+                                 : __byte_perm(pairs[i / 2 * 2], pairs[i / 2 * 2 + 1],
+                                               i % 2 ? 0x7632 : 0x5410);
+    }
+}
+
+// Of the power of two that suits the floats in the second buffer.
+static __device__ __forceinline__ int stage_exponent(const MatrixArguments<float> &arguments) {
+    const Matrix &matrix = arguments.matrix;
+    const Divisor &vectors = arguments.slab_vectors;
+    const int gap = matrix.loads_pixels ? matrix.slab_bytes - vectors.value * VECTOR_BYTES : 0;
+    unsigned size = 0;
+    for_each_in_block(arguments.slabs.value * vectors.value, [&](int index) {
+        float samples[QUAD];
+        load_vectors(samples, shared_at<float>(matrix.at.second + index * VECTOR_BYTES +
+                                               vectors.quotient(index) * gap));
+#pragma unroll
+        for (const float sample : samples)
+            size = max(size, finite_size(sample));
+    });
+    return exponent_for(largest_in_block(size, shared_at<Memo>(matrix.at.memo)->largest));
+}
+
+// From the second buffer to the first. Returns the exponent that floats were scaled down by.
+template <class T>
+static __device__ __forceinline__ int arrange_stage(const MatrixArguments<T> &arguments) {
+    const Matrix &matrix = arguments.matrix;
+    const int channel_words = arguments.slab_vectors.value;
+    int exponent = 0;
+    if constexpr (IS_SAME<T, float>)
+        exponent = stage_exponent(arguments);
+    for_each_in_block(arguments.slabs.value * channel_words, [&](int slab) {
+        const int vector = arguments.slab_vectors.take(slab);
+        const int at = slab * matrix.slab_bytes + vector * VECTOR_BYTES;
+        unsigned words[QUAD];
+        if (!IS_SAME<T, float> || matrix.transposes) {
+#pragma unroll
+            for (int i = 0; i < QUAD; i++)
+                words[i] = shared_at<unsigned>(
+                    matrix.at.second)[(slab * QUAD + i) * channel_words + vector];
+            interleave<sizeof(T)>(words);
+        } else {
+            load_vectors(words, shared_at<unsigned>(matrix.at.second + at));
+        }
+        if constexpr (IS_SAME<T, float>)
+            split_cell(words, power_of_two(-exponent));
+        store_vectors(shared_at<unsigned>(at), words);
+    });
+    return exponent;
+}
+
+#endif

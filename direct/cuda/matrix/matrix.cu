@@ -1,0 +1,144 @@
+// Direct convolution on tensor cores, for layers with few or many channels and for depthwise ones.
+//
+// The input is staged once and never unrolled: the tensor cores' operands are overlapping windows
+// on it. matrix.h says how a problem becomes matrices.
+#include "direct/cuda/matrix/arrange.cuh"
+#include "direct/cuda/matrix/filter.cuh"
+#include "direct/cuda/matrix/keep.cuh"
+#include "direct/cuda/matrix/stage.cuh"
+#include "direct/cuda/matrix/store.cuh"
+#include "runtime/error.h"
+
+template <Format FORMAT, int ROWS>
+static __global__ void __launch_bounds__(MATRIX_THREADS, 1)
+    multiply_tiles(const __grid_constant__ MatrixArguments<SampleOf<FORMAT>> arguments) {
+    const Matrix &matrix = arguments.matrix;
+    const MatrixTile tile(arguments, static_cast<int>(blockIdx.x));
+    const MatrixStager stager(tile);
+    const MatrixWriter writer(tile);
+    MatrixSums<FORMAT, ROWS> sums(tile);
+    if (thread_index() == 0)
+        tile.memo().spoilt = 0;
+    wait_for_previous_kernel();
+    __syncthreads();
+    stager.start_load(0, 0, matrix.at.second);
+    const MatrixKeeper<FORMAT, ROWS> keeper(tile, writer.origin_at());
+    sums.find_taps();
+    __syncthreads();
+
+    __builtin_assume(matrix.part_stages > 0);
+    __builtin_assume(tile.walk > 0);
+    int buffer = 0;
+#pragma unroll 1
+    for (int walked = 0; walked < tile.walk; walked++) {
+        sums.start();
+        int exponent = 0;
+#pragma unroll 1
+        for (int stage = 0; stage < matrix.part_stages; stage++) {
+            if (stage > 0)
+                sums.move_to_totals(exponent);
+            wait_for_copies();
+            __syncthreads();
+            if (arranges(FORMAT, &matrix)) {
+                exponent = arrange_stage(arguments);
+                __syncthreads();
+            } else {
+                buffer = matrix.at.second - buffer;
+            }
+            const bool is_last = stage + 1 == matrix.part_stages;
+            if (!is_last || walked + 1 < tile.walk)
+                stager.start_load(walked + is_last, is_last ? 0 : stage + 1,
+                                  matrix.at.second - buffer);
+            sums.add_stage(buffer, stager.stage_at(stage).bundles, exponent);
+        }
+        sums.add_totals(exponent);
+
+        if (__syncthreads_or(sums.may_be_spoilt()) && thread_index() == 0)
+            tile.memo().spoilt |= 1U << (walked & 31);
+        keeper.keep(sums, buffer);
+        __syncthreads();
+        writer.write(walked, buffer);
+    }
+    if constexpr (FORMAT != BYTES)
+        if (const unsigned spoilt = tile.memo().spoilt; spoilt && matrix.parts == 1) {
+            __syncthreads();
+            const MatrixTile again(arguments, unhoisted(static_cast<int>(blockIdx.x)));
+            for (int walked = 0; walked < again.walk; walked++)
+                if (spoilt >> (walked & 31) & 1)
+                    repair_results(again, walked);
+        }
+}
+
+// Adds the parts' sums in order, and finishes them.
+template <class T>
+static __global__ void add_parts(const __grid_constant__ Numbering numbering,
+                                 const __grid_constant__ DirectSum<T, float> definition,
+                                 const __grid_constant__ Finisher<float> finisher,
+                                 const __grid_constant__ Sink<SumOf<T>> parts, int count) {
+    const Geometry &geometry = definition.geometry;
+    const auto sum_at = [&](const OutputIndex &place) {
+        const SumOf<T> *part = parts.at(place.item, place.channel, place.position[Z],
+                                        place.position[Y], place.position[X]);
+        SumOf<T> sum = 0;
+#pragma unroll 8
+        for (int i = 0; i < count; i++)
+            sum += part[i * output_count(&geometry)];
+        return static_cast<float>(sum);
+    };
+    numbering.for_each([&](const OutputIndex &place) {
+        const float result = finisher.result_at(place, sum_at);
+        if (!IS_SAME<T, int8_t> && isnan(result))
+            definition.write_result(place);
+        else
+            finisher.write(place, result);
+    });
+}
+
+template <Format FORMAT, int ROWS>
+static olaconv_status run_kernel(const Job &job, const Matrix &matrix) {
+    using T = SampleOf<FORMAT>;
+    const Geometry whole = as_stored(job.geometry, matrix.parts), stored = as_planes(&whole);
+    Job own = job;
+    own.geometry = &stored;
+    if (matrix.parts > 1)
+        own.output = job.workspace;
+    const MatrixArguments<T> arguments(own, matrix);
+    TRY(launch(multiply_tiles<FORMAT, ROWS>,
+               {matrix.blocks, matrix_threads(&matrix),
+                arguments.end_moves > 0 ? matrix.at.ragged_end : matrix.at.end, true},
+               job.stream, arguments));
+    if (matrix.parts == 1)
+        return OLACONV_OK;
+    own.geometry = &whole;
+    return launch(add_parts<T>, strided_grid(result_count(job.geometry)), job.stream,
+                  Numbering(*job.geometry), DirectSum<T, float>(job, arguments.definition.taps),
+                  Finisher<float>(job, !has_floats(FORMAT)), Sink<SumOf<T>>(own), matrix.parts);
+}
+
+static olaconv_status run(const Job *job) {
+#define LAUNCHER(...) run_kernel<__VA_ARGS__>,
+    static constexpr olaconv_status (*launchers[])(const Job &,
+                                                   const Matrix &) = {MATRIX_KERNELS(LAUNCHER)};
+    const auto matrix = parameters_of<Matrix>(job->candidate);
+    return launchers[matrix.kernel](*job, matrix);
+}
+
+static olaconv_status create(const Geometry *, Candidate *candidate, void **) {
+    return parameters_of<Matrix>(candidate).format == BFLOATS
+               ? require_compute_80(weave_taps, "bf16", OLACONV_ERROR_UNSUPPORTED)
+               : OLACONV_OK;
+}
+
+extern "C" const Solver cuda_matrix_solver = {
+    .name = "cuda-matrix",
+    .summary = "matrix products on tensor cores, over windows on the staged input",
+    .backend = OLACONV_BACKEND_CUDA,
+    .algorithm = OLACONV_ALGORITHM_DIRECT,
+    .takes = matrix_takes,
+    .propose = propose_matrices,
+    .create = create,
+    .create_filter = nullptr,
+    .destroy = nullptr,
+    .prepare_filter = prepare_matrices,
+    .run = run,
+};

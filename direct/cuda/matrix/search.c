@@ -1,0 +1,317 @@
+/* Chooses the weaves and tiles that the matrix kernels offer. No choice looks at the batch size, so
+ * that a variant exists for every batch or for none; its tile is then cut down to the batch. */
+#include "direct/cuda/matrix/matrix.h"
+
+#include "internal/variant_name.h"
+#include "runtime/grid_search.h"
+
+#include <string.h>
+
+static const SetupCost SETUP_COST = {14e-6, 200};
+
+enum {
+    MAX_LENGTH = 1 << 28, /* of anything that kernels count in an int */
+    MAX_SPAN = 1 << 12,   /* of a filter or a step; more would not fit in shared memory */
+};
+
+#define AS_ENTRY(format, rows) {format, rows},
+static const struct {
+    Format format;
+    int rows;
+} kernels[] = {MATRIX_KERNELS(AS_ENTRY)};
+
+enum { MOST_WEAVES = 3 }; /* for a kernel */
+
+/* A kernel with a weave. */
+typedef struct Family {
+    Matrix matrix;
+    bool rounds; /* an operand */
+} Family;
+
+typedef struct Families {
+    Geometry planes;
+    Family family[2 * LENGTH_OF(kernels) * MOST_WEAVES];
+    int count;
+} Families;
+
+/* All that a variant's name says. */
+typedef struct Variant {
+    int family, sets, columns, bands, items, parts, holds_taps;
+} Variant;
+
+static double offer_matrix(const Request *request, const Matrix *matrix, const Matrix *named,
+                           bool rounds) {
+    const Geometry *geometry = request->geometry;
+    const Weave *weave = &matrix->weave;
+    const int bundle = weave->pixel_channels * weave->slabs;
+    Candidate candidate = {
+        .seconds = matrix_seconds(request, matrix),
+        .workspace_bytes =
+            matrix->parts > 1 ? matrix->parts * output_count(geometry) * (int64_t)sizeof(float) : 0,
+        .filter_bytes = matrix_filter(geometry, matrix).bytes,
+        .filter_layout = {2 * matrix->format + weave->tap_parts, weave->positions, bundle,
+                          weave->lead_taps, geometry->axis[X].step, weave->phases},
+        .arithmetic = matrix->format == BYTES ? ARITHMETIC_PLAIN
+                      : rounds                ? ARITHMETIC_ROUNDED
+                                              : ARITHMETIC_TENSOR,
+    };
+    const int width = matrix->columns * weave->positions;
+    candidate.seams[X].period = width * geometry->axis[X].step;
+    candidate.seams[Y].period = (int64_t)matrix->bands * matrix->rows * geometry->axis[Y].step;
+    VariantName name = name_of(&candidate);
+    add_count(&name, rounds ? "fastr" : "r", named->rows);
+    add_count(&name, "p", weave->positions);
+    add_count(&name, "c", bundle);
+    add_count(&name, "-", named->items);
+    add_count(&name, "x", named->sets * MATRIX_ROWS / weave->positions);
+    add_count(&name, "x", (int64_t)named->bands * named->rows);
+    add_count(&name, "x", width);
+    if (named->parts > 1)
+        add_count(&name, "k", named->parts);
+    else if (named->holds_taps)
+        add_word(&name, "t");
+    candidate.setup_seconds = gpu_setup_seconds(request->facts, SETUP_COST, candidate.filter_bytes);
+    _Static_assert(sizeof *matrix <= sizeof candidate.parameters, "raise Candidate.parameters");
+    memcpy(candidate.parameters, matrix, sizeof *matrix);
+    request->offer(request, &candidate);
+    return candidate.seconds;
+}
+
+/* Long walks spread the cost of the tables, and short ones fill the card's last wave better. A step
+ * must keep the output's alignment, which the tables depend on. */
+static int choose_walkers(const ResultTile *results, int64_t places, int64_t slots, double setup) {
+    const int64_t whole = results->length[ITEM] / results->extent[ITEM];
+    const int partial = results->length[ITEM] % results->extent[ITEM] != 0;
+    int64_t unit = 1, best = whole;
+    while (unit * results->extent[ITEM] * (results->stride[ITEM] % VECTOR_BYTES) % VECTOR_BYTES)
+        unit *= 2;
+    double least = (double)divide_up(places * (whole + partial), slots) * (setup + 1);
+    for (int waves = 8; waves > 0; waves--) {
+        const int64_t walkers =
+            larger((waves * slots / larger(places, 1) - partial) / unit, 1) * unit;
+        const double cost = (double)divide_up(places * (walkers + partial), slots) *
+                            (setup + (double)divide_up(whole, walkers));
+        if (walkers < whole && cost < least) {
+            least = cost;
+            best = walkers;
+        }
+    }
+    return (int)best;
+}
+
+/* Lays a matrix out, and shares the batch among its blocks. False if it does not fit. */
+static bool complete_matrix(Matrix *matrix, const Geometry *geometry, const DeviceFacts *facts) {
+    ResultTile results;
+    const int64_t places = lay_out_matrix(matrix, &results, geometry, facts);
+    if (places == 0)
+        return false;
+    const int resident =
+        resident_blocks(facts, matrix_threads(matrix), MATRIX_THREADS, matrix->at.end);
+    matrix->walkers = choose_walkers(&results, places, (int64_t)facts->processors * resident,
+                                     setup_share(geometry, matrix));
+    matrix->tiles[ITEM] = matrix->walkers + (results.length[ITEM] % results.extent[ITEM] != 0);
+    matrix->blocks = places * matrix->tiles[ITEM];
+    return matrix->blocks < INT32_MAX;
+}
+
+/* A sum is cut into parts only while one item's blocks would leave the card idle. */
+static bool parts_could_pay(const Request *request, const Geometry *planes, const Matrix *matrix) {
+    const int fewer = matrix->parts / 4;
+    const int64_t rows = matrix->has_signals ? 1
+                                             : divide_up(planes->axis[Y].output,
+                                                         (int64_t)matrix->bands * matrix->rows);
+    const double blocks = (double)planes->groups * (double)planes->axis[Z].output * (double)rows *
+                          (double)divide_up(planes->axis[X].output,
+                                            (int64_t)matrix->columns * matrix->weave.positions) *
+                          (double)divide_up(matrix->weave.sets, matrix->sets);
+    return fewer < matrix->weave.bundles * planes->axis[Z].taps &&
+           blocks * fewer <= 2 * request->facts->processors;
+}
+
+/* Takes as much of the batch as there is and as fits. */
+static double offer_for_batch(const GridSearch *search, const void *chosen) {
+    const Request *request = search->request;
+    const Families *families = search->context;
+    const Variant *variant = chosen;
+    const Family *family = &families->family[variant->family];
+    Matrix named = family->matrix;
+    named.sets = variant->sets;
+    named.columns = variant->columns;
+    named.bands = variant->bands;
+    named.items = variant->items;
+    named.parts = variant->parts;
+    named.holds_taps = variant->holds_taps;
+    if (named.parts > 1 && !parts_could_pay(request, &families->planes, &named))
+        return INFINITY;
+
+    const int64_t batch = divide_up(request->geometry->batch, named.has_signals ? named.rows : 1);
+    for (int most = named.has_signals ? named.bands : named.items; most > 0; most /= 2) {
+        Matrix matrix = named;
+        *(named.has_signals ? &matrix.bands : &matrix.items) = (int)even_part(batch, most);
+        if (!complete_matrix(&matrix, request->geometry, request->facts))
+            continue;
+        const bool can_pool = matrix.parts > 1 || matrix.rows % 2 == 0;
+        return !families->planes.epilogue.pooling || can_pool
+                   ? offer_matrix(request, &matrix, &named, family->rounds)
+                   : INFINITY;
+    }
+    return INFINITY;
+}
+
+/* Whole rows if they fit in `room` columns, or a tile that is narrower by so many halvings. 0 if
+ * there is no such tile. */
+static int64_t tile_columns(const Geometry *planes, int positions, int64_t room, int halvings) {
+    const int64_t unit = larger(QUAD / positions, 1), pair = positions == 1 ? 2 : 1;
+    const int64_t all_columns = round_up(divide_up(planes->axis[X].output, positions), pair);
+    int64_t previous = 0;
+    for (int64_t width = room; width >= unit; width /= 2) {
+        const int64_t columns = all_columns <= width
+                                    ? all_columns
+                                    : even_part(divide_up(all_columns, unit), width / unit) * unit;
+        if (columns == previous)
+            continue;
+        if (previous && columns * positions < 16)
+            break;
+        if (halvings-- == 0)
+            return columns;
+        previous = columns;
+    }
+    return 0;
+}
+
+/* As many bands as fit, with items in the rest; or one, if that is wanted and fills the warps
+ * better. */
+static int64_t tile_bands(const Geometry *planes, const Matrix *matrix, int64_t room,
+                          bool wants_one) {
+    if (matrix->has_signals)
+        return room;
+    const int64_t all_bands = divide_up(planes->axis[Y].output, matrix->rows),
+                  bands = even_part(all_bands, room);
+    const double used =
+        (double)(room - room % bands) * (double)all_bands / (double)round_up(all_bands, bands);
+    return wants_one && (double)room > 1.05 * used ? 1 : bands;
+}
+
+enum { FAMILY, WARPS, SETS, WIDTH, HEIGHT, PARTS };
+
+/* Along PARTS: the whole sum with its taps held, then without, then in 4, 16 and 64 parts. */
+static double price_variant(GridSearch *search, const GridPoint *point) {
+    const Families *families = search->context;
+    const int *index = point->index;
+    const Matrix *matrix = &families->family[index[FAMILY]].matrix;
+    const int sets =
+        (int)even_part(matrix->weave.sets, larger(1 << index[SETS], 1 + (matrix->weave.sets > 2)));
+    int warps = 1;
+    while (warps * sets < 2 || 2 * warps * sets <= 2 << index[WARPS])
+        warps *= 2;
+    const int64_t room = (int64_t)warps * warp_columns(matrix->format);
+    const int64_t columns =
+        tile_columns(&families->planes, matrix->weave.positions, room, index[WIDTH]);
+    if (columns == 0)
+        return INFINITY;
+    const int64_t bands = tile_bands(&families->planes, matrix, room / columns, index[HEIGHT]);
+    const Variant variant = {.family = index[FAMILY],
+                             .sets = sets,
+                             .columns = (int)columns,
+                             .bands = (int)bands,
+                             .items = (int)(room / columns / bands),
+                             .parts = index[PARTS] > 1 ? 1 << 2 * (index[PARTS] - 1) : 1,
+                             .holds_taps = index[PARTS] == 0};
+    return offer_once(search, &variant, sizeof variant, offer_for_batch);
+}
+
+/* Matrix products for each row of outputs; none if a column would not start on a cell. */
+static double products_of(const Geometry *planes, Format format, const Weave *weave) {
+    const Axis *x = &planes->axis[X];
+    const int cell_pixels = cell_samples(format) / weave->pixel_channels;
+    return weave->positions * x->step % cell_pixels != 0
+               ? INFINITY
+               : (double)weave->sets * weave->bundles * weave->steps *
+                     (double)divide_up(x->output, weave->positions);
+}
+
+/* Only the weaves that waste least. */
+static void add_weaves(Families *families, Family family) {
+    enum { BUNDLES = 3, POSITIONS = 5 };
+    const Geometry *planes = &families->planes;
+    Matrix *matrix = &family.matrix;
+    Weave weaves[BUNDLES * POSITIONS];
+    double products[BUNDLES * POSITIONS], least = INFINITY;
+    for (int i = 0; i < LENGTH_OF(weaves); i++) {
+        weaves[i] = weave_filter(planes, matrix->format, 1 << i / BUNDLES,
+                                 1 << (BUNDLES - 1 - i % BUNDLES) * 2);
+        products[i] = products_of(planes, matrix->format, &weaves[i]);
+        least = fmin(least, products[i]);
+    }
+    for (int added = 0; added < MOST_WEAVES; added++) {
+        int best = 0;
+        for (int i = 1; i < LENGTH_OF(weaves); i++)
+            best = products[i] < products[best] ? i : best;
+        if (products[best] > 1.2 * least)
+            return;
+        products[best] = INFINITY;
+        matrix->weave = weaves[best];
+        if (!has_floats(matrix->format) && planes->weight_dtype == OLACONV_F32)
+            matrix->weave.tap_parts = family.rounds ? 1 : 2;
+        families->family[families->count++] = family;
+    }
+}
+
+static bool format_suits(Format format, olaconv_dtype dtype) {
+    return dtype == OLACONV_F16    ? format == HALVES
+           : dtype == OLACONV_BF16 ? format == BFLOATS
+           : dtype == OLACONV_I8   ? format == BYTES
+                                   : has_floats(format);
+}
+
+static bool is_within_reach(const Geometry *planes) {
+    int64_t longest = larger(planes->batch, planes->groups * planes->output_channels);
+    longest = larger(longest, saturating_product(planes->input_channels, planes->axis[Z].taps));
+    for (int axis = 0; axis < AXES; axis++) {
+        const Axis *along = &planes->axis[axis];
+        longest = larger(longest, along->output);
+        if (axis != Z && larger(filter_extent(along), along->step) > MAX_SPAN)
+            return false;
+    }
+    return longest < MAX_LENGTH;
+}
+
+bool matrix_takes(const Geometry *geometry) {
+    return !geometry->epilogue.pooling || pools_in_pairs(geometry);
+}
+
+const char *propose_matrices(const Request *request) {
+    const olaconv_dtype dtype = request->geometry->input_dtype;
+    Geometry any_batch = *request->geometry;
+    any_batch.input_batch_stride = 0;
+    Families families = {.planes = as_planes(&any_batch)};
+    if (is_complex(dtype) || is_double(dtype))
+        return "it takes only f32, f16, bf16 and int8";
+    if (request->facts->compute_capability < (dtype == OLACONV_BF16 ? 80 : 75))
+        return "the GPU has no tensor cores for this type";
+    if (!is_within_reach(&families.planes))
+        return "an axis, the filter or the step is too long";
+    const bool may_round = request->is_thorough || request->precision == OLACONV_PRECISION_FAST;
+    for (int index = 0; index < LENGTH_OF(kernels); index++) {
+        const Format format = kernels[index].format;
+        const Matrix matrix = {.kernel = index,
+                               .rows = kernels[index].rows,
+                               .format = format,
+                               .has_signals = has_signals(&any_batch)};
+        if (!format_suits(format, dtype))
+            continue;
+        if (format != ROUNDED_FLOATS)
+            add_weaves(&families, (Family){matrix, false});
+        if (may_round && (format == ROUNDED_FLOATS ||
+                          (is_half(dtype) && request->geometry->weight_dtype == OLACONV_F32)))
+            add_weaves(&families, (Family){matrix, true});
+    }
+    _Static_assert(MATRIX_THREADS / WARP == 2 << 3, "the warps along WARPS are 2, 4, 8 and 16");
+    GridSearch search = {.request = request,
+                         .size = {{families.count, 4, 4, 3, 2, 5}},
+                         .start = {{[WARPS] = 1, [SETS] = 1, [PARTS] = 1}},
+                         .price = price_variant,
+                         .context = &families};
+    search_grid(&search);
+    return NULL;
+}

@@ -1,0 +1,249 @@
+// A warp's sums, and the loop that feeds its tensor core.
+//
+// A window of staged rows slides down a *strip* of the filter's rows. Each turn loads one row of
+// samples and one matrix of taps, and multiplies that by the whole window. Taps lie in the order
+// of their use, in shared memory or behind the first cache.
+#ifndef OLACONV_DIRECT_CUDA_MATRIX_SUMS_CUH
+#define OLACONV_DIRECT_CUDA_MATRIX_SUMS_CUH
+
+#include "direct/cuda/matrix/tile.cuh"
+
+template <Format FORMAT, int ROWS>
+class MatrixSums {
+  public:
+    using T = SampleOf<FORMAT>;
+    using Sum = SumOf<T>;
+    static constexpr int TILES = warp_columns(FORMAT) / MATRIX_COLUMNS;
+
+    // A second tile of columns; or, for split floats, the products with a low part.
+    Sum sums[ROWS][2][QUAD];
+
+    __device__ __forceinline__ explicit MatrixSums(const MatrixTile<T> &tile)
+        : tile(tile), matrix(tile.matrix), weave(matrix.weave),
+          row_bytes(matrix.row_bytes * static_cast<int>(tile.geometry.axis[Y].step)) {
+        const int column_pixels = weave.positions * static_cast<int>(tile.geometry.axis[X].step);
+#pragma unroll
+        for (int i = 0; i < TILES; i++) {
+            const auto column =
+                tile.column_at((tile.column_warp * TILES + i) * MATRIX_COLUMNS + tile.lane / QUAD);
+            cell_at[i] =
+                min(column.item, matrix.items - 1) * matrix.item_bytes +
+                column.band * ROWS * row_bytes +
+                (column.index * column_pixels + weave.lead - weave.lead_taps) * pixel_bytes() +
+                tile.lane % QUAD * (weave.slabs > 1 ? matrix.slab_bytes : CELL_BYTES);
+        }
+    }
+
+    // Tiles can start after a barrier.
+    __device__ __forceinline__ void find_taps() const {
+        const MatrixFilter &filter = tile.arguments.filter;
+        const int first_set = tile.first[CHANNEL] * weave.positions / MATRIX_ROWS;
+        const int sets = min(matrix.sets, weave.sets - first_set);
+        int tap_z = tile.part * matrix.part_stages;
+        const int bundle = tile.arguments.plane_stages.take(tap_z) * matrix.stage_bundles;
+        const char *first = tile.arguments.prepared + filter.matrices_at +
+                            ((int64_t{tile.group} * weave.sets + first_set) * filter.set_matrices +
+                             (tap_z * weave.bundles + bundle) * filter.bundle_matrices) *
+                                MATRIX_BYTES;
+        if (matrix.holds_taps) {
+            char *const held = shared_at<char>(matrix.at.taps);
+            for_each_in_block(sets * static_cast<int>(filter.set_matrices) * WARP, [&](int i) {
+                copy_async<VECTOR_BYTES>(held + i * VECTOR_BYTES, first + i * VECTOR_BYTES);
+            });
+            wait_for_copies();
+            first = held;
+        }
+        if (tile.lane == 0)
+            tile.memo().first_taps[threadIdx.x / WARP] =
+                first + min(tile.set, sets - 1) * filter.set_matrices * MATRIX_BYTES;
+    }
+
+    // Starts a tile. Integer sums begin with what undoes the input's zero point.
+    __device__ __forceinline__ void start() {
+        const auto thread = static_cast<unsigned>(unhoisted(thread_index()));
+        taps = reinterpret_cast<const unsigned *>(tile.memo().first_taps[thread / WARP]) +
+               thread % WARP * QUAD;
+        load_taps(next_taps);
+        if (has_floats(FORMAT) && matrix.has_totals) {
+#pragma unroll
+            for (int row = 0; row < ROWS; row++)
+                store_vectors(total_of(row), {0.0F, 0.0F, 0.0F, 0.0F});
+        }
+#pragma unroll
+        for (int i = 0; i < QUAD; i++) {
+            const Sum initial = FORMAT == BYTES ? tile.note_on(i / 2).number : 0;
+#pragma unroll
+            for (auto &row : sums)
+                row[0][i] = row[1][i] = initial;
+        }
+    }
+
+    // Adds the cells in a buffer. Floats were divided by 2^exponent.
+    __device__ __forceinline__ void add_stage(int buffer, int bundles, int exponent) {
+        const auto height = static_cast<int>(tile.geometry.axis[Y].taps);
+        const int phase_bytes = matrix.row_bytes * static_cast<int>(tile.geometry.axis[Y].dilation);
+        __builtin_assume(weave.steps > 0 && weave.phases > 0);
+        int terms = 0;
+#pragma unroll 1
+        for (int turn = 0; turn < bundles * weave.tap_parts; turn++) {
+            const int bundle_at = (turn >> (weave.tap_parts - 1)) * weave.slabs * matrix.slab_bytes;
+#pragma unroll 1
+            for (int step = 0; step < weave.steps; step++) {
+                int phase_at = buffer + bundle_at + step * weave.step_pixels * pixel_bytes();
+#pragma unroll 1
+                for (int phase = 0; phase < weave.phases; phase++, phase_at += phase_bytes) {
+                    int left = tile.arguments.phases.quotient(height - 1 - phase) + 1;
+                    __builtin_assume(left > 0);
+#pragma unroll 1
+                    for (int at = phase_at; left > 0;
+                         left -= STRIP_TAPS, at += STRIP_TAPS * row_bytes) {
+                        terms += min(left, STRIP_TAPS);
+                        if (has_floats(FORMAT) && terms > STEPS_IN_SUM) {
+                            move_to_totals(exponent);
+                            terms = min(left, STRIP_TAPS);
+                        }
+                        add_strip_of<1, STRIP_TAPS>(at, left);
+                    }
+                }
+            }
+        }
+    }
+
+    // Sums of floats move to shared memory before they grow long, and before the exponent changes.
+    __device__ __forceinline__ void move_to_totals(int exponent) {
+        if constexpr (has_floats(FORMAT)) {
+            add_totals(exponent);
+#pragma unroll
+            for (int row = 0; row < ROWS; row++) {
+                store_vectors(total_of(row), sums[row][0]);
+                memset(sums[row], 0, sizeof sums[row]);
+            }
+        }
+    }
+
+    // Leaves the whole sums of floats, at their true scale, in the first tile. The scale comes in
+    // two factors, since it may itself be beyond a float's range.
+    __device__ __forceinline__ void add_totals(int exponent) {
+        if constexpr (has_floats(FORMAT)) {
+            float factors[2][2];
+#pragma unroll
+            for (int half = 0; half < 2; half++) {
+                const int whole = exponent + tile.note_on(half).number;
+                factors[half][0] = power_of_two(whole / 2);
+                factors[half][1] = power_of_two(whole - whole / 2);
+            }
+#pragma unroll
+            for (auto &row : sums)
+#pragma unroll
+                for (int i = 0; i < QUAD; i++)
+                    row[0][i] = fmaf(row[1][i], power_of_two(-LOW_PART_EXPONENT), row[0][i]) *
+                                factors[i / 2][0] * factors[i / 2][1];
+            if (!matrix.has_totals)
+                return;
+#pragma unroll
+            for (int row = 0; row < ROWS; row++) {
+                float total[QUAD];
+                load_vectors(total, total_of(row));
+#pragma unroll
+                for (int i = 0; i < QUAD; i++)
+                    sums[row][0][i] += total[i];
+            }
+        }
+    }
+
+    // A bad sample spoils a whole column of a product and a bad tap a whole row, so a diagonal of
+    // the lane's four sums shows both. Totals of floats can also overflow one by one.
+    __device__ __forceinline__ bool may_be_spoilt() const {
+        float probe = 0;
+        if constexpr (FORMAT != BYTES)
+#pragma unroll
+            for (const auto &row : sums) {
+                probe = fmaf(row[0][0], row[0][3], probe);
+                probe = fmaf(row[TILES - 1][1], row[TILES - 1][2], probe);
+            }
+        return !(fabsf(probe) < INFINITY);
+    }
+
+  private:
+    static constexpr int CELL_BYTES = cell_samples(FORMAT) * sizeof(T);
+    static constexpr int MATRICES = step_matrices(FORMAT);
+    static constexpr Operands OPERANDS = FORMAT == BFLOATS ? Operands::BF16
+                                         : FORMAT == BYTES ? Operands::I8
+                                                           : Operands::F16;
+    using Cells = unsigned[2][2]; // as the sums: of two columns, or the high and the low parts
+
+    const MatrixTile<T> &tile;
+    const Matrix &matrix;
+    const Weave &weave;
+    int row_bytes, cell_at[TILES];
+    const unsigned *taps = nullptr;
+    unsigned next_taps[QUAD];
+
+    __device__ __forceinline__ int pixel_bytes() const { return weave.pixel_channels * sizeof(T); }
+
+    __device__ __forceinline__ void load_taps(unsigned (&matrix_words)[QUAD]) {
+        load_vectors(matrix_words, taps);
+        taps += MATRIX_BYTES / sizeof *taps;
+    }
+
+    __device__ __forceinline__ void load_cells(Cells &cells, int at) const {
+        constexpr int WORDS = FORMAT == SPLIT_FLOATS ? 4 : 2;
+#pragma unroll
+        for (int i = 0; i < TILES; i++) {
+            const auto cell = *shared_at<Pack<unsigned, WORDS>>(at + cell_at[i]);
+#pragma unroll
+            for (int word = 0; word < WORDS; word++)
+                cells[i + word / 2][word % 2] = cell.at[word];
+        }
+    }
+
+    // Each length has code of its own, since a branch after each tap would hold up the next loads.
+    // Split floats have no registers for that, and more products between two branches.
+    template <int LEAST, int MOST>
+    __device__ __forceinline__ void add_strip_of(int at, int count) {
+        constexpr int MIDDLE = (LEAST + MOST) / 2;
+        if constexpr (FORMAT == SPLIT_FLOATS)
+            add_strip(at, count);
+        else if constexpr (LEAST == MOST)
+            add_strip(at, MOST);
+        else if (count <= MIDDLE)
+            add_strip_of<LEAST, MIDDLE>(at, count);
+        else
+            add_strip_of<MIDDLE + 1, MOST>(at, count);
+    }
+
+    __device__ __forceinline__ void add_strip(int at, int count) {
+        Cells window[ROWS + STRIP_TAPS - 1];
+#pragma unroll
+        for (int row = 0; row < ROWS - 1; row++)
+            load_cells(window[row], at + row * row_bytes);
+#pragma unroll
+        for (int tap = 0; tap < STRIP_TAPS; tap++) {
+            __syncwarp(); // keeps the loads from running further ahead than the registers allow
+            load_cells(window[ROWS - 1 + tap], at + (ROWS - 1 + tap) * row_bytes);
+            unsigned held[MATRICES][QUAD];
+            memcpy(held[0], next_taps, sizeof next_taps);
+            if constexpr (FORMAT == SPLIT_FLOATS)
+                load_taps(held[1]);
+            load_taps(next_taps);
+#pragma unroll
+            for (int row = 0; row < ROWS; row++)
+#pragma unroll
+                for (int i = 0; i < (FORMAT == ROUNDED_FLOATS ? 1 : 2); i++)
+                    add_narrow_product<OPERANDS>(sums[row][i], held[0], window[row + tap][i]);
+#pragma unroll
+            for (int row = 0; row < (FORMAT == SPLIT_FLOATS ? ROWS : 0); row++)
+                add_narrow_product<OPERANDS>(sums[row][1], held[MATRICES - 1],
+                                             window[row + tap][0]);
+            if (tap + 1 == count)
+                break;
+        }
+    }
+
+    __device__ __forceinline__ float *total_of(int row) const {
+        return shared_at<float>(matrix.at.totals) +
+               (row * static_cast<int>(blockDim.x) + unhoisted(thread_index())) * QUAD;
+    }
+};
+
+#endif

@@ -1,0 +1,249 @@
+// The matrix kernels' arguments, and where a block's tile and a lane's sums lie.
+#ifndef OLACONV_DIRECT_CUDA_MATRIX_TILE_CUH
+#define OLACONV_DIRECT_CUDA_MATRIX_TILE_CUH
+
+#include "direct/cuda/matrix/matrix.h"
+#include "internal/cuda/block.cuh"
+#include "internal/cuda/direct_sum.cuh"
+#include "internal/cuda/divisor.cuh"
+
+template <Format FORMAT>
+static constexpr auto sample_of_format() {
+    if constexpr (has_floats(FORMAT))
+        return float{};
+    else if constexpr (FORMAT == BYTES)
+        return int8_t{};
+    else
+        return Half{};
+}
+
+template <Format FORMAT>
+using SampleOf = decltype(sample_of_format<FORMAT>());
+
+// Floats are scaled so that their largest has this exponent, the highest that is safe in an f16.
+// The low part of a split is scaled once more, so that it does not underflow.
+constexpr int SCALED_EXPONENT = 14, LOW_PART_EXPONENT = 11;
+
+static __device__ __forceinline__ float power_of_two(int exponent) {
+    return __uint_as_float(static_cast<unsigned>(exponent + 127) << 23);
+}
+
+// Orders finite floats by size, and puts NaN and infinity before them all.
+static __device__ __forceinline__ unsigned finite_size(float value) {
+    return (__float_as_uint(value) << 1) + (1U << 24);
+}
+
+// Of the power of two that scaled values must be multiplied by, given the largest finite_size.
+static __device__ __forceinline__ int exponent_for(unsigned size) {
+    return max(static_cast<int>(size >> 24) - 128, -110) - SCALED_EXPONENT;
+}
+
+// Where row g + 8 * half of a matrix belongs in its set. With several positions, a lane's two rows
+// are neighbours along X.
+struct MatrixRow {
+    int channel, position;
+
+    __device__ __forceinline__ MatrixRow(const Divisor &pairs, int positions, int g, int half) {
+        channel = g;
+        position = 2 * pairs.take(channel) + (positions > 1 ? half : 0);
+        channel += positions > 1 ? 0 : MATRIX_COLUMNS * half;
+    }
+};
+
+template <class T>
+struct MatrixArguments {
+    Matrix matrix;
+    DirectSum<T, float> definition; // for the input, and for results that come out as NaN
+    ResultTile results;
+    Activations activations;
+    MatrixFilter filter;
+    const char *prepared;
+    char *output;
+    int64_t part_stride, output_step; // in bytes
+    int64_t input_step;               // of a walk
+    int whole_tiles;                  // along the batch
+    int short_walk, long_walks;       // its tiles, and the walkers that take one more
+
+    unsigned fill_word;
+    int load_width;       // samples that are aligned and side by side: of a row, or of a pixel
+    bool has_whole_quads; // no boundary cuts such a piece
+    bool stores_pairs;    // neighbours along X are one aligned word of the result tile
+    bool is_scaled;       // sums need a factor or a bias
+    Divisor tiles[TILE_DIMENSIONS], planes, parts; // the digits of a block's number
+    Divisor sets, columns, bands, pairs;           // of a thread's
+    Divisor plane_stages, phases;
+    Divisor line_rows, line_items; // of a line's
+    Divisor slabs, quads;          // of a quad's in a line
+    int loaders, line_step;        // quads that are moved side by side, and the lines between turns
+    int line_bytes, channel_lines;
+    Divisor slab_vectors;                         // of cells
+    Divisor vectors, ends, runs[TILE_DIMENSIONS]; // of a move's
+    int vector_moves, end_moves;
+
+    // The job has the geometry that is stored.
+    MatrixArguments(const Job &job, const Matrix &chosen)
+        : matrix(chosen), definition(job, nullptr), results(result_tile(job.geometry, &matrix)),
+          activations(job, !has_floats(matrix.format)),
+          filter(matrix_filter(job.geometry, &matrix)),
+          prepared(static_cast<const char *>(job.filter)), output(static_cast<char *>(job.output)),
+          part_stride(output_count(job.geometry) * int64_t{sizeof(float)}),
+          output_step(results.stride[ITEM] * matrix.walkers * matrix.items),
+          input_step(job.geometry->input_batch_stride * matrix.walkers * matrix.items),
+          whole_tiles(static_cast<int>(results.length[ITEM] / matrix.items)),
+          short_walk(whole_tiles / matrix.walkers), long_walks(whole_tiles % matrix.walkers),
+          planes(job.geometry->axis[Z].output), parts(matrix.parts), sets(matrix.sets),
+          columns(matrix.columns), bands(matrix.bands),
+          pairs(larger(matrix.weave.positions / 2, 1)), plane_stages(matrix.plane_stages),
+          phases(matrix.weave.phases) {
+        definition.taps = reinterpret_cast<const float *>(prepared + filter.plain_at);
+        if (matrix.parts > 1)
+            activations.scales = nullptr;
+        is_scaled = activations.bias || activations.scales ||
+                    (matrix.format == HALVES && job.geometry->weight_dtype == OLACONV_F32);
+        for (int d = 0; d < TILE_DIMENSIONS; d++)
+            tiles[d] = Divisor(matrix.tiles[d]);
+        describe_loads(*job.geometry);
+        describe_stores(*job.geometry);
+    }
+
+  private:
+    void describe_loads(const Geometry &geometry) {
+        const Source<T> &source = definition.source;
+        T fills[sizeof fill_word / sizeof(T)];
+        for (T &fill : fills)
+            fill = source.fill;
+        memcpy(&fill_word, fills, sizeof fill_word);
+
+        const bool loads_pixels = matrix.loads_pixels;
+        const int64_t across =
+            loads_pixels ? source.stride[X] | (geometry.groups > 1) * geometry.input_channels
+                         : source.channel_stride;
+        const int64_t starts = across | source.stride[Y] | source.stride[Z] | source.batch_stride;
+        const bool is_contiguous = (loads_pixels ? source.channel_stride : source.stride[X]) == 1;
+        load_width = is_contiguous ? aligned_length(source.data, lowest_bit(starts | QUAD)) : 1;
+
+        const Axis &x = geometry.axis[X];
+        const int64_t cuts = loads_pixels ? geometry.input_channels
+                                          : x.input | (x.pad + matrix.weave.lead) |
+                                                (matrix.tiles[PIXEL] > 1) * matrix.columns *
+                                                    matrix.weave.positions * x.step;
+        has_whole_quads = cuts % load_width == 0 &&
+                          (loads_pixels || geometry.boundary == OLACONV_BOUNDARY_CONSTANT);
+
+        line_rows = Divisor(matrix.staged_rows);
+        line_items = Divisor(matrix.items);
+        slabs = Divisor(matrix.stage_bundles * matrix.weave.slabs);
+        quads = Divisor(loads_pixels ? slabs.value * matrix.staged_pixels
+                                     : matrix.staged_pixels / QUAD);
+        line_step = QUAD * static_cast<int>(larger(matrix_threads(&matrix) / quads.value, 1));
+        loaders = quads.value * line_step / QUAD;
+        line_bytes = matrix.transposes ? matrix.row_bytes / QUAD : matrix.row_bytes;
+        channel_lines = matrix.items * matrix.staged_rows;
+        slab_vectors = Divisor(divide_up(matrix.items * matrix.item_bytes, VECTOR_BYTES));
+    }
+
+    void describe_stores(const Geometry &geometry) {
+        const int64_t element = element_bytes(geometry.output_dtype);
+        const auto starts =
+            static_cast<int64_t>(reinterpret_cast<uintptr_t>(output)) |
+            geometry.axis[Z].output_stride * element | (matrix.parts > 1) * part_stride |
+            (geometry.groups > 1) * geometry.output_channels * results.stride[CHANNEL];
+        int64_t pair_starts = starts;
+        for (int d = 0; d < TILE_DIMENSIONS; d++) {
+            pair_starts |= d == PIXEL ? results.length[d] * element : results.stride[d];
+            runs[d] = Divisor(results.in_run[d] ? 1 : results.extent[d]);
+        }
+        stores_pairs = results.pitch[PIXEL] == element && pair_starts % (2 * element) == 0;
+        const bool is_ragged = has_ragged_runs(&results) || starts % VECTOR_BYTES != 0;
+        vector_moves = results.runs * (results.run_bytes / VECTOR_BYTES);
+        end_moves = is_ragged ? results.runs * results.run_ends : 0;
+        ends = Divisor(results.run_ends);
+        vectors = Divisor(larger(results.run_bytes / VECTOR_BYTES, 1));
+    }
+};
+
+// Stands in a table for an offset where there is no sample, or no result.
+constexpr int ABSENT = INT32_MIN;
+
+// What a row of a matrix needs to know of its channel. The number is the prepared filter's.
+struct alignas(VECTOR_BYTES) RowNote {
+    float scale, bias;
+    int number;
+};
+
+// What a block seldom needs waits in shared memory, since the sums leave few registers.
+struct Memo {
+    const char *first_taps[int{MATRIX_THREADS} / WARP]; // of each warp
+    unsigned largest[int{MATRIX_THREADS} / WARP];       // finite_size that each has seen
+    char *origin;                                       // of the first tile's results
+    unsigned spoilt; // a bit for the tiles of the walk, modulo 32, that may have a NaN
+};
+static_assert(sizeof(Memo) <= MEMO_BYTES);
+
+// The block's first tile, in results, and the thread's place in it.
+template <class T>
+struct MatrixTile {
+    const MatrixArguments<T> &arguments;
+    const Matrix &matrix;
+    const Geometry &geometry;
+    int first[TILE_DIMENSIONS], z, part, group;
+    int walk; // its tiles
+    int lane, set, column_warp;
+
+    __device__ __forceinline__ MatrixTile(const MatrixArguments<T> &arguments, int block)
+        : arguments(arguments), matrix(arguments.matrix), geometry(arguments.definition.geometry),
+          group(block), lane(static_cast<int>(threadIdx.x % WARP)),
+          column_warp(__shfl_sync(~0U, static_cast<int>(threadIdx.x / WARP), 0)) {
+        const auto take = [&](int d) {
+            first[d] = arguments.tiles[d].take(group) * arguments.results.extent[d];
+        };
+        take(CHANNEL); // blocks that read the same samples run together
+        take(PIXEL);
+        take(ROW);
+        z = arguments.planes.take(group);
+        const int walker = arguments.tiles[ITEM].take(group);
+        const int start = walker < matrix.walkers ? walker : arguments.whole_tiles;
+        first[ITEM] = start * matrix.items;
+        walk = start < arguments.whole_tiles ? arguments.short_walk + (start < arguments.long_walks)
+                                             : 1;
+        part = arguments.parts.take(group);
+        set = arguments.sets.take(column_warp);
+    }
+
+    __device__ __forceinline__ int count(int d) const {
+        return min(arguments.results.extent[d],
+                   static_cast<int>(arguments.results.length[d]) - first[d]);
+    }
+
+    // Of the tile's channel, counted through all groups.
+    __device__ __forceinline__ int output_channel(int channel) const {
+        return group * static_cast<int>(geometry.output_channels) + first[CHANNEL] + channel;
+    }
+
+    // In the tile, for one of the lane's two rows of the warp's matrices.
+    __device__ __forceinline__ MatrixRow row_of(int half) const {
+        const int positions = matrix.weave.positions;
+        MatrixRow row(arguments.pairs, positions, lane / QUAD, half);
+        row.channel +=
+            set * (positions > 1 ? arguments.pairs.quotient(MATRIX_COLUMNS) : MATRIX_ROWS);
+        return row;
+    }
+
+    // Four lanes share their rows.
+    __device__ __forceinline__ RowNote &note_on(int half) const {
+        return shared_at<RowNote>(matrix.at.notes)[(unhoisted(thread_index()) >> 2) * 2 + half];
+    }
+
+    __device__ __forceinline__ Memo &memo() const { return *shared_at<Memo>(matrix.at.memo); }
+
+    struct Column {
+        int item, band, index; // the item is beyond the tile's for a warp's spare columns
+    };
+
+    __device__ __forceinline__ Column column_at(int number) const {
+        const int index = arguments.columns.take(number), band = arguments.bands.take(number);
+        return {number, band, index};
+    }
+};
+
+#endif

@@ -1,0 +1,112 @@
+// Register-tiled direct convolution, for images, volumes, signals and layers alike.
+//
+// Each thread is a worker that sweeps the filter over the staged samples, into sums that never
+// leave its registers. tile_loop.cuh feeds it, and sweep.cuh says why the arithmetic is fast.
+#include "direct/cuda/tiled/loop.cuh"
+#include "direct/cuda/tiled/store.cuh"
+#include "direct/cuda/tiled/sums.cuh"
+
+// Sweeps a stage that has arrived, and stores the tile if that was its last. All threads call this.
+template <class T, class Tap, int ROWS, int CHANNELS, int STEP>
+static __device__ __forceinline__ void
+finish_stage(const TileArguments<T, Tap> &tile, const TileRecord &record, int stage, int buffer,
+             Share &share, Accumulator<T, Tap, ROWS, CHANNELS, STEP> &accumulator) {
+    const Tiling &tiling = tile.tiling;
+    const bool directly = tiling.choice.stores_directly, ends_tile = stage + 1 == tiling.stages;
+    if (stage == 0 && record.new_output_tables) {
+        share = share_of(tile, record, thread_index());
+        if (!directly)
+            build_tables(tile.output_tile, record, OLACONV_BOUNDARY_CONSTANT,
+                         CHANNELS / tiling.round_channels, tile.round_rows);
+    }
+
+    const int end_row = min(share.rows, tiling.axis[Y].outputs - tile.pass_rows + 1);
+#pragma unroll 1
+    for (int row = 0; row < end_row; row += tile.pass_rows) {
+        if (stage == 0)
+            accumulator.start();
+        accumulator.add_stage(buffer, row);
+        if (!ends_tile)
+            return;
+        accumulator.finish();
+        if (directly)
+            with_length<VECTOR_LENGTH<T>>(record.store_length, [&]<int WIDTH>() {
+                store_directly<WIDTH>(tile, tile.output + record.output_offset, share, row,
+                                      accumulator.sums);
+            });
+    }
+    if (ends_tile && !directly)
+        store_through_shared(tile, record, tiling.samples_at + buffer * tiling.samples_bytes, share,
+                             accumulator.sums);
+}
+
+template <class T, class Tap, int ROWS, int CHANNELS, int STEP, int RESIDENT_THREADS>
+static __global__ void __launch_bounds__(RESIDENT_THREADS, 1)
+    correlate_tiles(const __grid_constant__ TileArguments<T, Tap> tile) {
+    describe_strips<CHANNELS>(tile);
+    Accumulator<T, Tap, ROWS, CHANNELS, STEP> accumulator(tile);
+    Share share = {};
+
+    for_each_stage(tile, [&](const TileRecord &record, int stage, int buffer) {
+        finish_stage(tile, record, stage, buffer, share, accumulator);
+    });
+}
+
+// Writes the layout that Tiling describes, with zeros in the slots and channels that no tap fills.
+template <class Tap>
+static __global__ void pack_taps(Geometry geometry, Tiling tiling, Weights<Tap> weights, Tap *taps,
+                                 int64_t count) {
+    for (int64_t index = first_in_grid(); index < count; index += grid_stride()) {
+        int64_t group = index;
+        const int64_t member = take_digit(group, tiling.shape.channels);
+        const int64_t slot = take_digit(group, tiling.tap_slots) - tiling.lead;
+        const int64_t x =
+            slot * tiling.axis[X].tap_period + take_digit(group, tiling.axis[X].tap_phases);
+        const int64_t y = take_digit(group, geometry.axis[Y].taps);
+        const int64_t z = take_digit(group, geometry.axis[Z].taps);
+        const int64_t input = take_digit(group, geometry.input_channels);
+        const int64_t output = take_digit(group, tiling.sets) * tiling.shape.channels + member;
+        const bool real =
+            slot >= 0 && x < geometry.axis[X].taps && output < geometry.output_channels;
+        taps[index] =
+            real ? weights.at(group * geometry.output_channels + output, input, z, y, x) : Tap{};
+    }
+}
+
+static olaconv_status prepare_filter(const FilterJob *job) {
+    const Tiling tiling = tiling_of(job->geometry, job->candidate);
+    return with_sum_type(job->geometry->tap_dtype, [&](auto tap) {
+        using Tap = decltype(tap);
+        const int64_t count = job->candidate->filter_bytes / int64_t{sizeof tap};
+        return launch(pack_taps<Tap>, strided_grid(count), job->stream, *job->geometry, tiling,
+                      Weights<Tap>(*job), static_cast<Tap *>(job->prepared), count);
+    });
+}
+
+template <class T, class Tap, int ROWS, int CHANNELS, int STEP, int RESIDENT_THREADS>
+static olaconv_status run_shape(const Job &job, const Tiling &tiling) {
+    return launch_tiles(correlate_tiles<T, Tap, ROWS, CHANNELS, STEP, RESIDENT_THREADS>, job,
+                        tiling);
+}
+
+static olaconv_status run(const Job *job) {
+#define LAUNCHER(...) run_shape<__VA_ARGS__>,
+    static constexpr olaconv_status (*launchers[])(const Job &,
+                                                   const Tiling &) = {THREAD_SHAPES(LAUNCHER)};
+    const Tiling tiling = tiling_of(job->geometry, job->candidate);
+    return launchers[tiling.choice.shape](*job, tiling);
+}
+
+extern "C" const Solver cuda_tiled_solver = {
+    .name = "cuda-tiled",
+    .summary = "register tiles over shared memory",
+    .backend = OLACONV_BACKEND_CUDA,
+    .algorithm = OLACONV_ALGORITHM_DIRECT,
+    .takes = nullptr,
+    .propose = propose_tilings,
+    .create = nullptr,
+    .create_filter = nullptr,
+    .destroy = nullptr,
+    .prepare_filter = prepare_filter,
+    .run = run,
+};

@@ -1,0 +1,117 @@
+/* Overlap-save on the CPU: the solver and its tables. scheme.h says how it works, and rounds.c does
+ * the work. */
+#include "fft/cpu/overlap_save/scheme.h"
+#include "runtime/error.h"
+#include "runtime/pages.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+DECLARE_BUILDS(RoundKernels, round_kernels)
+
+typedef struct State {
+    Tables tables;
+    void *scratch; /* a filter's own; a plan has its workspace */
+} State;
+
+static Scheme scheme_of(const Candidate *candidate) {
+    Scheme scheme;
+    memcpy(&scheme, candidate->parameters, sizeof scheme);
+    return scheme;
+}
+
+static void destroy(void *opaque) {
+    State *state = opaque;
+    if (!state)
+        return;
+    for (int axis = 0; axis < AXES; axis++)
+        line_destroy(&state->tables.lines[axis]);
+    free(state->tables.fold_factors);
+    free(state->scratch);
+    free(state);
+}
+
+static bool create_fold_factors(Tables *tables, const Scheme *scheme, olaconv_dtype dtype,
+                                olaconv_instructions instructions) {
+    const Line *down = &tables->lines[Y];
+    const int64_t lanes = scheme->lanes, per_band = lanes + scheme->strips;
+    const int64_t order = 4 * scheme->rows * scheme->columns;
+    tables->fold_factors = allocate_vectors(scheme->bands * per_band, instructions);
+    for (int64_t row = 0; tables->fold_factors && row < scheme->bands * lanes; row++) {
+        const int64_t turn =
+            row < scheme->rows ? INT64_C(4) * down->frequencies[row] - down->is_twisted : 0;
+        const int64_t index = row / lanes * per_band * 2 * lanes + row % lanes;
+        write_powers(tables->fold_factors, dtype, index, lanes,
+                     (Powers){turn, order, lanes, false});
+        write_powers(tables->fold_factors, dtype, index + 2 * lanes * lanes, lanes,
+                     (Powers){turn * lanes, order, scheme->strips, false});
+    }
+    return tables->fold_factors != NULL;
+}
+
+static olaconv_status create_state(const Geometry *geometry, const Candidate *candidate,
+                                   int64_t scratch_bytes, void **result) {
+    const Scheme scheme = scheme_of(candidate);
+    const int64_t points[AXES] = {scheme.planes, scheme.rows, scheme.columns};
+    State *state = calloc(1, sizeof *state);
+    bool complete =
+        state && (!scratch_bytes ||
+                  (state->scratch = allocate_host_memory(scratch_bytes, BUFFER_ALIGNMENT)));
+    for (int axis = 0; complete && axis < AXES; axis++)
+        complete = line_create(&state->tables.lines[axis], points[axis],
+                               axis == Y && !is_complex(geometry->sum_dtype), geometry->sum_dtype);
+    if (complete && scheme.is_folded)
+        complete = create_fold_factors(&state->tables, &scheme, geometry->sum_dtype,
+                                       candidate->instructions);
+    if (!complete) {
+        destroy(state);
+        return FAIL(OLACONV_ERROR_OUT_OF_MEMORY,
+                    "no host memory for the tables of a %" PRId64 " x %" PRId64 " x %" PRId64
+                    " transform",
+                    scheme.size[Z], scheme.size[Y], scheme.size[X]);
+    }
+    *result = state;
+    return OLACONV_OK;
+}
+
+static olaconv_status create(const Geometry *geometry, Candidate *candidate, void **state) {
+    return create_state(geometry, candidate, 0, state);
+}
+
+static olaconv_status create_filter(const Geometry *geometry, const Candidate *candidate,
+                                    const void *plan_state, void **state) {
+    (void)plan_state;
+    const Scheme scheme = scheme_of(candidate), taps = filter_scheme(geometry, &scheme);
+    return create_state(geometry, candidate, scheme_workspace_bytes(&taps, candidate->instructions),
+                        state);
+}
+
+static olaconv_status prepare_filter(const FilterJob *job) {
+    const State *state = job->state;
+    const Scheme scheme = scheme_of(job->candidate), taps = filter_scheme(job->geometry, &scheme);
+    round_kernels_for(job->candidate->instructions, job->geometry->sum_dtype)
+        ->prepare_filter(job, &taps, &state->tables, state->scratch);
+    return OLACONV_OK;
+}
+
+static olaconv_status run(const Job *job) {
+    const State *state = job->state;
+    const Scheme scheme = scheme_of(job->candidate);
+    round_kernels_for(job->candidate->instructions, job->geometry->sum_dtype)
+        ->run(job, &scheme, &state->tables);
+    return OLACONV_OK;
+}
+
+const Solver cpu_overlap_save_solver = {
+    .name = "cpu-overlap-save",
+    .summary = "overlap-save on the library's own FFT, in blocks that stay in a core's cache",
+    .backend = OLACONV_BACKEND_CPU,
+    .algorithm = OLACONV_ALGORITHM_FFT,
+    .propose = propose_schemes,
+    .create = create,
+    .create_filter = create_filter,
+    .destroy = destroy,
+    .prepare_filter = prepare_filter,
+    .run = run,
+};

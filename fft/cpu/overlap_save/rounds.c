@@ -1,0 +1,232 @@
+/* The loops of overlap-save: over rounds, over a round's channels, and over a block's bands.
+ * Threads share any one of the three, and the results are the same whichever it is. */
+#include "fft/cpu/overlap_save/loading.h"
+#include "fft/cpu/overlap_save/products.h"
+#include "fft/cpu/overlap_save/storing.h"
+#include "fft/cpu/overlap_save/taps.h"
+
+_Static_assert((int)MOST_SUMS <= MAX_REGIONS, "every output of a round must have a region");
+
+typedef struct Execution {
+    Work work;
+    const Job *job;
+    int64_t rounds_in_group, rounds_in_task;
+} Execution;
+
+typedef struct Round {
+    const Work *work;
+    const Job *job;
+    int64_t group;
+    int tile_count;
+    Tile tiles[MOST_TILES];
+    Complex *spectra;
+} Round;
+
+static inline Complex *spectrum_at(const Round *round, int64_t band, int64_t tile, int64_t input) {
+    const Scheme *scheme = round->work->scheme;
+    return round->spectra +
+           ((band * scheme->tiles_at_once + tile) * scheme->inputs + input) * scheme->line_pitch;
+}
+
+static inline const Complex *filter_at(const Round *round, int64_t output, int64_t band) {
+    const Scheme *scheme = round->work->scheme;
+    const int64_t channel = round->group * round->work->geometry->output_channels + output;
+    return (const Complex *)round->job->filter +
+           (channel * scheme->bands + band) * scheme->columns * scheme->inputs;
+}
+
+/* `index` counts the inputs of all a round's tiles. */
+static inline Source source_at(const Round *round, int64_t index) {
+    const int64_t inputs = round->work->scheme->inputs;
+    return source_of(round->work, round->job->input, &round->tiles[index / inputs], round->group,
+                     index % inputs);
+}
+
+static void fetch_input(Lookahead *ahead, const Round *round, int64_t index) {
+    const Source source = source_at(round, index);
+    lookahead_add(ahead, source_region(round->work, &source));
+}
+
+/* ---- One channel to one, in place ---- */
+
+typedef struct Passage {
+    const Round *round;
+    Block input, output;
+} Passage;
+
+static void filter_band(const void *context, int64_t band, int thread) {
+    const Passage *passage = context;
+    const Work *work = passage->round->work;
+    Complex *line = work->lines + thread * work->rooms.lines;
+    start_band(&passage->input, band, line);
+    multiply_line(line, line, filter_at(passage->round, 0, band), work->scheme->columns);
+    finish_band(&passage->output, band, line);
+}
+
+static void filter_tile(const Round *round, const Round *next, int thread) {
+    const Work *work = round->work;
+    Complex *data = work->blocks + thread * work->rooms.blocks;
+    const Source source = source_at(round, 0);
+    const Destination destination =
+        destination_of(work, round->job->output, round->tiles, round->group);
+    Lookahead lookahead = {0}, *ahead = work->scheme->fetches_tiles ? &lookahead : NULL;
+    if (ahead)
+        lookahead_add(ahead, destination_region(work, &destination));
+    if (ahead && next)
+        fetch_input(ahead, next, 0);
+    const Passage passage = {round, input_block(work, data, &source, ahead),
+                             output_block(work, data, &destination, ahead)};
+    start_block(&passage.input, thread);
+    run_loop(work, SHARE_PASSES, thread, work->scheme->bands, filter_band, &passage);
+    finish_block(&passage.output, thread);
+}
+
+/* ---- Several channels, through their spectra ---- */
+
+typedef struct Arrival {
+    const Round *round;
+    int64_t tile, input;
+    Block block;
+} Arrival;
+
+static void keep_band(const void *context, int64_t band, int thread) {
+    (void)thread;
+    const Arrival *arrival = context;
+    start_band(&arrival->block, band,
+               spectrum_at(arrival->round, band, arrival->tile, arrival->input));
+}
+
+static void take_input(const void *context, int64_t index, int thread) {
+    const Round *round = context;
+    const Work *work = round->work;
+    const int64_t tile = index / work->scheme->inputs, input = index % work->scheme->inputs;
+    const Source source = source_at(round, index);
+    Lookahead lookahead = {0}, *ahead = work->scheme->fetches_tiles ? &lookahead : NULL;
+    if (ahead && index + 1 < round->tile_count * work->scheme->inputs)
+        fetch_input(ahead, round, index + 1);
+    const Arrival arrival = {
+        round, tile, input,
+        input_block(work, work->blocks + thread * work->rooms.blocks, &source, ahead)};
+    start_block(&arrival.block, thread);
+    run_loop(work, SHARE_PASSES, thread, work->scheme->bands, keep_band, &arrival);
+}
+
+/* Some outputs of each of a round's tiles. */
+typedef struct Departure {
+    const Round *round;
+    int64_t first_output;
+    int outputs;
+    Block blocks[MOST_TILES][WIDE_OUTPUTS];
+} Departure;
+
+/* Where tiles or outputs run short, the last one stands in for the rest. */
+static void mix_band(const void *context, int64_t band, int thread) {
+    const Departure *departure = context;
+    const Round *round = departure->round;
+    const Scheme *scheme = round->work->scheme;
+    Products products = {.lines = round->work->lines + thread * round->work->rooms.lines};
+    for (int tile = 0; tile < MOST_TILES; tile++)
+        products.spectra[tile] = spectrum_at(round, band, smaller(tile, round->tile_count - 1), 0);
+    for (int output = 0; output < WIDE_OUTPUTS; output++)
+        products.filter[output] = filter_at(
+            round, departure->first_output + smaller(output, departure->outputs - 1), band);
+    take_products(&products, scheme);
+    for (int tile = 0; tile < round->tile_count; tile++)
+        for (int output = 0; output < departure->outputs; output++)
+            finish_band(&departure->blocks[tile][output], band,
+                        products.lines +
+                            (tile * scheme->outputs_at_once + output) * scheme->line_pitch);
+}
+
+static void give_outputs(const void *context, int64_t index, int thread) {
+    const Round *round = context;
+    const Work *work = round->work;
+    const Scheme *scheme = work->scheme;
+    const int64_t channels = work->geometry->output_channels;
+    Destination destinations[MOST_TILES][WIDE_OUTPUTS];
+    Lookahead lookahead = {0}, *ahead = scheme->fetches_tiles ? &lookahead : NULL;
+    Departure departure;
+    departure.round = round;
+    departure.first_output = index * scheme->outputs_at_once;
+    departure.outputs = (int)smaller(scheme->outputs_at_once, channels - departure.first_output);
+    Complex *data = work->blocks + thread * work->rooms.blocks;
+    for (int tile = 0; tile < round->tile_count; tile++) {
+        for (int output = 0; output < departure.outputs; output++) {
+            destinations[tile][output] =
+                destination_of(work, round->job->output, &round->tiles[tile],
+                               round->group * channels + departure.first_output + output);
+            departure.blocks[tile][output] =
+                output_block(work, data, &destinations[tile][output], ahead);
+            if (ahead)
+                lookahead_add(ahead, destination_region(work, &destinations[tile][output]));
+            data += scheme->strips * scheme->strip_pitch;
+        }
+    }
+    run_loop(work, SHARE_PASSES, thread, scheme->bands, mix_band, &departure);
+    for (int tile = 0; tile < round->tile_count; tile++)
+        for (int output = 0; output < departure.outputs; output++)
+            finish_block(&departure.blocks[tile][output], thread);
+}
+
+/* ---- The whole ---- */
+
+/* Groups change last, so that rounds find their filter cached; unless groups share cache lines. */
+static Round round_at(const Execution *execution, int64_t index, int thread) {
+    const Work *work = &execution->work;
+    const Geometry *geometry = work->geometry;
+    const Scheme *scheme = work->scheme;
+    const bool interleave = has_interleaved_channels(geometry);
+    const int64_t inner = interleave ? geometry->groups : execution->rounds_in_group;
+    const int64_t first = (interleave ? index / inner : index % inner) * scheme->tiles_at_once;
+    Round round = {work, execution->job, interleave ? index % inner : index / inner,
+                   (int)smaller(scheme->tiles_at_once, scheme->tiles - first),
+                   .spectra = work->spectra + thread * work->rooms.spectra};
+    for (int tile = 0; tile < round.tile_count; tile++)
+        round.tiles[tile] = tile_at(work, first + tile);
+    return round;
+}
+
+/* `next` is the round that this thread runs next, or NULL. */
+static void run_round(Round round, const Round *next, int thread) {
+    const Work *work = round.work;
+    const Geometry *geometry = work->geometry;
+    const Scheme *scheme = work->scheme;
+    if (!scheme->keeps_spectra) {
+        filter_tile(&round, next, thread);
+        return;
+    }
+    run_loop(work, SHARE_CHANNELS, thread, round.tile_count * scheme->inputs, take_input, &round);
+    run_loop(work, SHARE_CHANNELS, thread,
+             divide_up(geometry->output_channels, scheme->outputs_at_once), give_outputs, &round);
+}
+
+static void run_rounds(const void *context, int64_t task, int thread) {
+    const Execution *execution = context;
+    const int64_t rounds = execution->work.geometry->groups * execution->rounds_in_group;
+    const int64_t end = smaller((task + 1) * execution->rounds_in_task, rounds);
+    int64_t index = task * execution->rounds_in_task;
+    Round round = round_at(execution, index, thread);
+    while (++index < end) {
+        const Round next = round_at(execution, index, thread);
+        run_round(round, &next, thread);
+        if (!workers_poll(execution->work.workers, (double)index / (double)rounds))
+            return;
+        round = next;
+    }
+    run_round(round, NULL, thread);
+}
+
+static void run(const Job *job, const Scheme *scheme, const Tables *tables) {
+    const int64_t in_group = divide_up(scheme->tiles, scheme->tiles_at_once);
+    const int64_t rounds = job->geometry->groups * in_group;
+    const bool are_shared = scheme->sharing == SHARE_ROUNDS && scheme->threads > 1;
+    /* A task is a run of neighbouring rounds, which find each other's halos cached. */
+    const int64_t tasks = are_shared ? TASKS_PER_THREAD * scheme->threads : 1;
+    const Execution execution = {
+        work_of(job->geometry, scheme, tables, job->workers, job->workspace), job, in_group,
+        larger(rounds / tasks, 1)};
+    run_loop(&execution.work, SHARE_ROUNDS, 0, divide_up(rounds, execution.rounds_in_task),
+             run_rounds, &execution);
+}
+
+const RoundKernels IN_THIS_BUILD(round_kernels) = {prepare_filter, run};

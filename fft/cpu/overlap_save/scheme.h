@@ -1,0 +1,112 @@
+/* How overlap-save on the CPU cuts a problem and lays out its memory.
+ *
+ * *Phases* remove steps and dilation. Along an axis, with g = gcd(step, dilation), the outputs
+ * r + i * dilation / g and the taps q + j * step / g meet at the samples
+ *
+ *     r * step + q * dilation - pad + (i + j) * step * dilation / g
+ *
+ * which is a plain correlation in i and j. So each r has tiles of its own, each q is one more input
+ * channel, and no sample is loaded that no output reads.
+ *
+ * A *tile* is up to `hop` outputs of one phase along each axis. Its `size` samples in one channel
+ * are a *block*: planes of rows of complex points. Real samples fill the real parts of a plane with
+ * its upper half and the imaginary parts with its lower half, and its columns are then twisted
+ * lines (line.h). If the filter lies along X alone, a block may be one long row, *folded* to fill
+ * a plane.
+ *
+ * A block is stored in *strips*, one vector wide, so that lanes run across the lines along Y and Z:
+ * [strip][plane][row]. A *band* is a vector's worth of rows; transposed, it is a line along X. A
+ * band goes forward, meets the filter and comes back while it is in the first cache.
+ *
+ * A *round* takes a few tiles of one group from the input to the output. If there is more than one
+ * channel on either side, it keeps all its inputs' spectra: [band][tile][input][column]. A prepared
+ * filter is [group][output][band][column][input], and products take its conjugate. */
+#ifndef OLACONV_FFT_CPU_OVERLAP_SAVE_SCHEME_H
+#define OLACONV_FFT_CPU_OVERLAP_SAVE_SCHEME_H
+
+#include "fft/cpu/transform/line.h"
+#include "internal/cpu/builds.h"
+
+typedef struct Phases {
+    int64_t inputs, outputs; /* how many there are of q and of r */
+    int64_t tap_step, output_step, sample_step;
+    int64_t taps, length; /* the most taps and outputs in one phase */
+} Phases;
+
+/* The loop that threads share, from the outermost. They share the memory of the loops round it. */
+typedef enum Sharing { SHARE_ROUNDS, SHARE_CHANNELS, SHARE_PASSES } Sharing;
+
+/* Sums over channels are taken for this many tiles and outputs at once, or for one of each. */
+#define WIDE_TILES(bytes_in_vector) ((bytes_in_vector) == 64 ? 4 : 2)
+enum { WIDE_OUTPUTS = 2 };
+
+/* Memory is counted in complex vectors. */
+typedef struct Scheme {
+    int64_t size[AXES], hop[AXES];
+    int64_t blocks[AXES]; /* in a phase */
+    int64_t planes, rows, columns;
+    int64_t lanes, strips, bands;
+    int64_t strip_pitch, line_pitch; /* odd, so that neighbours fall in other sets of a cache */
+    int64_t inputs;                  /* a group's channels, times their phases */
+    int64_t tiles;                   /* in a group, over the whole batch */
+    int64_t held_strips;             /* all of them, or for a filter those that hold taps */
+    bool is_folded, keeps_spectra;
+    bool fetches_tiles; /* ahead of their turn */
+    int tiles_at_once, outputs_at_once;
+    int threads;
+    Sharing sharing;
+} Scheme;
+
+/* One thread's share of a workspace, or what all threads have in common. */
+typedef struct Rooms {
+    int64_t spectra, blocks, lines;
+} Rooms;
+
+Phases phases_of(const Axis *axis);
+
+/* The least size that takes a whole phase as one tile. */
+int64_t whole_size(const Geometry *geometry, int index, const Phases *phases);
+
+/* For one thread and one tile at a time. `points` are the planes, rows and columns. */
+Scheme make_scheme(const Geometry *geometry, const Phases phases[AXES], int64_t lanes,
+                   const int64_t points[AXES], bool is_folded);
+
+/* A plane is filled and transformed along Y in *patches* of this many strips. */
+int64_t strips_in_patch(const Scheme *scheme);
+
+Rooms rooms_of(const Scheme *scheme);
+
+/* How many of each kind of room there are. */
+Rooms room_counts(const Scheme *scheme);
+
+int64_t scheme_workspace_bytes(const Scheme *scheme, olaconv_instructions instructions);
+
+/* The scheme that transforms the taps: each channel pair is a block. */
+Scheme filter_scheme(const Geometry *geometry, const Scheme *scheme);
+
+/* One execution, and what one call takes besides: tables, threads, new pages and the filter. */
+typedef struct SchemeCost {
+    double seconds, setup_seconds;
+} SchemeCost;
+
+/* Sets how many tiles go at once and how threads share the work, within the workspace limit if
+ * that can be done. */
+SchemeCost tune_scheme(Scheme *scheme, const Request *request, const Phases phases[AXES]);
+
+const char *propose_schemes(const Request *request);
+
+/* Constant once created. */
+typedef struct Tables {
+    Line lines[AXES];
+    /* A folded block's row with the root r is multiplied by r^column before its own transform.
+     * For each band these are r^lane for each lane, and then r^(strip * lanes) for each strip. */
+    void *fold_factors;
+} Tables;
+
+typedef struct RoundKernels {
+    void (*prepare_filter)(const FilterJob *job, const Scheme *scheme, const Tables *tables,
+                           void *scratch);
+    void (*run)(const Job *job, const Scheme *scheme, const Tables *tables);
+} RoundKernels;
+
+#endif

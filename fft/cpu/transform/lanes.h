@@ -1,0 +1,136 @@
+/* Complex vectors, and the few operations that move data between a vector's lanes. */
+#ifndef OLACONV_FFT_CPU_TRANSFORM_LANES_H
+#define OLACONV_FFT_CPU_TRANSFORM_LANES_H
+
+#include "internal/cpu/vector.h"
+
+#if BUILD_VECTOR_BYTES > 16
+#include <immintrin.h>
+#endif
+
+typedef struct Complex {
+    Vector real, imaginary;
+} Complex;
+
+static inline Complex times(Complex a, Complex b) {
+    return (Complex){a.real * b.real - a.imaginary * b.imaginary,
+                     a.real * b.imaginary + a.imaginary * b.real};
+}
+
+static inline Complex times_conjugate(Complex a, Complex b) {
+    return (Complex){a.real * b.real + a.imaginary * b.imaginary,
+                     a.imaginary * b.real - a.real * b.imaginary};
+}
+
+/* The first complex vector in memory that has a vector's bytes to spare. */
+static inline Complex *aligned_vectors(void *memory) {
+    return (Complex *)((char *)memory + -(uintptr_t)memory % sizeof(Vector));
+}
+
+/* ---- Shuffles ---- */
+
+/* A shuffle lists its lanes, so the preprocessor must know how many there are. */
+#define BYTES_float 4
+#define BYTES_double 8
+#define LISTED_LANES (BUILD_VECTOR_BYTES / IN_BUILD(BYTES, REAL))
+
+#define LANES_2(F, i, half) F((i), half), F((i) + 1, half)
+#define LANES_4(F, i, half) LANES_2(F, i, half), LANES_2(F, (i) + 2, half)
+#define LANES_8(F, i, half) LANES_4(F, i, half), LANES_4(F, (i) + 4, half)
+#define LANES_16(F, i, half) LANES_8(F, i, half), LANES_8(F, (i) + 8, half)
+#if LISTED_LANES == 2
+#define EACH_LANE LANES_2
+#elif LISTED_LANES == 4
+#define EACH_LANE LANES_4
+#elif LISTED_LANES == 8
+#define EACH_LANE LANES_8
+#else
+#define EACH_LANE LANES_16
+#endif
+
+/* Lane i of the result is lane F(i, half) of a and b, laid end to end. */
+#define SHUFFLE(a, b, F, half) __builtin_shufflevector(a, b, EACH_LANE(F, 0, half))
+
+/* Shuffles are cheapest within *cells* of 16 bytes, or of whole cells. */
+enum { CELL = 16 / sizeof(Real), CELLS = LANES / CELL };
+
+#define ZIP(i, half) ((half) * LANES / 2 + (i) / 2 + (i) % 2 * LANES)
+#define ZIP_IN_CELLS(i, half)                                                                      \
+    ((i) / CELL * CELL + ((half) * CELL + (i) % CELL) / 2 + (i) % 2 * LANES)
+#define UNZIP_CELLS(i, half) (((i) / CELL * 2 + (half)) * CELL + (i) % CELL)
+#define EVERY_OTHER(i, half) (2 * (i) + (2 * (i) >= LANES))
+
+/* source[0], source[2] and so on. It reads nothing after the last of them. */
+static inline Vector load_every_other(const Real *source) {
+    return SHUFFLE(load_vector(source), load_vector(source + LANES - 1), EVERY_OTHER, 0);
+}
+
+static inline void store_interleaved(Real *destination, Complex value) {
+    store_vector(destination, SHUFFLE(value.real, value.imaginary, ZIP, 0));
+    store_vector(destination + LANES, SHUFFLE(value.real, value.imaginary, ZIP, 1));
+}
+
+/* Transposes each square of cells' lanes, and then the squares. */
+SPECIALISED void transpose(Vector rows[LANES]) {
+    Vector old[LANES];
+    UNROLLED for (int round = 1; round < CELL; round *= 2) {
+        UNROLLED for (int i = 0; i < LANES; i++) old[i] = rows[i];
+        UNROLLED for (int i = 0; i < LANES; i += 2) {
+            const int from = i / CELL * CELL + i % CELL / 2;
+            rows[i] = SHUFFLE(old[from], old[from + CELL / 2], ZIP_IN_CELLS, 0);
+            rows[i + 1] = SHUFFLE(old[from], old[from + CELL / 2], ZIP_IN_CELLS, 1);
+        }
+    }
+#if BUILD_VECTOR_BYTES > 16
+    UNROLLED for (int round = 1; round < CELLS; round *= 2) {
+        UNROLLED for (int i = 0; i < LANES; i++) old[i] = rows[i];
+        UNROLLED for (int i = 0; i < LANES / 2; i++) {
+            const int from = i / CELL * 2 * CELL + i % CELL;
+            rows[i] = SHUFFLE(old[from], old[from + CELL], UNZIP_CELLS, 0);
+            rows[i + LANES / 2] = SHUFFLE(old[from], old[from + CELL], UNZIP_CELLS, 1);
+        }
+    }
+#endif
+}
+
+/* ---- Parts of a vector. Masks count 32-bit words, which serves both precisions. ---- */
+
+enum { LANE_WORDS = sizeof(Real) / 4 };
+
+/* Zeros, but for `count` reals from lane `first` on. */
+static inline Vector load_lanes(const Real *source, int first, int count) {
+#if BUILD_VECTOR_BYTES == 64
+    const __m512i words = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+    return (Vector)_mm512_permutexvar_epi32(
+        _mm512_sub_epi32(words, _mm512_set1_epi32(first * LANE_WORDS)),
+        _mm512_maskz_loadu_epi32((__mmask16)((1U << count * LANE_WORDS) - 1), source));
+#elif BUILD_VECTOR_BYTES == 32
+    const __m256i words = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+    const __m256i mask = _mm256_cmpgt_epi32(_mm256_set1_epi32(count * LANE_WORDS), words);
+    return (Vector)_mm256_permutevar8x32_epi32(
+        _mm256_maskload_epi32((const int *)source, mask),
+        _mm256_sub_epi32(words, _mm256_set1_epi32(first * LANE_WORDS)));
+#else
+    Vector vector = {0};
+    UNROLLED for (int lane = 0; lane < LANES; lane++) {
+        if (lane >= first && lane < first + count)
+            vector[lane] = source[lane - first];
+    }
+    return vector;
+#endif
+}
+
+/* Stores the first `count` lanes. AVX2's masked stores are slow on AMD's cores. */
+static inline void store_lanes(Real *destination, Vector vector, int count) {
+#if BUILD_VECTOR_BYTES == 64
+    _mm512_mask_storeu_epi32(destination, (__mmask16)((1U << count * LANE_WORDS) - 1),
+                             (__m512i)vector);
+#else
+    UNROLLED for (int lane = 0; lane < LANES; lane++) {
+        if (lane < count)
+            destination[lane] = vector[lane];
+    }
+#endif
+}
+
+#endif

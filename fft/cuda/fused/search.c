@@ -1,0 +1,52 @@
+/* Offers each fused kernel that takes a problem. */
+#include "fft/cuda/fused/fused.h"
+
+#include <string.h>
+
+enum { MAX_BANK = 32 };
+
+static void offer_kernel(const Request *request, const FusedKernels *kernels, int index,
+                         int filters) {
+    const Fusion fusion = fuse(request->geometry, kernels, index, filters);
+    if (!fusion_fits(&fusion, request->facts))
+        return;
+    Candidate candidate = fused_candidate(request->geometry, &fusion);
+    candidate.seconds = fusion_seconds(request, &fusion);
+    candidate.setup_seconds = spectra_seconds(request, &fusion);
+    candidate.repairs_itself =
+        repairs_its_tiles(fusion.kernel.is_plane, fusion.kernel.is_bank, fusion.kernel.teams);
+    memcpy(candidate.parameters, &fusion, sizeof fusion);
+    request->offer(request, &candidate);
+}
+
+static const char *search_kernels(const Request *request, const FusedKernels *kernels) {
+    const Geometry *geometry = request->geometry;
+    const char *reason = why_not_register_ffts(geometry);
+    if (reason)
+        return reason;
+    if (geometry->input_channels > 1)
+        return "it does not sum input channels";
+    for (int index = 0; index < kernels->count; index++) {
+        const FusedKernel *kernel = &kernels->entry[index];
+        if (!kernel_suits(kernel, geometry))
+            continue;
+        /* Large banks repeat the fewest transforms, and small ones spread the work. */
+        int tried = kernel->is_bank;
+        for (int limit = 1; limit <= (kernel->is_bank ? MAX_BANK : 1); limit *= 2) {
+            const int filters = (int)even_part(geometry->output_channels, limit);
+            if (filters > tried)
+                offer_kernel(request, kernels, index, tried = filters);
+        }
+    }
+    return NULL;
+}
+
+const char *propose_line_fusions(const Request *request) {
+    const char *reason = why_not_lines(request->geometry);
+    return reason ? reason : search_kernels(request, &fused_lines);
+}
+
+const char *propose_plane_fusions(const Request *request) {
+    const char *reason = why_not_planes(request->geometry);
+    return reason ? reason : search_kernels(request, &fused_planes);
+}

@@ -1,0 +1,132 @@
+// The spectra of filters, for a Transform of lines or of planes.
+//
+// A spectrum stays in whatever order its transform leaves it, since the filter's comes from the
+// same code. It is stored as [filter][pair of points][thread], so a team loads it in whole vectors.
+#ifndef OLACONV_FFT_CUDA_FUSED_SPECTRA_CUH
+#define OLACONV_FFT_CUDA_FUSED_SPECTRA_CUH
+
+#include "fft/cuda/fused/fused.h"
+#include "fft/cuda/transform/register_fft.cuh"
+#include "internal/cuda/block.cuh"
+#include "internal/cuda/divisor.cuh"
+#include "internal/cuda/tensors.cuh"
+#include "runtime/cuda/launch.cuh"
+
+// A thread's part of one of several spectra.
+template <class Transform, class Stored>
+static __device__ __forceinline__ Stored *spectrum_at(Stored *spectra, int64_t index, int thread) {
+    return spectra + index * (Transform::THREADS * Transform::POINTS) + 2 * thread;
+}
+
+// Visits the points in order. `visit` gets a point and its index.
+template <class Transform, int COUNT = Transform::POINTS, class Visit>
+static __device__ __forceinline__ void read_spectrum(const Point *spectrum, Visit visit) {
+#pragma unroll
+    for (int j = 0; j < COUNT; j += 2) {
+        Point pair[2];
+        load_vectors(pair, spectrum + j * Transform::THREADS);
+        visit(pair[0], j);
+        visit(pair[1], j + 1);
+    }
+}
+
+template <class Transform, int POINTS>
+static __device__ __forceinline__ void write_spectrum(Point *spectrum,
+                                                      const Point (&points)[POINTS]) {
+#pragma unroll
+    for (int j = 0; j < POINTS; j += 2)
+        store_vectors(spectrum + j * Transform::THREADS, {points[j], points[j + 1]});
+}
+
+// The weights. A real filter on complex data counts as complex.
+struct TapTile {
+    Geometry geometry;
+    Fusion fusion;
+    Weights<float> real;
+    Weights<Point> complex;
+    Divisor width;
+
+    TapTile(const FilterJob &job, const Fusion &chosen)
+        : geometry(*job.geometry), fusion(chosen), real(job), complex(job),
+          width(geometry.axis[X].taps) {}
+
+    __device__ Point at(int filter, int row, int column) const {
+        const auto inputs = static_cast<int>(geometry.input_channels);
+        const int output = filter / inputs, input = filter % inputs;
+        return is_complex(geometry.tap_dtype) ? complex.at(output, input, 0, row, column)
+                                              : as_complex(real.at(output, input, 0, row, column));
+    }
+};
+
+// Loads a filter as Strips do a tile. The block scatters the taps over zeros in shared memory,
+// where a line, like a plane, lies in rows of THREADS.
+template <class Transform>
+struct TapStrips {
+    static constexpr int POINTS = Transform::POINTS, THREADS = Transform::THREADS;
+    const TapTile &taps;
+    int filter, thread;
+
+    __device__ __forceinline__ void load(Point (&points)[POINTS]) const {
+        Point *const cells = shared_at<Point>(0);
+#pragma unroll 4
+        for (int j = 0; j < POINTS; j++)
+            cells[j * THREADS + thread] = {};
+        __syncthreads();
+        for_each_in_block(static_cast<int>(tap_count(&taps.geometry)),
+                          [&](int index) { place_tap(cells, index); });
+        __syncthreads();
+#pragma unroll
+        for (int j = 0; j < POINTS; j++)
+            points[j] = cells[j * THREADS + thread];
+        __syncthreads();
+    }
+
+    // The second half of a real tile goes into the imaginary parts.
+    __device__ __forceinline__ void place_tap(Point *cells, int index) const {
+        const Axis(&axes)[AXES] = taps.geometry.axis;
+        const int column = taps.width.take(index), row = index;
+        const int64_t place =
+            row * axes[Y].dilation * THREADS + column * axes[X].dilation + taps.fusion.axis[X].lead;
+        const Point tap = taps.at(filter, row, column);
+        if (is_complex(taps.geometry.sum_dtype))
+            cells[place] = conjugate(tap);
+        else if (place < POINTS * THREADS)
+            cells[place].re = tap.re;
+        else
+            cells[place - POINTS * THREADS].im = tap.re;
+    }
+};
+
+// A block for each filter. Correlating with w multiplies by the conjugate spectrum of w's
+// conjugate.
+template <class Transform>
+static __global__ void __launch_bounds__(Transform::THREADS)
+    transform_filters(const __grid_constant__ TapTile taps, Point *prepared) {
+    constexpr int POINTS = Transform::POINTS;
+    const int thread = thread_index(), filter = static_cast<int>(blockIdx.x);
+    Point points[POINTS];
+    Transform(thread, shared_at<Point>(0), prepared)
+        .forward(points, TapStrips<Transform>{taps, filter, thread});
+#pragma unroll
+    for (int j = 0; j < POINTS; j++)
+        points[j] = conjugate(points[j]) * (1 / Transform::GAIN);
+    write_spectrum<Transform>(
+        spectrum_at<Transform>(prepared + taps.fusion.spectra_start, filter, thread), points);
+}
+
+template <class Transform>
+static __global__ void write_table(Point *prepared) {
+    Transform::write_table(prepared, thread_index());
+}
+
+template <class Transform>
+static olaconv_status prepare_spectra(const FilterJob &job, const Fusion &fusion) {
+    auto *const prepared = static_cast<Point *>(job.prepared);
+    if (fusion.spectra_start > 0)
+        TRY(launch(write_table<Transform>, {1, Transform::THREADS}, job.stream, prepared));
+    return launch(transform_filters<Transform>,
+                  {channel_pair_count(job.geometry), Transform::THREADS, fusion.team_bytes},
+                  job.stream, TapTile(job, fusion), prepared);
+}
+
+#endif

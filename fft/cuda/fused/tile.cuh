@@ -1,0 +1,160 @@
+// The fused kernels' arguments, and where a team's tile lies.
+#ifndef OLACONV_FFT_CUDA_FUSED_TILE_CUH
+#define OLACONV_FFT_CUDA_FUSED_TILE_CUH
+
+#include "fft/cuda/fused/fused.h"
+#include "fft/cuda/transform/strip.cuh"
+#include "internal/cuda/block.cuh"
+#include "internal/cuda/divisor.cuh"
+#include "internal/cuda/epilogue.cuh"
+#include "runtime/cuda/launch.cuh"
+
+static_assert(sizeof(Point) == POINT_BYTES);
+
+template <class T>
+struct FusedArguments {
+    Geometry geometry;
+    Fusion fusion;
+    Source<T> source;
+    Sink<T> sink;
+    Activations activations;
+    const Point *prepared;
+    bool has_zeros_outside;
+    int64_t read_end[AXES]; // no output reads this coordinate or any later
+    // The digits of a tile's number. Groups whose samples lie side by side come early, to share
+    // sectors.
+    Divisor sets, near_groups, tiles[AXES], items;
+    Divisor step[AXES];
+
+    FusedArguments(const Job &job, const Fusion &chosen)
+        : geometry(*job.geometry), fusion(chosen), source(job), sink(job), activations(job),
+          prepared(static_cast<const Point *>(job.filter)),
+          has_zeros_outside(::has_zeros_outside(&geometry)), read_end(), sets(fusion.sets),
+          near_groups(has_interleaved_channels(&geometry) ? geometry.groups : 1),
+          items(geometry.batch) {
+        for (int axis = 0; axis < AXES; axis++) {
+            read_end[axis] = read_extent(&geometry.axis[axis]) - geometry.axis[axis].pad;
+            tiles[axis] = Divisor(fusion.axis[axis].tiles);
+            step[axis] = Divisor(smaller(geometry.axis[axis].step, fusion.axis[axis].size));
+        }
+    }
+
+    // Between the loads and the transform. One branch on the kind of half serves all the points.
+    template <int POINTS>
+    __device__ __forceinline__ void widen(Point (&points)[POINTS]) const {
+        if constexpr (IS_SAME<T, Half>) {
+            if (geometry.input_dtype == OLACONV_BF16)
+                change_parts(points,
+                             [](float bits) { return widen_half<true>(uncarried<T>(bits)); });
+            else
+                change_parts(points,
+                             [](float bits) { return widen_half<false>(uncarried<T>(bits)); });
+        }
+    }
+
+    // Between the inverse transform and the stores, these two.
+    template <int POINTS>
+    __device__ __forceinline__ void activate(Point (&points)[POINTS], int channel) const {
+        if (!Traits<T>::COMPLEX && activations.has_effect())
+            change_parts(points, activations.of(channel));
+    }
+
+    template <int POINTS>
+    __device__ __forceinline__ void narrow(Point (&points)[POINTS]) const {
+        if constexpr (IS_SAME<T, Half>) {
+#pragma unroll
+            for (Point &point : points) {
+                const unsigned pair = geometry.input_dtype == OLACONV_BF16
+                                          ? pack_halves<true>(point.re, point.im)
+                                          : pack_halves<false>(point.re, point.im);
+                point = {__uint_as_float(pair), __uint_as_float(pair >> 16)};
+            }
+        }
+    }
+
+  private:
+    template <int POINTS, class Change>
+    static __device__ __forceinline__ void change_parts(Point (&points)[POINTS], Change change) {
+#pragma unroll
+        for (Point &point : points)
+            point = {change(point.re), change(point.im)};
+    }
+};
+
+// A thread's place among the teams of its block.
+template <class Transform, int TEAMS>
+struct Team {
+    int thread, index; // in the team, and the team's in the grid
+    Point *shared;
+
+    __device__ __forceinline__ explicit Team(const Fusion &fusion) {
+        const int team = TEAMS == 1 ? 0 : thread_index() / Transform::THREADS;
+        thread = thread_index() - team * Transform::THREADS;
+        index = static_cast<int>(blockIdx.x) * TEAMS + team;
+        shared = shared_at<Point>(team * fusion.team_bytes);
+    }
+};
+
+static inline Grid grid_of_teams(const Fusion &fusion, int64_t count) {
+    const int teams = fusion.kernel.teams;
+    return {divide_up(count, teams), teams * fusion.kernel.threads, teams * fusion.team_bytes,
+            true};
+}
+
+template <class T>
+class FusedTile {
+  public:
+    const FusedArguments<T> &fused;
+    bool exists;                  // a block's last teams may only keep the others company
+    int first_filter, end_filter; // counted through all groups; the end is the group's
+
+    __device__ __forceinline__ FusedTile(const FusedArguments<T> &fused, int index)
+        : fused(fused), exists(index < fused.fusion.tiles),
+          group(min(index, fused.fusion.tiles - 1)) {
+        const int set = fused.sets.take(group), near_group = fused.near_groups.take(group);
+#pragma unroll
+        for (int axis = X; axis >= Z; axis--)
+            number[axis] = fused.tiles[axis].take(group);
+        item = fused.items.take(group);
+        group += near_group;
+        const auto filters = static_cast<int>(fused.geometry.output_channels);
+        first_filter = group * filters + set * fused.fusion.filters;
+        end_filter = (group + 1) * filters;
+    }
+
+    __device__ __forceinline__ int64_t first_input(int axis) const {
+        const Axis &along = fused.geometry.axis[axis];
+        return first_output(axis) * along.step - along.pad - fused.fusion.axis[axis].lead;
+    }
+
+    // Null where the fill value stands.
+    __device__ __forceinline__ const T *input_plane() const {
+        return fused.source.along(fused.source.map(item, group), Z, first_input(Z));
+    }
+
+    __device__ __forceinline__ int outputs(int axis) const {
+        return static_cast<int>(
+            smaller(fused.fusion.axis[axis].outputs, fused.sink.length[axis] - first_output(axis)));
+    }
+
+    // In the first row, for the first filter.
+    __device__ __forceinline__ T *output_at(int column) const {
+        return settled(fused.sink.at(item, first_filter, first_output(Z), first_output(Y),
+                                     first_output(X) + column));
+    }
+
+    // For the first filter.
+    __device__ __forceinline__ OutputIndex index_at(int row, int column) const {
+        return {
+            item, first_filter, {first_output(Z), first_output(Y) + row, first_output(X) + column}};
+    }
+
+  private:
+    int group, item, number[AXES];
+
+    __device__ __forceinline__ int64_t first_output(int axis) const {
+        return int64_t{number[axis]} * fused.fusion.axis[axis].outputs;
+    }
+};
+
+#endif

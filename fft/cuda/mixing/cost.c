@@ -1,0 +1,84 @@
+/* Prices the transforms and the matrix products of a layer that sums input channels. The constants
+ * are fitted to `olaconv-bench solvers --variants` on an H200. */
+#include "fft/cuda/mixing/mixing.h"
+
+/* A transform to or from the workspace, as a share of the fused kernel's work on its tile. */
+static const double TRANSFORM_SHARE = 0.569;
+static const double TRANSFORM_MEMORY_COST = 1.08;
+/* Of strided accesses, over the fused kernel's. */
+static const double STRIDED_LOAD_COST = 2.64;
+static const double STRIDED_STORE_COST = 1.08;
+
+/* Issue slots of the matrix kernel's threads, in all, for one complex product or sum. */
+static const double PLAIN_PRODUCT_SLOTS = 7.84;
+static const double TENSOR_PRODUCT_SLOTS = 4.01;
+static const double SUM_SLOTS = 12.9; /* to start and store it */
+static const double LOAD_CYCLES = 3030;
+static const double OPERAND_COST = 0.559; /* of each block's reads from the cache */
+static const double PRODUCT_MEMORY_COST = 1.28;
+
+static double transform_seconds(const Request *request, const Mixing *mixing, int64_t channels,
+                                int64_t tensor_count, bool is_forward) {
+    const Geometry *geometry = request->geometry;
+    Fusion fusion = mixing->fusion;
+    fusion.tiles = (int)(channels * mixing->chunk_groups * mixing->chunk_rows);
+    const double spectra = (double)(POINT_BYTES * tile_points(&fusion) * fusion.tiles);
+    const double tensor = (double)(tensor_count * element_bytes(geometry->input_dtype)) *
+                          mixing->chunk_groups * mixing->chunk_rows /
+                          (double)(geometry->groups * mixing->rows);
+    const double strided = is_forward
+                               ? STRIDED_LOAD_COST * strided_bytes(request, &fusion, tensor, 0)
+                               : STRIDED_STORE_COST * strided_bytes(request, &fusion, 0, tensor);
+    const double traffic =
+        overlapped(memory_seconds(request->facts, TRANSFORM_MEMORY_COST * (spectra + tensor)),
+                   cache_seconds(request->facts, strided));
+    return LAUNCH_SECONDS +
+           overlapped(TRANSFORM_SHARE * fusion_work_seconds(request, &fusion), traffic);
+}
+
+static double product_seconds(const Request *request, const Mixing *mixing, ProductKernel product) {
+    const DeviceFacts *facts = request->facts;
+    const int64_t inputs = request->geometry->input_channels,
+                  outputs = request->geometry->output_channels;
+    const int64_t bins = mixing->chunk_groups * tile_points(&mixing->fusion);
+    const int64_t sums = divide_up(inputs, inputs_in_one_sum(product));
+    const double busy_rows = product.on_tensor_cores
+                                 ? (double)round_up(even_part(mixing->chunk_rows, product.rows), 8)
+                                 : product.rows;
+    const double slots =
+        ((product.on_tensor_cores ? TENSOR_PRODUCT_SLOTS * (double)round_up(inputs, product.depth)
+                                  : PLAIN_PRODUCT_SLOTS * (double)inputs) +
+         SUM_SLOTS * (double)sums) *
+        product.bins * busy_rows * product.outputs / product.threads;
+    const Waves waves = {
+        .blocks = bins / product.bins * divide_up(mixing->chunk_rows, product.rows) *
+                  divide_up(outputs, product.outputs),
+        .warps = product.threads / WARP,
+        .resident =
+            resident_blocks(facts, product.threads, product.threads * product.resident_blocks,
+                            product_shared_bytes(product)),
+        .slots = slots,
+        .lone_cycles = slots + LOAD_CYCLES,
+    };
+    const double bytes =
+        (double)(POINT_BYTES * bins) *
+        (double)(mixing->chunk_rows * (inputs + (2 * sums - 1) * outputs) + inputs * outputs);
+    const double operands =
+        (double)(waves.blocks * inputs * product.bins * POINT_BYTES) *
+        (double)(smaller(product.rows, mixing->chunk_rows) + smaller(product.outputs, outputs));
+    return LAUNCH_SECONDS * (double)sums +
+           overlapped(wave_seconds(facts, &waves),
+                      overlapped(memory_seconds(facts, PRODUCT_MEMORY_COST * bytes),
+                                 cache_seconds(facts, OPERAND_COST * operands)));
+}
+
+double mixing_seconds(const Request *request, const Mixing *mixing, ProductKernel product) {
+    const Geometry *geometry = request->geometry;
+    const double chunk =
+        transform_seconds(request, mixing, geometry->input_channels, input_count(geometry), true) +
+        product_seconds(request, mixing, product) +
+        transform_seconds(request, mixing, geometry->output_channels, output_count(geometry),
+                          false);
+    return chunk * (double)(divide_up(mixing->rows, mixing->chunk_rows) *
+                            divide_up(geometry->groups, mixing->chunk_groups));
+}

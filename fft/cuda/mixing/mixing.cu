@@ -1,0 +1,136 @@
+// FFT convolution for layers that sum input channels, by a matrix product for each bin.
+#include "fft/cuda/fused/line_strips.cuh"
+#include "fft/cuda/fused/plane_strips.cuh"
+#include "fft/cuda/mixing/plain_sums.cuh"
+#include "fft/cuda/mixing/tensor_sums.cuh"
+#include "fft/cuda/mixing/tile_spectra.cuh"
+#include "fft/cuda/transform/line.cuh"
+#include "fft/cuda/transform/plane.cuh"
+#include "runtime/error.h"
+
+// What the host does for one transform.
+struct TransformLaunchers {
+    olaconv_status (*prepare_filter)(const FilterJob &, const Fusion &);
+    olaconv_status (*forward)(const Job &, const Fusion &, const TileRange &);
+    olaconv_status (*inverse)(const Job &, const Fusion &, const TileRange &);
+};
+
+template <bool IS_FORWARD, template <class, class> class Strips, class Transform, class T,
+          int TEAMS, int RESIDENT_BLOCKS>
+static olaconv_status launch_transforms(const Job &job, const Fusion &fusion,
+                                        const TileRange &range) {
+    return launch(transform_tiles<IS_FORWARD, Strips, Transform, T, TEAMS, RESIDENT_BLOCKS>,
+                  grid_of_teams(fusion, int64_t{range.rows.value} * range.channels.value),
+                  job.stream, FusedArguments<T>(job, fusion), range);
+}
+
+template <template <class, class> class Strips, class Transform, class T, bool, int... BOUNDS>
+constexpr TransformLaunchers LAUNCHERS = {
+    prepare_spectra<Transform>, launch_transforms<true, Strips, Transform, T, BOUNDS...>,
+    launch_transforms<false, Strips, Transform, T, BOUNDS...>};
+
+#define AS_LINE_LAUNCHERS(FIRST, POINTS, T, ...)                                                   \
+    LAUNCHERS<LineStrips, LineTransform<FIRST, POINTS, !Traits<T>::COMPLEX>, T, __VA_ARGS__>,
+#define AS_PLANE_LAUNCHERS(SIDE, ...) LAUNCHERS<PlaneStrips, PlaneTransform<SIDE>, __VA_ARGS__>,
+static constexpr TransformLaunchers transforms[] = {MIXED_LINES(AS_LINE_LAUNCHERS)
+                                                        MIXED_PLANES(AS_PLANE_LAUNCHERS)};
+
+struct ProductLauncher {
+    ProductKernel shape;
+    void (*kernel)(Products, int);
+};
+
+template <ProductKernel SHAPE>
+static constexpr ProductLauncher product_launcher() {
+    if constexpr (SHAPE.on_tensor_cores)
+        return {SHAPE, multiply_bins<SHAPE, TensorSums>};
+    else
+        return {SHAPE, multiply_bins<SHAPE, PlainSums>};
+}
+
+#define AS_PRODUCT_LAUNCHER(...) product_launcher<ProductKernel{__VA_ARGS__}>(),
+static constexpr ProductLauncher product_launchers[] = {PRODUCT_KERNELS(AS_PRODUCT_LAUNCHER)};
+
+static olaconv_status launch_products(const ProductLauncher &launcher, Products products,
+                                      int groups, cudaStream_t stream) {
+    constexpr int LINE_POINTS = 16;
+    const ProductKernel shape = launcher.shape;
+    products.near_bins = Divisor(LINE_POINTS / shape.bins);
+    products.output_blocks = Divisor(divide_up(products.outputs, shape.outputs));
+    products.row_blocks = Divisor(divide_up(products.rows, shape.rows));
+    products.far_bins = Divisor(products.bins / LINE_POINTS);
+    const Grid grid = {int64_t{groups} * products.bins / shape.bins * products.output_blocks.value *
+                           products.row_blocks.value,
+                       shape.threads, product_shared_bytes(shape), true};
+    for (int first = 0; first < products.inputs; first += inputs_in_one_sum(shape))
+        TRY(launch(launcher.kernel, grid, stream, products, first));
+    return OLACONV_OK;
+}
+
+static olaconv_status create(const Geometry *, Candidate *candidate, void **) {
+    const ProductLauncher &launcher = product_launchers[parameters_of<Mixing>(candidate).product];
+    return launcher.shape.on_tensor_cores
+               ? require_compute_80(launcher.kernel, "TF32", OLACONV_ERROR_UNSUPPORTED)
+               : OLACONV_OK;
+}
+
+static olaconv_status prepare_filter(const FilterJob *job) {
+    const Fusion fusion = parameters_of<Mixing>(job->candidate).fusion;
+    return transforms[fusion.index].prepare_filter(*job, fusion);
+}
+
+static olaconv_status run_chunk(const Job &job, const Mixing &mixing, int first_group,
+                                int first_row) {
+    const Geometry &geometry = *job.geometry;
+    const auto groups =
+        static_cast<int>(smaller(mixing.chunk_groups, geometry.groups - first_group));
+    const auto rows = static_cast<int>(smaller(mixing.chunk_rows, mixing.rows - first_row));
+    const auto inputs = static_cast<int>(geometry.input_channels),
+               outputs = static_cast<int>(geometry.output_channels);
+    const int64_t bins = tile_points(&mixing.fusion);
+    Point *const samples = static_cast<Point *>(job.workspace), *const sums =
+                                                                    samples +
+                                                                    bins * groups * inputs * rows;
+    const Point *const filters = static_cast<const Point *>(job.filter) +
+                                 mixing.fusion.spectra_start +
+                                 bins * first_group * outputs * inputs;
+
+    const auto transform = [&](auto launcher, int channels, Point *spectra) {
+        const Geometry tensor = unmixed(&geometry, channels);
+        Job part = job;
+        part.geometry = &tensor;
+        Fusion fusion = mixing.fusion;
+        fusion.tiles = static_cast<int>(tensor.groups) * mixing.rows;
+        return launcher(part, fusion,
+                        {spectra, Divisor(rows), Divisor(int64_t{groups} * channels), first_row,
+                         first_group * channels, mixing.rows});
+    };
+    TRY(transform(transforms[mixing.fusion.index].forward, inputs, samples));
+    TRY(launch_products(
+        product_launchers[mixing.product],
+        {samples, filters, sums, static_cast<int>(bins), rows, inputs, outputs, {}, {}, {}, {}},
+        groups, job.stream));
+    return transform(transforms[mixing.fusion.index].inverse, outputs, sums);
+}
+
+static olaconv_status run(const Job *job) {
+    const auto mixing = parameters_of<Mixing>(job->candidate);
+    for (int group = 0; group < job->geometry->groups; group += mixing.chunk_groups)
+        for (int row = 0; row < mixing.rows; row += mixing.chunk_rows)
+            TRY(run_chunk(*job, mixing, group, row));
+    return OLACONV_OK;
+}
+
+extern "C" const Solver cuda_mixing_solver = {
+    .name = "cuda-mixing",
+    .summary = "overlap-save with a matrix product over the channels for each bin",
+    .backend = OLACONV_BACKEND_CUDA,
+    .algorithm = OLACONV_ALGORITHM_FFT,
+    .takes = mixing_takes,
+    .propose = propose_mixings,
+    .create = create,
+    .create_filter = nullptr,
+    .destroy = nullptr,
+    .prepare_filter = prepare_filter,
+    .run = run,
+};

@@ -1,0 +1,84 @@
+/* Layers that sum input channels. The planner and the kernels both work from this.
+ *
+ * The fused kernels' transforms take every channel's tiles to the workspace. For each bin, the
+ * outputs' spectra are then a matrix product: *rows*, which count the tiles of every batch item, by
+ * input channels, times input by output channels. A third kernel transforms those back. */
+#ifndef OLACONV_FFT_CUDA_MIXING_MIXING_H
+#define OLACONV_FFT_CUDA_MIXING_MIXING_H
+
+#include "fft/cuda/fused/fused.h"
+
+BEGIN_C_LINKAGE
+
+/* The transforms that are built, listed as in fused.h. */
+#define MIXED_LINES(EACH)                                                                          \
+    EACH(1, 16, F32, false, 8, 6)                                                                  \
+    EACH(2, 32, F32, false, 1, 8)                                                                  \
+    EACH(1, 32, C64, false, 4, 4)
+
+#define MIXED_PLANES(EACH)                                                                         \
+    EACH(16, F32, false, 8, 8)                                                                     \
+    EACH(24, F32, false, 4, 8)                                                                     \
+    EACH(32, F32, false, 4, 5)                                                                     \
+    EACH(48, F32, false, 2, 6)                                                                     \
+    EACH(64, F32, false, 1, 8)                                                                     \
+    EACH(72, F32, false, 3, 2)                                                                     \
+    EACH(80, F32, false, 2, 3)                                                                     \
+    EACH(96, F32, false, 1, 4)                                                                     \
+    EACH(144, F32, false, 1, 2)                                                                    \
+    EACH(48, F16, false, 2, 6)                                                                     \
+    EACH(72, F16, false, 3, 2)                                                                     \
+    EACH(144, F16, false, 1, 2)                                                                    \
+    EACH(64, C64, false, 1, 8)
+
+/* The matrix kernels, as ProductKernel has them. */
+#define PRODUCT_KERNELS(EACH)                                                                      \
+    EACH(8, 16, 32, 4, 256, 2, false)                                                              \
+    EACH(16, 32, 8, 2, 256, 3, false)                                                              \
+    EACH(8, 32, 32, 8, 128, 2, true)                                                               \
+    EACH(8, 32, 16, 8, 128, 3, true)
+
+enum {
+    PRODUCT_STAGES = 3,
+    MAX_SUMS = 16, /* added up by one launch after another; more would drift too */
+};
+
+typedef struct ProductKernel {
+    int bins, rows, outputs; /* of a block */
+    int depth;               /* the inputs in a stage */
+    int threads, resident_blocks;
+    bool on_tensor_cores;
+} ProductKernel;
+
+typedef struct Mixing {
+    Fusion fusion;
+    int product; /* in PRODUCT_KERNELS */
+    int rows, chunk_rows, chunk_groups;
+} Mixing;
+
+static inline HOST_DEVICE CONSTEXPR int product_shared_bytes(ProductKernel kernel) {
+    return POINT_BYTES * kernel.depth * PRODUCT_STAGES * kernel.bins *
+           (kernel.rows + kernel.outputs);
+}
+
+/* A longer running sum would drift on flat data. Tensor cores add to it only once for
+ * each stage. */
+static inline HOST_DEVICE CONSTEXPR int inputs_in_one_sum(ProductKernel kernel) {
+    return kernel.on_tensor_cores ? 32 * kernel.depth : 32;
+}
+
+/* The problem with `channels` for each group, none of them mixed: how a transform sees a tensor. */
+static inline Geometry unmixed(const Geometry *geometry, int64_t channels) {
+    Geometry result = *geometry;
+    result.groups *= channels;
+    result.input_channels = result.output_channels = 1;
+    return result;
+}
+
+double mixing_seconds(const Request *request, const Mixing *mixing, ProductKernel product);
+bool mixing_takes(const Geometry *geometry);
+const char *propose_mixings(const Request *request);
+
+END_C_LINKAGE
+
+#endif

@@ -1,0 +1,86 @@
+/* Chooses the tiles, the matrix kernel and the chunks for a layer that sums input channels. */
+#include "fft/cuda/mixing/mixing.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static const FusedKernel transform_kernels[] = {MIXED_LINES(AS_LINE) MIXED_PLANES(AS_PLANE)};
+static const FusedKernels transforms = {transform_kernels, LENGTH_OF(transform_kernels)};
+
+#define AS_PRODUCT(...) {__VA_ARGS__},
+static const ProductKernel products[] = {PRODUCT_KERNELS(AS_PRODUCT)};
+
+/* Takes all the rows of a group before another group, and else whole blocks of rows. */
+static void fill_chunk(const Geometry *geometry, Mixing *mixing, int64_t room, int block_rows) {
+    const int64_t unit = room < mixing->rows && room >= block_rows ? block_rows : 1;
+    mixing->chunk_rows = (int)(even_part(divide_up(mixing->rows, unit), room / unit) * unit);
+    mixing->chunk_groups = (int)even_part(geometry->groups, larger(room / mixing->rows, 1));
+}
+
+/* Tensor cores are of use only if their matrices are mostly full. */
+static bool suits(const Request *request, ProductKernel product) {
+    const Geometry *geometry = request->geometry;
+    return product_shared_bytes(product) <= request->facts->shared_bytes_per_block &&
+           geometry->input_channels <= (int64_t)MAX_SUMS * inputs_in_one_sum(product) &&
+           (!product.on_tensor_cores || (request->facts->compute_capability >= 80 &&
+                                         geometry->input_channels > product.depth / 2 &&
+                                         geometry->output_channels > product.outputs / 2));
+}
+
+static void offer_transform(const Request *request, int index) {
+    const Geometry *geometry = request->geometry;
+    const int64_t channels = larger(geometry->input_channels, geometry->output_channels);
+    const Geometry widest = unmixed(geometry, channels);
+    Mixing mixing = {.fusion = fuse(&widest, &transforms, index, 1)};
+    if (!fusion_fits(&mixing.fusion, request->facts))
+        return;
+    mixing.rows = (int)(mixing.fusion.tiles / widest.groups);
+
+    const int64_t row_bytes = POINT_BYTES * tile_points(&mixing.fusion) *
+                              (geometry->input_channels + geometry->output_channels);
+    const int64_t room =
+        larger(smaller(request->workspace_limit, AMPLE_CHUNK_BYTES) / row_bytes, 1);
+    const Candidate tiled = fused_candidate(geometry, &mixing.fusion);
+    for (mixing.product = 0; mixing.product < LENGTH_OF(products); mixing.product++) {
+        const ProductKernel product = products[mixing.product];
+        if (!suits(request, product))
+            continue;
+        fill_chunk(geometry, &mixing, room, product.rows);
+        Candidate candidate = tiled;
+        snprintf(candidate.variant, sizeof candidate.variant, "%.12s-%s%dx%d", tiled.variant,
+                 product.on_tensor_cores ? "tensor" : "plain", product.rows, product.outputs);
+        candidate.arithmetic = product.on_tensor_cores ? ARITHMETIC_TENSOR : ARITHMETIC_PLAIN;
+        candidate.seconds = mixing_seconds(request, &mixing, product);
+        candidate.setup_seconds = spectra_seconds(request, &mixing.fusion);
+        candidate.workspace_bytes = row_bytes * mixing.chunk_rows * mixing.chunk_groups;
+        memcpy(candidate.parameters, &mixing, sizeof mixing);
+        request->offer(request, &candidate);
+    }
+}
+
+bool mixing_takes(const Geometry *geometry) {
+    return fused_takes(geometry) ||
+           (geometry->input_dtype == OLACONV_F32 && !geometry->epilogue.pooling);
+}
+
+const char *propose_mixings(const Request *request) {
+    const Geometry *geometry = request->geometry;
+    const char *reason = why_not_register_ffts(geometry);
+    const bool has_planes = why_not_lines(geometry) != NULL;
+    if (!reason && has_planes)
+        reason = why_not_planes(geometry);
+    if (reason)
+        return reason;
+    if (geometry->input_channels == 1)
+        return "there are no input channels to sum";
+    bool has_product = false;
+    for (int index = 0; index < LENGTH_OF(products); index++)
+        has_product |= suits(request, products[index]);
+    if (!has_product)
+        return "a group has more input channels than its products can sum";
+    for (int index = 0; index < transforms.count; index++)
+        if (kernel_suits(&transform_kernels[index], geometry) &&
+            transform_kernels[index].is_plane == has_planes)
+            offer_transform(request, index);
+    return NULL;
+}

@@ -1,0 +1,64 @@
+// The two halves of a fused kernel, for when the spectra go through the workspace between them.
+#ifndef OLACONV_FFT_CUDA_MIXING_TILE_SPECTRA_CUH
+#define OLACONV_FFT_CUDA_MIXING_TILE_SPECTRA_CUH
+
+#include "fft/cuda/fused/spectra.cuh"
+#include "fft/cuda/fused/tile.cuh"
+
+// Some rows of some channels of one tensor. Their spectra lie as [channel][row][bin].
+struct TileRange {
+    Point *spectra;
+    Divisor rows, channels;
+    int first_row, first_channel, all_rows;
+};
+
+// A team's tile, numbered as FusedTile expects, and its spectrum.
+template <class T>
+struct RangedTile {
+    int number, spectrum;
+
+    __device__ __forceinline__ RangedTile(const FusedArguments<T> &fused, const TileRange &range,
+                                          int index) {
+        const bool exists = index < range.rows.value * range.channels.value;
+        const bool channels_first = fused.near_groups.value > 1;
+        const int low = channels_first ? range.channels.take(index) : range.rows.take(index);
+        const int row = channels_first ? index : low, channel = channels_first ? low : index;
+        spectrum = exists ? channel * range.rows.value + row : 0;
+        if (!exists)
+            number = fused.fusion.tiles;
+        else if (channels_first)
+            number =
+                (range.first_row + row) * fused.near_groups.value + range.first_channel + channel;
+        else
+            number = (range.first_channel + channel) * range.all_rows + range.first_row + row;
+    }
+};
+
+template <bool IS_FORWARD, template <class, class> class Strips, class Transform, class T,
+          int TEAMS, int RESIDENT_BLOCKS>
+static __global__ void __launch_bounds__(TEAMS *Transform::THREADS, RESIDENT_BLOCKS)
+    transform_tiles(const __grid_constant__ FusedArguments<T> fused,
+                    const __grid_constant__ TileRange range) {
+    const Team<Transform, TEAMS> team(fused.fusion);
+    const RangedTile<T> ranged(fused, range, team.index);
+    const FusedTile<T> tile(fused, ranged.number);
+    const Strips<Transform, T> strips(tile, team.thread, team.shared);
+    const Transform transform(team.thread, team.shared, fused.prepared);
+    Point *const spectrum = spectrum_at<Transform>(range.spectra, ranged.spectrum, team.thread);
+
+    Point points[Transform::POINTS];
+    wait_for_previous_kernel();
+    if constexpr (IS_FORWARD) {
+        transform.forward(points, strips);
+        if (tile.exists)
+            write_spectrum<Transform>(spectrum, points);
+    } else {
+        read_spectrum<Transform>(spectrum, [&](Point point, int j) { points[j] = point; });
+        transform.template inverse<false>(points);
+        fused.activate(points, tile.first_filter);
+        fused.narrow(points);
+        strips.store(points, 0, true);
+    }
+}
+
+#endif

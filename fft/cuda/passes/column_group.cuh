@@ -1,0 +1,161 @@
+// The column kernels' arguments, and where a block of threads finds its group of columns.
+#ifndef OLACONV_FFT_CUDA_PASSES_COLUMN_GROUP_CUH
+#define OLACONV_FFT_CUDA_PASSES_COLUMN_GROUP_CUH
+
+#include "fft/cuda/passes/passes.h"
+#include "fft/cuda/transform/strip.cuh"
+#include "internal/cuda/block.cuh"
+
+template <class T>
+struct ColumnArguments {
+    Level level;
+    Source<T> source;
+    Sink<T> sink;
+    Point *spectra;
+    const Point *twiddles;
+    bool has_zeros_outside;
+    int64_t read_end[AXES];                    // no output reads this coordinate or any later
+    Divisor groups, rows, blocks, tiles[AXES]; // the digits of a group's number
+    Divisor filters;                           // the output channels that read one input channel
+    Divisor spacing, step;
+
+    // The job's workspace takes the bins.
+    ColumnArguments(const Job &job, const Level &level, const Point *twiddles, bool is_forward)
+        : level(level), source(job), sink(job), spectra(static_cast<Point *>(job.workspace)),
+          twiddles(twiddles), has_zeros_outside(::has_zeros_outside(&level.outer)), read_end(),
+          groups(divide_up(is_forward ? level.inner.axis[X].input : level.inner.axis[X].output,
+                           COLUMNS)),
+          rows(is_forward ? level.inner.axis[Y].input : level.inner.axis[Y].output),
+          blocks(level.blocks), filters(level.outer.output_channels),
+          spacing(level.shape.sharers * larger(level.fold, 1)),
+          step(smaller(level.outer.axis[level.axis].step, level.cut[level.axis].size)) {
+        for (int axis = 0; axis < AXES; axis++) {
+            read_end[axis] = read_extent(&level.outer.axis[axis]) - level.outer.axis[axis].pad;
+            tiles[axis] = Divisor(level.cut[axis].tiles);
+        }
+    }
+
+    int64_t group_count() const {
+        return int64_t{groups.value} * rows.value * level.blocks * level.channels;
+    }
+};
+
+// One thread's view. Shared memory is [sharer][point][column].
+template <class T, int POINTS>
+class ColumnGroup {
+  public:
+    const int column = thread_index() % COLUMNS, sharer = thread_index() / COLUMNS;
+    Point *const cells = shared_at<Point>(0) + sharer * POINTS * COLUMNS + column;
+    int x;       // in the block
+    Point *bins; // the column's first, in the workspace
+
+    // Groups are taken from the last, and a fused kernel takes its tiles from the first. So each
+    // begins with what the other has just left in the cache.
+    __device__ __forceinline__ explicit ColumnGroup(const ColumnArguments<T> &arguments)
+        : arguments(arguments), level(arguments.level),
+          channel(static_cast<int>(gridDim.x - 1 - blockIdx.x)) {
+        x = arguments.groups.take(channel) * COLUMNS + column;
+        y = arguments.rows.take(channel);
+        item = arguments.blocks.take(channel);
+        const Geometry &inner = level.inner;
+        bins = settled(arguments.spectra + item * inner.input_batch_stride +
+                       channel * column_bins(&level.shape) * inner.input_channel_stride +
+                       y * inner.axis[Y].input_stride + x);
+        channel += level.first_channel;
+        item += level.first_block;
+#pragma unroll
+        for (int axis = X; axis >= Z; axis--)
+            first_output[axis] =
+                int64_t{arguments.tiles[axis].take(item)} * level.cut[axis].outputs;
+    }
+
+    // What no output reads could be a NaN, so the last column that one does stands for it.
+    __device__ __forceinline__ void load(Point (&points)[POINTS]) const {
+        const Source<T> &source = arguments.source;
+        Stretch<T> stretch = {source.map(item, arguments.filters.quotient(channel)),
+                              level.axis,
+                              0,
+                              -level.outer.axis[level.axis].pad,
+                              arguments.read_end[level.axis],
+                              arguments.has_zeros_outside};
+#pragma unroll
+        for (int axis = 0; axis < AXES; axis++) {
+            const int64_t start =
+                first_output[axis] * level.outer.axis[axis].step + level.origin[axis];
+            if (axis == level.axis)
+                stretch.start = start;
+            else
+                stretch.line = source.along(
+                    stretch.line, axis, smaller(start + place(axis), arguments.read_end[axis] - 1));
+        }
+        strip().load(points, source, stretch);
+    }
+
+    // The block's outputs from this thread's column on, counted along each axis.
+    __device__ __forceinline__ int outputs_left(int axis) const {
+        return static_cast<int>(smaller(level.cut[axis].outputs,
+                                        arguments.sink.length[axis] - first_output[axis])) -
+               place(axis);
+    }
+
+    __device__ __forceinline__ bool has_outputs(int columns_before) const {
+        return outputs_left(Y) > 0 && outputs_left(X) + columns_before > 0;
+    }
+
+    // The thread's first output, and the samples of its strip that did not wrap round.
+    struct Destination {
+        T *start;
+        int count;
+    };
+
+    __device__ __forceinline__ Destination destination() const {
+        const int outputs = level.axis == Z   ? outputs_left(Z)
+                            : level.axis == Y ? outputs_left(Y)
+                                              : outputs_left(X);
+        return {settled(arguments.sink.at(item, channel, first_output[Z],
+                                          first_output[Y] + place(Y), first_output[X] + place(X))),
+                strip().samples_before(outputs * arguments.step.value)};
+    }
+
+    __device__ __forceinline__ void store(Point (&points)[POINTS], const Destination &to) const {
+        strip().store(points, to.count, to.start, arguments.sink.stride[level.axis],
+                      arguments.step);
+    }
+
+  private:
+    struct Layout {
+        int place;
+        const Divisor &distance;
+        T *cells;
+
+        __device__ __forceinline__ int spacing() const { return distance.value; }
+        __device__ __forceinline__ int spacings_in(int length) const {
+            return distance.quotient(length);
+        }
+        __device__ __forceinline__ int short_stride(int64_t stride) const {
+            return magnitude(stride) <= distance.quotient(INT32_MAX) ? static_cast<int>(stride) : 0;
+        }
+        __device__ __forceinline__ T &cell(int i) const {
+            constexpr int PARTS = STRIP_LENGTH<T, 1>;
+            return cells[i / PARTS * PARTS * COLUMNS + i % PARTS];
+        }
+        __device__ __forceinline__ void claim_cells() const {}
+    };
+
+    const ColumnArguments<T> &arguments;
+    const Level &level;
+    int channel, item, y;
+    int64_t first_output[AXES];
+
+    // Of the column, in the block. A fold's columns lie along the axis that is transformed.
+    __device__ __forceinline__ int place(int axis) const {
+        return axis == Y ? y : axis == X && !level.fold ? x : 0;
+    }
+
+    __device__ __forceinline__ Strip<T, POINTS, Layout> strip() const {
+        return Strip<T, POINTS, Layout>({level.fold ? sharer * level.fold + x : sharer,
+                                         arguments.spacing, reinterpret_cast<T *>(cells)});
+    }
+};
+
+#endif

@@ -1,0 +1,150 @@
+/* The problems that a level leaves, and where they lie in the workspace. */
+#include "fft/cuda/passes/passes.h"
+
+static const Axis UNIT_AXIS = {.input = 1, .taps = 1, .output = 1, .step = 1, .dilation = 1};
+
+int64_t block_count(const Geometry *geometry, const Passes *passes) {
+    int64_t blocks = geometry->batch;
+    for (int axis = 0; axis < AXES; axis++)
+        blocks = saturating_product(blocks, passes->cut[axis].tiles);
+    return blocks;
+}
+
+/* Passes on a window of an axis, with its boundary filled in. Zeros round a whole axis are left to
+ * the inner problem's pad, and so never stored. Moves `origin` to the first stored sample. */
+static Axis pass_on(const Geometry *geometry, const Axis *along, const Cut *cut, int64_t *origin) {
+    Axis inner = {
+        .taps = filter_extent(along),
+        .output = cut->outputs,
+        .step = cut->outputs > 1 ? along->step : 1,
+        .dilation = 1,
+    };
+    inner.input = read_extent(&inner);
+    const int64_t first = larger(*origin, 0), end = smaller(*origin + inner.input, along->input);
+    if (cut->tiles == 1 && has_zeros_outside(geometry) && first < end) {
+        inner.input = end - first;
+        inner.pad = first - *origin;
+        *origin = first;
+    }
+    return inner;
+}
+
+/* The inputs and outputs share one layout: [block][channel][bin][y][x]. */
+static void lay_out(Geometry *inner, int64_t least_rows) {
+    Axis *y = &inner->axis[Y], *x = &inner->axis[X];
+    const int64_t rows = larger(least_rows, larger(y->input, y->output));
+    x->input_stride = x->output_stride = 1;
+    y->input_stride = y->output_stride = round_up(larger(x->input, x->output), COLUMNS);
+    inner->input_channel_stride = inner->output_channel_stride =
+        saturating_product(rows, y->input_stride);
+    inner->input_batch_stride = inner->output_batch_stride =
+        saturating_product(inner->groups, inner->input_channel_stride);
+}
+
+/* Completes a level that has its problem, cuts and chunk. */
+static void open_level(Level *level, const Passes *passes, int depth) {
+    level->shape = passes->shape[depth];
+    level->axis = passes->first_axis + depth;
+    level->fold = passes->fold;
+    Geometry *inner = &level->inner;
+    *inner = (Geometry){
+        .input_dtype = OLACONV_C64,
+        .sum_dtype = OLACONV_C64,
+        .output_dtype = OLACONV_C64,
+        .tap_dtype = OLACONV_C64,
+        .weight_dtype = OLACONV_C64,
+        .boundary = level->fold ? OLACONV_BOUNDARY_WRAP : OLACONV_BOUNDARY_CONSTANT,
+        .batch = level->blocks,
+        .groups = (int64_t)level->channels * column_bins(&level->shape),
+        .input_channels = 1,
+        .output_channels = 1,
+    };
+    for (int axis = 0; axis < AXES; axis++) {
+        const Axis *along = &level->outer.axis[axis];
+        level->origin[axis] = -along->pad - level->cut[axis].lead;
+        inner->axis[axis] = axis > level->axis ? pass_on(&level->outer, along, &level->cut[axis],
+                                                         &level->origin[axis])
+                                               : UNIT_AXIS;
+    }
+    if (level->fold)
+        inner->axis[X].input = inner->axis[X].taps = inner->axis[X].output = level->fold;
+    lay_out(inner, depth + 1 < passes->levels ? column_bins(&passes->shape[depth + 1]) : 1);
+}
+
+Descent descend(const Geometry *geometry, const Passes *passes, int first_channel,
+                int first_block) {
+    Descent descent = {.levels = passes->levels};
+    Level *first = &descent.level[0], *second = &descent.level[1];
+    first->outer = *geometry;
+    first->first_block = first_block;
+    first->blocks = (int)smaller(passes->blocks, block_count(geometry, passes) - first_block);
+    first->first_channel = first_channel;
+    first->channels = (int)smaller(passes->channels, channel_pair_count(geometry) - first_channel);
+    for (int axis = 0; axis < AXES; axis++)
+        first->cut[axis] = passes->cut[axis];
+    open_level(first, passes, 0);
+
+    if (passes->levels > 1) { /* in place, with each block whole */
+        second->outer = first->inner;
+        second->blocks = first->blocks;
+        second->channels = (int)first->inner.groups;
+        for (int axis = 0; axis < AXES; axis++)
+            second->cut[axis] = (Cut){.size = passes->cut[axis].size,
+                                      .outputs = (int)first->inner.axis[axis].output,
+                                      .tiles = 1};
+        open_level(second, passes, 1);
+    }
+
+    const Geometry *last = fused_geometry(&descent);
+    Fusion *fusion = &descent.fusion;
+    *fusion = fuse(last, passes->has_planes ? &fused_planes : &fused_lines, passes->fused_index, 1);
+    fusion->spectra_start += first_channel * (last->groups / first->channels) * tile_points(fusion);
+    descent.buffer_bytes =
+        saturating_product(last->input_batch_stride, (int64_t)POINT_BYTES * first->blocks);
+    descent.buffers = fusion->axis[Y].tiles == 1 && fusion->axis[X].tiles == 1 ? 1 : 2;
+    return descent;
+}
+
+Descent descend_with_taps(const Geometry *geometry, const Passes *passes) {
+    Geometry taps = {
+        .input_dtype = geometry->sum_dtype,
+        .sum_dtype = geometry->sum_dtype,
+        .batch = 1,
+        .groups = channel_pair_count(geometry),
+        .input_channels = 1,
+        .output_channels = 1,
+        .input_channel_stride = 1,
+    };
+    Passes whole = *passes;
+    whole.blocks = 1;
+    whole.channels = (int)taps.groups;
+    for (int axis = X; axis >= Z; axis--) {
+        Axis *along = &taps.axis[axis];
+        *along = UNIT_AXIS;
+        along->input = along->taps = passes->cut[axis].lead + filter_extent(&geometry->axis[axis]);
+        along->input_stride = taps.input_channel_stride;
+        taps.input_channel_stride *= along->input;
+        whole.cut[axis] = (Cut){.size = passes->cut[axis].size, .outputs = 1, .tiles = 1};
+    }
+    return descend(&taps, &whole, 0, 0);
+}
+
+static int64_t take_bytes(FilterParts *parts, int64_t bytes) {
+    const int64_t start = round_up(parts->bytes, BUFFER_ALIGNMENT);
+    parts->bytes = start + bytes;
+    return start;
+}
+
+FilterParts filter_parts(const Geometry *geometry, const Passes *passes, const Fusion *fusion) {
+    const Descent taps = descend_with_taps(geometry, passes);
+    const Geometry *packed = &taps.level[0].outer;
+    FilterParts parts = {.bytes = spectra_bytes(fused_geometry(&taps), fusion)};
+    for (int depth = 0; depth < taps.levels; depth++)
+        parts.twiddles[depth] =
+            take_bytes(&parts, (int64_t)POINT_BYTES * twiddle_count(&taps.level[depth]));
+    parts.taps =
+        take_bytes(&parts, saturating_product(packed->groups * element_bytes(packed->input_dtype),
+                                              packed->input_channel_stride));
+    parts.columns = take_bytes(&parts, taps.buffer_bytes);
+    return parts;
+}

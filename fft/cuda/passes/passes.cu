@@ -1,0 +1,177 @@
+// FFT convolution in a pass for each axis, for filters too large for a tile on chip.
+#include "fft/cuda/passes/column_kernels.cuh"
+#include "runtime/error.h"
+
+template <class T>
+struct ColumnKernels {
+    void (*forward)(ColumnArguments<T>), (*inverse)(ColumnArguments<T>);
+};
+
+template <class T>
+static olaconv_status launch_pass(const Job &job, const Level &level, const Point *twiddles,
+                                  bool is_forward) {
+#define AS_KERNELS(...) {transform_columns<T, __VA_ARGS__>, restore_columns<T, __VA_ARGS__>},
+    const ColumnKernels<T> kernels[] = {COLUMN_KERNELS(AS_KERNELS)},
+                           chosen = kernels[level.shape.kernel];
+    const ColumnArguments<T> arguments(job, level, twiddles, is_forward);
+    return launch(is_forward ? chosen.forward : chosen.inverse,
+                  {arguments.group_count(), COLUMNS * level.shape.sharers,
+                   column_group_bytes(&level.shape), true},
+                  job.stream, arguments);
+}
+
+static Job plain_job(const Geometry *geometry, const void *input, void *output, void *workspace,
+                     cudaStream_t stream) {
+    Job job = {};
+    job.geometry = geometry;
+    job.input = input;
+    job.output = output;
+    job.workspace = workspace;
+    job.stream = stream;
+    return job;
+}
+
+// The steps of one chunk, whose bins go from the `first` buffer to the `second`.
+struct Chunk {
+    const Descent &descent;
+    const FilterParts &parts;
+    const char *prepared;
+    void *first, *second;
+    cudaStream_t stream;
+
+    olaconv_status transform(const void *input) const {
+        for (int depth = 0; depth < descent.levels; depth++)
+            TRY(run_pass(depth, depth == 0 ? input : first, nullptr));
+        return OLACONV_OK;
+    }
+
+    olaconv_status restore(void *output) const {
+        for (int depth = descent.levels - 1; depth >= 0; depth--)
+            TRY(run_pass(depth, nullptr, depth == 0 ? output : second));
+        return OLACONV_OK;
+    }
+
+    olaconv_status run_pass(int depth, const void *input, void *output) const {
+        const Level &level = descent.level[depth];
+        const Job job = plain_job(&level.outer, input, output, input ? first : second, stream);
+        const auto *twiddles = reinterpret_cast<const Point *>(prepared + parts.twiddles[depth]);
+        return (is_complex(level.outer.sum_dtype)
+                    ? launch_pass<C64>
+                    : launch_pass<F32>)(job, level, twiddles, input != nullptr);
+    }
+};
+
+static const Solver &fused_solver(const Passes &passes) {
+    return passes.has_planes ? cuda_fused_plane_solver : cuda_fused_line_solver;
+}
+
+static Candidate holding(const Fusion &fusion) {
+    Candidate candidate = {};
+    memcpy(candidate.parameters, &fusion, sizeof fusion);
+    return candidate;
+}
+
+// Lays the weights out as `packed` says: dilated, conjugated, and after their lead of zeros.
+template <class T, class Tap>
+static __global__ void pack_taps(Geometry geometry, Geometry packed, Weights<Tap> weights,
+                                 float scale, T *taps) {
+    for (int64_t index = first_in_grid(); index < input_count(&packed); index += grid_stride()) {
+        int64_t channel = index, tap[AXES];
+        bool is_tap = true;
+#pragma unroll
+        for (int axis = X; axis >= Z; axis--) {
+            const int64_t length = packed.axis[axis].input;
+            tap[axis] = tap_at(&geometry.axis[axis], take_digit(channel, length) - length +
+                                                         filter_extent(&geometry.axis[axis]));
+            is_tap = is_tap && tap[axis] >= 0;
+        }
+        const Tap value =
+            is_tap ? conjugate(weights.at(channel, 0, tap[Z], tap[Y], tap[X])) * scale : Tap{};
+        if constexpr (Traits<T>::COMPLEX)
+            taps[index] = as_complex(value);
+        else
+            taps[index] = value;
+    }
+}
+
+static olaconv_status write_taps(const FilterJob &job, const Geometry &packed, float scale,
+                                 void *taps) {
+    const auto pack = [&]<class T, class Tap>(T, Tap) {
+        return launch(pack_taps<T, Tap>, strided_grid(input_count(&packed)), job.stream,
+                      *job.geometry, packed, Weights<Tap>(job), scale, static_cast<T *>(taps));
+    };
+    if (is_complex(job.geometry->tap_dtype))
+        return pack(C64{}, C64{});
+    return is_complex(packed.sum_dtype) ? pack(C64{}, F32{}) : pack(F32{}, F32{});
+}
+
+// Correlating with w correlates each bin with the conjugate of that bin of w's conjugate.
+static olaconv_status prepare_filter(const FilterJob *job) {
+    const auto passes = parameters_of<Passes>(job->candidate);
+    const Fusion fusion = descend(job->geometry, &passes, 0, 0).fusion;
+    const Descent taps = descend_with_taps(job->geometry, &passes);
+    const FilterParts parts = filter_parts(job->geometry, &passes, &fusion);
+    char *const prepared = static_cast<char *>(job->prepared);
+    float gain = 1;
+    for (int depth = 0; depth < taps.levels; depth++) {
+        const Level &level = taps.level[depth];
+        gain *= static_cast<float>(column_bins(&level.shape));
+        TRY(launch(write_twiddles, strided_grid(twiddle_count(&level)), job->stream, level.shape,
+                   level.fold, twiddle_count(&level),
+                   reinterpret_cast<Point *>(prepared + parts.twiddles[depth])));
+    }
+    TRY(write_taps(*job, taps.level[0].outer, 1 / gain, prepared + parts.taps));
+    const Chunk chunk = {taps, parts, prepared, prepared + parts.columns, nullptr, job->stream};
+    TRY(chunk.transform(prepared + parts.taps));
+
+    const Geometry *bins = fused_geometry(&taps);
+    const FilterView view = {
+        0, bins->input_channel_stride, 0, {0, bins->axis[Y].input_stride, 1}, true};
+    const Candidate candidate = holding(fusion);
+    const FilterJob fused = {bins,    &candidate, nullptr,     &view,  chunk.first,
+                             nullptr, prepared,   job->stream, nullptr};
+    return fused_solver(passes).prepare_filter(&fused);
+}
+
+static olaconv_status run_chunk(const Job &job, const Passes &passes, const FilterParts &parts,
+                                const Descent &descent) {
+    char *const workspace = static_cast<char *>(job.workspace);
+    const Chunk chunk = {descent,
+                         parts,
+                         static_cast<const char *>(job.filter),
+                         workspace,
+                         workspace + (descent.buffers - 1) * descent.buffer_bytes,
+                         job.stream};
+    const Candidate candidate = holding(descent.fusion);
+    Job fused = plain_job(fused_geometry(&descent), chunk.first, chunk.second, nullptr, job.stream);
+    fused.candidate = &candidate;
+    fused.filter = job.filter;
+    TRY(chunk.transform(job.input));
+    TRY(fused_solver(passes).run(&fused));
+    return chunk.restore(job.output);
+}
+
+static olaconv_status run(const Job *job) {
+    const Geometry *geometry = job->geometry;
+    const auto passes = parameters_of<Passes>(job->candidate);
+    const Fusion fusion = descend(geometry, &passes, 0, 0).fusion;
+    const FilterParts parts = filter_parts(geometry, &passes, &fusion);
+    for (int channel = 0; channel < channel_pair_count(geometry); channel += passes.channels)
+        for (int block = 0; block < block_count(geometry, &passes); block += passes.blocks)
+            TRY(run_chunk(*job, passes, parts, descend(geometry, &passes, channel, block)));
+    return OLACONV_OK;
+}
+
+extern "C" const Solver cuda_passes_solver = {
+    .name = "cuda-passes",
+    .summary = "overlap-save in a pass for each axis, round a fused kernel",
+    .backend = OLACONV_BACKEND_CUDA,
+    .algorithm = OLACONV_ALGORITHM_FFT,
+    .takes = nullptr,
+    .propose = propose_passes,
+    .create = nullptr,
+    .create_filter = nullptr,
+    .destroy = nullptr,
+    .prepare_filter = prepare_filter,
+    .run = run,
+};

@@ -1,0 +1,103 @@
+/* Filters too large for a tile on chip. The planner and the kernels both work from this.
+ *
+ * Transforming a block of the input along its slowest axis leaves, for each bin, an independent
+ * complex problem with one axis fewer. A *level* does that through the workspace: a pass forward,
+ * the smaller problems, and a pass back. After one level or two, a fused kernel takes them all as
+ * the channels of one depthwise problem.
+ *
+ * A long signal is *folded* into rows as long as a line kernel's tile. Turning each bin's row by a
+ * twiddle for each column makes its problem a cyclic convolution. */
+#ifndef OLACONV_FFT_CUDA_PASSES_PASSES_H
+#define OLACONV_FFT_CUDA_PASSES_PASSES_H
+
+#include "fft/cuda/fused/fused.h"
+
+BEGIN_C_LINKAGE
+
+/* The column kernels that are built: the points in a thread, the most threads in a block, the
+ * blocks of those that a multiprocessor should hold, and the threads that may share a column. */
+#define COLUMN_KERNELS(EACH)                                                                       \
+    EACH(16, 160, 6, 2, 3, 4, 5, 6, 7, 8, 9)                                                       \
+    EACH(32, 320, 2, 5, 6, 7, 8, 9, 10, 12, 14, 15, 16, 18, 20)                                    \
+    EACH(32, 512, 1, 24, 32)
+
+enum {
+    COLUMNS = 16, /* side by side in a block of threads */
+    MAX_LEVELS = 2,
+};
+
+/* The transform of a column, of points * sharers bins. */
+typedef struct ColumnShape {
+    int kernel; /* in COLUMN_KERNELS */
+    int points, sharers;
+    int resident_threads;
+} ColumnShape;
+
+typedef struct Passes {
+    int levels;
+    int first_axis; /* of the first level; the second has the next */
+    ColumnShape shape[MAX_LEVELS];
+    Cut cut[AXES];   /* into blocks; one that no level transforms has no size */
+    bool has_planes; /* the fused kernel is in fused_planes, not fused_lines */
+    int fused_index;
+    int fold;             /* the length of a folded signal's rows, or 0 */
+    int channels, blocks; /* in a chunk, which the workspace holds */
+} Passes;
+
+typedef struct Level {
+    Geometry outer, inner; /* the problem, and that of its bins in the workspace */
+    ColumnShape shape;
+    int axis, fold;
+    Cut cut[AXES];
+    int64_t origin[AXES]; /* the coordinate at which the first block starts */
+    /* The chunk. Blocks count through the axes, then the batch; channels are the output's. */
+    int first_block, blocks, first_channel, channels;
+} Level;
+
+/* One chunk's way down to the fused kernel. */
+typedef struct Descent {
+    int levels;
+    Level level[MAX_LEVELS];
+    Fusion fusion;
+    int64_t buffer_bytes;
+    int buffers; /* one if the fused kernel can work in place, or else two */
+} Descent;
+
+/* A prepared filter: the fused kernel's, then these, at offsets in bytes. */
+typedef struct FilterParts {
+    int64_t twiddles[MAX_LEVELS];
+    int64_t taps, columns; /* used only while it is prepared */
+    int64_t bytes;
+} FilterParts;
+
+static inline HOST_DEVICE int column_bins(const ColumnShape *shape) {
+    return shape->points * shape->sharers;
+}
+
+/* Of shared memory: the bins, their twiddles, and a fold's twiddle for each thread. */
+static inline int column_group_bytes(const ColumnShape *shape) {
+    return (column_bins(shape) * (COLUMNS + 1) + shape->sharers * COLUMNS) * POINT_BYTES;
+}
+
+/* One for each bin; and for each column of a fold, one for each point and for each sharer. */
+static inline int twiddle_count(const Level *level) {
+    return column_bins(&level->shape) + level->fold * (level->shape.points + level->shape.sharers);
+}
+
+static inline const Geometry *fused_geometry(const Descent *descent) {
+    return &descent->level[descent->levels - 1].inner;
+}
+
+int64_t block_count(const Geometry *geometry, const Passes *passes);
+Descent descend(const Geometry *geometry, const Passes *passes, int first_channel, int first_block);
+/* The same way for the weights, once they lie dilated and packed as `level[0].outer` says. Its
+ * fusion is not to be used. */
+Descent descend_with_taps(const Geometry *geometry, const Passes *passes);
+FilterParts filter_parts(const Geometry *geometry, const Passes *passes, const Fusion *fusion);
+
+double passes_seconds(const Request *request, const Passes *passes, const Descent *descent);
+const char *propose_passes(const Request *request);
+
+END_C_LINKAGE
+
+#endif

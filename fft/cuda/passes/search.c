@@ -1,0 +1,237 @@
+/* Chooses the blocks, the fused kernel and the chunks for a problem that takes several passes. */
+#include "fft/cuda/passes/passes.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static const SetupCost SETUP_COST = {26e-6, 27};
+
+enum {
+    MAX_SHARER_COUNTS = 16,
+    MAX_CHOICES = 32,
+    SHORTEST_COLUMN = 32,
+    LONGEST_IN_FILTERS = 24,  /* beyond that, a longer transform saves too little overlap */
+    MAX_BIN_STRIDE = 1 << 26, /* in points, so that a pass finds its bins by 32-bit offsets */
+};
+
+typedef struct ColumnKernel {
+    int points, threads, resident_blocks, sharers[MAX_SHARER_COUNTS];
+} ColumnKernel;
+
+#define AS_KERNEL(points, threads, resident, ...) {points, threads, resident, {__VA_ARGS__}},
+static const ColumnKernel column_kernels[] = {COLUMN_KERNELS(AS_KERNEL)};
+
+typedef struct Choice {
+    ColumnShape shape;
+    Cut cut;
+} Choice;
+
+/* The ways to transform one axis, shortest first. Each has fewer tiles than the one before. */
+typedef struct Choices {
+    int count;
+    Choice entry[MAX_CHOICES];
+} Choices;
+
+static Choices list_choices(const Request *request, const Passes *passes, int depth) {
+    const Geometry *geometry = request->geometry;
+    const Axis *along = &geometry->axis[passes->first_axis + depth];
+    const int samples_per_bin =
+        (depth == 0 && !is_complex(geometry->sum_dtype) ? 2 : 1) * (int)larger(passes->fold, 1);
+    Choices choices = {.count = 0};
+    int fewest_tiles = MAX_COUNT;
+    for (int index = 0; index < LENGTH_OF(column_kernels); index++) {
+        const ColumnKernel *kernel = &column_kernels[index];
+        for (const int *sharers = kernel->sharers; *sharers; sharers++) {
+            const ColumnShape shape = {index, kernel->points, *sharers,
+                                       kernel->threads * kernel->resident_blocks};
+            const int size = samples_per_bin * column_bins(&shape);
+            const Cut cut =
+                passes->fold ? cut_row(geometry, size) : cut_axis(geometry, along, size, 1);
+            if (cut.outputs == 0 || cut.tiles >= fewest_tiles ||
+                column_group_bytes(&shape) > request->facts->shared_bytes_per_block)
+                continue;
+            choices.entry[choices.count++] = (Choice){shape, cut};
+            fewest_tiles = cut.tiles;
+            if (size / LONGEST_IN_FILTERS >= filter_extent(along))
+                return choices;
+        }
+    }
+    return choices;
+}
+
+static Cut window_of(const Axis *along, int64_t most_outputs) {
+    const int64_t outputs = even_part(along->output, smaller(most_outputs, MAX_BIN_STRIDE));
+    return (Cut){.outputs = (int)outputs,
+                 .tiles = (int)smaller(divide_up(along->output, outputs), MAX_COUNT)};
+}
+
+/* Narrows the window with the most outputs for its filter, by whole tiles of the fused kernel while
+ * it has several. False if all have one output. */
+static bool narrow_a_window(const Geometry *geometry, Passes *passes, const Fusion *fusion) {
+    int widest = -1;
+    double most = 0;
+    for (int axis = passes->first_axis + passes->levels; axis < AXES; axis++) {
+        const double width =
+            passes->cut[axis].outputs / (double)filter_extent(&geometry->axis[axis]);
+        if (passes->cut[axis].outputs > 1 && width > most) {
+            most = width;
+            widest = axis;
+        }
+    }
+    if (widest < 0)
+        return false;
+    const Axis *along = &geometry->axis[widest];
+    const int64_t now = passes->cut[widest].outputs, next = now * 7 / 8;
+    const int64_t tile = (fusion->axis[widest].size - filter_extent(along)) / along->step + 1;
+    passes->cut[widest] = window_of(along, now > tile ? larger(next / tile, 1) * tile : next);
+    return true;
+}
+
+/* Takes all the blocks of a channel before another channel, since they share its spectrum. */
+static void fill_chunk(const Geometry *geometry, Passes *passes, int64_t room) {
+    const int64_t blocks = block_count(geometry, passes);
+    passes->blocks = (int)even_part(blocks, room);
+    passes->channels = (int)even_part(channel_pair_count(geometry), larger(room / blocks, 1));
+}
+
+static void describe(Candidate *candidate, const Geometry *geometry, const Passes *passes,
+                     const Fusion *fusion) {
+    const Cut *cut = &passes->cut[passes->first_axis];
+    char second[16] = "", rows[16] = "";
+    if (passes->levels > 1)
+        snprintf(second, sizeof second, "x%d", cut[1].size);
+    if (passes->has_planes)
+        snprintf(rows, sizeof rows, "%dx", fusion->axis[Y].size);
+    snprintf(candidate->variant, sizeof candidate->variant, "%d%.6s-%.6s%d", cut->size, second,
+             rows, fusion->axis[X].size);
+
+    const int64_t layout[] = {cut->size,
+                              passes->levels > 1 ? cut[1].size : 0,
+                              cut->lead,
+                              fusion->kernel.threads,
+                              fusion->kernel.points,
+                              fusion->axis[X].lead};
+    memcpy(candidate->filter_layout, layout, sizeof layout);
+    for (int axis = passes->first_axis; axis < AXES; axis++) {
+        const int64_t step = geometry->axis[axis].step, period = passes->cut[axis].outputs * step;
+        candidate->seams[axis] =
+            axis < passes->first_axis + passes->levels
+                ? (Seams){.period = period}
+                : (Seams){.chunk = period, .period = fusion->axis[axis].outputs * step};
+    }
+}
+
+static int64_t workspace_of(const Descent *descent) {
+    return descent->buffers * descent->buffer_bytes;
+}
+
+static bool is_addressable(const Descent *descent) {
+    return descent->level[0].inner.input_channel_stride <= MAX_BIN_STRIDE &&
+           descent->fusion.tiles > 0;
+}
+
+static bool fits(const Request *request, const Descent *descent) {
+    return is_addressable(descent) && workspace_of(descent) <= request->workspace_limit;
+}
+
+/* Makes the windows as wide as the workspace allows for one block, whatever the batch; or else as
+ * narrow as they can be. */
+static Descent fit_one_block(const Request *request, Passes *passes) {
+    const Geometry *geometry = request->geometry;
+    Descent descent = descend(geometry, passes, 0, 0);
+    if (fits(request, &descent))
+        return descent;
+    Passes narrowest = *passes;
+    for (int axis = passes->first_axis + passes->levels; axis < AXES; axis++)
+        narrowest.cut[axis] = window_of(&geometry->axis[axis], 1);
+    const Descent least = descend(geometry, &narrowest, 0, 0);
+    if (!fits(request, &least)) {
+        *passes = narrowest;
+        return least;
+    }
+    while (!fits(request, &descent) && narrow_a_window(geometry, passes, &descent.fusion))
+        descent = descend(geometry, passes, 0, 0);
+    return descent;
+}
+
+static void offer_passes(const Request *request, Passes passes) {
+    const Geometry *geometry = request->geometry;
+    Descent descent = fit_one_block(request, &passes);
+    if (!is_addressable(&descent) || block_count(geometry, &passes) >= MAX_COUNT ||
+        channel_pair_count(geometry) * fused_geometry(&descent)->groups > MAX_COUNT)
+        return;
+
+    fill_chunk(
+        geometry, &passes,
+        larger(smaller(request->workspace_limit, AMPLE_CHUNK_BYTES) / workspace_of(&descent), 1));
+    descent = descend(geometry, &passes, 0, 0);
+    if (!fusion_fits(&descent.fusion, request->facts))
+        return;
+    Candidate candidate = {
+        .seconds = passes_seconds(request, &passes, &descent),
+        .workspace_bytes = workspace_of(&descent),
+        .filter_bytes = filter_parts(geometry, &passes, &descent.fusion).bytes,
+    };
+    candidate.setup_seconds = gpu_setup_seconds(request->facts, SETUP_COST, candidate.filter_bytes);
+    describe(&candidate, geometry, &passes, &descent.fusion);
+    memcpy(candidate.parameters, &passes, sizeof passes);
+    request->offer(request, &candidate);
+}
+
+static void search_columns(const Request *request, Passes passes) {
+    const Choices first = list_choices(request, &passes, 0);
+    const Choices second =
+        passes.levels > 1 ? list_choices(request, &passes, 1) : (Choices){.count = 1};
+    for (int i = 0; i < first.count * second.count; i++) {
+        for (int depth = 0; depth < passes.levels; depth++) {
+            const Choice *choice =
+                depth == 0 ? &first.entry[i / second.count] : &second.entry[i % second.count];
+            passes.shape[depth] = choice->shape;
+            passes.cut[passes.first_axis + depth] = choice->cut;
+        }
+        offer_passes(request, passes);
+    }
+}
+
+static void search_kernels(const Request *request, Passes passes) {
+    const Axis *axes = request->geometry->axis;
+    const FusedKernels *kernels = passes.has_planes ? &fused_planes : &fused_lines;
+    for (int axis = 0; axis < AXES; axis++)
+        passes.cut[axis] = window_of(&axes[axis], axis == X || axes[axis].taps > 1 ? SATURATED : 1);
+    for (int index = 0; index < kernels->count; index++) {
+        const FusedKernel *kernel = &kernels->entry[index];
+        const int width = kernel->threads * (kernel->is_plane ? 1 : kernel->points);
+        if (kernel->dtype != OLACONV_C64 || kernel->is_bank ||
+            (passes.first_axis != X && filter_extent(&axes[X]) > width) ||
+            (kernel->is_plane && filter_extent(&axes[Y]) > kernel->points))
+            continue;
+        passes.fused_index = index;
+        passes.fold = passes.first_axis == X ? width : 0;
+        search_columns(request, passes);
+        const int64_t reach =
+            passes.fold ? read_extent(&axes[X]) / SHORTEST_COLUMN : read_extent(&axes[X]);
+        if (width >= reach && (!kernel->is_plane || kernel->points >= read_extent(&axes[Y])))
+            return; /* the later kernels are wider still */
+    }
+}
+
+const char *propose_passes(const Request *request) {
+    const Geometry *geometry = request->geometry;
+    const char *reason = why_not_register_ffts(geometry);
+    if (reason)
+        return reason;
+    if (geometry->input_channels > 1)
+        return "it does not sum input channels";
+
+    Passes passes = {.levels = 1, .channels = 1, .blocks = 1};
+    while (passes.first_axis < X && geometry->axis[passes.first_axis].taps == 1)
+        passes.first_axis++;
+    if (passes.first_axis == Z && geometry->axis[Y].taps > 1) {
+        passes.has_planes = true;
+        search_kernels(request, passes);
+        passes.has_planes = false;
+        passes.levels = 2;
+    }
+    search_kernels(request, passes);
+    return NULL;
+}

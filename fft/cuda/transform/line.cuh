@@ -1,0 +1,125 @@
+// The transform of one block of a signal, by a team of threads that hold it in their registers.
+//
+// Its length is FIRST x POINTS x POINTS, and it takes a pass for each factor (Stockham's order).
+// Before and after, a thread holds every THREADS-th point, so memory is read and written in order.
+#ifndef OLACONV_FFT_CUDA_TRANSFORM_LINE_CUH
+#define OLACONV_FFT_CUDA_TRANSFORM_LINE_CUH
+
+#include "fft/cuda/transform/register_fft.cuh"
+#include "fft/cuda/transform/sizes.h"
+
+template <int FIRST, int THREAD_POINTS, bool IS_REAL>
+class LineTransform {
+  public:
+    static constexpr int POINTS = THREAD_POINTS, THREADS = FIRST * POINTS;
+    static constexpr bool IS_PLANE = false;
+    static constexpr float GAIN = THREADS * POINTS;
+
+    __device__ __forceinline__ LineTransform(int thread, Point *shared, const Point *table)
+        : thread(thread), shared(shared), table(table) {}
+
+    static __device__ __forceinline__ void synchronise() {
+        if constexpr (THREADS <= WARP)
+            __syncwarp();
+        else
+            __syncthreads();
+    }
+
+    template <class Strips>
+    __device__ __forceinline__ void forward(Point (&points)[POINTS], const Strips &strips) const {
+        strips.load(points);
+        run_passes<SHIFT>(points, 0);
+    }
+
+    template <bool>
+    __device__ __forceinline__ void inverse(Point (&points)[POINTS]) const {
+        conjugate_all(points);
+        synchronise();
+        run_passes<NO_SHIFT>(points, IS_REAL ? 2 : 0);
+        conjugate_all(points);
+        if constexpr (IS_REAL) {
+            const Point own = table[CLOSING_ROW * THREADS + thread];
+            undo_shift<SHIFT>(points);
+#pragma unroll
+            for (int j = 0; j < POINTS; j++)
+                points[j] = points[j] * own;
+        }
+    }
+
+    // The table has a column for each thread. Its rows are the OwnShift of the middle and the last
+    // pass, going forward and then back, and the thread's part in undoing the shift.
+    static __device__ void write_table(Point *table, int thread) {
+#pragma unroll 1
+        for (int row = 0; row <= CLOSING_ROW; row++) {
+            const int pass = row / LEVELS, done = pass % 2 ? THREADS : FIRST;
+            const double shift = (thread % done + (pass < 2 ? SHIFT : NO_SHIFT) / 4.0) / done;
+            const double turns =
+                row == CLOSING_ROW ? SHIFT / 4.0 * thread / GAIN : -shift / (2 << row % LEVELS);
+            table[row * THREADS + thread] = root_of_turns(turns);
+        }
+    }
+
+  private:
+    static constexpr int SHIFT = IS_REAL ? REAL_SHIFT : NO_SHIFT;
+    static constexpr int LEVELS = log2_of(POINTS), CLOSING_ROW = 4 * LEVELS;
+    static_assert(CLOSING_ROW < LINE_TABLE_ROWS);
+
+    int thread;
+    Point *shared;
+    const Point *table;
+
+    __device__ __forceinline__ OwnShift<POINTS> shift_of(int pass, int column) const {
+        OwnShift<POINTS> shift;
+#pragma unroll
+        for (int level = 0; level < LEVELS; level++)
+            shift.first[level] = table[(pass * LEVELS + level) * THREADS + column];
+        return shift;
+    }
+
+    template <int QUARTERS>
+    __device__ __forceinline__ void run_passes(Point (&points)[POINTS], int first_pass) const {
+        if constexpr (FIRST > 1) {
+            run_first_pass<QUARTERS>(points);
+            const OwnShift<POINTS> middle = shift_of(first_pass, thread % FIRST);
+            synchronise();
+#pragma unroll
+            for (int j = 0; j < POINTS; j++)
+                points[j] = shared[padded(thread) + padded(j * THREADS)];
+            register_fft(points, middle);
+            synchronise();
+        } else {
+            register_fft(points, FixedShift<QUARTERS>{});
+        }
+
+        // A gap of FIRST after each THREADS points keeps the writers on different banks.
+        constexpr int PITCH = THREADS + FIRST;
+#pragma unroll
+        for (int q = 0; q < POINTS; q++)
+            shared[thread / FIRST * PITCH + thread % FIRST + q * FIRST] = points[q];
+        const OwnShift<POINTS> last = shift_of(first_pass + 1, thread);
+        synchronise();
+#pragma unroll
+        for (int j = 0; j < POINTS; j++)
+            points[j] = shared[j * PITCH + thread];
+        register_fft(points, last);
+    }
+
+    // A gap of one vector after each row of the banks.
+    static constexpr HOST_DEVICE int padded(int index) { return index + index / 16 * 2; }
+
+    template <int QUARTERS>
+    __device__ __forceinline__ void run_first_pass(const Point (&points)[POINTS]) const {
+        constexpr int TURNS = POINTS / FIRST;
+#pragma unroll
+        for (int turn = 0; turn < TURNS; turn++) {
+            Point part[FIRST];
+#pragma unroll
+            for (int r = 0; r < FIRST; r++)
+                part[r] = points[turn + r * TURNS];
+            register_fft(part, FixedShift<QUARTERS>{});
+            store_vectors(shared + padded(thread * FIRST) + padded(turn * THREADS * FIRST), part);
+        }
+    }
+};
+
+#endif

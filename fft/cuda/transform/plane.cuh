@@ -1,0 +1,63 @@
+// The transform of one tile of an image: its columns, then its rows.
+//
+// There are two threads for each row, so they split it: where z^POINTS = i, its halves a and b come
+// to a + i b, and where z^POINTS = -i, to a - i b. The second thread takes the conjugate of that,
+// which makes its transform the same as the first's. So all four passes have fixed twiddles, and a
+// tile crosses shared memory only twice.
+#ifndef OLACONV_FFT_CUDA_TRANSFORM_PLANE_CUH
+#define OLACONV_FFT_CUDA_TRANSFORM_PLANE_CUH
+
+#include "fft/cuda/transform/plane_columns.cuh"
+
+template <int SIDE>
+class PlaneTransform : public PlaneColumns<SIDE> {
+    using Columns = PlaneColumns<SIDE>;
+    using Columns::shared, Columns::thread;
+
+  public:
+    using Columns::Columns, Columns::PITCH, Columns::POINTS;
+    static constexpr float GAIN = SIDE * POINTS;
+
+    template <class Strips>
+    __device__ __forceinline__ void forward(Point (&points)[POINTS], const Strips &strips) const {
+        this->transform_column(strips);
+        this->synchronise();
+        const Point *const row = shared + thread / 2 * PITCH;
+        const float sign = thread % 2 ? -1 : 1;
+#pragma unroll
+        for (int x = 0; x < POINTS; x += 2) {
+            Point a[2], b[2];
+            load_vectors(a, row + x);
+            load_vectors(b, row + POINTS + x);
+#pragma unroll
+            for (int i = 0; i < 2; i++)
+                points[x + i] = {fmaf(-sign, b[i].im, a[i].re), fmaf(sign, a[i].im, b[i].re)};
+        }
+        register_fft(points, FixedShift<REAL_SHIFT>{});
+    }
+
+    template <bool MAY_FOLLOW_INVERSE>
+    __device__ __forceinline__ void inverse(Point (&points)[POINTS]) const {
+        inverse_register_fft<REAL_SHIFT>(points);
+        if constexpr (MAY_FOLLOW_INVERSE)
+            this->synchronise();
+        else
+            __syncwarp(); // only the row's other thread has read it
+#pragma unroll
+        for (int x = 0; x < POINTS; x++)
+            shared[thread / 2 * PITCH + 2 * x + thread % 2] = points[x];
+
+        const bool right = thread >= POINTS;
+        const float sign = right ? -1 : 1;
+        const Point *const column = shared + 2 * (thread - right * POINTS);
+        this->restore_column(points, [&](int row_start) {
+            Point pair[2];
+            load_vectors(pair, column + row_start);
+            const Point half = {fmaf(sign, pair[1].re, pair[0].re),
+                                fmaf(-sign, pair[1].im, pair[0].im)};
+            return Point{right ? half.im : half.re, right ? -half.re : half.im};
+        });
+    }
+};
+
+#endif

@@ -1,0 +1,40 @@
+/* The one-call form: a plan, a filter and a workspace that last for one execution. */
+#include "runtime/cuda/gpu.h"
+#include "src/api/plan.h"
+#include "src/planner/options.h"
+#include "src/problem/operands.h"
+
+static olaconv_status execute_and_wait(const olaconv_plan *plan, const olaconv_filter *filter,
+                                       const void *input, void *output) {
+    const int ordinal = plan->device.ordinal;
+    const size_t workspace_size = olaconv_plan_workspace_size(plan);
+    void *workspace;
+    GpuScope scope;
+    TRY(device_enter(ordinal, &scope));
+    olaconv_status status =
+        device_allocate(ordinal, &workspace, (int64_t)workspace_size, "the workspace");
+    if (status == OLACONV_OK)
+        status = olaconv_execute(plan, filter, input, output, workspace, workspace_size, NULL);
+    if (status == OLACONV_OK && plan->problem.memory == OLACONV_MEMORY_DEVICE)
+        status = gpu_wait(NULL);
+    device_release(ordinal, workspace);
+    device_leave(&scope);
+    return status;
+}
+
+olaconv_status olaconv_convolve(const olaconv_problem *problem, const olaconv_options *options,
+                                const void *input, const olaconv_weights *weights, void *output) {
+    olaconv_plan *plan;
+    olaconv_filter *filter;
+    olaconv_options ours;
+    TRY(read_options(&ours, options));
+    if (ours.filter_use == OLACONV_FILTER_USE_DEFAULT)
+        ours.filter_use = OLACONV_FILTER_USE_ONCE;
+    TRY(olaconv_plan_create(&plan, problem, &ours));
+    olaconv_status status = olaconv_filter_create(&filter, plan, weights, NULL);
+    if (status == OLACONV_OK)
+        status = execute_and_wait(plan, filter, input, output);
+    olaconv_filter_destroy(filter);
+    olaconv_plan_destroy(plan);
+    return status;
+}

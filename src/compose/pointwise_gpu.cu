@@ -1,0 +1,159 @@
+// Widens an input, or finishes a solver's sums. Threads take the results in the output's order.
+#include "internal/cuda/block.cuh"
+#include "internal/cuda/numbering.cuh"
+#include "internal/gpu_cost.h"
+#include "runtime/cuda/launch.cuh"
+#include "src/compose/layout.h"
+
+// A thread loads for two results before it stores either, to keep more bytes in flight.
+constexpr int RESULTS = 2;
+
+template <class T>
+static __global__ void pass(const __grid_constant__ Numbering numbering,
+                            const __grid_constant__ Source<T> source, olaconv_dtype dtype,
+                            const __grid_constant__ Finisher<SumOf<T>> finisher) {
+    const auto sample_at = [&](const OutputIndex &place) {
+        const int64_t(&at)[AXES] = place.position, (&stride)[AXES] = source.stride;
+        return widened(
+            source.map(place.item,
+                       place.channel)[at[Z] * stride[Z] + at[Y] * stride[Y] + at[X] * stride[X]],
+            dtype);
+    };
+    for (int64_t first = first_in_grid(); first < numbering.count;
+         first += RESULTS * grid_stride()) {
+        OutputIndex places[RESULTS] = {};
+        SumOf<T> results[RESULTS] = {};
+#pragma unroll
+        for (int i = 0; i < RESULTS; i++)
+            if (first + i * grid_stride() < numbering.count) {
+                places[i] = numbering.index_of(first + i * grid_stride());
+                results[i] = finisher.result_at(places[i], sample_at);
+            }
+#pragma unroll
+        for (int i = 0; i < RESULTS; i++)
+            if (first + i * grid_stride() < numbering.count)
+                finisher.write(places[i], results[i]);
+    }
+}
+
+// Where the two tensors lie alike, a sample's number is its address, and gives its channel.
+struct FlatPass {
+    const void *input;
+    void *output;
+    olaconv_dtype input_dtype, output_dtype;
+    int count;
+    Divisor channel_stride, channels;
+    Activations activations;
+};
+
+constexpr int FLAT_THREADS = 256, FLAT_RESULTS = 8;
+
+template <class From, class To>
+static __global__ void flat_pass(const __grid_constant__ FlatPass flat) {
+    const int first = static_cast<int>(blockIdx.x) * FLAT_THREADS * FLAT_RESULTS + thread_index();
+    From samples[FLAT_RESULTS] = {};
+#pragma unroll
+    for (int i = 0; i < FLAT_RESULTS; i++)
+        if (i * FLAT_THREADS < flat.count - first)
+            samples[i] = static_cast<const From *>(flat.input)[first + i * FLAT_THREADS];
+#pragma unroll
+    for (int i = 0; i < FLAT_RESULTS; i++) {
+        if (i * FLAT_THREADS >= flat.count - first)
+            return;
+        const int number = first + i * FLAT_THREADS;
+        float result = widened(samples[i], flat.input_dtype);
+        if (flat.activations.has_effect()) {
+            int map = flat.channel_stride.quotient(number);
+            result = flat.activations.of(flat.channels.take(map))(result);
+        }
+        if constexpr (IS_SAME<To, Half>)
+            static_cast<To *>(flat.output)[number] = narrowed(result, flat.output_dtype);
+        else
+            static_cast<To *>(flat.output)[number] = result;
+    }
+}
+
+static bool is_float_or_half(olaconv_dtype dtype) {
+    return dtype == OLACONV_F32 || is_half(dtype);
+}
+
+// True if a pass between floats and halves pools nothing, and its tensors lie alike, forwards and
+// without gaps.
+static bool is_flat_pass(const Geometry *pass) {
+    const Layout from = input_layout(pass), to = output_layout(pass);
+    const int64_t count = result_count(pass);
+    const int64_t digits[][3] = {
+        {pass->batch, from.batch_stride, to.batch_stride},
+        {pass->groups * pass->output_channels, from.channel_stride, to.channel_stride},
+        {pass->axis[Z].output, from.stride[Z], to.stride[Z]},
+        {pass->axis[Y].output, from.stride[Y], to.stride[Y]},
+        {pass->axis[X].output, from.stride[X], to.stride[X]},
+    };
+    // One of the two is an output, whose elements are distinct, so they fill that span.
+    int64_t span = 1;
+    for (int i = 0; i < LENGTH_OF(digits); i++) {
+        if (digits[i][0] > 1 && (digits[i][1] != digits[i][2] || digits[i][1] < 0))
+            return false;
+        span += (digits[i][0] - 1) * digits[i][1];
+    }
+    return span == count && count <= INT32_MAX / 2 && !pass->epilogue.pooling &&
+           is_float_or_half(pass->input_dtype) && is_float_or_half(pass->output_dtype);
+}
+
+static olaconv_status run_flat_pass(const Job &job) {
+    const Geometry &geometry = *job.geometry;
+    const int64_t count = result_count(&geometry),
+                  channels = geometry.groups * geometry.output_channels;
+    const FlatPass flat = {job.input,
+                           job.output,
+                           geometry.input_dtype,
+                           geometry.output_dtype,
+                           static_cast<int>(count),
+                           Divisor(channels > 1 ? geometry.output_channel_stride : 1),
+                           Divisor(channels),
+                           Activations(job)};
+    const Grid grid = {divide_up(count, FLAT_THREADS * FLAT_RESULTS), FLAT_THREADS};
+    return is_half(geometry.input_dtype) ? launch(flat_pass<Half, float>, grid, job.stream, flat)
+           : is_half(geometry.output_dtype)
+               ? launch(flat_pass<float, Half>, grid, job.stream, flat)
+               : launch(flat_pass<float, float>, grid, job.stream, flat);
+}
+
+static olaconv_status run(const Job *job) {
+    const Geometry &geometry = *job->geometry;
+    if (is_flat_pass(&geometry))
+        return run_flat_pass(*job);
+    const auto run_as = [&]<class T>(T, auto) {
+        const Numbering numbering(geometry);
+        return launch(pass<T>, strided_grid(divide_up(numbering.count, RESULTS)), job->stream,
+                      numbering, Source<T>(*job), geometry.input_dtype, Finisher<SumOf<T>>(*job));
+    };
+    return with_input_and_tap_types(geometry, run_as);
+}
+
+static const char *propose(const Request *request) {
+    constexpr double SLOTS_PER_RESULT = 240, SLOTS_PER_FLAT_RESULT = 40;
+    const Geometry *pass = request->geometry;
+    const double slots = static_cast<double>(result_count(pass)) *
+                         (is_flat_pass(pass) ? SLOTS_PER_FLAT_RESULT : SLOTS_PER_RESULT);
+    Candidate candidate = {};
+    candidate.seconds =
+        LAUNCH_SECONDS + overlapped(memory_seconds(request->facts, least_bytes(pass)),
+                                    issue_seconds(request->facts, slots));
+    request->offer(request, &candidate);
+    return nullptr;
+}
+
+extern "C" const Solver cuda_pointwise_solver = {
+    .name = "cuda-pointwise",
+    .summary = "converts and applies the epilogue; only as a child",
+    .backend = OLACONV_BACKEND_CUDA,
+    .algorithm = OLACONV_ALGORITHM_DIRECT,
+    .takes = takes_everything,
+    .propose = propose,
+    .create = nullptr,
+    .create_filter = nullptr,
+    .destroy = nullptr,
+    .prepare_filter = nullptr,
+    .run = run,
+};

@@ -1,0 +1,12 @@
+common_sources += files(
+  'measure.c',
+  'options.c',
+  'ranking.c',
+  'search.c',
+  'solvers.c',
+  'tree.c',
+  'wisdom/file.c',
+  'wisdom/format.c',
+  'wisdom/key.c',
+  'wisdom/table.c',
+)

@@ -1,0 +1,161 @@
+#include "src/planner/search.h"
+
+#include "internal/gpu_cost.h"
+#include "src/compose/wrapper.h"
+#include "src/planner/solvers.h"
+
+#include <stdlib.h>
+
+/* Solvers may ask for each other without end, so sub-problems nest no deeper than this. */
+enum { MAX_DEPTH = 4 };
+
+enum { BLOCK_NODES = 64 };
+
+typedef struct NodeBlock {
+    struct NodeBlock *next;
+    int used;
+    Node nodes[BLOCK_NODES];
+} NodeBlock;
+
+Planner planner_begin(const olaconv_options *options) {
+    return (Planner){.is_used_once = options->filter_use == OLACONV_FILTER_USE_ONCE};
+}
+
+void planner_end(Planner *planner) {
+    while (planner->blocks) {
+        NodeBlock *block = planner->blocks;
+        planner->blocks = block->next;
+        free(block);
+    }
+}
+
+static Node *allocate_node(Planner *planner) {
+    if (!planner->blocks || planner->blocks->used == BLOCK_NODES) {
+        NodeBlock *block = malloc(sizeof *block);
+        if (!block) {
+            planner->is_out_of_memory = true;
+            return NULL;
+        }
+        block->next = planner->blocks;
+        block->used = 0;
+        planner->blocks = block;
+    }
+    return &planner->blocks->nodes[planner->blocks->used++];
+}
+
+static bool is_kept(const Planner *planner, const Node *node) {
+    for (const NodeBlock *block = planner->blocks; block; block = block->next)
+        if ((uintptr_t)node - (uintptr_t)block->nodes < sizeof block->nodes)
+            return true;
+    return false;
+}
+
+bool keep_children(Planner *planner, Candidate *candidate) {
+    for (int index = 0; index < candidate->children.count; index++) {
+        Node **child = &candidate->children.node[index];
+        if (is_kept(planner, *child))
+            continue;
+        Node *copy = allocate_node(planner);
+        if (!copy)
+            return false;
+        *copy = **child;
+        *child = copy;
+        if (!keep_children(planner, &copy->candidate))
+            return false;
+    }
+    return true;
+}
+
+/* A GPU solver that gives no figure only lays its taps out anew. */
+static double setup_seconds(const Candidate *candidate, const DeviceFacts *facts) {
+    static const SetupCost LAYING_OUT = {5.4e-6, 70};
+    return facts->backend == OLACONV_BACKEND_CUDA && candidate->setup_seconds == 0
+               ? gpu_setup_seconds(facts, LAYING_OUT, candidate->filter_bytes)
+               : candidate->setup_seconds;
+}
+
+/* A direct result's errors and NaNs stay under the filter, and on a GPU it needs no workspace. So
+ * there an FFT must promise a clear gain. */
+double cost_of(const Request *request, const Candidate *candidate, olaconv_algorithm algorithm) {
+    static const double FFT_MARGIN = 1.08;
+    const bool on_gpu = request->facts->backend == OLACONV_BACKEND_CUDA;
+    const double setup =
+        request->planner->is_used_once ? setup_seconds(candidate, request->facts) : 0;
+    return (candidate->seconds + setup) *
+           (on_gpu && algorithm == OLACONV_ALGORITHM_FFT ? FFT_MARGIN : 1);
+}
+
+const char *ask_solver(const Solver *solver, Request request) {
+    const Solver *const solvers[] = {&convert_solver, &repair_solver, solver, NULL};
+    request.solvers = solvers;
+    return propose_if_taken(&request);
+}
+
+/* The fastest candidate for a sub-problem so far. */
+typedef struct Fastest {
+    Node node;
+    double cost;
+} Fastest;
+
+static void keep_if_faster(const Request *request, const Candidate *candidate) {
+    Fastest *fastest = request->context;
+    const double cost = cost_of(request, candidate, wrapped_solver(request)->algorithm);
+    if (cost >= fastest->cost || candidate->workspace_bytes > request->workspace_limit ||
+        !precision_permits(request->precision, candidate->arithmetic))
+        return;
+    Node node = {request->solvers[0], *request->geometry, *candidate, NULL};
+    node.candidate.instructions = request->facts->instructions;
+    if (keep_children(request->planner, &node.candidate))
+        *fastest = (Fastest){node, cost};
+}
+
+/* A direct parent has a direct solver's error bounds, which an FFT inside it would break. */
+static bool may_be_child(const Request *parent, const Solver *solver) {
+    const bool must_be_direct = wrapped_solver(parent)->algorithm == OLACONV_ALGORITHM_DIRECT;
+    return solver->backend == parent->facts->backend &&
+           (!must_be_direct || solver->algorithm == OLACONV_ALGORITHM_DIRECT);
+}
+
+static Node *plan_child(const Request *parent, const Subproblem *subproblem) {
+    Planner *planner = parent->planner;
+    if (planner->depth == MAX_DEPTH)
+        return NULL;
+    Fastest fastest = {.cost = INFINITY};
+    Request request = *parent;
+    request.geometry = subproblem->geometry;
+    request.workspace_limit = subproblem->workspace_limit;
+    request.offer = keep_if_faster;
+    request.context = &fastest;
+    request.solvers = (const Solver *const[]){subproblem->solver, NULL};
+
+    planner->depth++;
+    if (subproblem->solver)
+        (void)propose_if_taken(&request);
+    for (int index = 0; !subproblem->solver && index < olaconv_solver_count(); index++)
+        if (may_be_child(parent, solver_at(index)))
+            (void)ask_solver(solver_at(index), request);
+    planner->depth--;
+
+    Node *child = fastest.node.solver ? allocate_node(planner) : NULL;
+    if (child)
+        *child = fastest.node;
+    return child;
+}
+
+/* A quick search may miss a named variant, or the few that meet a limit. */
+static bool is_thorough(const olaconv_options *options) {
+    return options->solver || options->effort || options->wisdom || options->workspace_limit ||
+           options->device_memory_limit;
+}
+
+Request planner_request(Planner *planner, const Geometry *geometry, const DeviceFacts *facts,
+                        const olaconv_options *options, int64_t workspace_limit) {
+    return (Request){.geometry = geometry,
+                     .facts = facts,
+                     .workspace_limit = workspace_limit,
+                     .is_thorough = is_thorough(options),
+                     .contains_non_finite = options->non_finite == OLACONV_NON_FINITE_CONTAIN,
+                     .precision = (olaconv_precision)options->precision,
+                     .plan_child = plan_child,
+                     .planner = planner};
+}

@@ -1,0 +1,18 @@
+/* The list of solvers. */
+#ifndef OLACONV_SRC_PLANNER_SOLVERS_H
+#define OLACONV_SRC_PLANNER_SOLVERS_H
+
+#include "internal/solver.h"
+
+enum { MAX_SOLVERS = 32 };
+
+/* The wrappers that go round each of them (src/compose/wrapper.h). */
+extern const Solver convert_solver, repair_solver;
+
+/* For an index below olaconv_solver_count(). */
+const Solver *solver_at(int index);
+
+/* The solver in "solver" or "solver:variant", or NULL. */
+const Solver *solver_named(const char *name);
+
+#endif

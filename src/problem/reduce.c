@@ -1,0 +1,125 @@
+#include "src/problem/reduce.h"
+
+#include "src/problem/problem.h"
+#include "src/problem/tensor.h"
+
+/* A stride that is never stepped along could hold anything; zero keeps it out of every test. */
+static int64_t used_stride(const olaconv_tensor *tensor, int axis) {
+    return tensor->shape[axis] > 1 ? tensor->stride[axis] : 0;
+}
+
+static Axis axis_of(const olaconv_problem *problem, int spatial, bool empty) {
+    const int dimension = 2 + spatial;
+    const int64_t taps = problem->filter.shape[dimension];
+    const int64_t dilation = taps > 1 ? problem->dilation[spatial] : 1;
+    if (empty)
+        return (Axis){.input = 1, .taps = taps, .output = 1, .step = 1, .dilation = dilation};
+    const int64_t output = unpooled_length(problem, spatial);
+    return (Axis){
+        .input = problem->input.shape[dimension],
+        .taps = taps,
+        .output = output,
+        .step = output > 1 ? problem->step[spatial] : 1,
+        .dilation = dilation,
+        .pad = problem->pad_before[spatial],
+        .input_stride = used_stride(&problem->input, dimension),
+        .output_stride = used_stride(&problem->output, dimension),
+    };
+}
+
+static bool is_unit(const Axis *axis) {
+    return axis->input == 1 && axis->taps == 1 && axis->output == 1 && axis->pad == 0;
+}
+
+/* Axes are sorted by this, largest first, so that a transposed array runs as fast as a
+ * plain one. */
+static int64_t outerness(const Axis *axis) {
+    if (is_unit(axis))
+        return INT64_MAX;
+    const int64_t stride = axis->input_stride ? axis->input_stride : axis->output_stride;
+    return stride ? magnitude(stride) : INT64_MAX - 1;
+}
+
+static void place_axes(Reduction *reduction, const olaconv_problem *problem, bool empty) {
+    static const Axis unit = {.input = 1, .taps = 1, .output = 1, .step = 1, .dilation = 1};
+    Axis *sorted = reduction->geometry.axis;
+    const int missing = OLACONV_MAX_RANK - problem->input.rank;
+    for (int next = 0; next < AXES; next++) {
+        const Axis axis = next < missing ? unit : axis_of(problem, next - missing, empty);
+        int place = next;
+        for (; place > 0 && outerness(&sorted[place - 1]) < outerness(&axis); place--) {
+            sorted[place] = sorted[place - 1];
+            reduction->caller_axis[place] = reduction->caller_axis[place - 1];
+        }
+        sorted[place] = axis;
+        reduction->caller_axis[place] = is_unit(&axis) ? -1 : next - missing;
+    }
+}
+
+static FilterView view_filter(const olaconv_problem *problem, const int caller_axis[AXES]) {
+    const olaconv_tensor *filter = &problem->filter;
+    FilterView view = {
+        .output_channel_stride = used_stride(filter, 0),
+        .input_channel_stride = used_stride(filter, 1),
+        .conjugate = problem->conjugate && is_complex(filter->dtype),
+    };
+    for (int axis = 0; axis < AXES; axis++) {
+        if (caller_axis[axis] < 0)
+            continue;
+        const int dimension = 2 + caller_axis[axis];
+        view.tap_stride[axis] = used_stride(filter, dimension);
+        if (problem->operation == OLACONV_CONVOLVE) {
+            view.offset += (filter->shape[dimension] - 1) * view.tap_stride[axis];
+            view.tap_stride[axis] = -view.tap_stride[axis];
+        }
+    }
+    return view;
+}
+
+static Epilogue epilogue_of(const olaconv_problem *problem, const int caller_axis[AXES],
+                            bool empty) {
+    Epilogue epilogue = {.has_bias = problem->has_bias,
+                         .rectifies = problem->activation == OLACONV_ACTIVATION_RELU,
+                         .pooling = empty ? OLACONV_POOLING_NONE : problem->pooling};
+    for (int axis = 0; axis < AXES && epilogue.pooling; axis++) {
+        const int spatial = caller_axis[axis];
+        epilogue.pool[axis] =
+            spatial < 0 ? (Pool){1, 1, 1}
+                        : (Pool){problem->pool_window[spatial], problem->pool_step[spatial],
+                                 problem->output.shape[2 + spatial]};
+    }
+    return epilogue;
+}
+
+Reduction reduce_problem(const olaconv_problem *problem) {
+    bool empty = false;
+    for (int axis = 2; axis < problem->output.rank; axis++)
+        empty = empty || problem->output.shape[axis] == 0;
+    Reduction reduction = {
+        .geometry = {
+            .input_dtype = problem->input.dtype,
+            .sum_dtype = sum_dtype_of(problem->input.dtype),
+            .output_dtype = problem->output.dtype,
+            .tap_dtype = sum_dtype_of(problem->filter.dtype),
+            .weight_dtype = problem->filter.dtype,
+            .boundary = problem->boundary,
+            .fill = {held_fill(problem, problem->fill),
+                     held_fill(problem, problem->fill_imaginary)},
+            .batch = larger(problem->input.shape[0], 1),
+            .groups = problem->groups,
+            .input_channels = problem->filter.shape[1],
+            .output_channels = problem->filter.shape[0] / problem->groups,
+            .input_batch_stride = used_stride(&problem->input, 0),
+            .input_channel_stride = used_stride(&problem->input, 1),
+            .output_batch_stride = used_stride(&problem->output, 0),
+            .output_channel_stride = used_stride(&problem->output, 1),
+            .skips_zero_taps = problem->skip_zero_taps,
+            .skips_padding = problem->skip_padding,
+            .quantisation = {has_quantised_input(problem), (float)problem->input_scale,
+                             (int)problem->input_zero_point},
+        }};
+    place_axes(&reduction, problem, empty);
+    reduction.filter = view_filter(problem, reduction.caller_axis);
+    reduction.geometry.epilogue = epilogue_of(problem, reduction.caller_axis, empty);
+    return reduction;
+}

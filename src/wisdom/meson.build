@@ -1,1 +1,0 @@
-common_sources += files('file.c', 'format.c', 'key.c', 'table.c')
