@@ -5,10 +5,18 @@ builtin_workloads = configure_file(
   configuration: {'BUILTIN_WORKLOADS': '"' + workloads_text + '"'},
 )
 
-# Each folder includes only those after it: cli, measure, workloads, common.
-bench_sources = files(
+# Each folder includes only those after it: cli, fit, measure, workloads, common.
+fit_sources = files(
+  'fit/constants.c',
+  'fit/fit.c',
+  'fit/samples.c',
+  'common/report.c',
+  'common/statistics.c',
+)
+bench_sources = fit_sources + files(
   'cli/command_line.c',
   'cli/crossover.c',
+  'cli/fit.c',
   'cli/host.c',
   'cli/main.c',
   'cli/plot.c',
@@ -30,17 +38,18 @@ bench_sources = files(
   'workloads/workload.c',
   'workloads/write.c',
   'common/output_file.c',
-  'common/report.c',
-  'common/statistics.c',
 )
 
+# The library's own objects, since `fit` prices candidates through functions that it does not export.
 olaconv_bench = executable(
   'olaconv-bench',
   bench_sources,
   builtin_workloads,
   have_cuda ? files('measure/machine_cuda.c') : [],
-  include_directories: '..',
+  objects: library_objects,
+  include_directories: internal_includes,
   c_args: have_cuda ? ['-DOLACONV_WITH_CUDA'] : [],
-  dependencies: [olaconv_dep, have_cuda ? cudart_dep : system_deps],
+  dependencies: library_deps,
+  link_language: 'c',
   install: true,
 )

@@ -45,6 +45,8 @@ libolaconv = shared_library(
   kwargs: library_args,
 )
 
+library_objects = [libolaconv.extract_all_objects(recursive: false), cpu_kernel_objects]
+
 olaconv_dep = declare_dependency(link_with: libolaconv, include_directories: public_includes)
 meson.override_dependency('olaconv', olaconv_dep)
 

@@ -57,6 +57,9 @@ test_sources = files(
   'verifier/layers.c',
   'verifier/reports.c',
 )
+if get_option('bench')
+  test_sources += fit_sources + files('bench/fit.c')
+endif
 test_args = ['-DOLACONV_REQUIRE_GPU=@0@'.format(get_option('require_gpu').to_int())]
 
 # support/cards.c stands in for the first of these, and support/watch.c watches the rest.
@@ -86,7 +89,7 @@ endforeach
 native_tests = executable(
   'olaconv-tests',
   test_sources + (have_cuda ? files('guest/captures.c', 'solvers/gpu.c', 'trust/concurrency.c') : []),
-  objects: [libolaconv.extract_all_objects(recursive: false), cpu_kernel_objects],
+  objects: library_objects,
   include_directories: internal_includes,
   implicit_include_directories: false,
   c_args: test_args + (have_cuda ? ['-DOLACONV_WITH_CUDA'] : []),

@@ -13,6 +13,7 @@ static const char usage[] =
     "       olaconv-bench host FILE [NAME...]   the same from host memory, serial and overlapped\n"
     "       olaconv-bench solvers NAME...       every solver on the named rows\n"
     "       olaconv-bench regret                the planner's pick against the fastest, at random\n"
+    "       olaconv-bench fit [MODEL...]        fits the GPU cost models' constants to this card\n"
     "       olaconv-bench streaming             the time of each block of a live stream\n"
     "       olaconv-bench workloads FILE [NAME...]\n"
     "                                           checks a workloads file, and prints it in full\n"
@@ -36,10 +37,15 @@ static const char usage[] =
     "  --solver NAME           only this solver, or this solver:variant\n"
     "suite and host:\n"
     "  --measure               let the planner time its candidates\n"
-    "regret:\n"
+    "regret and fit:\n"
     "  --problems N, --seed N  how many problems, and which (default 300, and 4)\n"
-    "  --variants N            time each solver's best N candidates (default 4)\n"
+    "  --variants N            time N candidates of each solver (default 4)\n"
+    "regret:\n"
     "  --rows FILE             also write the problems as a workloads file\n"
+    "fit:\n"
+    "  --table FILE            write the constants; the build reads "
+    "include/internal/gpu_constants.def\n"
+    "  --file FILE             also fit to the rows of a workloads file\n"
     "host, which takes neither --backend nor --instructions:\n"
     "  --device-memory SIZE    the most that the library may take, such as 64M\n"
     "suite:\n"
@@ -79,6 +85,7 @@ static const struct option long_options[] = {
     {"seed", required_argument, NULL, 'S'},
     {"solver", required_argument, NULL, 's'},
     {"svg", required_argument, NULL, 'g'},
+    {"table", required_argument, NULL, 'A'},
     {"taps", required_argument, NULL, 'K'},
     {"threads", required_argument, NULL, 'T'},
     {"time-limit", required_argument, NULL, 'l'},
@@ -89,7 +96,7 @@ static const struct option long_options[] = {
 };
 
 /* What a command takes besides options. */
-typedef enum Arguments { NO_ARGUMENTS, ROW_NAMES, FILE_AND_ROW_NAMES } Arguments;
+typedef enum Arguments { NO_ARGUMENTS, MODEL_NAMES, ROW_NAMES, FILE_AND_ROW_NAMES } Arguments;
 
 typedef struct Command {
     const char *name;
@@ -104,6 +111,7 @@ static const Command commands[] = {
     {"host", "pwTlNOotasdFm", FILE_AND_ROW_NAMES, run_host},
     {"solvers", "bpwTilNOotasvfF", ROW_NAMES, run_solvers},
     {"regret", "bpwTilNOtFvPSr", NO_ARGUMENTS, run_regret},
+    {"fit", "pwlNOtFvPSAf", MODEL_NAMES, run_fit},
     {"streaming", "biNBCHIKR", NO_ARGUMENTS, run_streaming},
     {"workloads", "", FILE_AND_ROW_NAMES, run_workloads},
 };
@@ -159,6 +167,9 @@ static void apply_option(Settings *settings, const struct option *option, const 
     switch (option->val) {
     case 'a':
         options->algorithm = parse_choice(option->name, value, "auto|direct|fft");
+        break;
+    case 'A':
+        settings->table_path = value;
         break;
     case 'b':
         options->backend = parse_choice(option->name, value, "auto|cpu|cuda");
@@ -296,7 +307,7 @@ Settings read_command_line(int count, char **words) {
         .needs_machine = command->run != run_workloads,
         .options = OLACONV_OPTIONS_INIT,
         .method = {.verify = true, .time_limit = 2},
-        .variants = command->run == run_regret ? 4 : 1,
+        .variants = command->run == run_regret || command->run == run_fit ? 4 : 1,
         .problems = 300,
         .seed = 4,
         .stream = {.block = 256, .taps = 96000, .calls = 10000},

@@ -26,6 +26,7 @@ typedef struct Settings {
     int problems;
     uint64_t seed;
     const char *rows_path;
+    const char *table_path;
     StreamSettings stream;
 } Settings;
 
@@ -34,6 +35,7 @@ Settings read_command_line(int count, char **words);
 
 /* Each gives false if any result was wrong or failed to run. */
 bool run_crossover(const Settings *settings);
+bool run_fit(const Settings *settings);
 bool run_streaming(const Settings *settings);
 bool run_host(const Settings *settings);
 bool run_regret(const Settings *settings);

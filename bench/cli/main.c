@@ -62,6 +62,7 @@ static void check_files(const Settings *settings) {
         {"--tsv", settings->tsv_path, FILE_WRITTEN},
         {"--svg", settings->svg_path, FILE_WRITTEN},
         {"--rows", settings->rows_path, FILE_WRITTEN},
+        {"--table", settings->table_path, FILE_WRITTEN},
         {"the standard output", "/dev/stdout", FILE_ALREADY_OPEN},
     };
     const char *failure = check_file_uses(uses, sizeof uses / sizeof *uses);

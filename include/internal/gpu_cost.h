@@ -56,16 +56,12 @@ static inline double pipelined(double first, double second) {
     return sqrt(overlapped(first * first, second * second));
 }
 
-/* What a solver's kernels take to prepare a filter: fitted to `olaconv-bench regret --once`. */
-typedef struct SetupCost {
-    double least_seconds, slots_per_byte;
-} SetupCost;
-
-static inline double gpu_setup_seconds(const DeviceFacts *facts, SetupCost cost,
-                                       int64_t filter_bytes) {
+/* What a solver's kernels take to prepare a filter. */
+static inline double gpu_setup_seconds(const DeviceFacts *facts, double least_seconds,
+                                       double slots_per_byte, int64_t filter_bytes) {
     const double bytes = (double)filter_bytes;
-    return cost.least_seconds + overlapped(issue_seconds(facts, cost.slots_per_byte * bytes),
-                                           memory_seconds(facts, bytes));
+    return least_seconds +
+           overlapped(issue_seconds(facts, slots_per_byte * bytes), memory_seconds(facts, bytes));
 }
 
 /* Blocks of equal work, which multiprocessors take as room comes free. */

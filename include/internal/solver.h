@@ -102,6 +102,7 @@ typedef struct Subproblem {
 typedef struct Request {
     const Geometry *geometry;
     const DeviceFacts *facts;
+    const struct GpuConstants *constants; /* internal/gpu_constants.h */
     int64_t workspace_limit;
     /* Unless this is set, a solver may leave out variants that are unlikely to be its fastest, or
      * that the precision rules out. */
@@ -166,6 +167,11 @@ typedef struct Solver {
     /* Offers candidates and returns NULL, or returns a constant reason to decline. Touches no
      * device. */
     const char *(*propose)(const Request *request);
+
+    /* For a solver whose cost model has fitted constants. Sets the times of one of its candidates,
+     * without its children's, so that `olaconv-bench fit` can try other constants. The request has
+     * only its geometry, facts and constants. */
+    void (*price)(const Request *request, Candidate *candidate);
 
     /* Optional: state for a plan. May correct candidate->workspace_bytes. */
     olaconv_status (*create)(const Geometry *geometry, Candidate *candidate, void **state);

@@ -1,6 +1,7 @@
 // Widens an input, or finishes a solver's sums. Threads take the results in the output's order.
 #include "internal/cuda/block.cuh"
 #include "internal/cuda/numbering.cuh"
+#include "internal/gpu_constants.h"
 #include "internal/gpu_cost.h"
 #include "runtime/cuda/launch.cuh"
 #include "src/compose/layout.h"
@@ -131,15 +132,20 @@ static olaconv_status run(const Job *job) {
     return with_input_and_tap_types(geometry, run_as);
 }
 
-static const char *propose(const Request *request) {
-    constexpr double SLOTS_PER_RESULT = 240, SLOTS_PER_FLAT_RESULT = 40;
+static void price(const Request *request, Candidate *candidate) {
+    const PointwiseConstants *fitted = &request->constants->pointwise;
     const Geometry *pass = request->geometry;
-    const double slots = static_cast<double>(result_count(pass)) *
-                         (is_flat_pass(pass) ? SLOTS_PER_FLAT_RESULT : SLOTS_PER_RESULT);
-    Candidate candidate = {};
-    candidate.seconds =
+    const double slots =
+        static_cast<double>(result_count(pass)) *
+        (is_flat_pass(pass) ? fitted->slots_per_flat_result : fitted->slots_per_result);
+    candidate->seconds =
         LAUNCH_SECONDS + overlapped(memory_seconds(request->facts, least_bytes(pass)),
                                     issue_seconds(request->facts, slots));
+}
+
+static const char *propose(const Request *request) {
+    Candidate candidate = {};
+    price(request, &candidate);
     request->offer(request, &candidate);
     return nullptr;
 }
@@ -151,6 +157,7 @@ extern "C" const Solver cuda_pointwise_solver = {
     .algorithm = OLACONV_ALGORITHM_DIRECT,
     .takes = takes_everything,
     .propose = propose,
+    .price = price,
     .create = nullptr,
     .create_filter = nullptr,
     .destroy = nullptr,

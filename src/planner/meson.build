@@ -1,6 +1,7 @@
 common_sources += files(
   'measure.c',
   'options.c',
+  'price.c',
   'ranking.c',
   'search.c',
   'solvers.c',

@@ -1,9 +1,10 @@
 #include "src/planner/search.h"
 
-#include "internal/gpu_cost.h"
 #include "src/compose/wrapper.h"
+#include "src/planner/price.h"
 #include "src/planner/solvers.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 /* Solvers may ask for each other without end, so sub-problems nest no deeper than this. */
@@ -66,22 +67,12 @@ bool keep_children(Planner *planner, Candidate *candidate) {
     return true;
 }
 
-/* A GPU solver that gives no figure only lays its taps out anew. */
-static double setup_seconds(const Candidate *candidate, const DeviceFacts *facts) {
-    static const SetupCost LAYING_OUT = {5.4e-6, 70};
-    return facts->backend == OLACONV_BACKEND_CUDA && candidate->setup_seconds == 0
-               ? gpu_setup_seconds(facts, LAYING_OUT, candidate->filter_bytes)
-               : candidate->setup_seconds;
-}
-
 /* A direct result's errors and NaNs stay under the filter, and on a GPU it needs no workspace. So
  * there an FFT must promise a clear gain. */
 double cost_of(const Request *request, const Candidate *candidate, olaconv_algorithm algorithm) {
     static const double FFT_MARGIN = 1.08;
     const bool on_gpu = request->facts->backend == OLACONV_BACKEND_CUDA;
-    const double setup =
-        request->planner->is_used_once ? setup_seconds(candidate, request->facts) : 0;
-    return (candidate->seconds + setup) *
+    return candidate_seconds(request, candidate, request->planner->is_used_once) *
            (on_gpu && algorithm == OLACONV_ALGORITHM_FFT ? FFT_MARGIN : 1);
 }
 
@@ -152,6 +143,7 @@ Request planner_request(Planner *planner, const Geometry *geometry, const Device
                         const olaconv_options *options, int64_t workspace_limit) {
     return (Request){.geometry = geometry,
                      .facts = facts,
+                     .constants = &fitted_constants,
                      .workspace_limit = workspace_limit,
                      .is_thorough = is_thorough(options),
                      .contains_non_finite = options->non_finite == OLACONV_NON_FINITE_CONTAIN,

@@ -2,6 +2,7 @@
 // each product costs two loads from memory.
 #include "direct/cuda/plain_taps.cuh"
 #include "internal/cuda/direct_sum.cuh"
+#include "internal/gpu_constants.h"
 #include "internal/gpu_cost.h"
 
 template <class T, class Tap>
@@ -10,23 +11,27 @@ static __global__ void correlate(const __grid_constant__ Numbering numbering,
     numbering.for_each([&](const OutputIndex &place) { definition.write_result(place); });
 }
 
-static const char *propose(const Request *request) {
-    // Fitted on an H200. Most instructions are integer ones, at half the rate.
-    constexpr double SLOTS_PER_OUTPUT = 600, SLOTS_PER_PRODUCT = 170, CYCLES_PER_PRODUCT = 250;
+static void price(const Request *request, Candidate *candidate) {
+    const GenericConstants *fitted = &request->constants->generic;
     const Geometry *geometry = request->geometry;
     const DeviceFacts *facts = request->facts;
     const auto products = static_cast<double>(geometry->input_channels * tap_count(geometry));
-    const double slots = SLOTS_PER_PRODUCT + operations_per_product(geometry) *
-                                                 arithmetic_slots(facts, geometry->sum_dtype);
+    const double slots =
+        fitted->slots_per_product +
+        operations_per_product(geometry) * arithmetic_slots(facts, geometry->sum_dtype);
     const double all_threads =
-        issue_seconds(facts, pooled_sums(geometry) * (SLOTS_PER_OUTPUT + products * slots));
-    const double one_thread = products * CYCLES_PER_PRODUCT / facts->cycles_per_second;
+        issue_seconds(facts, pooled_sums(geometry) * (fitted->slots_per_output + products * slots));
+    const double one_thread = products * fitted->cycles_per_product / facts->cycles_per_second;
+    candidate->seconds = LAUNCH_SECONDS + overlapped(fmax(all_threads, one_thread),
+                                                     memory_seconds(facts, least_bytes(geometry)));
+}
 
+static const char *propose(const Request *request) {
+    const Geometry *geometry = request->geometry;
     Candidate candidate = {};
-    candidate.seconds = LAUNCH_SECONDS + overlapped(fmax(all_threads, one_thread),
-                                                    memory_seconds(facts, least_bytes(geometry)));
     candidate.filter_bytes =
         channel_pair_count(geometry) * tap_count(geometry) * element_bytes(geometry->tap_dtype);
+    price(request, &candidate);
     request->offer(request, &candidate);
     return nullptr;
 }
@@ -55,6 +60,7 @@ extern "C" const Solver cuda_generic_solver = {
     .algorithm = OLACONV_ALGORITHM_DIRECT,
     .takes = takes_everything,
     .propose = propose,
+    .price = price,
     .create = nullptr,
     .create_filter = nullptr,
     .destroy = nullptr,

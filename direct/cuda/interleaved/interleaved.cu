@@ -144,6 +144,7 @@ extern "C" const Solver cuda_interleaved_solver = {
     .algorithm = OLACONV_ALGORITHM_DIRECT,
     .takes = nullptr,
     .propose = propose_interleavings,
+    .price = price_interleaving,
     .create = nullptr,
     .create_filter = nullptr,
     .destroy = nullptr,

@@ -21,6 +21,7 @@ typedef struct Interleaving {
     int lanes; /* in the whole problem */
 } Interleaving;
 
+void price_interleaving(const Request *request, Candidate *candidate);
 const char *propose_interleavings(const Request *request);
 
 END_C_LINKAGE

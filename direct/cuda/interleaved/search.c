@@ -1,21 +1,10 @@
-/* Finds and prices the ways to run a problem on the interleaved kernel. The constants are rough:
- * they were set from nine problems on an H200. */
+/* Finds and prices the ways to run a problem on the interleaved kernel. */
 #include "direct/cuda/interleaved/interleaved.h"
+
+#include "internal/gpu_constants.h"
 
 #include <stdio.h>
 #include <string.h>
-
-/* Issue slots of one warp. */
-static const double SLOTS_PER_BAND = 500;
-static const double SLOTS_PER_ROW = 40;
-static const double SLOTS_PER_LOAD = 5;
-static const double SLOTS_PER_PRODUCT = 1.4;
-
-static const double ROW_CYCLES = 762; /* of a warp on its own, which waits for each row */
-static const double MEMORY_COST = 1.15;
-/* Weights of the sectors that accesses touch. */
-static const double READ_COST = 0.261;
-static const double WRITE_COST = 0.32;
 
 typedef struct Kernel {
     int width, resident_threads;
@@ -32,28 +21,37 @@ static double spread(const Geometry *geometry, int64_t channel_stride, int64_t x
 }
 
 static double seconds(const Request *request, const Interleaving *plan) {
+    const InterleavedConstants *fitted = &request->constants->interleaved;
     const Geometry *geometry = request->geometry;
     const Axis *x = &geometry->axis[X], *y = &geometry->axis[Y];
     const double rows = (double)(plan->band + y->taps - 1), loads = (double)(COLUMN + x->taps - 1);
     const double products = (double)(COLUMN * tap_count(geometry));
-    const double slots = SLOTS_PER_BAND + rows * (SLOTS_PER_ROW + loads * SLOTS_PER_LOAD +
-                                                  products * SLOTS_PER_PRODUCT);
+    const double slots =
+        fitted->slots_per_band + rows * (fitted->slots_per_row + loads * fitted->slots_per_load +
+                                         products * fitted->slots_per_product);
     const Waves waves = {
         .blocks = divide_up(plan->lanes, INTERLEAVED_THREADS),
         .warps = INTERLEAVED_THREADS / WARP,
         .resident = resident_blocks(request->facts, INTERLEAVED_THREADS,
                                     kernels[plan->kernel].resident_threads, 0),
         .slots = slots,
-        .lone_cycles = slots + rows * ROW_CYCLES,
+        .lone_cycles = slots + rows * fitted->row_cycles,
     };
     const double read = plan->lanes * rows * loads *
                         spread(geometry, geometry->input_channel_stride, x->input_stride);
     const double written = (double)output_count(geometry) *
                            spread(geometry, geometry->output_channel_stride, x->output_stride);
-    const double traffic = overlapped(
-        memory_seconds(request->facts, MEMORY_COST * least_bytes(geometry)),
-        cache_seconds(request->facts, sizeof(float) * (read * READ_COST + written * WRITE_COST)));
+    const double traffic =
+        overlapped(memory_seconds(request->facts, fitted->memory_cost * least_bytes(geometry)),
+                   cache_seconds(request->facts, sizeof(float) * (read * fitted->read_cost +
+                                                                  written * fitted->write_cost)));
     return LAUNCH_SECONDS + overlapped(wave_seconds(request->facts, &waves), traffic);
+}
+
+void price_interleaving(const Request *request, Candidate *candidate) {
+    Interleaving plan;
+    memcpy(&plan, candidate->parameters, sizeof plan);
+    candidate->seconds = seconds(request, &plan);
 }
 
 static void offer_bands(const Request *request, int kernel, int longest_band) {
@@ -68,12 +66,12 @@ static void offer_bands(const Request *request, int kernel, int longest_band) {
         return;
     plan.lanes = (int)lanes;
     Candidate candidate = {
-        .seconds = seconds(request, &plan),
         .filter_bytes = geometry->groups * width * width * (int64_t)sizeof(float),
         .seams = {[Y].period = plan.band, [X].period = COLUMN},
     };
     snprintf(candidate.variant, sizeof candidate.variant, "band%d", longest_band);
     memcpy(candidate.parameters, &plan, sizeof plan);
+    price_interleaving(request, &candidate);
     request->offer(request, &candidate);
 }
 

@@ -1,35 +1,9 @@
-/* Prices a matrix kernel: what a block asks of each unit, and how long it takes on its own. The
- * constants are fitted to `olaconv-bench solvers --variants` on an H200. */
+/* Prices a matrix kernel: what a block asks of each unit, and how long it takes on its own. */
 #include "direct/cuda/matrix/matrix.h"
 
-/* Of a multiprocessor. */
-static const double CYCLES_PER_PRODUCT = 1.81;
+#include "internal/gpu_constants.h"
 
-/* Issue slots of a warp. */
-static const double SLOTS_PER_BLOCK = 2370;
-static const double SLOTS_PER_TILE = 63.8;
-static const double SLOTS_PER_STAGE = 40.2;
-static const double SLOTS_PER_STRIP = 128;
-static const double SLOTS_PER_QUAD = 108;      /* of four lines */
-static const double SLOTS_PER_ARRANGED = 73.7; /* a vector of cells */
-static const double SLOTS_PER_SPLIT = 87.2;
-static const double SLOTS_PER_VECTOR = 3.26; /* of results */
-static const double SLOTS_PER_RUN = 1230;
-static const double SLOTS_PER_SUM = 0.669;
-
-/* What a block on its own waits for. */
-static const double TAP_CYCLES = 56.2;
-static const double TAP_MISS_CYCLES = 51.6;
-static const double BARRIER_CYCLES = 1110;
-static const double LONE_WARP_SLOWDOWN = 1.57;
-static const double LAST_WAVE_LOSS = 0.222; /* its blocks end at different times, if they compete */
-
-static const double MEMORY_COST = 1.19;
-static const double SHORT_RUN_BYTES = 41.4;  /* that a run of results costs beyond its own */
-static const double SAMPLE_READ_COST = 1.88; /* from the last cache */
-static const double TAP_READ_COST = 0.491;
-static const double SIGNAL_SECTOR_COST = 0.208; /* where channels lie between a signal's samples */
-static const double TAP_CACHE_BYTES = 104000;   /* from which the first cache keeps none of them */
+#include <string.h>
 
 /* What a warp does for one tile. */
 typedef struct Work {
@@ -38,13 +12,15 @@ typedef struct Work {
 } Work;
 
 /* Tensor cores of cards for graphics add in float32 at a half or a quarter of the H200's rate. */
-static double product_cycles(const DeviceFacts *facts) {
-    return CYCLES_PER_PRODUCT * (facts->double_slowdown > 2        ? 4
-                                 : facts->compute_capability >= 90 ? 1
-                                                                   : 1.3);
+static double product_cycles(const MatrixConstants *fitted, const DeviceFacts *facts) {
+    return fitted->cycles_per_product * (facts->double_slowdown > 2        ? 4
+                                         : facts->compute_capability >= 90 ? 1
+                                                                           : 1.3);
 }
 
-static Work tile_work(const Geometry *geometry, const Matrix *matrix) {
+static Work tile_work(const Request *request, const Matrix *matrix) {
+    const MatrixConstants *fitted = &request->constants->matrix;
+    const Geometry *geometry = request->geometry;
     const Weave *weave = &matrix->weave;
     const Format format = matrix->format;
     const double threads = matrix_threads(matrix), stages = matrix->part_stages;
@@ -67,18 +43,19 @@ static Work tile_work(const Geometry *geometry, const Matrix *matrix) {
                                                   : (double)element_bytes(geometry->output_dtype) /
                                                         (geometry->epilogue.pooling ? 4 : 1);
     const double vectors = sums * result_bytes / VECTOR_BYTES;
-    work.slots = SLOTS_PER_TILE + stages * SLOTS_PER_STAGE + strips * SLOTS_PER_STRIP +
-                 work.products + 2 * window_rows * tiles +
-                 stages * ceil(work.samples / stages / (QUAD * QUAD)) * SLOTS_PER_QUAD +
-                 arranged * (SLOTS_PER_ARRANGED + (has_floats(format) ? SLOTS_PER_SPLIT : 0)) +
-                 sums * SLOTS_PER_SUM + vectors * SLOTS_PER_VECTOR;
+    work.slots = fitted->slots_per_tile + stages * fitted->slots_per_stage +
+                 strips * fitted->slots_per_strip + work.products + 2 * window_rows * tiles +
+                 stages * ceil(work.samples / stages / (QUAD * QUAD)) * fitted->slots_per_quad +
+                 arranged * (fitted->slots_per_arranged +
+                             (has_floats(format) ? fitted->slots_per_split : 0)) +
+                 sums * fitted->slots_per_sum + vectors * fitted->slots_per_vector;
     work.shared_cycles = 4 * (window_rows + work.taps * step_matrices(format) + 2 * loaded +
                               2 * arranged + 4 * vectors);
     return work;
 }
 
-double setup_share(const Geometry *geometry, const Matrix *matrix) {
-    const Work work = tile_work(geometry, matrix);
+double setup_share(const Request *request, const Matrix *matrix) {
+    const Work work = tile_work(request, matrix);
     enum { TABLE_SLOTS = 900 };
     return TABLE_SLOTS / (work.slots + work.products * SCHEDULERS);
 }
@@ -88,52 +65,66 @@ static double reduction_seconds(const Request *request, const Matrix *matrix) {
     return matrix->parts > 1 ? LAUNCH_SECONDS + 2 * cache_seconds(request->facts, 4 * sums) : 0;
 }
 
-double matrix_seconds(const Request *request, const Matrix *matrix) {
+static double matrix_seconds(const Request *request, const Matrix *matrix) {
+    const MatrixConstants *fitted = &request->constants->matrix;
     const DeviceFacts *facts = request->facts;
     const Geometry *geometry = request->geometry;
     const Geometry whole = as_stored(geometry, matrix->parts), stored = as_planes(&whole);
     const ResultTile results = result_tile(&stored, matrix);
-    const Work work = tile_work(geometry, matrix);
+    const Work work = tile_work(request, matrix);
     const int threads = matrix_threads(matrix), warps = threads / WARP;
     const double walk = (double)divide_up(stored.batch / matrix->items, matrix->walkers);
     const double tiles = (double)matrix->blocks / matrix->tiles[ITEM] *
                          (double)divide_up(stored.batch, matrix->items);
 
     const double slots =
-        work.slots + (has_ragged_runs(&results) ? SLOTS_PER_RUN * results.runs / threads : 0);
+        work.slots +
+        (has_ragged_runs(&results) ? fitted->slots_per_run * results.runs / threads : 0);
     const double tap_bytes =
         work.taps * step_matrices(matrix->format) * matrix->sets * MATRIX_BYTES;
-    const double missed = matrix->holds_taps ? 0 : fmin(tap_bytes / TAP_CACHE_BYTES, 1);
-    const double tensor_cycles = work.products * product_cycles(facts);
+    const double missed = matrix->holds_taps ? 0 : fmin(tap_bytes / fitted->tap_cache_bytes, 1);
+    const double tensor_cycles = work.products * product_cycles(fitted, facts);
     const double busy =
         overlapped(overlapped(tensor_cycles, work.shared_cycles) * SCHEDULERS, slots);
     const double lone =
-        tensor_cycles * (double)round_up(warps, SCHEDULERS) + slots * LONE_WARP_SLOWDOWN +
-        work.taps * (matrix->holds_taps ? 0 : TAP_CYCLES + missed * TAP_MISS_CYCLES) +
-        BARRIER_CYCLES * (2 + matrix->part_stages * (1 + arranges(matrix->format, matrix)));
+        tensor_cycles * (double)round_up(warps, SCHEDULERS) + slots * fitted->lone_warp_slowdown +
+        work.taps *
+            (matrix->holds_taps ? 0 : fitted->tap_cycles + missed * fitted->tap_miss_cycles) +
+        fitted->barrier_cycles * (2 + matrix->part_stages * (1 + arranges(matrix->format, matrix)));
     const Waves waves = {
         .blocks = matrix->blocks,
         .warps = warps,
         .resident = resident_blocks(facts, threads, MATRIX_THREADS, matrix->at.end),
-        .slots = SLOTS_PER_BLOCK + walk * busy,
-        .lone_cycles = SLOTS_PER_BLOCK * LONE_WARP_SLOWDOWN + walk * lone,
+        .slots = fitted->slots_per_block + walk * busy,
+        .lone_cycles = fitted->slots_per_block * fitted->lone_warp_slowdown + walk * lone,
     };
 
     const double last_wave = last_wave_share(facts, &waves);
     const double saturation = tensor_cycles * SCHEDULERS / busy;
-    const double uneven =
-        1 + LAST_WAVE_LOSS * last_wave * saturation * saturation * (1 - 1.0 / waves.resident);
+    const double uneven = 1 + fitted->last_wave_loss * last_wave * saturation * saturation *
+                                  (1 - 1.0 / waves.resident);
 
     const double moved = least_bytes(geometry) + (double)matrix_filter(geometry, matrix).plain_at +
-                         tiles * results.runs * SHORT_RUN_BYTES;
+                         tiles * results.runs * fitted->short_run_bytes;
     const double read = tiles * work.samples * threads * sample_bytes(matrix->format);
-    const double cached = SAMPLE_READ_COST * read + tiles * TAP_READ_COST * missed * tap_bytes;
+    const double cached =
+        fitted->sample_read_cost * read + tiles * fitted->tap_read_cost * missed * tap_bytes;
     const double sectors = matrix->has_signals && geometry->input_channels > 1
                                ? extra_sectors(geometry, geometry->axis[X].input_stride)
                                : 0;
-    const double traffic =
-        overlapped(memory_seconds(facts, MEMORY_COST * moved), cache_seconds(facts, cached));
+    const double traffic = overlapped(memory_seconds(facts, fitted->memory_cost * moved),
+                                      cache_seconds(facts, cached));
     return LAUNCH_SECONDS + overlapped(uneven * wave_seconds(facts, &waves), traffic) +
-           cache_seconds(facts, SIGNAL_SECTOR_COST * sectors * read) +
+           cache_seconds(facts, fitted->signal_sector_cost * sectors * read) +
            reduction_seconds(request, matrix);
+}
+
+void price_matrix(const Request *request, Candidate *candidate) {
+    const SetupConstants *setup = &request->constants->setup;
+    Matrix matrix;
+    memcpy(&matrix, candidate->parameters, sizeof matrix);
+    candidate->seconds = matrix_seconds(request, &matrix);
+    candidate->setup_seconds =
+        gpu_setup_seconds(request->facts, setup->matrix_seconds, setup->matrix_slots_per_byte,
+                          candidate->filter_bytes);
 }

@@ -136,6 +136,7 @@ extern "C" const Solver cuda_matrix_solver = {
     .algorithm = OLACONV_ALGORITHM_DIRECT,
     .takes = matrix_takes,
     .propose = propose_matrices,
+    .price = price_matrix,
     .create = create,
     .create_filter = nullptr,
     .destroy = nullptr,

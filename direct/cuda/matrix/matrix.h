@@ -160,8 +160,8 @@ bool has_ragged_runs(const ResultTile *tile);
 MatrixFilter matrix_filter(const Geometry *geometry, const Matrix *matrix);
 
 /* The issue slots that a warp spends on its tables, over those for one tile. */
-double setup_share(const Geometry *geometry, const Matrix *matrix);
-double matrix_seconds(const Request *request, const Matrix *matrix);
+double setup_share(const Request *request, const Matrix *matrix);
+void price_matrix(const Request *request, Candidate *candidate);
 bool matrix_takes(const Geometry *geometry);
 const char *propose_matrices(const Request *request);
 

@@ -7,8 +7,6 @@
 
 #include <string.h>
 
-static const SetupCost SETUP_COST = {14e-6, 200};
-
 enum {
     MAX_LENGTH = 1 << 28, /* of anything that kernels count in an int */
     MAX_SPAN = 1 << 12,   /* of a filter or a step; more would not fit in shared memory */
@@ -45,7 +43,6 @@ static double offer_matrix(const Request *request, const Matrix *matrix, const M
     const Weave *weave = &matrix->weave;
     const int bundle = weave->pixel_channels * weave->slabs;
     Candidate candidate = {
-        .seconds = matrix_seconds(request, matrix),
         .workspace_bytes =
             matrix->parts > 1 ? matrix->parts * output_count(geometry) * (int64_t)sizeof(float) : 0,
         .filter_bytes = matrix_filter(geometry, matrix).bytes,
@@ -70,9 +67,9 @@ static double offer_matrix(const Request *request, const Matrix *matrix, const M
         add_count(&name, "k", named->parts);
     else if (named->holds_taps)
         add_word(&name, "t");
-    candidate.setup_seconds = gpu_setup_seconds(request->facts, SETUP_COST, candidate.filter_bytes);
     _Static_assert(sizeof *matrix <= sizeof candidate.parameters, "raise Candidate.parameters");
     memcpy(candidate.parameters, matrix, sizeof *matrix);
+    price_matrix(request, &candidate);
     request->offer(request, &candidate);
     return candidate.seconds;
 }
@@ -100,7 +97,9 @@ static int choose_walkers(const ResultTile *results, int64_t places, int64_t slo
 }
 
 /* Lays a matrix out, and shares the batch among its blocks. False if it does not fit. */
-static bool complete_matrix(Matrix *matrix, const Geometry *geometry, const DeviceFacts *facts) {
+static bool complete_matrix(Matrix *matrix, const Request *request) {
+    const Geometry *geometry = request->geometry;
+    const DeviceFacts *facts = request->facts;
     ResultTile results;
     const int64_t places = lay_out_matrix(matrix, &results, geometry, facts);
     if (places == 0)
@@ -108,7 +107,7 @@ static bool complete_matrix(Matrix *matrix, const Geometry *geometry, const Devi
     const int resident =
         resident_blocks(facts, matrix_threads(matrix), MATRIX_THREADS, matrix->at.end);
     matrix->walkers = choose_walkers(&results, places, (int64_t)facts->processors * resident,
-                                     setup_share(geometry, matrix));
+                                     setup_share(request, matrix));
     matrix->tiles[ITEM] = matrix->walkers + (results.length[ITEM] % results.extent[ITEM] != 0);
     matrix->blocks = places * matrix->tiles[ITEM];
     return matrix->blocks < INT32_MAX;
@@ -148,7 +147,7 @@ static double offer_for_batch(const GridSearch *search, const void *chosen) {
     for (int most = named.has_signals ? named.bands : named.items; most > 0; most /= 2) {
         Matrix matrix = named;
         *(named.has_signals ? &matrix.bands : &matrix.items) = (int)even_part(batch, most);
-        if (!complete_matrix(&matrix, request->geometry, request->facts))
+        if (!complete_matrix(&matrix, request))
             continue;
         const bool can_pool = matrix.parts > 1 || matrix.rows % 2 == 0;
         return !families->planes.epilogue.pooling || can_pool

@@ -126,6 +126,7 @@ extern "C" const Solver cuda_rolling_solver = {
     .algorithm = OLACONV_ALGORITHM_DIRECT,
     .takes = rolling_takes,
     .propose = propose_rollings,
+    .price = price_rolling,
     .create = nullptr,
     .create_filter = nullptr,
     .destroy = nullptr,

@@ -110,7 +110,7 @@ bool rolling_takes(const Geometry *geometry);
 static const RollingKernel rolling_kernels[] = {ROLLING_KERNELS(AS_ROLLING_KERNEL)};
 
 int rolling_resident_blocks(const Request *request, const Rolling *rolling);
-double rolling_seconds(const Request *request, const Rolling *rolling);
+void price_rolling(const Request *request, Candidate *candidate);
 const char *propose_rollings(const Request *request);
 
 END_C_LINKAGE

@@ -70,7 +70,6 @@ static void offer_waves(const Request *request, Rolling rolling, int waves) {
     rolling = lay_out_shared(geometry, count_blocks(geometry, rolling));
 
     Candidate candidate = {
-        .seconds = (double)rolling.launches * rolling_seconds(request, &rolling),
         .filter_bytes = geometry->groups * rolling.sets * rolling.channels * rolling.channel_taps *
                         (int64_t)sizeof(float),
         .filter_layout = {rolling.channels},
@@ -82,6 +81,7 @@ static void offer_waves(const Request *request, Rolling rolling, int waves) {
              rolling_kernels[rolling.kernel].lines == ANY_LINES ? "shared" : "held",
              rolling.channels, rolling.planes, rolling.stage_rows, waves);
     memcpy(candidate.parameters, &rolling, sizeof rolling);
+    price_rolling(request, &candidate);
     request->offer(request, &candidate);
 }
 

@@ -1,45 +1,9 @@
 /* Prices a tiling: the instructions and shared-memory cycles of one tile, and the bytes that all of
- * them move. The constants are fitted to `olaconv-bench solvers --variants` on an H200. */
+ * them move. */
 #include "direct/cuda/tiled/tiling.h"
 
+#include "internal/gpu_constants.h"
 #include "internal/gpu_cost.h"
-
-/* Issue slots of one warp. */
-static const double SLOTS_PER_STAGE = 161;
-static const double SLOTS_PER_PASS = 182;
-static const double SLOTS_PER_SWEEP = 16.4;
-static const double SLOTS_PER_TAP_ROW = 0.516;
-static const double SLOTS_PER_TAP = 0.332; /* with several channels */
-static const double SLOTS_PER_MULTIPLY_ADD = 1.19;
-static const double SLOTS_PER_COPY = 26.2;
-static const double SLOTS_PER_STORE = 28.2;
-enum { SLOTS_PER_RAGGED_COPY = 30 };
-
-/* A warp on its own waits for its own results, so it is this much slower than its issue slots. */
-static const double LONE_WARP_SLOWDOWN = 1.82;
-/* The share of time lost at barriers when a multiprocessor holds a single block. */
-static const double LONE_BLOCK_LOSS = 0.0283;
-/* From a block's start to the arrival of its first samples. */
-static const double START_CYCLES = 6440;
-
-/* Weights of the traffic between the cache and the multiprocessors. */
-static const double CACHED_READ_COST = 1.27;
-static const double CACHED_WRITE_COST = 0.117;
-static const double NARROW_WRITE_COST = 0.84; /* for each further store to the same sector */
-static const double ROW_END_BYTES = 52.6;     /* wasted at the ends of a tile's rows */
-
-/* What a folded tile costs in memory besides its own bytes: long ones stream a little faster. */
-static const double FOLDED_TILE_BYTES = 2048;
-
-/* A folded tile waits for each further stage; and for each sample at the signal's ends, or where
- * strides rule out whole vectors. */
-static const double FOLDED_STAGE_CYCLES = 1070;
-static const double RAGGED_SAMPLE_CYCLES = 430, NARROW_SAMPLE_CYCLES = 300;
-
-/* Where channels lie between a row's samples. A lone cost is shared by a block's channels. */
-static const double SCATTERED_STORE_COST = 0.45, LONE_STORE_COST = 0.39;
-static const double GATHERED_STORE_COST = 0.2; /* through shared memory */
-static const double LONE_LOAD_COST = 0.32, FOLDED_LOAD_COST = 0.1;
 
 /* What a tile asks of its multiprocessor. */
 typedef struct Demand {
@@ -52,10 +16,12 @@ static double ragged_share(const Tiling *tiling) {
     return tiling->folded ? fmin(1, 2 / (double)tiling->axis[X].tiles) : 0;
 }
 
-static void add_copies(Demand *demand, const Tiling *tiling, double elements, int length) {
+static void add_copies(Demand *demand, const TiledConstants *fitted, const Tiling *tiling,
+                       double elements, int length) {
     const double ragged = ragged_share(tiling);
     const double copies = elements / WARP / length;
-    demand->slots += copies * SLOTS_PER_COPY + ragged * elements / WARP * SLOTS_PER_RAGGED_COPY;
+    demand->slots +=
+        copies * fitted->slots_per_copy + ragged * elements / WARP * fitted->slots_per_ragged_copy;
     demand->shared_cycles += copies * (length > 1 ? 6 : 4);
 }
 
@@ -77,6 +43,7 @@ static double bank_conflicts(const Tiling *tiling) {
 }
 
 static Demand sweeps_of_one_warp(const Request *request, const Tiling *tiling) {
+    const TiledConstants *fitted = &request->constants->tiled;
     const Geometry *geometry = request->geometry;
     const ThreadShape *shape = &tiling->shape;
     const TileAxis *x = &tiling->axis[X];
@@ -98,9 +65,9 @@ static Demand sweeps_of_one_warp(const Request *request, const Tiling *tiling) {
     const double tap_loads =
         channels * tiling->channel_taps * (double)element_bytes(geometry->tap_dtype) / VECTOR_BYTES;
     return (Demand){
-        .slots = multiply_adds * SLOTS_PER_MULTIPLY_ADD + sample_loads + tap_loads +
-                 sweeps * SLOTS_PER_SWEEP + tap_rows * SLOTS_PER_TAP_ROW +
-                 (slides ? 0 : taps * SLOTS_PER_TAP),
+        .slots = multiply_adds * fitted->slots_per_multiply_add + sample_loads + tap_loads +
+                 sweeps * fitted->slots_per_sweep + tap_rows * fitted->slots_per_tap_row +
+                 (slides ? 0 : taps * fitted->slots_per_tap),
         .shared_cycles = sample_loads * 4 * bank_conflicts(tiling) + tap_loads * 2,
     };
 }
@@ -110,31 +77,36 @@ static double stores_per_vector(const Tiling *tiling) {
 }
 
 static Demand tile_demand(const Request *request, const Tiling *tiling) {
+    const TiledConstants *fitted = &request->constants->tiled;
     const ThreadShape *shape = &tiling->shape;
     const double warps = (double)tiling->threads / WARP, passes = tiling->choice.passes;
     const double vectors = shape->rows * shape->channels;
     const double stores = vectors * stores_per_vector(tiling);
     const Demand pass = sweeps_of_one_warp(request, tiling);
     Demand demand = {
-        .slots = warps * (passes * (pass.slots + SLOTS_PER_PASS + stores * SLOTS_PER_STORE) +
-                          tiling->stages * SLOTS_PER_STAGE) +
+        .slots = warps * (passes * (pass.slots + fitted->slots_per_pass +
+                                    stores * fitted->slots_per_store) +
+                          tiling->stages * fitted->slots_per_stage) +
                  staged_tap_bytes(tiling) / VECTOR_BYTES,
         .shared_cycles = warps * passes * (pass.shared_cycles + 4 * stores),
     };
-    add_copies(&demand, tiling, staged_samples(tiling), tiling->load_length);
+    add_copies(&demand, fitted, tiling, staged_samples(tiling), tiling->load_length);
     if (!tiling->choice.stores_directly)
-        add_copies(&demand, tiling, tiling->threads * vectors * tiling->vector, 1);
+        add_copies(&demand, fitted, tiling, tiling->threads * vectors * tiling->vector, 1);
     return demand;
 }
 
 /* How much more than its own bytes a tile moves, given the elements that lie side by side. */
 static double row_waste(const Request *request, const Tiling *tiling, int elements) {
+    const TiledConstants *fitted = &request->constants->tiled;
     if (tiling->folded || tiling->axis[X].tiles == 1)
         return 1;
-    return 1 + ROW_END_BYTES / (double)(elements * element_bytes(request->geometry->input_dtype));
+    return 1 + fitted->row_end_bytes /
+                   (double)(elements * element_bytes(request->geometry->input_dtype));
 }
 
 static double traffic_seconds(const Request *request, const Tiling *tiling) {
+    const TiledConstants *fitted = &request->constants->tiled;
     const double bytes = (double)element_bytes(request->geometry->input_dtype);
     const double read =
         (double)tiling->tiles *
@@ -143,33 +115,35 @@ static double traffic_seconds(const Request *request, const Tiling *tiling) {
     const double written = (double)output_count(request->geometry) * bytes *
                            row_waste(request, tiling, tiling->output.columns);
     const double write_cost =
-        CACHED_WRITE_COST + NARROW_WRITE_COST * (stores_per_vector(tiling) - 1);
+        fitted->cached_write_cost + fitted->narrow_write_cost * (stores_per_vector(tiling) - 1);
     return overlapped(
-        memory_seconds(request->facts, least_bytes(request->geometry) + tiling->folded *
-                                                                            (double)tiling->tiles *
-                                                                            FOLDED_TILE_BYTES),
-        cache_seconds(request->facts, read * CACHED_READ_COST + written * write_cost));
+        memory_seconds(request->facts,
+                       least_bytes(request->geometry) +
+                           tiling->folded * (double)tiling->tiles * fitted->folded_tile_bytes),
+        cache_seconds(request->facts, read * fitted->cached_read_cost + written * write_cost));
 }
 
 static double scatter_seconds(const Request *request, const Tiling *tiling) {
+    const TiledConstants *fitted = &request->constants->tiled;
     const Geometry *geometry = request->geometry;
     const TileChoice *choice = &tiling->choice;
-    const double store_cost =
-        choice->stores_directly
-            ? SCATTERED_STORE_COST + LONE_STORE_COST / (choice->groups * choice->sets)
-            : GATHERED_STORE_COST;
-    const double load_cost = LONE_LOAD_COST / (choice->groups * choice->stage_channels) +
-                             tiling->folded * FOLDED_LOAD_COST;
+    const double store_cost = choice->stores_directly
+                                  ? fitted->scattered_store_cost +
+                                        fitted->lone_store_cost / (choice->groups * choice->sets)
+                                  : fitted->gathered_store_cost;
+    const double load_cost = fitted->lone_load_cost / (choice->groups * choice->stage_channels) +
+                             tiling->folded * fitted->folded_load_cost;
     const double loads =
         (double)tiling->tiles * staged_samples(tiling) / (double)input_count(geometry);
     return store_cost * scattered_store_seconds(request->facts, geometry) +
            load_cost * loads * scattered_load_seconds(request->facts, geometry);
 }
 
-static double folded_cycles(const Tiling *tiling) {
-    const double sample_cycles = ragged_share(tiling) * RAGGED_SAMPLE_CYCLES +
-                                 (tiling->load_length < tiling->vector) * NARROW_SAMPLE_CYCLES;
-    return tiling->folded ? (tiling->stages - 1) * FOLDED_STAGE_CYCLES +
+static double folded_cycles(const TiledConstants *fitted, const Tiling *tiling) {
+    const double sample_cycles =
+        ragged_share(tiling) * fitted->ragged_sample_cycles +
+        (tiling->load_length < tiling->vector) * fitted->narrow_sample_cycles;
+    return tiling->folded ? (tiling->stages - 1) * fitted->folded_stage_cycles +
                                 sample_cycles * staged_samples(tiling) / tiling->threads
                           : 0;
 }
@@ -199,6 +173,7 @@ int tiling_blocks(const Request *request, const Tiling *tiling) {
 }
 
 double tiling_seconds(const Request *request, const Tiling *tiling) {
+    const TiledConstants *fitted = &request->constants->tiled;
     const DeviceFacts *facts = request->facts;
     const Demand demand = tile_demand(request, tiling);
 
@@ -207,13 +182,18 @@ double tiling_seconds(const Request *request, const Tiling *tiling) {
     const double resident = fmin(blocks, blocks_per_processor(facts, tiling));
     const double warps = resident * tiling->threads / WARP;
     const double issue_cycles = demand.slots / warps * ceil(warps / SCHEDULERS);
-    const double wait_cycles = demand.slots / warps * LONE_WARP_SLOWDOWN;
+    const double wait_cycles = demand.slots / warps * fitted->lone_warp_slowdown;
     const double tile_cycles =
         overlapped(overlapped(issue_cycles, wait_cycles), demand.shared_cycles) *
-        (1 + LONE_BLOCK_LOSS / resident);
+        (1 + fitted->lone_block_loss / resident);
     const double tiles = blocks * (double)divide_up(tiling->tiles, tiling->choice.blocks);
     return LAUNCH_SECONDS + scatter_seconds(request, tiling) +
-           tiles / resident * folded_cycles(tiling) / facts->cycles_per_second +
-           pipelined((tiles * tile_cycles + START_CYCLES) / facts->cycles_per_second,
+           tiles / resident * folded_cycles(fitted, tiling) / facts->cycles_per_second +
+           pipelined((tiles * tile_cycles + fitted->start_cycles) / facts->cycles_per_second,
                      traffic_seconds(request, tiling));
+}
+
+void price_tiling(const Request *request, Candidate *candidate) {
+    const Tiling tiling = tiling_of(request->geometry, candidate);
+    candidate->seconds = tiling_seconds(request, &tiling);
 }

@@ -104,6 +104,7 @@ extern "C" const Solver cuda_tiled_solver = {
     .algorithm = OLACONV_ALGORITHM_DIRECT,
     .takes = nullptr,
     .propose = propose_tilings,
+    .price = price_tiling,
     .create = nullptr,
     .create_filter = nullptr,
     .destroy = nullptr,

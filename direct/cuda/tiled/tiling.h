@@ -152,6 +152,7 @@ Tiling tiling_of(const Geometry *geometry, const Candidate *candidate);
 /* How many blocks should share out the tiles. */
 int tiling_blocks(const Request *request, const Tiling *tiling);
 double tiling_seconds(const Request *request, const Tiling *tiling);
+void price_tiling(const Request *request, Candidate *candidate);
 const char *propose_tilings(const Request *request);
 
 END_C_LINKAGE

@@ -149,6 +149,7 @@ double fusion_work_seconds(const Request *request, const Fusion *fusion); /* wit
 double strided_bytes(const Request *request, const Fusion *fusion, double read, double written);
 double spectra_seconds(const Request *request, const Fusion *fusion); /* to prepare them */
 double fusion_seconds(const Request *request, const Fusion *fusion);
+void price_fusion(const Request *request, Candidate *candidate);
 const char *propose_line_fusions(const Request *request);
 const char *propose_plane_fusions(const Request *request);
 

@@ -14,6 +14,7 @@ extern "C" const Solver cuda_fused_line_solver = {
     .algorithm = OLACONV_ALGORITHM_FFT,
     .takes = fused_takes,
     .propose = propose_line_fusions,
+    .price = price_fusion,
     .create = nullptr,
     .create_filter = nullptr,
     .destroy = nullptr,

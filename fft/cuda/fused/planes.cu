@@ -17,6 +17,7 @@ extern "C" const Solver cuda_fused_plane_solver = {
     .algorithm = OLACONV_ALGORITHM_FFT,
     .takes = fused_takes,
     .propose = propose_plane_fusions,
+    .price = price_fusion,
     .create = nullptr,
     .create_filter = nullptr,
     .destroy = nullptr,

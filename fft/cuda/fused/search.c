@@ -11,11 +11,10 @@ static void offer_kernel(const Request *request, const FusedKernels *kernels, in
     if (!fusion_fits(&fusion, request->facts))
         return;
     Candidate candidate = fused_candidate(request->geometry, &fusion);
-    candidate.seconds = fusion_seconds(request, &fusion);
-    candidate.setup_seconds = spectra_seconds(request, &fusion);
     candidate.repairs_itself =
         repairs_its_tiles(fusion.kernel.is_plane, fusion.kernel.is_bank, fusion.kernel.teams);
     memcpy(candidate.parameters, &fusion, sizeof fusion);
+    price_fusion(request, &candidate);
     request->offer(request, &candidate);
 }
 

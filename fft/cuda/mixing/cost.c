@@ -1,24 +1,11 @@
-/* Prices the transforms and the matrix products of a layer that sums input channels. The constants
- * are fitted to `olaconv-bench solvers --variants` on an H200. */
+/* Prices the transforms and the matrix products of a layer that sums input channels. */
 #include "fft/cuda/mixing/mixing.h"
 
-/* A transform to or from the workspace, as a share of the fused kernel's work on its tile. */
-static const double TRANSFORM_SHARE = 0.569;
-static const double TRANSFORM_MEMORY_COST = 1.08;
-/* Of strided accesses, over the fused kernel's. */
-static const double STRIDED_LOAD_COST = 2.64;
-static const double STRIDED_STORE_COST = 1.08;
-
-/* Issue slots of the matrix kernel's threads, in all, for one complex product or sum. */
-static const double PLAIN_PRODUCT_SLOTS = 7.84;
-static const double TENSOR_PRODUCT_SLOTS = 4.01;
-static const double SUM_SLOTS = 12.9; /* to start and store it */
-static const double LOAD_CYCLES = 3030;
-static const double OPERAND_COST = 0.559; /* of each block's reads from the cache */
-static const double PRODUCT_MEMORY_COST = 1.28;
+#include "internal/gpu_constants.h"
 
 static double transform_seconds(const Request *request, const Mixing *mixing, int64_t channels,
                                 int64_t tensor_count, bool is_forward) {
+    const MixingConstants *fitted = &request->constants->mixing;
     const Geometry *geometry = request->geometry;
     Fusion fusion = mixing->fusion;
     fusion.tiles = (int)(channels * mixing->chunk_groups * mixing->chunk_rows);
@@ -26,17 +13,18 @@ static double transform_seconds(const Request *request, const Mixing *mixing, in
     const double tensor = (double)(tensor_count * element_bytes(geometry->input_dtype)) *
                           mixing->chunk_groups * mixing->chunk_rows /
                           (double)(geometry->groups * mixing->rows);
-    const double strided = is_forward
-                               ? STRIDED_LOAD_COST * strided_bytes(request, &fusion, tensor, 0)
-                               : STRIDED_STORE_COST * strided_bytes(request, &fusion, 0, tensor);
-    const double traffic =
-        overlapped(memory_seconds(request->facts, TRANSFORM_MEMORY_COST * (spectra + tensor)),
-                   cache_seconds(request->facts, strided));
+    const double strided =
+        is_forward ? fitted->strided_load_cost * strided_bytes(request, &fusion, tensor, 0)
+                   : fitted->strided_store_cost * strided_bytes(request, &fusion, 0, tensor);
+    const double traffic = overlapped(
+        memory_seconds(request->facts, fitted->transform_memory_cost * (spectra + tensor)),
+        cache_seconds(request->facts, strided));
     return LAUNCH_SECONDS +
-           overlapped(TRANSFORM_SHARE * fusion_work_seconds(request, &fusion), traffic);
+           overlapped(fitted->transform_share * fusion_work_seconds(request, &fusion), traffic);
 }
 
 static double product_seconds(const Request *request, const Mixing *mixing, ProductKernel product) {
+    const MixingConstants *fitted = &request->constants->mixing;
     const DeviceFacts *facts = request->facts;
     const int64_t inputs = request->geometry->input_channels,
                   outputs = request->geometry->output_channels;
@@ -45,11 +33,11 @@ static double product_seconds(const Request *request, const Mixing *mixing, Prod
     const double busy_rows = product.on_tensor_cores
                                  ? (double)round_up(even_part(mixing->chunk_rows, product.rows), 8)
                                  : product.rows;
-    const double slots =
-        ((product.on_tensor_cores ? TENSOR_PRODUCT_SLOTS * (double)round_up(inputs, product.depth)
-                                  : PLAIN_PRODUCT_SLOTS * (double)inputs) +
-         SUM_SLOTS * (double)sums) *
-        product.bins * busy_rows * product.outputs / product.threads;
+    const double slots = ((product.on_tensor_cores ? fitted->tensor_product_slots *
+                                                         (double)round_up(inputs, product.depth)
+                                                   : fitted->plain_product_slots * (double)inputs) +
+                          fitted->sum_slots * (double)sums) *
+                         product.bins * busy_rows * product.outputs / product.threads;
     const Waves waves = {
         .blocks = bins / product.bins * divide_up(mixing->chunk_rows, product.rows) *
                   divide_up(outputs, product.outputs),
@@ -58,7 +46,7 @@ static double product_seconds(const Request *request, const Mixing *mixing, Prod
             resident_blocks(facts, product.threads, product.threads * product.resident_blocks,
                             product_shared_bytes(product)),
         .slots = slots,
-        .lone_cycles = slots + LOAD_CYCLES,
+        .lone_cycles = slots + fitted->load_cycles,
     };
     const double bytes =
         (double)(POINT_BYTES * bins) *
@@ -68,8 +56,8 @@ static double product_seconds(const Request *request, const Mixing *mixing, Prod
         (double)(smaller(product.rows, mixing->chunk_rows) + smaller(product.outputs, outputs));
     return LAUNCH_SECONDS * (double)sums +
            overlapped(wave_seconds(facts, &waves),
-                      overlapped(memory_seconds(facts, PRODUCT_MEMORY_COST * bytes),
-                                 cache_seconds(facts, OPERAND_COST * operands)));
+                      overlapped(memory_seconds(facts, fitted->product_memory_cost * bytes),
+                                 cache_seconds(facts, fitted->operand_cost * operands)));
 }
 
 double mixing_seconds(const Request *request, const Mixing *mixing, ProductKernel product) {

@@ -128,6 +128,7 @@ extern "C" const Solver cuda_mixing_solver = {
     .algorithm = OLACONV_ALGORITHM_FFT,
     .takes = mixing_takes,
     .propose = propose_mixings,
+    .price = price_mixing,
     .create = create,
     .create_filter = nullptr,
     .destroy = nullptr,

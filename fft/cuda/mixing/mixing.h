@@ -77,6 +77,7 @@ static inline Geometry unmixed(const Geometry *geometry, int64_t channels) {
 
 double mixing_seconds(const Request *request, const Mixing *mixing, ProductKernel product);
 bool mixing_takes(const Geometry *geometry);
+void price_mixing(const Request *request, Candidate *candidate);
 const char *propose_mixings(const Request *request);
 
 END_C_LINKAGE

@@ -27,6 +27,13 @@ static bool suits(const Request *request, ProductKernel product) {
                                          geometry->output_channels > product.outputs / 2));
 }
 
+void price_mixing(const Request *request, Candidate *candidate) {
+    Mixing mixing;
+    memcpy(&mixing, candidate->parameters, sizeof mixing);
+    candidate->seconds = mixing_seconds(request, &mixing, products[mixing.product]);
+    candidate->setup_seconds = spectra_seconds(request, &mixing.fusion);
+}
+
 static void offer_transform(const Request *request, int index) {
     const Geometry *geometry = request->geometry;
     const int64_t channels = larger(geometry->input_channels, geometry->output_channels);
@@ -50,10 +57,9 @@ static void offer_transform(const Request *request, int index) {
         snprintf(candidate.variant, sizeof candidate.variant, "%.12s-%s%dx%d", tiled.variant,
                  product.on_tensor_cores ? "tensor" : "plain", product.rows, product.outputs);
         candidate.arithmetic = product.on_tensor_cores ? ARITHMETIC_TENSOR : ARITHMETIC_PLAIN;
-        candidate.seconds = mixing_seconds(request, &mixing, product);
-        candidate.setup_seconds = spectra_seconds(request, &mixing.fusion);
         candidate.workspace_bytes = row_bytes * mixing.chunk_rows * mixing.chunk_groups;
         memcpy(candidate.parameters, &mixing, sizeof mixing);
+        price_mixing(request, &candidate);
         request->offer(request, &candidate);
     }
 }

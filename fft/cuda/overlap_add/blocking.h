@@ -67,6 +67,7 @@ Chunk chunk_at(const Geometry *geometry, const Blocking *blocking, int64_t index
 ChunkAxis chunk_axis(const Geometry *geometry, int index, int64_t first_output, int64_t outputs);
 
 /* A solver's `propose`: offers each plausible block size, with the largest chunk that fits. */
+void price_blocking(const Request *request, Candidate *candidate);
 const char *propose_blockings(const Request *request);
 
 /* The blocking in one of those candidates. */

@@ -1,10 +1,10 @@
 /* Every step of overlap-add is bound by memory, so its price is the bytes that the steps move. */
 #include "fft/cuda/overlap_add/cost.h"
 
+#include "internal/gpu_constants.h"
 #include "internal/gpu_cost.h"
 
-static const double SCATTERED_STORE_COST = 1.37, SCATTERED_LOAD_COST = 0.32;
-static const double SECONDS_PER_INPUT_CHANNEL = 0.16e-6; /* a thread waits for each in turn */
+#include <string.h>
 
 /* cuFFT takes a line of up to this many bytes in one pass over memory. */
 enum { ONE_PASS_BYTES = 64 << 10 };
@@ -23,20 +23,22 @@ int64_t estimated_scratch_bytes(const Geometry *geometry, const Blocking *blocki
 }
 
 /* The time of one transform, in copies of its data. */
-static double transform_passes(const Geometry *geometry, const Blocking *blocking) {
+static double transform_passes(const Request *request, const Blocking *blocking) {
+    const OverlapAddConstants *fitted = &request->constants->overlap_add;
+    const Geometry *geometry = request->geometry;
     double passes = 0;
     for (int axis = 0; axis < AXES; axis++) {
         const int64_t size = blocking->axis[axis].size;
         if (size == 1)
             continue;
         const int64_t bytes = line_bytes(geometry, size);
-        double cost = bytes > ONE_PASS_BYTES ? 2.7 : 1.25;
+        double cost = bytes > ONE_PASS_BYTES ? fitted->two_pass_copies : fitted->one_pass_copies;
         if (axis != X && size > 512) /* long strided lines are read in narrow strips */
-            cost *= size > 1024 ? 1.45 : 1.15;
+            cost *= size > 1024 ? fitted->long_strided_cost : fitted->strided_cost;
         if (!is_power_of_two(size))
-            cost *= 1.25;
+            cost *= fitted->odd_radix_cost;
         if (size < 32)
-            cost *= 1.5;
+            cost *= fitted->short_line_cost;
         passes += cost;
     }
     return passes;
@@ -44,6 +46,7 @@ static double transform_passes(const Geometry *geometry, const Blocking *blockin
 
 static double product_seconds(const Request *request, const Blocking *blocking,
                               const ChunkSizes *sizes) {
+    const OverlapAddConstants *fitted = &request->constants->overlap_add;
     const Geometry *geometry = request->geometry;
     const double bins = (double)(blocking->groups * geometry->input_channels) *
                         (double)geometry->output_channels * (double)sizes->points;
@@ -55,28 +58,39 @@ static double product_seconds(const Request *request, const Blocking *blocking,
     const double products = bins * (double)round_up(sizes->transforms, PRODUCT_TILE);
     const double cached = 2 * products / PRODUCT_TILE * (double)line_bytes(geometry, 1);
     return overlapped(
-        memory_seconds(request->facts,
-                       (double)(sizes->input_bytes + sizes->output_bytes) + spectra + 0.7 * cached),
+        memory_seconds(request->facts, (double)(sizes->input_bytes + sizes->output_bytes) +
+                                           spectra + fitted->operand_cost * cached),
         issue_seconds(request->facts,
                       products * (2 + 4 * arithmetic_slots(request->facts, geometry->sum_dtype))));
 }
 
-double blocking_seconds(const Request *request, const Blocking *blocking) {
+static double blocking_seconds(const Request *request, const Blocking *blocking) {
+    const OverlapAddConstants *fitted = &request->constants->overlap_add;
     const Geometry *geometry = request->geometry;
     const DeviceFacts *facts = request->facts;
     const ChunkSizes sizes = chunk_sizes(geometry, blocking);
     const double inputs = (double)sizes.input_bytes;
     const double outputs = sizes.output_bytes ? (double)sizes.output_bytes : inputs;
-    const double passes = transform_passes(geometry, blocking);
+    const double passes = transform_passes(request, blocking);
 
     /* Cutting and gathering pay for each line of a tile, which tells when lines are short. */
-    const double edges = 1.35 + 8 / (double)blocking->axis[X].size;
+    const double edges =
+        fitted->edge_copies + fitted->line_end_points / (double)blocking->axis[X].size;
     const double chunk = (3 + 2 * passes) * LAUNCH_SECONDS +
                          memory_seconds(facts, (inputs + outputs) * (edges + 2 * passes)) +
                          product_seconds(request, blocking, &sizes);
     return (double)chunk_count(geometry, blocking) * chunk +
            memory_seconds(facts, least_bytes(geometry)) +
-           SCATTERED_STORE_COST * scattered_store_seconds(facts, geometry) +
-           SCATTERED_LOAD_COST * scattered_load_seconds(facts, geometry) +
-           SECONDS_PER_INPUT_CHANNEL * (double)geometry->input_channels;
+           fitted->scattered_store_cost * scattered_store_seconds(facts, geometry) +
+           fitted->scattered_load_cost * scattered_load_seconds(facts, geometry) +
+           fitted->seconds_per_input_channel * (double)geometry->input_channels;
+}
+
+void price_blocking(const Request *request, Candidate *candidate) {
+    const SetupConstants *setup = &request->constants->setup;
+    Blocking blocking;
+    memcpy(&blocking, candidate->parameters, sizeof blocking);
+    candidate->seconds = blocking_seconds(request, &blocking);
+    candidate->setup_seconds = gpu_setup_seconds(
+        request->facts, setup->cufft_seconds, setup->cufft_slots_per_byte, candidate->filter_bytes);
 }

@@ -12,8 +12,6 @@ enum { PRODUCT_TILE = 4 };
 /* cuFFT says what it needs only once it has planned. It is at most a second copy of the data. */
 int64_t estimated_scratch_bytes(const Geometry *geometry, const Blocking *blocking);
 
-double blocking_seconds(const Request *request, const Blocking *blocking);
-
 END_C_LINKAGE
 
 #endif

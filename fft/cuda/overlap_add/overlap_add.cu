@@ -173,6 +173,7 @@ extern "C" const Solver cuda_overlap_add_solver = {
     .algorithm = OLACONV_ALGORITHM_FFT,
     .takes = nullptr,
     .propose = propose_blockings,
+    .price = price_blocking,
     .create = create,
     .create_filter = create_filter,
     .destroy = destroy,

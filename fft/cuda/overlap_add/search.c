@@ -8,8 +8,6 @@
 #include <math.h>
 #include <string.h>
 
-static const SetupCost SETUP_COST = {10e-6, 100};
-
 enum {
     MAX_LENGTHS = 64,   /* transform sizes tried on one axis */
     MAX_SPAN = 1 << 30, /* of a chunk, in samples along an axis and in points in all */
@@ -195,7 +193,6 @@ static double offer_blocking(const GridSearch *search, const void *variant) {
     const int64_t spectrum_bytes =
         size[Z] * size[Y] * size[X] * 2 * real_bytes(geometry->sum_dtype);
     Candidate candidate = {
-        .seconds = blocking_seconds(request, blocking),
         .workspace_bytes = workspace_bytes(&fitting),
         .filter_bytes = saturating_product(channel_pair_count(geometry), spectrum_bytes),
         .filter_layout = {size[Z], size[Y], size[X]},
@@ -206,8 +203,8 @@ static double offer_blocking(const GridSearch *search, const void *variant) {
         if (candidate.variant[0] || size[axis] > 1 || axis == X)
             add_count(&name, candidate.variant[0] ? "x" : "", size[axis]);
     }
-    candidate.setup_seconds = gpu_setup_seconds(request->facts, SETUP_COST, candidate.filter_bytes);
     memcpy(candidate.parameters, blocking, sizeof *blocking);
+    price_blocking(request, &candidate);
     request->offer(request, &candidate);
     return candidate.workspace_bytes <= request->workspace_limit ? candidate.seconds : INFINITY;
 }

@@ -169,6 +169,7 @@ extern "C" const Solver cuda_passes_solver = {
     .algorithm = OLACONV_ALGORITHM_FFT,
     .takes = nullptr,
     .propose = propose_passes,
+    .price = price_passes,
     .create = nullptr,
     .create_filter = nullptr,
     .destroy = nullptr,

@@ -95,7 +95,7 @@ Descent descend(const Geometry *geometry, const Passes *passes, int first_channe
 Descent descend_with_taps(const Geometry *geometry, const Passes *passes);
 FilterParts filter_parts(const Geometry *geometry, const Passes *passes, const Fusion *fusion);
 
-double passes_seconds(const Request *request, const Passes *passes, const Descent *descent);
+void price_passes(const Request *request, Candidate *candidate);
 const char *propose_passes(const Request *request);
 
 END_C_LINKAGE

@@ -4,8 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-static const SetupCost SETUP_COST = {26e-6, 27};
-
 enum {
     MAX_SHARER_COUNTS = 16,
     MAX_CHOICES = 32,
@@ -168,13 +166,12 @@ static void offer_passes(const Request *request, Passes passes) {
     if (!fusion_fits(&descent.fusion, request->facts))
         return;
     Candidate candidate = {
-        .seconds = passes_seconds(request, &passes, &descent),
         .workspace_bytes = workspace_of(&descent),
         .filter_bytes = filter_parts(geometry, &passes, &descent.fusion).bytes,
     };
-    candidate.setup_seconds = gpu_setup_seconds(request->facts, SETUP_COST, candidate.filter_bytes);
     describe(&candidate, geometry, &passes, &descent.fusion);
     memcpy(candidate.parameters, &passes, sizeof passes);
+    price_passes(request, &candidate);
     request->offer(request, &candidate);
 }
 
