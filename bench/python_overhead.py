@@ -17,8 +17,9 @@ from typing import Any
 import numpy as np
 
 import olaconv
-from olaconv import _cache, _olaconv, ndimage, nn, signal
-from olaconv._arrays import framework_of
+from olaconv import _olaconv, ndimage, nn, signal
+from olaconv._execution import cache
+from olaconv._frameworks.arrays import framework_of
 
 Call = Callable[[], Any]
 
@@ -48,7 +49,7 @@ def bare_call(call: Call, x: Any, w: Any, bias: Any = None) -> Call:
     """The work that `call` leaves to the library."""
     olaconv.cache_clear()
     y, framework = call(), framework_of(x)
-    [[entry]] = _cache._cache.table.values()
+    [[entry]] = cache._cache.table.values()
     workspace = framework.empty((max(entry.plan.callers_workspace_size, 1),), "uint8")
     arrays = (x, w, y, workspace)
     data, values, result, scratch = map(framework.address, arrays)

@@ -6,11 +6,11 @@
 """
 
 from . import _olaconv, ndimage, nn, signal
-from ._cache import CacheInfo, cache_clear, cache_info, set_cache_limits
-from ._options import cuda_available, options, set_default_options
-from ._plan import Plan
-from ._streaming import Streaming
-from ._threads import register_with_threadpoolctl as _register_with_threadpoolctl
+from ._execution.cache import CacheInfo, cache_clear, cache_info, set_cache_limits
+from ._execution.options import cuda_available, options, set_default_options
+from ._execution.threads import register_with_threadpoolctl as _register_with_threadpoolctl
+from ._stateful.plan import Plan
+from ._stateful.streaming import Streaming
 
 __version__ = _olaconv.version()
 _register_with_threadpoolctl()

@@ -1,7 +1,6 @@
 """The C API. Every array and stream is an address, and 0 is NULL."""
 
-from ._options import Options
-from ._problem import Problem, Shape, StreamingProblem, Tensor
+from ._problem.structs import Options, Problem, Shape, StreamingProblem, Tensor
 
 class Plan:
     def __init__(self, problem: Problem, options: Options, /) -> None: ...

@@ -1,35 +1,26 @@
-package_sources = [
-  '__init__.py',
-  '_arrays.py',
-  '_axes.py',
-  '_cache.py',
-  '_olaconv.pyi',
-  '_cupy.py',
-  '_dtypes.py',
-  '_filtering.py',
-  '_framework.py',
-  '_graphs.py',
-  '_integers.py',
-  '_jobs.py',
-  '_layer.py',
-  '_memory_format.py',
-  '_modes.py',
-  '_options.py',
-  '_padding.py',
-  '_plan.py',
-  '_prepared.py',
-  '_problem.py',
-  '_streaming.py',
-  '_threads.py',
-  '_torch.py',
-  'ndimage.py',
-  'nn.py',
-  'py.typed',
-  'signal.py',
-]
+# Meson copies a file only into the build folder of the meson.build that names it, so each
+# sub-package has one.
+copier = import('fs')
 package = []
+package_sources = files('__init__.py', '_olaconv.pyi', 'ndimage.py', 'nn.py', 'py.typed', 'signal.py')
 foreach source : package_sources
-  package += import('fs').copyfile(source)
+  package += copier.copyfile(source)
+endforeach
+
+# From the top layer down. Each imports only from those after it.
+foreach subpackage : [
+  '_stateful',
+  '_scipy',
+  '_layers',
+  '_execution',
+  '_frameworks',
+  '_cuda',
+  '_problem',
+]
+  subdir(subpackage) # sets subpackage_sources, and adds their copies to package
+  if get_option('wheel')
+    python.install_sources(subpackage_sources, subdir: 'olaconv' / subpackage)
+  endif
 endforeach
 
 # The library's objects are linked in, so a wheel needs no other file.

@@ -13,14 +13,14 @@ import numpy as np
 from numpy.exceptions import AxisError
 from numpy.typing import ArrayLike
 
-from . import _filtering, _integers
-from ._arrays import adopt_pair, framework_of, is_in_place, place
-from ._axes import Filtering
-from ._dtypes import COMPLEX, INTEGERS, floating, promote
-from ._framework import NUMPY, Array, Framework, Signature
-from ._jobs import Job, frozen, memoised, run
-from ._options import Options, current_options
-from ._problem import Shape
+from ._execution.jobs import Job, frozen, memoised, run
+from ._execution.options import current_options
+from ._frameworks.arrays import adopt_pair, framework_of, is_in_place, place
+from ._frameworks.base import NUMPY, Array, Framework, Signature
+from ._problem.dtypes import COMPLEX, INTEGERS, floating, promote
+from ._problem.structs import Options, Shape
+from ._scipy import floats, integers
+from ._scipy.axes import Filtering
 
 __all__ = ["convolve", "convolve1d", "correlate", "correlate1d"]
 
@@ -165,14 +165,14 @@ def _prepare(
     dtype = _working_dtype(x_dtype, y_dtype, is_complex)
     has_integers = x_dtype in INTEGERS and not is_complex
     if y_dtype == dtype and not has_integers:
-        return _filtering.prepare(framework, filtering, dtype, False, x, w, options)
+        return floats.prepare(framework, filtering, dtype, False, x, w, options)
 
     def converting(x: Array, w: Array, _: Array = None) -> Array:
-        if has_integers and _integers.are_whole(framework, x, w, fill.real):
-            return _integers.convolve(framework, filtering, y_dtype, False, options, x, w)
+        if has_integers and integers.are_whole(framework, x, w, fill.real):
+            return integers.convolve(framework, filtering, y_dtype, False, options, x, w)
         direct = y_dtype in INTEGERS  # truncated, an FFT's noise would make 4 of some sums of 5
-        y = _filtering.convolve(framework, filtering, dtype, direct, options, x, w)
-        return _filtering.convert(framework, y, y_dtype)
+        y = floats.convolve(framework, filtering, dtype, direct, options, x, w)
+        return floats.convert(framework, y, y_dtype)
 
     return converting
 

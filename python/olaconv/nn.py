@@ -4,33 +4,15 @@ An epilogue may follow the bias, in the same call: `activation="relu"`, and then
 `"average"` over whole windows of `pool_size`, `pool_stride` apart. That defaults to the size.
 """
 
-from typing import Any, Literal, TypeVar
+from typing import Literal, TypeVar
 
-from ._arrays import adopt, framework_of
-from ._cache import Recipe
-from ._dtypes import filter_dtype
-from ._framework import Array, Framework, Signature
-from ._jobs import Job, frozen, memoised
-from ._layer import (
-    Layer,
-    PerAxis,
-    adopt_bias,
-    adopt_weights,
-    at_least,
-    data_dtype,
-    is_plain_bias,
-    lay_out,
-    per_axis,
-    pool_settings,
-)
-from ._memory_format import gives_channels_last
-from ._options import Options, current_options
-from ._problem import Problem, Shape, Tensor, packed
+from ._frameworks.base import Array
+from ._layers.arguments import PerAxis
+from ._layers.forward import Padding, convolve
 
 __all__ = ["conv1d", "conv2d", "conv3d"]
 
 _Array = TypeVar("_Array")
-_Padding = PerAxis | Literal["valid", "same"]
 _Activation = Literal["relu"] | None
 _Pooling = Literal["max", "average"] | None
 
@@ -40,7 +22,7 @@ def conv1d(
     weight: Array,
     bias: Array | None = None,
     stride: PerAxis = 1,
-    padding: _Padding = 0,
+    padding: Padding = 0,
     dilation: PerAxis = 1,
     groups: int = 1,
     *,
@@ -51,7 +33,7 @@ def conv1d(
 ) -> _Array:
     """A layer on `[batch, channel, length]`, as `torch.nn.functional.conv1d`."""
     settings = (stride, padding, dilation, groups, activation, pooling, pool_size, pool_stride)
-    return _convolve(1, input, weight, bias, settings)
+    return convolve(1, input, weight, bias, settings)
 
 
 def conv2d(
@@ -59,7 +41,7 @@ def conv2d(
     weight: Array,
     bias: Array | None = None,
     stride: PerAxis = 1,
-    padding: _Padding = 0,
+    padding: Padding = 0,
     dilation: PerAxis = 1,
     groups: int = 1,
     *,
@@ -70,7 +52,7 @@ def conv2d(
 ) -> _Array:
     """A layer on `[batch, channel, height, width]`, as `torch.nn.functional.conv2d`."""
     settings = (stride, padding, dilation, groups, activation, pooling, pool_size, pool_stride)
-    return _convolve(2, input, weight, bias, settings)
+    return convolve(2, input, weight, bias, settings)
 
 
 def conv3d(
@@ -78,7 +60,7 @@ def conv3d(
     weight: Array,
     bias: Array | None = None,
     stride: PerAxis = 1,
-    padding: _Padding = 0,
+    padding: Padding = 0,
     dilation: PerAxis = 1,
     groups: int = 1,
     *,
@@ -89,141 +71,4 @@ def conv3d(
 ) -> _Array:
     """A layer on `[batch, channel, depth, height, width]`, as `torch.nn.functional.conv3d`."""
     settings = (stride, padding, dilation, groups, activation, pooling, pool_size, pool_stride)
-    return _convolve(3, input, weight, bias, settings)
-
-
-def _convolve(
-    axes: int, input: _Array, weight: Array, bias: Array | None, settings: tuple[Any, ...]
-) -> _Array:
-    framework = framework_of(input)
-    x, w = framework.adopt(input), adopt(framework, weight)
-    b = None if bias is None else adopt(framework, bias)
-    signature = framework.signature
-    signatures = signature(x), signature(w), None if b is None else signature(b)
-    job = _prepare(framework, *signatures, current_options(), axes, *frozen(settings))
-    y: _Array = framework.call(job, x, w, b)
-    return y
-
-
-@memoised
-def _prepare(
-    framework: Framework,
-    x: Signature,
-    w: Signature,
-    b: Signature | None,
-    options: Options,
-    axes: int,
-    *settings: Any,
-) -> Job:
-    data, weights = framework.tensor_from(x), framework.tensor_from(w)
-    dtype = data_dtype(data.dtype)
-    if len(weights.shape) != axes + 2:
-        raise ValueError(
-            f"weight has {len(weights.shape)} axes; conv{axes}d takes one with {axes + 2}"
-        )
-    channels = weights.shape[0]
-
-    def converting(x: Array, w: Array, b: Array) -> Array:
-        b = None if b is None else adopt_bias(framework, b, dtype, channels)
-        return _convolve(axes, x, adopt_weights(framework, w, dtype), b, settings)
-
-    has_plain_bias = b is None or is_plain_bias(framework.tensor_from(b), dtype, channels)
-    if weights.dtype != filter_dtype(dtype, weights.dtype) or not has_plain_bias:
-        return converting
-
-    layer = _layer(data, weights, b is not None, framework.gpu is not None, *settings)
-    if 0 in layer.shape:
-        return lambda *_: framework.empty(layer.shape, dtype)
-    problem = layer.between(data, layer.output_tensor())
-    recipe = Recipe(framework, problem, options._replace(non_finite="contain"))
-    address = framework.address
-
-    def job(x: Array, w: Array, b: Array) -> Array:
-        y = layer.empty_output(framework)
-        recipe.run(address(x), address(w), 0 if b is None else address(b), address(y))
-        return y
-
-    return job
-
-
-def _layer(
-    data: Tensor,
-    weights: Tensor,
-    has_bias: bool,
-    on_gpu: bool,
-    stride: PerAxis,
-    padding: _Padding,
-    dilation: PerAxis,
-    groups: int,
-    activation: str | None,
-    pooling: str | None,
-    pool_size: PerAxis | None,
-    pool_stride: PerAxis | None,
-) -> Layer:
-    taps = weights.shape[2:]
-    step, spacing = per_axis("stride", stride, len(taps)), per_axis("dilation", dilation, len(taps))
-    before, after = _pads(padding, taps, step, spacing)
-    pool_window, pool_step = pool_settings(pooling, pool_size, pool_stride, len(taps))
-    problem = Problem(
-        "correlate",
-        data,
-        weights,
-        data,
-        on_gpu,
-        at_least(1, "groups", groups),
-        step,
-        spacing,
-        before,
-        after,
-        has_bias=has_bias,
-        activation=activation,
-        pooling=pooling,
-        pool_window=pool_window,
-        pool_step=pool_step,
-    )
-    if 0 in data.shape[-len(taps) - 1 :] and len(weights.shape) - len(data.shape) in (0, 1):
-        return _empty_layer(problem)
-    layer = lay_out(problem, None, has_channels=True)
-    is_last = gives_channels_last(data, weights, pads_evenly=before == after)
-    return layer._replace(channel_axis=len(layer.shape) - len(taps) - 1 if is_last else None)
-
-
-def _empty_layer(problem: Problem) -> Layer:
-    """For an input without channels or without samples, whose output has the shape PyTorch gives.
-
-    The library takes neither as PyTorch does, so it checks and measures a stand-in, which has one
-    channel a group for none, and one sample that is cropped away for none.
-    """
-    x, w = problem.input, problem.filter
-    axes = len(w.shape) - 2
-    batch, channels, sizes = x.shape[: -axes - 1], x.shape[-axes - 1], x.shape[-axes:]
-    if channels > 0 and batch != (0,):
-        raise ValueError(
-            f"the input has the shape {x.shape}; "
-            "a spatial axis may be empty only if the batch or the channels are"
-        )
-    if channels == w.shape[1] == 0:
-        channels, w = problem.groups, packed(w.dtype, (w.shape[0], 1, *w.shape[2:]))
-    pads = problem.pad_before or (0,) * axes
-    stand_in = problem._replace(
-        input=packed(x.dtype, (*batch, channels, *(max(size, 1) for size in sizes))),
-        filter=w,
-        pad_before=tuple(pad - (size == 0) for pad, size in zip(pads, sizes, strict=True)),
-    )
-    layer = lay_out(stand_in, None, has_channels=True)
-    outputs = w.shape[0] if x.shape[-axes - 1] else 0
-    return layer._replace(shape=(*batch, outputs, *layer.shape[-axes:]))
-
-
-def _pads(padding: _Padding, taps: Shape, step: Shape, dilation: Shape) -> tuple[Shape, Shape]:
-    if not isinstance(padding, str):
-        pads = per_axis("padding", padding, len(taps), lowest=0)
-        return pads, pads
-    if padding == "valid":
-        return (), ()
-    if padding != "same":
-        raise ValueError(f"padding is {padding!r}; it must be 'valid', 'same' or integers")
-    if max(step) > 1:
-        raise ValueError(f"padding is 'same', so stride must be 1 and not {step}")
-    halos = [(count - 1) * spacing for count, spacing in zip(taps, dilation, strict=True)]
-    return tuple(halo // 2 for halo in halos), tuple(halo - halo // 2 for halo in halos)
+    return convolve(3, input, weight, bias, settings)

@@ -14,15 +14,14 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _filtering, _integers
-from ._axes import Filtering
-from ._dtypes import COMPLEX, INTEGERS, promote, widened
-from ._framework import Array, Framework, Signature
-from ._jobs import Job, memoised, run
-from ._modes import Role, broadcasting, meets_zeros, sliding
-from ._options import Options
-from ._padding import job_with_padding
-from ._problem import Shape
+from ._execution.jobs import Job, memoised, run
+from ._frameworks.base import Array, Framework, Signature
+from ._problem.dtypes import COMPLEX, INTEGERS, promote, widened
+from ._problem.structs import Options, Shape
+from ._scipy import floats, integers
+from ._scipy.axes import Filtering
+from ._scipy.modes import Role, broadcasting, meets_zeros, sliding
+from ._scipy.padding import job_with_padding
 
 __all__ = ["convolve", "convolve2d", "correlate", "correlate2d", "fftconvolve", "oaconvolve"]
 
@@ -183,7 +182,7 @@ def _with_boundary(
     def only_fill(_: Array, w: Array) -> Array:
         y = framework.empty(filtering.shape, dtype)
         if dtype in INTEGERS:
-            terms = framework.cast(w, "int64") * _integers.wrapped(int(fill.real))
+            terms = framework.cast(w, "int64") * integers.wrapped(int(fill.real))
             y[...] = framework.cast(terms.sum(), dtype)
         else:
             y[...] = fill * (w.conj() if filtering.conjugate else w).sum()
@@ -227,10 +226,10 @@ def _job(
 
     def job_for(filtering: Filtering, options: Options) -> Job:
         if dtype in INTEGERS:
-            return partial(_integers.convolve, framework, filtering, dtype, direct, options)
+            return partial(integers.convolve, framework, filtering, dtype, direct, options)
         if reverses:  # the strides are not known until the operand has been reversed
-            return partial(_filtering.convolve, framework, filtering, dtype, direct, options)
-        return _filtering.prepare(framework, filtering, dtype, direct, data, taps, options)
+            return partial(floats.convolve, framework, filtering, dtype, direct, options)
+        return floats.prepare(framework, filtering, dtype, direct, data, taps, options)
 
     if meets is None:
         job = job_for(filtering, options)
@@ -238,7 +237,7 @@ def _job(
         job = job_with_padding(framework, filtering, options, job_for, (data, taps), meets)
 
     def swapped(x: Array, w: Array) -> Array:
-        return job(_filtering.reverse(framework, w, conjugates) if reverses else w, x)
+        return job(floats.reverse(framework, w, conjugates) if reverses else w, x)
 
     return swapped if swaps else job
 

@@ -10,8 +10,10 @@ import scipy.signal
 from support import Kind, assert_matches, on_every_kind
 
 import olaconv
-from olaconv import _prepared, cache_info, ndimage, nn, signal
-from olaconv._options import Options, placed
+from olaconv import cache_info, ndimage, nn, signal
+from olaconv._execution.entry import Entry
+from olaconv._execution.options import placed
+from olaconv._problem.structs import Options
 
 
 @pytest.fixture(autouse=True)
@@ -85,13 +87,13 @@ def test_default_options_reach_every_thread() -> None:
 @pytest.fixture
 def preparations(monkeypatch: pytest.MonkeyPatch) -> list[Any]:
     """Gains an item for each filter that the functions prepare."""
-    entries, prepare = [], _prepared.Entry.prepare
+    entries, prepare = [], Entry.prepare
 
     def counted(entry: Any, *arguments: Any) -> Any:
         entries.append(entry)
         return prepare(entry, *arguments)
 
-    monkeypatch.setattr(_prepared.Entry, "prepare", counted)
+    monkeypatch.setattr(Entry, "prepare", counted)
     return entries
 
 

@@ -12,7 +12,8 @@ import pytest
 from support import CUPY, TORCH_CUDA, Kind, assert_matches, on_the_gpu, random_array, run_program
 
 import olaconv
-from olaconv import _graphs, ndimage, nn, signal
+from olaconv import ndimage, nn, signal
+from olaconv._cuda import graphs
 
 
 class Graph:
@@ -100,7 +101,7 @@ def test_a_graph_keeps_its_plan_and_sees_updates(kind: Kind) -> None:
 def test_what_a_graph_kept_goes_with_it(kind: Kind) -> None:
     x, w = kind.array(np.ones((64, 64), "f")), kind.array(np.ones((5, 5), "f"))
     graph = Graph(kind, lambda: ndimage.convolve(x, w))
-    kept = weakref.ref(_graphs._captures[max(_graphs._captures)])
+    kept = weakref.ref(graphs._captures[max(graphs._captures)])
     graph.replay_among_other_arrays()
     assert kept() is not None
     del graph

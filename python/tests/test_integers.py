@@ -10,7 +10,8 @@ import scipy.signal
 from support import Kind, assert_matches, on_every_kind
 
 import olaconv
-from olaconv import _cache, ndimage, signal
+from olaconv import ndimage, signal
+from olaconv._execution import cache
 
 MODES: list[Any] = ["full", "same", "valid"]
 DTYPES = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
@@ -45,7 +46,7 @@ def by_python_integers(x: Any, w: Any, mode: str, cval: int) -> Any:
 def algorithms() -> Iterator[Any]:
     """A function that tells which algorithms the test's calls have planned."""
     olaconv.cache_clear()
-    yield lambda: {entry.plan.algorithm for entry in _cache._cache.sizes}
+    yield lambda: {entry.plan.algorithm for entry in cache._cache.sizes}
     olaconv.cache_clear()
 
 

@@ -8,7 +8,8 @@ import scipy.signal
 from support import TORCH_CUDA, Kind, assert_matches, on_every_kind, random_array
 
 import olaconv
-from olaconv import _cache, signal
+from olaconv import signal
+from olaconv._execution.cache import Recipe
 
 MODES: list[Any] = ["full", "same", "valid"]
 NAN, INF = np.nan, np.inf
@@ -90,13 +91,13 @@ def test_a_long_second_operand_is_never_a_filter(
     kind: Kind, name: str, rank: int, monkeypatch: pytest.MonkeyPatch
 ) -> None:
     filters = []
-    run = _cache.Recipe.run
+    run = Recipe.run
 
     def watched(recipe: Any, *addresses: Any) -> None:
         filters.append(np.prod(recipe.problem.filter.shape))
         run(recipe, *addresses)
 
-    monkeypatch.setattr(_cache.Recipe, "run", watched)
+    monkeypatch.setattr(Recipe, "run", watched)
     getattr(signal, name)(kind.array(np.ones((3,) * rank)), kind.array(np.ones((200,) * rank)))
     assert filters == [3**rank]
 

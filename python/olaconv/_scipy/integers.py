@@ -13,11 +13,11 @@ Each pair of limbs is convolved exactly, and the results are shifted and added.
 import math
 from typing import NamedTuple
 
-from . import _filtering
-from ._axes import Filtering
-from ._dtypes import INTEGERS, ITEM_SIZES, largest_magnitude
-from ._framework import Array, Framework
-from ._options import Options
+from .._frameworks.base import Array, Framework
+from .._problem.dtypes import INTEGERS, ITEM_SIZES, largest_magnitude
+from .._problem.structs import Options
+from . import floats
+from .axes import Filtering
 
 _FFT_BITS = 45  # an FFT is exact while B is below 2 to this power
 _DIRECT_BITS = 53  # and so are direct sums
@@ -105,7 +105,7 @@ def convolve(
 
     def exactly(x: Array, w: Array, fill: int) -> Array:
         filled = filtering._replace(fill=float(fill))
-        y = _filtering.convolve(framework, filled, "float64", direct, options, x, w)
+        y = floats.convolve(framework, filled, "float64", direct, options, x, w)
         return framework.module.round(y, out=y)
 
     x_dtype, w_dtype = framework.names[x.dtype], framework.names[w.dtype]
@@ -121,7 +121,7 @@ def convolve(
     if 2**_FFT_BITS <= bound < 2**_DIRECT_BITS:
         direct = direct or options.algorithm == "direct" or taps <= _FEW_TAPS
     if bound < 2 ** (_DIRECT_BITS if direct else _FFT_BITS):
-        return _filtering.convert(framework, exactly(x_floats, w_floats, fill), dtype)
+        return floats.convert(framework, exactly(x_floats, w_floats, fill), dtype)
 
     # An integer keeps only its low bits, so int64 sums may overflow. Other types need every bit.
     # Added from the highest limbs down, float64 sums round only where the result itself must.

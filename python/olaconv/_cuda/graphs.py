@@ -4,7 +4,7 @@ import os
 from collections.abc import Hashable
 from typing import Any
 
-from . import _olaconv
+from .. import _olaconv
 
 
 class Capture:

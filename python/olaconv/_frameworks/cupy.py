@@ -7,10 +7,10 @@ import cupy
 from cupy.cuda import get_allocator, get_current_stream, using_allocator
 from cupy.cuda.runtime import getDevice
 
-from ._dtypes import unsupported
-from ._framework import NUMPY, Array, Framework
-from ._graphs import capture_on
-from ._problem import Shape
+from .._cuda.graphs import capture_on
+from .._problem.dtypes import unsupported
+from .._problem.structs import Shape
+from .base import NUMPY, Array, Framework
 
 
 class CuPy(Framework):

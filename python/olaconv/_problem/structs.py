@@ -3,9 +3,11 @@
 import math
 from typing import NamedTuple
 
-from ._dtypes import ITEM_SIZES
+from .dtypes import ITEM_SIZES
 
 Shape = tuple[int, ...]
+
+MAX_AXES = 3  # spatial ones
 
 
 class Tensor(NamedTuple):
@@ -65,3 +67,18 @@ class StreamingProblem(NamedTuple):
     batch: int
     groups: int
     conjugate: bool
+
+
+class Options(NamedTuple):
+    backend: str = "auto"
+    algorithm: str = "auto"
+    precision: str = "default"
+    effort: str = "estimate"
+    solver: str | None = None
+    device: int | None = None
+    threads: int | None = None
+    workspace_limit: int | None = None
+    device_memory_limit: int | None = None
+    # Each function has its own, so no block sets these.
+    non_finite: str = "spread"
+    filter_use: str = "many"

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable
 from typing import Literal
 
-from ._axes import Filtering
-from ._problem import Shape
+from .._problem.structs import Shape
+from .axes import Filtering
 
 Role = Literal["samples", "taps", "neither"]  # of an operand, once any swap has been made
 

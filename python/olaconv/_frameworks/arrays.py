@@ -4,20 +4,20 @@ import sys
 from functools import cache, lru_cache
 from typing import Any
 
-from ._framework import NUMPY, Array, Framework
-from ._problem import Shape
+from .._problem.structs import Shape
+from .base import NUMPY, Array, Framework
 
 
 @cache
 def _torch_on(device: Any) -> Framework:
-    from ._torch import Torch
+    from .torch import Torch
 
     return Torch(device)
 
 
 @cache
 def _cupy_on(gpu: int) -> Framework:
-    from ._cupy import CuPy
+    from .cupy import CuPy
 
     return CuPy(gpu)
 

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any
 
-from ._arrays import adopt_pair
-from ._framework import Array
-from ._options import current_options
+from .._frameworks.arrays import adopt_pair
+from .._frameworks.base import Array
+from .options import current_options
 
 Job = Callable[..., Array]
 

@@ -5,10 +5,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from . import _olaconv
-from ._dtypes import ITEM_SIZES, NUMPY_DTYPES, unsupported
-from ._graphs import capture_on
-from ._problem import Shape, Tensor
+from .. import _olaconv
+from .._cuda.graphs import capture_on
+from .._problem.dtypes import ITEM_SIZES, NUMPY_DTYPES, unsupported
+from .._problem.structs import Shape, Tensor
 
 Array: TypeAlias = Any  # of NumPy, PyTorch or CuPy; the last two need not be installed
 

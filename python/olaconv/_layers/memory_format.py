@@ -4,7 +4,7 @@ It does if the input or the weight has. A tensor with axes of length 1 can be in
 once, and then the strides of those axes decide.
 """
 
-from ._problem import Tensor, packed
+from .._problem.structs import Tensor, packed
 
 
 def _unsqueezed(tensor: Tensor, axis: int) -> Tensor:

@@ -10,10 +10,9 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ._dtypes import ITEM_SIZES
-from ._problem import Problem, Shape, Tensor
+from .._problem.dtypes import ITEM_SIZES
+from .._problem.structs import MAX_AXES, Problem, Shape, Tensor
 
-MAX_AXES = 3
 _SMALL_ITEM = 128  # outputs
 
 

@@ -1,40 +1,13 @@
 """A plan with the filters that have been prepared for it."""
 
-import math
 import threading
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from . import _olaconv
-from ._dtypes import ITEM_SIZES, widened
-from ._framework import Framework
-from ._problem import Problem, Tensor
-
-_STAGING_BYTES = 64 << 20  # about the most that host arrays pass through, on either side
-
-
-def _packed_bytes(tensor: Tensor) -> int:
-    return math.prod(tensor.shape) * ITEM_SIZES[tensor.dtype]
-
-
-def plan_bytes(plan: _olaconv.Plan, problem: Problem) -> int:
-    """About what a plan holds, without its filters."""
-    if problem.on_gpu:
-        return 0
-    traffic = _packed_bytes(problem.input) + _packed_bytes(problem.output)
-    return plan.workspace_size + (2 * min(traffic, _STAGING_BYTES) if plan.backend == "cuda" else 0)
-
-
-def execute(
-    framework: Framework, plan: _olaconv.Plan, taps: _olaconv.Filter, x: int, y: int, stream: int
-) -> None:
-    size = plan.callers_workspace_size
-    if size == 0:
-        plan.execute(taps, x, y, 0, stream)
-        return
-    # The allocator lends a freed block only to later work on the same stream.
-    workspace = framework.empty((size,), "uint8")
-    plan.execute(taps, x, y, framework.address(workspace), stream)
+from .. import _olaconv
+from .._problem.dtypes import ITEM_SIZES, widened
+from .._problem.structs import Problem
+from .plans import packed_bytes, plan_bytes
 
 
 class _Known(NamedTuple):
@@ -62,7 +35,7 @@ class Entry:
         self.lock.acquire()
 
         self.span = problem.filter.span()
-        self.compares = not problem.on_gpu and len(self.span) <= 4 * _packed_bytes(problem.filter)
+        self.compares = not problem.on_gpu and len(self.span) <= 4 * packed_bytes(problem.filter)
         bias_item = ITEM_SIZES[widened(problem.input.dtype)]
         self.bias_bytes = problem.has_bias * problem.filter.shape[0] * bias_item
         self.filters: dict[int, _Known] = {}  # by the weights' fingerprint, the oldest first

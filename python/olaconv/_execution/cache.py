@@ -11,12 +11,13 @@ import threading
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from . import _olaconv
-from ._framework import Framework
-from ._graphs import Capture, capture_on, free_released
-from ._options import Options, placed
-from ._prepared import Entry, execute
-from ._problem import Problem
+from .. import _olaconv
+from .._cuda.graphs import Capture, capture_on, free_released
+from .._frameworks.base import Framework
+from .._problem.structs import Options, Problem
+from .entry import Entry
+from .options import placed
+from .plans import execute
 
 _PER_THREAD_STREAM = 2  # cudaStreamPerThread: one address for many streams
 

@@ -6,9 +6,10 @@ import operator
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, cast
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast
 
-from . import _olaconv
+from .. import _olaconv
+from .._problem.structs import Options
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -24,21 +25,6 @@ class OptionValues(TypedDict, total=False):
     threads: int | None
     workspace_limit: int | None
     device_memory_limit: int | None
-
-
-class Options(NamedTuple):
-    backend: str = "auto"
-    algorithm: str = "auto"
-    precision: str = "default"
-    effort: str = "estimate"
-    solver: str | None = None
-    device: int | None = None
-    threads: int | None = None
-    workspace_limit: int | None = None
-    device_memory_limit: int | None = None
-    # Each function has its own, so no block sets these.
-    non_finite: str = "spread"
-    filter_use: str = "many"
 
 
 _LOWEST = {"device": 0, "threads": 1, "workspace_limit": 0, "device_memory_limit": 1}

@@ -8,9 +8,9 @@ import torch
 from torch.autograd import forward_ad, graph
 from torch.utils import _python_dispatch
 
-from ._dtypes import FLOATING, INTEGERS, unsupported
-from ._framework import NUMPY, Array, Framework, Signature
-from ._problem import Shape, Tensor
+from .._problem.dtypes import FLOATING, INTEGERS, unsupported
+from .._problem.structs import Shape, Tensor
+from .base import NUMPY, Array, Framework, Signature
 
 
 def _public_stream(gpu: int) -> int:

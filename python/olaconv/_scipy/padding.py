@@ -14,14 +14,13 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from . import _filtering
-from ._axes import Filtering
-from ._dtypes import INTEGERS
-from ._framework import Array, Framework, Signature
-from ._jobs import Job
-from ._modes import Role
-from ._options import Options
-from ._problem import Shape
+from .._execution.jobs import Job
+from .._frameworks.base import Array, Framework, Signature
+from .._problem.dtypes import INTEGERS
+from .._problem.structs import Options, Shape
+from . import floats
+from .axes import Filtering
+from .modes import Role
 
 
 def job_with_padding(
@@ -68,7 +67,7 @@ def job_with_padding(
             _mark(framework, x, taps, starts, y)
         if marks_w and not is_clean(w, y):
             is_reversed = filtering.operation == "correlate"
-            convolved = _filtering.reverse(framework, w, False) if is_reversed else w
+            convolved = floats.reverse(framework, w, False) if is_reversed else w
             _mark(framework, convolved, samples, starts, y)
         return y
 

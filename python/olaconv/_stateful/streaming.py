@@ -10,13 +10,13 @@ from weakref import WeakSet
 
 from numpy.typing import ArrayLike
 
-from . import _olaconv
-from ._arrays import adopt_input, claim_output, framework_of
-from ._dtypes import COMPLEX, INTEGERS, promote, widened
-from ._framework import Array, Framework
-from ._layer import adopt_weights, at_least
-from ._options import Options, OptionValues, current_options, options_with, placed
-from ._problem import StreamingProblem, Tensor
+from .. import _olaconv
+from .._execution.options import OptionValues, current_options, options_with, placed
+from .._frameworks.arrays import adopt_input, claim_output, framework_of
+from .._frameworks.base import Array, Framework
+from .._layers.arguments import adopt_weights, at_least
+from .._problem.dtypes import COMPLEX, INTEGERS, promote, widened
+from .._problem.structs import Options, StreamingProblem, Tensor
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

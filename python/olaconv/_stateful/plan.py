@@ -11,25 +11,24 @@ from weakref import WeakSet
 
 from numpy.typing import ArrayLike
 
-from . import _olaconv
-from ._arrays import adopt, adopt_input, claim_output, framework_of
-from ._axes import MAX_AXES
-from ._dtypes import COMPLEX, promote, widened
-from ._framework import Array, Framework
-from ._graphs import capture_on
-from ._layer import (
+from .. import _olaconv
+from .._cuda.graphs import capture_on
+from .._execution.options import OptionValues, options_with, placed
+from .._execution.plans import execute, plan_bytes
+from .._frameworks.arrays import adopt, adopt_input, claim_output, framework_of
+from .._frameworks.base import Array, Framework
+from .._layers.arguments import (
     PerAxis,
     adopt_bias,
     adopt_weights,
     at_least,
     data_dtype,
-    lay_out,
     per_axis,
     pool_settings,
 )
-from ._options import OptionValues, options_with, placed
-from ._prepared import execute, plan_bytes
-from ._problem import Problem, Shape, Tensor
+from .._layers.layer import lay_out
+from .._problem.dtypes import COMPLEX, promote, widened
+from .._problem.structs import MAX_AXES, Problem, Shape, Tensor
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -3,13 +3,12 @@
 import math
 from functools import partial
 
-from ._axes import Filtering, fold
-from ._cache import Recipe
-from ._dtypes import COMPLEX, INTEGERS, filter_dtype
-from ._framework import Array, Framework, Signature
-from ._jobs import Job, memoised
-from ._options import Options
-from ._problem import packed
+from .._execution.cache import Recipe
+from .._execution.jobs import Job, memoised
+from .._frameworks.base import Array, Framework, Signature
+from .._problem.dtypes import COMPLEX, INTEGERS, filter_dtype
+from .._problem.structs import Options, packed
+from .axes import Filtering, fold
 
 # An FFT would save less than a call costs, and blur results that SciPy gives exactly.
 _FEW_PRODUCTS = 2048

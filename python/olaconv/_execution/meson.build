@@ -1,0 +1,12 @@
+subpackage_sources = files(
+  '__init__.py',
+  'cache.py',
+  'entry.py',
+  'jobs.py',
+  'options.py',
+  'plans.py',
+  'threads.py',
+)
+foreach source : subpackage_sources
+  package += copier.copyfile(source)
+endforeach

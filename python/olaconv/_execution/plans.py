@@ -1,0 +1,34 @@
+"""Runs one of the library's plans, and estimates the memory that it holds."""
+
+import math
+
+from .. import _olaconv
+from .._frameworks.base import Framework
+from .._problem.dtypes import ITEM_SIZES
+from .._problem.structs import Problem, Tensor
+
+_STAGING_BYTES = 64 << 20  # about the most that host arrays pass through, on either side
+
+
+def packed_bytes(tensor: Tensor) -> int:
+    return math.prod(tensor.shape) * ITEM_SIZES[tensor.dtype]
+
+
+def plan_bytes(plan: _olaconv.Plan, problem: Problem) -> int:
+    """About what a plan holds, without its filters."""
+    if problem.on_gpu:
+        return 0
+    traffic = packed_bytes(problem.input) + packed_bytes(problem.output)
+    return plan.workspace_size + (2 * min(traffic, _STAGING_BYTES) if plan.backend == "cuda" else 0)
+
+
+def execute(
+    framework: Framework, plan: _olaconv.Plan, taps: _olaconv.Filter, x: int, y: int, stream: int
+) -> None:
+    size = plan.callers_workspace_size
+    if size == 0:
+        plan.execute(taps, x, y, 0, stream)
+        return
+    # The allocator lends a freed block only to later work on the same stream.
+    workspace = framework.empty((size,), "uint8")
+    plan.execute(taps, x, y, framework.address(workspace), stream)

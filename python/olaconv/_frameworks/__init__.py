@@ -1,0 +1,1 @@
+"""All that differs between NumPy, PyTorch and CuPy arrays."""

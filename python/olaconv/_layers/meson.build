@@ -1,0 +1,10 @@
+subpackage_sources = files(
+  '__init__.py',
+  'arguments.py',
+  'forward.py',
+  'layer.py',
+  'memory_format.py',
+)
+foreach source : subpackage_sources
+  package += copier.copyfile(source)
+endforeach

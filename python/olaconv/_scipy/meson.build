@@ -1,0 +1,11 @@
+subpackage_sources = files(
+  '__init__.py',
+  'axes.py',
+  'floats.py',
+  'integers.py',
+  'modes.py',
+  'padding.py',
+)
+foreach source : subpackage_sources
+  package += copier.copyfile(source)
+endforeach
