@@ -168,7 +168,7 @@ nb::tuple to_tuple(const int64_t *integers, int count) {
     return nb::tuple(list);
 }
 
-nb::tuple measure(nb::handle their_problem, nb::handle mode) {
+nb::tuple output_geometry(nb::handle their_problem, nb::handle mode) {
     olaconv_problem problem = to_problem(their_problem);
     check(mode.is_none() ? olaconv_set_output(&problem)
                          : olaconv_set_mode(&problem, to_mode(mode)));
@@ -234,11 +234,11 @@ NB_MODULE(_olaconv, module) {
         call_without_gil([&] { return olaconv_backend_check(backend); });
     });
     module.def("check_options", [](nb::handle options) { to_options(options); });
-    module.def("measure", measure, nb::arg("problem"), nb::arg("mode").none());
+    module.def("output_geometry", output_geometry, nb::arg("problem"), nb::arg("mode").none());
     module.def("address_of", address_of);
     module.def("fingerprint", fingerprint);
     module.def("copy_of", [](Address start, size_t size) { return nb::bytes(at(start), size); });
-    module.def("holds", [](Address start, const nb::bytes &copy) {
+    module.def("equals_copy", [](Address start, const nb::bytes &copy) {
         return std::memcmp(at(start), copy.c_str(), copy.size()) == 0;
     });
 }

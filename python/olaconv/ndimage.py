@@ -13,14 +13,14 @@ import numpy as np
 from numpy.exceptions import AxisError
 from numpy.typing import ArrayLike
 
-from ._execution.jobs import Job, frozen, memoised, run
+from ._execution.jobs import Job, hashable, memoised, run
 from ._execution.options import current_options
-from ._frameworks.arrays import adopt_pair, framework_of, is_in_place, place
+from ._frameworks.arrays import describe, framework_of, is_usable_without_copy, to_common_framework
 from ._frameworks.base import NUMPY, Array, Framework, Signature
 from ._problem.dtypes import COMPLEX, INTEGERS, floating, promote
 from ._problem.structs import Options, Shape
 from ._scipy import floats, integers
-from ._scipy.axes import Filtering
+from ._scipy.axes import Convolution
 
 __all__ = ["convolve", "convolve1d", "correlate", "correlate1d"]
 
@@ -102,12 +102,12 @@ def correlate1d(
 
 def _filter(input: ArrayLike, weights: ArrayLike, output: Any, *settings: Any) -> Array:
     if output is None:
-        return run(_prepare, input, weights, None, *settings)
-    framework, x, w = adopt_pair(input, weights)
+        return run(_make_job, input, weights, None, *settings)
+    framework, x, w = to_common_framework(input, weights)
     data, taps = framework.signature(x), framework.signature(w)
     is_complex = data[0] in COMPLEX or taps[0] in COMPLEX
     output, dtype = _destination(framework, output, x.shape, is_complex)
-    job = _prepare(framework, data, taps, current_options(), dtype, *frozen(settings))
+    job = _make_job(framework, data, taps, current_options(), dtype, *hashable(settings))
     if output is None:
         return framework.call(job, x, w)
     return framework.call(_fill_output, framework, job, x, w, output)
@@ -121,7 +121,7 @@ def _fill_output(framework: Framework, job: Job, x: Array, w: Array, output: Arr
 
 
 @memoised
-def _prepare(
+def _make_job(
     framework: Framework,
     x: Signature,
     w: Signature,
@@ -148,7 +148,7 @@ def _prepare(
     fill = 0.0 if boundary != "constant" else cval if isinstance(cval, complex) else float(cval)
     if boundary == "constant" and isinstance(cval, int) and x_dtype in INTEGERS:
         fill = cval  # a float would round one of 64 bits
-    filtering = Filtering(
+    convolution = Convolution(
         operation,
         tuple(x_shape),
         pads,
@@ -156,7 +156,7 @@ def _prepare(
         fill=fill,
         conjugate=operation == "correlate",
         skip_zero_taps=not is_line,
-        absent=tuple(axis for axis in range(rank) if axis not in chosen),
+        missing_axes=tuple(axis for axis in range(rank) if axis not in chosen),
     )
 
     y_dtype = output_dtype or (promote(x_dtype, "complex64") if is_complex else x_dtype)
@@ -165,13 +165,13 @@ def _prepare(
     dtype = _working_dtype(x_dtype, y_dtype, is_complex)
     has_integers = x_dtype in INTEGERS and not is_complex
     if y_dtype == dtype and not has_integers:
-        return floats.prepare(framework, filtering, dtype, False, x, w, options)
+        return floats.make_job(framework, convolution, dtype, False, x, w, options)
 
     def converting(x: Array, w: Array, _: Array = None) -> Array:
         if has_integers and integers.are_whole(framework, x, w, fill.real):
-            return integers.convolve(framework, filtering, y_dtype, False, options, x, w)
-        direct = y_dtype in INTEGERS  # truncated, an FFT's noise would make 4 of some sums of 5
-        y = floats.convolve(framework, filtering, dtype, direct, options, x, w)
+            return integers.convolve(framework, convolution, y_dtype, False, options, x, w)
+        direct = y_dtype in INTEGERS  # an FFT may give 4.9999 for 5, which truncates to 4
+        y = floats.convolve(framework, convolution, dtype, direct, options, x, w)
         return floats.convert(framework, y, y_dtype)
 
     return converting
@@ -226,20 +226,20 @@ def _destination(
         return None, dtype
 
     if framework_of(output) is not framework:
-        raise TypeError(f"output must be an array of {place(framework)}, as the operands are")
+        raise TypeError(f"output must be an array of {describe(framework)}, as the operands are")
     dtype = framework.name_of(output.dtype)
     if output.shape != shape:
         raise RuntimeError(f"output shape not correct: {tuple(output.shape)} for {tuple(shape)}")
     if is_complex and dtype not in COMPLEX:
         raise RuntimeError(f"output must have complex dtype, not {dtype}")
     if framework is not NUMPY:
-        framework.adopt(output)  # refuses one that needs a gradient
-    framework.claim_for_writing(output)
+        framework.as_array(output)  # refuses one that needs a gradient
+    framework.before_writing(output)
     return output, dtype
 
 
 def _can_fill(framework: Framework, output: Array, x: Array, w: Array) -> bool:
-    if not framework.is_contiguous(output) or not is_in_place(framework, output):
+    if not framework.is_contiguous(output) or not is_usable_without_copy(framework, output):
         return False
     return not (framework.may_overlap(output, x) or framework.may_overlap(output, w))
 

@@ -16,11 +16,11 @@ from numpy.typing import ArrayLike
 
 from ._execution.jobs import Job, memoised, run
 from ._frameworks.base import Array, Framework, Signature
-from ._problem.dtypes import COMPLEX, INTEGERS, promote, widened
+from ._problem.dtypes import COMPLEX, INTEGERS, promote, sum_dtype
 from ._problem.structs import Options, Shape
 from ._scipy import floats, integers
-from ._scipy.axes import Filtering
-from ._scipy.modes import Role, broadcasting, meets_zeros, sliding
+from ._scipy.axes import Convolution
+from ._scipy.modes import Role, along_chosen_axes, along_every_axis, operand_times_padding
 from ._scipy.padding import job_with_padding
 
 __all__ = ["convolve", "convolve2d", "correlate", "correlate2d", "fftconvolve", "oaconvolve"]
@@ -113,16 +113,22 @@ def _by_method(
     _check_ranks(x_shape, w_shape)
     if method not in ("auto", "direct", "fft"):
         raise ValueError(f"method is {method!r}; it must be 'auto', 'direct' or 'fft'")
-    filtering, swaps = sliding(operation, x_shape, w_shape, mode)
+    convolution, swaps = along_every_axis(operation, x_shape, w_shape, mode)
     dtype = promote(x_dtype, w_dtype)
     if 0 in x_shape and len(x_shape) > 1 and mode == "same":
-        return lambda *_: framework.empty(filtering.shape, dtype)
+        return lambda *_: framework.empty(convolution.shape, dtype)
     if 0 in x_shape or 0 in w_shape:
         raise ValueError(f"{'in1' if 0 in x_shape else 'in2'} cannot be empty")
     if method == "fft":
-        filtering = filtering._replace(non_finite="spread")
-    meets = None if method == "fft" or mode == "valid" else meets_zeros(x_shape, mode, swaps, False)
-    job = _job(framework, x, w, options, filtering, swaps, dtype, meets, method == "direct")
+        convolution = convolution._replace(non_finite="spread")
+    times_padding = (
+        None
+        if method == "fft" or mode == "valid"
+        else operand_times_padding(x_shape, mode, swaps, False)
+    )
+    job = _job(
+        framework, x, w, options, convolution, swaps, dtype, times_padding, method == "direct"
+    )
 
     def warning_job(x: Array, w: Array) -> Array:
         y = job(x, w)
@@ -152,9 +158,9 @@ def _along_axes(
     if 0 in x_shape or 0 in w_shape:
         return lambda *_: framework.empty((0,), "float64")
     chosen = _chosen_axes(axes, len(x_shape)) if x_shape else ()
-    filtering, swaps, slides = broadcasting(x_shape, w_shape, mode, chosen)
-    dtype = promote(widened(x_dtype), widened(w_dtype)) if slides else promote(x_dtype, w_dtype)
-    return _job(framework, x, w, options, filtering, swaps, dtype)
+    convolution, swaps, slides = along_chosen_axes(x_shape, w_shape, mode, chosen)
+    dtype = promote(sum_dtype(x_dtype), sum_dtype(w_dtype)) if slides else promote(x_dtype, w_dtype)
+    return _job(framework, x, w, options, convolution, swaps, dtype)
 
 
 @memoised
@@ -177,22 +183,24 @@ def _with_boundary(
         raise ValueError(f"boundary is {boundary!r}; it must be 'fill', 'wrap' or 'symm'")
     dtype, boundary = promote(x_dtype, w_dtype), _BOUNDARIES[boundary]
     fill = _fill(fillvalue, dtype) if boundary == "constant" else 0.0
-    filtering, swaps = sliding(operation, x_shape, w_shape, mode, boundary, fill, is_2d=True)
+    convolution, swaps = along_every_axis(
+        operation, x_shape, w_shape, mode, boundary, fill, is_2d=True
+    )
 
     def only_fill(_: Array, w: Array) -> Array:
-        y = framework.empty(filtering.shape, dtype)
+        y = framework.empty(convolution.shape, dtype)
         if dtype in INTEGERS:
             terms = framework.cast(w, "int64") * integers.wrapped(int(fill.real))
             y[...] = framework.cast(terms.sum(), dtype)
         else:
-            y[...] = fill * (w.conj() if filtering.conjugate else w).sum()
+            y[...] = fill * (w.conj() if convolution.conjugate else w).sum()
         return y
 
     if 0 in x_shape or 0 in w_shape:
         return only_fill
     has_zeros = mode != "valid" and boundary == "constant" and fill == 0
-    meets = meets_zeros(x_shape, mode, swaps, True) if has_zeros else None
-    return _job(framework, x, w, options, filtering, swaps, dtype, meets)
+    times_padding = operand_times_padding(x_shape, mode, swaps, True) if has_zeros else None
+    return _job(framework, x, w, options, convolution, swaps, dtype, times_padding)
 
 
 def _job(
@@ -200,17 +208,20 @@ def _job(
     x: Signature,
     w: Signature,
     options: Options,
-    filtering: Filtering,
+    convolution: Convolution,
     swaps: bool,
     dtype: str,
-    meets: Role | None = None,
+    times_padding: Role | None = None,
     direct: bool = False,
 ) -> Job:
-    """`meets` is None where no zeros lie outside, or where a NaN may spread anyway."""
-    conjugates = filtering.conjugate and w[0] in COMPLEX
-    reverses = swaps and filtering.operation == "correlate"
+    """`times_padding` is the operand that SciPy multiplies by the zeros outside the other.
+
+    It is None where no zeros lie outside, or where a NaN may spread anyway.
+    """
+    conjugates = convolution.conjugate and w[0] in COMPLEX
+    reverses = swaps and convolution.operation == "correlate"
     if swaps:
-        filtering = filtering._replace(operation="convolve", conjugate=False)
+        convolution = convolution._replace(operation="convolve", conjugate=False)
 
     def product(x: Array, w: Array) -> Array:
         """There is no sum, so integers of any size wrap round, as they do in SciPy."""
@@ -224,17 +235,19 @@ def _job(
 
     data, taps = (w, x) if swaps else (x, w)
 
-    def job_for(filtering: Filtering, options: Options) -> Job:
+    def job_for(convolution: Convolution, options: Options) -> Job:
         if dtype in INTEGERS:
-            return partial(integers.convolve, framework, filtering, dtype, direct, options)
+            return partial(integers.convolve, framework, convolution, dtype, direct, options)
         if reverses:  # the strides are not known until the operand has been reversed
-            return partial(floats.convolve, framework, filtering, dtype, direct, options)
-        return floats.prepare(framework, filtering, dtype, direct, data, taps, options)
+            return partial(floats.convolve, framework, convolution, dtype, direct, options)
+        return floats.make_job(framework, convolution, dtype, direct, data, taps, options)
 
-    if meets is None:
-        job = job_for(filtering, options)
+    if times_padding is None:
+        job = job_for(convolution, options)
     else:
-        job = job_with_padding(framework, filtering, options, job_for, (data, taps), meets)
+        job = job_with_padding(
+            framework, convolution, options, job_for, (data, taps), times_padding
+        )
 
     def swapped(x: Array, w: Array) -> Array:
         return job(floats.reverse(framework, w, conjugates) if reverses else w, x)

@@ -11,8 +11,8 @@ from support import Kind, assert_matches, on_every_kind
 
 import olaconv
 from olaconv import cache_info, ndimage, nn, signal
-from olaconv._execution.entry import Entry
-from olaconv._execution.options import placed
+from olaconv._execution.entry import CacheEntry
+from olaconv._execution.options import for_device
 from olaconv._problem.structs import Options
 
 
@@ -87,13 +87,13 @@ def test_default_options_reach_every_thread() -> None:
 @pytest.fixture
 def preparations(monkeypatch: pytest.MonkeyPatch) -> list[Any]:
     """Gains an item for each filter that the functions prepare."""
-    entries, prepare = [], Entry.prepare
+    entries, prepare = [], CacheEntry.prepare
 
     def counted(entry: Any, *arguments: Any) -> Any:
         entries.append(entry)
         return prepare(entry, *arguments)
 
-    monkeypatch.setattr(Entry, "prepare", counted)
+    monkeypatch.setattr(CacheEntry, "prepare", counted)
     return entries
 
 
@@ -138,9 +138,9 @@ def test_large_weights_that_differ_in_one_tap_are_told_apart() -> None:
 
 
 def test_options_for_host_arrays_leave_a_gpus_arrays_where_they_are() -> None:
-    assert placed(Options(backend="cpu", threads=3), gpu=1) == Options(device=1, threads=3)
-    assert placed(Options(device=0), gpu=1) == Options(device=1)
-    assert placed(Options(backend="cpu"), gpu=None) == Options(backend="cpu")
+    assert for_device(Options(backend="cpu", threads=3), gpu=1) == Options(device=1, threads=3)
+    assert for_device(Options(device=0), gpu=1) == Options(device=1)
+    assert for_device(Options(backend="cpu"), gpu=None) == Options(backend="cpu")
 
 
 @on_every_kind

@@ -66,14 +66,14 @@ CALLS: dict[str, Callable[[Any, Any], Any]] = {
 @pytest.mark.parametrize("algorithm", ["direct", "fft"])
 @pytest.mark.parametrize("name", CALLS)
 def test_calls_follow_their_streams_without_waiting(kind: Kind, algorithm: Any, name: str) -> None:
-    lanes = [
+    streams = [
         (*new_stream(kind), *(kind.array(np.ones((size, size), "f")) for size in (300, 9)))
         for _ in range(2)
     ]
     with olaconv.options(algorithm=algorithm):
         for cycles in (1, 400_000_000):  # the first round plans, and loads every kernel
             results = []
-            for number, (stream, context, x, w) in enumerate(lanes):
+            for number, (stream, context, x, w) in enumerate(streams):
                 with context:
                     x[...], w[...] = 0, 0
                     stall(kind, cycles)
@@ -82,7 +82,7 @@ def test_calls_follow_their_streams_without_waiting(kind: Kind, algorithm: Any, 
                         w[...] = value
                         results.append(CALLS[name](x, w))
                 assert cycles == 1 or is_busy(kind, stream)
-            for stream, *_ in lanes:
+            for stream, *_ in streams:
                 stream.synchronize()
             for value, y in enumerate(map(kind.to_numpy, results), 1):
                 assert_matches(y, np.full_like(y, 81 * value))

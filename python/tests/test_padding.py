@@ -9,7 +9,7 @@ from support import TORCH_CUDA, Kind, assert_matches, on_every_kind, random_arra
 
 import olaconv
 from olaconv import signal
-from olaconv._execution.cache import Recipe
+from olaconv._execution.cache import CachedConvolution
 
 MODES: list[Any] = ["full", "same", "valid"]
 NAN, INF = np.nan, np.inf
@@ -91,13 +91,13 @@ def test_a_long_second_operand_is_never_a_filter(
     kind: Kind, name: str, rank: int, monkeypatch: pytest.MonkeyPatch
 ) -> None:
     filters = []
-    run = Recipe.run
+    run = CachedConvolution.run
 
-    def watched(recipe: Any, *addresses: Any) -> None:
-        filters.append(np.prod(recipe.problem.filter.shape))
-        run(recipe, *addresses)
+    def watched(cached: Any, *addresses: Any) -> None:
+        filters.append(np.prod(cached.problem.filter.shape))
+        run(cached, *addresses)
 
-    monkeypatch.setattr(Recipe, "run", watched)
+    monkeypatch.setattr(CachedConvolution, "run", watched)
     getattr(signal, name)(kind.array(np.ones((3,) * rank)), kind.array(np.ones((200,) * rank)))
     assert filters == [3**rank]
 

@@ -22,7 +22,10 @@ os.register_at_fork(after_in_child=_captures.clear)
 
 
 def free_released() -> None:
-    """CUDA tells of a release on a thread that may not free anything, so later calls do."""
+    """Drops what was kept for graphs that have been destroyed.
+
+    CUDA reports that in a callback, which must not free device memory, so later calls do it.
+    """
     global _releases_seen
     if (releases := _olaconv.graph_releases()) != _releases_seen:
         _releases_seen = releases

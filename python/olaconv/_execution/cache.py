@@ -1,7 +1,7 @@
 """The plans that the functions keep between calls.
 
-A call claims an entry, and makes another if all for its problem are claimed. An entry stays with
-one CUDA stream, so a change of its filter is ordered after the work that read the old one.
+A call locks an entry, and makes another if all those for its problem are locked. An entry stays
+with one CUDA stream, so a change of its filter is ordered after the work that read the old one.
 """
 
 import itertools
@@ -15,11 +15,11 @@ from .. import _olaconv
 from .._cuda.graphs import Capture, capture_on, free_released
 from .._frameworks.base import Framework
 from .._problem.structs import Options, Problem
-from .entry import Entry
-from .options import placed
+from .entry import CacheEntry
+from .options import for_device
 from .plans import execute
 
-_PER_THREAD_STREAM = 2  # cudaStreamPerThread: one address for many streams
+_PER_THREAD_STREAM = 2  # cudaStreamPerThread: one handle for a different stream in each thread
 
 
 class CacheInfo(NamedTuple):
@@ -34,41 +34,42 @@ class CacheInfo(NamedTuple):
 class Cache:
     def __init__(self) -> None:
         self.max_entries, self.max_bytes = 1024, 1 << 30
-        self.start_afresh()
+        self.reset()
 
-    def start_afresh(self) -> None:
-        """In a forked child, locks may be held and a GPU's plans are of no use."""
-        self.lock = threading.RLock()  # for changing the table, whose tuples are safe to read
-        self.table: dict[str, tuple[Entry, ...]] = {}
-        self.sizes: dict[Entry, tuple[str, int]] = {}  # each entry's name and bytes
+    def reset(self) -> None:
+        """A forked child starts empty: locks may be held, and a GPU's plans are of no use."""
+        self.lock = threading.RLock()  # for writers; readers see whole tuples without it
+        self.table: dict[str, tuple[CacheEntry, ...]] = {}
+        self.sizes: dict[CacheEntry, tuple[str, int]] = {}  # each entry's problem_key and bytes
         self.bytes = 0
         self.clock = itertools.count()
         self.hits = self.misses = 0
 
-    def claim(self, name: str, lane: Hashable) -> Entry | None:
-        for entry in self.table.get(name, ()):
-            if entry.lane == lane and entry.lock.acquire(False):
+    def acquire(self, problem_key: str, stream_key: Hashable) -> CacheEntry | None:
+        for entry in self.table.get(problem_key, ()):
+            if entry.stream_key == stream_key and entry.lock.acquire(False):
                 entry.last_use = next(self.clock)
                 self.hits += 1
                 return entry
         self.misses += 1
         return None
 
-    def most_filters(self, entry: Entry) -> int:
+    def most_filters(self, entry: CacheEntry) -> int:
+        """How many filters the limits allow one entry."""
         room = (self.max_bytes - entry.own_bytes) // max(entry.filter_bytes, 1)
         return max(min(room, self.max_entries), 1)
 
-    def record(self, name: str, entry: Entry) -> None:
+    def record(self, problem_key: str, entry: CacheEntry) -> None:
         """Adds an entry, or notes its new size."""
         size = entry.bytes
-        if size > self.max_bytes or self.sizes.get(entry) == (name, size):
+        if size > self.max_bytes or self.sizes.get(entry) == (problem_key, size):
             return
         entry.last_use = next(self.clock)
         with self.lock:
             if entry not in self.sizes:
-                self.table[name] = (*self.table.get(name, ()), entry)
-            self.bytes += size - self.sizes.get(entry, (name, 0))[1]
-            self.sizes[entry] = name, size
+                self.table[problem_key] = (*self.table.get(problem_key, ()), entry)
+            self.bytes += size - self.sizes.get(entry, (problem_key, 0))[1]
+            self.sizes[entry] = problem_key, size
         self.shrink(self.max_entries, self.max_bytes)
 
     def shrink(self, max_entries: int, max_bytes: int) -> None:
@@ -77,57 +78,61 @@ class Cache:
         with self.lock:
             while len(self.sizes) > max_entries or self.bytes > max_bytes:
                 dropped.append(oldest := min(self.sizes, key=operator.attrgetter("last_use")))
-                name, size = self.sizes.pop(oldest)
+                problem_key, size = self.sizes.pop(oldest)
                 self.bytes -= size
-                if others := tuple(entry for entry in self.table[name] if entry is not oldest):
-                    self.table[name] = others
+                if others := tuple(
+                    entry for entry in self.table[problem_key] if entry is not oldest
+                ):
+                    self.table[problem_key] = others
                 else:
-                    del self.table[name]
+                    del self.table[problem_key]
 
 
 _cache = Cache()
-os.register_at_fork(after_in_child=_cache.start_afresh)
+os.register_at_fork(after_in_child=_cache.reset)
 
 
-class Recipe:
+class CachedConvolution:
     """Runs one problem, with a plan from the cache."""
 
     def __init__(self, framework: Framework, problem: Problem, options: Options) -> None:
         self.framework, self.problem = framework, problem
-        self.options = placed(options, framework.gpu)._replace(filter_use="once")
-        # Unlike a tuple, this hashes once; and unlike a NaN fill, it equals itself.
-        self.name = repr((problem, self.options))
+        self.options = for_device(options, framework.gpu)._replace(filter_use="once")
+        # A string keeps its hash, where a tuple is hashed at every look-up. And a tuple with a NaN
+        # fill would not equal its copies.
+        self.problem_key = repr((problem, self.options))
 
     def run(self, x: int, values: int, bias: int, y: int) -> None:
+        """Takes the addresses of the input, the weights, the bias or 0, and the output."""
         framework = self.framework
         stream = framework.stream()
         if framework.gpu is not None and (capture := capture_on(stream)):
             entry = self._entry_of(capture, stream)
             execute(framework, entry.plan, entry.prepare(0, values, bias, stream, 1), x, y, stream)
             return
-        lane = threading.current_thread() if stream == _PER_THREAD_STREAM else stream
-        entry = _cache.claim(self.name, lane) or self._new_entry(lane)
+        stream_key = threading.current_thread() if stream == _PER_THREAD_STREAM else stream
+        entry = _cache.acquire(self.problem_key, stream_key) or self._new_entry(stream_key)
         try:
             mark, ready = entry.find(values, bias)
             if ready is None:
                 ready = entry.prepare(mark, values, bias, stream, _cache.most_filters(entry))
-                _cache.record(self.name, entry)
+                _cache.record(self.problem_key, entry)
             execute(framework, entry.plan, ready, x, y, stream)
         finally:
             entry.lock.release()
 
-    def _new_entry(self, lane: Hashable) -> Entry:
-        """A plan for host arrays runs one call at a time, but streams can share one."""
-        others = _cache.table.get(self.name) if self.problem.on_gpu else None
+    def _new_entry(self, stream_key: Hashable) -> CacheEntry:
+        """Entries for a GPU's arrays share a plan. One for host arrays runs a call at a time."""
+        others = _cache.table.get(self.problem_key) if self.problem.on_gpu else None
         plan = others[0].plan if others else _olaconv.Plan(self.problem, self.options)
-        return Entry(plan, self.problem, lane, self.framework.stream_owner())
+        return CacheEntry(plan, self.problem, stream_key, self.framework.stream_owner())
 
-    def _entry_of(self, capture: Capture, stream: int) -> Entry:
+    def _entry_of(self, capture: Capture, stream: int) -> CacheEntry:
         """A graph may run beside any other call, so it has filters of its own."""
-        key = self.name, stream
+        key = self.problem_key, stream
         if key not in capture.entries:
             capture.entries[key] = self._new_entry(stream)
-        entry: Entry = capture.entries[key]
+        entry: CacheEntry = capture.entries[key]
         return entry
 
 

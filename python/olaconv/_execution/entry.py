@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from .. import _olaconv
-from .._problem.dtypes import ITEM_SIZES, widened
+from .._problem.dtypes import ITEM_SIZES, sum_dtype
 from .._problem.structs import Problem
 from .plans import packed_bytes, plan_bytes
 
@@ -19,7 +19,7 @@ class _Known(NamedTuple):
     address: int
 
 
-class Entry:
+class CacheEntry:
     """It serves one call at a time, and starts out claimed.
 
     Reading a GPU's weights would make the host wait, so one filter is prepared again on every call.
@@ -28,15 +28,15 @@ class Entry:
     """
 
     def __init__(
-        self, plan: _olaconv.Plan, problem: Problem, lane: Hashable, owner: object
+        self, plan: _olaconv.Plan, problem: Problem, stream_key: Hashable, owner: object
     ) -> None:
-        self.plan, self.lane, self.stream_owner = plan, lane, owner
+        self.plan, self.stream_key, self.stream_owner = plan, stream_key, owner
         self.lock, self.last_use = threading.Lock(), 0
         self.lock.acquire()
 
         self.span = problem.filter.span()
         self.compares = not problem.on_gpu and len(self.span) <= 4 * packed_bytes(problem.filter)
-        bias_item = ITEM_SIZES[widened(problem.input.dtype)]
+        bias_item = ITEM_SIZES[sum_dtype(problem.input.dtype)]
         self.bias_bytes = problem.has_bias * problem.filter.shape[0] * bias_item
         self.filters: dict[int, _Known] = {}  # by the weights' fingerprint, the oldest first
         self.displaced: set[int] = set()  # fingerprints whose filter was given to other weights
@@ -61,8 +61,8 @@ class Entry:
         known = self.filters.get(mark)
         if (
             known
-            and _olaconv.holds(start, known.values)
-            and (not bias or _olaconv.holds(bias, known.bias))
+            and _olaconv.equals_copy(start, known.values)
+            and (not bias or _olaconv.equals_copy(bias, known.bias))
         ):
             return mark, known.taps
         return mark, None

@@ -50,7 +50,7 @@ def options_with(values: Mapping[str, Any], base: Options | None = None) -> Opti
     return changed
 
 
-def placed(options: Options, gpu: int | None) -> Options:
+def for_device(options: Options, gpu: int | None) -> Options:
     """Arrays on a GPU are convolved there, wherever the options send host arrays."""
     return options if gpu is None else options._replace(backend="auto", device=gpu)
 

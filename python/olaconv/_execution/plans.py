@@ -7,7 +7,7 @@ from .._frameworks.base import Framework
 from .._problem.dtypes import ITEM_SIZES
 from .._problem.structs import Problem, Tensor
 
-_STAGING_BYTES = 64 << 20  # about the most that host arrays pass through, on either side
+_STAGING_BYTES = 64 << 20  # about the largest buffer that stages host arrays for a GPU
 
 
 def packed_bytes(tensor: Tensor) -> int:
@@ -23,12 +23,19 @@ def plan_bytes(plan: _olaconv.Plan, problem: Problem) -> int:
 
 
 def execute(
-    framework: Framework, plan: _olaconv.Plan, taps: _olaconv.Filter, x: int, y: int, stream: int
+    framework: Framework,
+    plan: _olaconv.Plan,
+    prepared: _olaconv.Filter,
+    x: int,
+    y: int,
+    stream: int,
 ) -> None:
+    """Takes any workspace from the framework's allocator. The arrays are addresses."""
     size = plan.callers_workspace_size
     if size == 0:
-        plan.execute(taps, x, y, 0, stream)
+        plan.execute(prepared, x, y, 0, stream)
         return
-    # The allocator lends a freed block only to later work on the same stream.
+    # It is freed while the GPU may still be using it. That is safe, since the allocator reuses a
+    # block only for later work on the same stream.
     workspace = framework.empty((size,), "uint8")
-    plan.execute(taps, x, y, framework.address(workspace), stream)
+    plan.execute(prepared, x, y, framework.address(workspace), stream)

@@ -40,57 +40,60 @@ def framework_of(value: Any) -> Framework:
 
 def _mixture(first: Framework, second: Framework) -> TypeError:
     return TypeError(
-        f"arrays of {place(first)} and of {place(second)} cannot be used together; convert one"
+        f"arrays of {describe(first)} and of {describe(second)} cannot be used together; "
+        "convert one"
     )
 
 
-def adopt(framework: Framework, value: Any) -> Array:
-    """Lists and NumPy arrays join any framework. Other arrays must be of it already."""
+def to_framework(framework: Framework, value: Any) -> Array:
+    """Converts a list or a NumPy array. Any other array must be of this framework already."""
     own = framework_of(value)
     if own is not framework and own is not NUMPY:
         raise _mixture(framework, own)
-    return framework.adopt(value)
+    return framework.as_array(value)
 
 
-def adopt_pair(first: Any, second: Any) -> tuple[Framework, Array, Array]:
+def to_common_framework(first: Any, second: Any) -> tuple[Framework, Array, Array]:
     framework, other = framework_of(first), framework_of(second)
     if framework is NUMPY:
         framework = other
     elif other is not framework and other is not NUMPY:
         raise _mixture(framework, other)
-    return framework, framework.adopt(first), framework.adopt(second)
+    return framework, framework.as_array(first), framework.as_array(second)
 
 
-def place(framework: Framework) -> str:
+def describe(framework: Framework) -> str:
     where = "the CPU" if framework.gpu is None else f"GPU {framework.gpu}"
     return f"{framework.module.__name__} on {where}"
 
 
-def adopt_input(home: Framework, value: Any, dtype: str | None) -> tuple[Framework, Array]:
-    """For a plan or a stream, which takes any framework's arrays on its own device."""
+def as_input(weights: Framework, value: Any, dtype: str | None) -> tuple[Framework, Array]:
+    """For a `Plan` or a `Streaming`, which take any framework's arrays on their weights' device."""
     framework = framework_of(value)
-    if framework.gpu != home.gpu:
-        raise TypeError(f"the input is of {place(framework)}, but the weights are of {place(home)}")
-    array = framework.adopt(value)
+    if framework.gpu != weights.gpu:
+        raise TypeError(
+            f"the input is of {describe(framework)}, but the weights are of {describe(weights)}"
+        )
+    array = framework.as_array(value)
     if dtype and framework.names[array.dtype] != dtype:
         raise TypeError(f"the input is {framework.names[array.dtype]}; it must be {dtype}")
     return framework, array
 
 
-def claim_output(framework: Framework, out: Array, shape: Shape, dtype: str) -> None:
+def check_output(framework: Framework, out: Array, shape: Shape, dtype: str) -> None:
     """Checks that the library can write a result straight into a user's array."""
     if framework_of(out) is not framework or not hasattr(out, "dtype"):
-        raise TypeError(f"out must be an array of {place(framework)}, as the input is")
+        raise TypeError(f"out must be an array of {describe(framework)}, as the input is")
     if framework.names.get(out.dtype) != dtype:
         raise TypeError(f"out is {out.dtype}; it must be {dtype}")
     if out.shape != shape:
         raise ValueError(f"out has the shape {tuple(out.shape)}; it must have {shape}")
-    if not is_in_place(framework, out):
+    if not is_usable_without_copy(framework, out):
         raise ValueError("out must be aligned, and must not be a conjugated or negated view")
-    framework.claim_for_writing(out)
+    framework.before_writing(out)
 
 
-def is_in_place(framework: Framework, array: Array) -> bool:
+def is_usable_without_copy(framework: Framework, array: Array) -> bool:
     """Whether the library can use the array's own memory."""
-    adopted = framework.adopt(array)
-    return adopted is array or framework.address(adopted) == framework.address(array)
+    usable = framework.as_array(array)
+    return usable is array or framework.address(usable) == framework.address(array)

@@ -12,12 +12,12 @@ from .._problem.structs import Shape, Tensor
 
 Array: TypeAlias = Any  # of NumPy, PyTorch or CuPy; the last two need not be installed
 
-# A type, a shape, and strides in the framework's own unit: the cheapest key for a Tensor.
+# A type, a shape, and strides in the framework's own unit: the cheapest key to memoise on.
 Signature = tuple[str, Shape, Shape]
 
 
 class Framework:
-    """One library's arrays on one device. This class is NumPy, which the others depart from."""
+    """One library's arrays on one device. This class is NumPy's, and the others override it."""
 
     gpu: int | None = None
     module: Any = np  # for the functions that all three spell alike
@@ -26,7 +26,7 @@ class Framework:
         self.dtypes: dict[str, Any] = {name: np.dtype(name) for name in NUMPY_DTYPES}
         self.names: dict[Any, str] = {dtype: name for name, dtype in self.dtypes.items()}
 
-    def adopt(self, value: Any) -> Array:
+    def as_array(self, value: Any) -> Array:
         """An array that the library can read: the value itself, if it is one."""
         array = np.asarray(value)
         dtype = array.dtype
@@ -76,7 +76,8 @@ class Framework:
     def may_overlap(self, first: Array, second: Array) -> bool:
         return bool(self.module.may_share_memory(first, second))
 
-    def claim_for_writing(self, array: Array) -> None:
+    def before_writing(self, array: Array) -> None:
+        """Comes before the library writes into a user's array."""
         if not array.flags.writeable:
             raise ValueError("output array is read-only.")
 
@@ -85,11 +86,11 @@ class Framework:
         return 0
 
     def stream_owner(self) -> object:
-        """While this lives, no other stream gets the current one's address."""
+        """An object that keeps the current stream alive, so that its handle is not reused."""
         return None
 
     def call(self, job: Callable[..., Array], *arguments: Any) -> Array:
-        """Every public call runs its work through here, for what the framework needs round it."""
+        """Every public call runs its job through here, so that a framework can wrap it."""
         return job(*arguments)
 
     def refuse_capture(self, action: str) -> None:

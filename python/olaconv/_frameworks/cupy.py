@@ -20,13 +20,13 @@ class CuPy(Framework):
         super().__init__()
         self.gpu = gpu
 
-    def adopt(self, value: Any) -> Array:
+    def as_array(self, value: Any) -> Array:
         # CuPy allocates and computes on the current device, and has this rule itself.
         if getDevice() != self.gpu:
             raise ValueError(f"an array is on GPU {self.gpu}, but GPU {getDevice()} is current")
         if not isinstance(value, cupy.ndarray):
             self.refuse_capture("copy an operand from the host")
-            return cupy.asarray(NUMPY.adopt(value))
+            return cupy.asarray(NUMPY.as_array(value))
         if value.dtype not in self.names:
             raise unsupported(value.dtype)
         return value
@@ -37,7 +37,7 @@ class CuPy(Framework):
     def empty(self, shape: Shape, dtype: str) -> Array:
         return cupy.ndarray(shape, self.dtypes[dtype])
 
-    def claim_for_writing(self, array: Array) -> None:
+    def before_writing(self, array: Array) -> None:
         """CuPy has no read-only arrays."""
 
     def stream(self) -> int:
@@ -47,7 +47,7 @@ class CuPy(Framework):
         return get_current_stream()
 
     def call(self, job: Callable[..., Array], *arguments: Any) -> Array:
-        """CuPy's pool lends a freed block out again even if a graph uses it, so none is freed."""
+        """In a capture, keeps every array alive, or CuPy would reuse memory that a graph uses."""
         capture = capture_on(get_current_stream().ptr)
         if capture is None:
             return job(*arguments)

@@ -49,7 +49,7 @@ def _extent(shape: Shape, strides: Shape) -> int:
 
 
 def _why_no_memory(tensor: Array) -> str | None:
-    """A slice of any of these has an address that is only its offset."""
+    """None for an ordinary tensor. A null address is no test: a slice adds its offset to that."""
     if type(tensor).__torch_dispatch__ is not _PLAIN_DISPATCH:
         return f"it is a {type(tensor).__name__}, which defines __torch_dispatch__"
     if not torch._C._has_storage(tensor) or torch._is_functional_tensor(tensor):
@@ -77,10 +77,10 @@ class Torch(Framework):
         }
         self.names = {dtype: name for name, dtype in self.dtypes.items()}
 
-    def adopt(self, value: Any) -> Array:
+    def as_array(self, value: Any) -> Array:
         if not isinstance(value, torch.Tensor):
             self.refuse_capture("copy an operand from the host")
-            return torch.from_numpy(NUMPY.copy(NUMPY.adopt(value))).to(self.device)
+            return torch.from_numpy(NUMPY.copy(NUMPY.as_array(value))).to(self.device)
         if (value.requires_grad and torch.is_grad_enabled()) or (
             getattr(forward_ad, "_current_level", 0) >= 0
             and forward_ad.unpack_dual(value).tangent is not None
@@ -99,7 +99,7 @@ class Torch(Framework):
             )
         if reason := _why_no_memory(value):
             raise NotImplementedError(f"a tensor has no memory that olaconv can use: {reason}")
-        # These views have flags that say so, and memory that does not.
+        # Such a view is only a flag on the tensor; its memory has the original values.
         if value.is_conj() or value.is_neg():
             return value.resolve_conj().resolve_neg()
         return value
@@ -137,7 +137,7 @@ class Torch(Framework):
         one, other = first.untyped_storage(), second.untyped_storage()
         return bool(-one.nbytes() < one.data_ptr() - other.data_ptr() < other.nbytes())
 
-    def claim_for_writing(self, array: Array) -> None:
+    def before_writing(self, array: Array) -> None:
         # Autograd may have saved the tensor, and must learn that it changed.
         if not array.is_inference():
             graph.increment_version(array)

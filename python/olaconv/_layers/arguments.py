@@ -4,9 +4,9 @@ import operator
 from collections.abc import Iterable
 from typing import Any
 
-from .._frameworks.arrays import adopt
+from .._frameworks.arrays import to_framework
 from .._frameworks.base import Array, Framework
-from .._problem.dtypes import FLOATING, filter_dtype, widened
+from .._problem.dtypes import FLOATING, filter_dtype, sum_dtype
 from .._problem.structs import Shape, Tensor
 
 PerAxis = int | Iterable[int]
@@ -52,21 +52,21 @@ def data_dtype(dtype: str) -> str:
     return dtype
 
 
-def adopt_weights(framework: Framework, weights: Any, dtype: str) -> Array:
-    w = adopt(framework, weights)
+def as_weights(framework: Framework, weights: Any, dtype: str) -> Array:
+    w = to_framework(framework, weights)
     return framework.cast(w, filter_dtype(dtype, framework.names[w.dtype]))
 
 
 def is_plain_bias(bias: Tensor, dtype: str, channels: int) -> bool:
     """Whether the library can read it as it is."""
     is_packed = bias.strides == (1,) or channels <= 1
-    return bias.dtype == widened(dtype) and bias.shape == (channels,) and is_packed
+    return bias.dtype == sum_dtype(dtype) and bias.shape == (channels,) and is_packed
 
 
-def adopt_bias(framework: Framework, bias: Any, dtype: str, channels: int) -> Array:
-    b = adopt(framework, bias)
+def as_bias(framework: Framework, bias: Any, dtype: str, channels: int) -> Array:
+    b = to_framework(framework, bias)
     if b.shape != (channels,):
         raise ValueError(f"bias has the shape {tuple(b.shape)}; it must have {(channels,)}")
     filter_dtype(dtype, framework.names[b.dtype])  # refuses a complex one on real data
-    b = framework.cast(b, widened(dtype))
+    b = framework.cast(b, sum_dtype(dtype))
     return b if is_plain_bias(framework.tensor(b), dtype, channels) else framework.copy(b)

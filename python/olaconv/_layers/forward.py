@@ -2,24 +2,24 @@
 
 from typing import Any, Literal, TypeVar
 
-from .._execution.cache import Recipe
-from .._execution.jobs import Job, frozen, memoised
+from .._execution.cache import CachedConvolution
+from .._execution.jobs import Job, hashable, memoised
 from .._execution.options import current_options
-from .._frameworks.arrays import adopt, framework_of
+from .._frameworks.arrays import framework_of, to_framework
 from .._frameworks.base import Array, Framework, Signature
 from .._problem.dtypes import filter_dtype
 from .._problem.structs import Options, Problem, Shape, Tensor, packed
 from .arguments import (
     PerAxis,
-    adopt_bias,
-    adopt_weights,
+    as_bias,
+    as_weights,
     at_least,
     data_dtype,
     is_plain_bias,
     per_axis,
     pool_settings,
 )
-from .layer import Layer, lay_out
+from .layer import Layer, make_layer
 from .memory_format import gives_channels_last
 
 _Array = TypeVar("_Array")
@@ -29,18 +29,19 @@ Padding = PerAxis | Literal["valid", "same"]
 def convolve(
     axes: int, input: _Array, weight: Array, bias: Array | None, settings: tuple[Any, ...]
 ) -> _Array:
+    """`settings` are the arguments of `_layer`, from `stride` on."""
     framework = framework_of(input)
-    x, w = framework.adopt(input), adopt(framework, weight)
-    b = None if bias is None else adopt(framework, bias)
+    x, w = framework.as_array(input), to_framework(framework, weight)
+    b = None if bias is None else to_framework(framework, bias)
     signature = framework.signature
     signatures = signature(x), signature(w), None if b is None else signature(b)
-    job = _prepare(framework, *signatures, current_options(), axes, *frozen(settings))
+    job = _make_job(framework, *signatures, current_options(), axes, *hashable(settings))
     y: _Array = framework.call(job, x, w, b)
     return y
 
 
 @memoised
-def _prepare(
+def _make_job(
     framework: Framework,
     x: Signature,
     w: Signature,
@@ -58,8 +59,8 @@ def _prepare(
     channels = weights.shape[0]
 
     def converting(x: Array, w: Array, b: Array) -> Array:
-        b = None if b is None else adopt_bias(framework, b, dtype, channels)
-        return convolve(axes, x, adopt_weights(framework, w, dtype), b, settings)
+        b = None if b is None else as_bias(framework, b, dtype, channels)
+        return convolve(axes, x, as_weights(framework, w, dtype), b, settings)
 
     has_plain_bias = b is None or is_plain_bias(framework.tensor_from(b), dtype, channels)
     if weights.dtype != filter_dtype(dtype, weights.dtype) or not has_plain_bias:
@@ -68,13 +69,13 @@ def _prepare(
     layer = _layer(data, weights, b is not None, framework.gpu is not None, *settings)
     if 0 in layer.shape:
         return lambda *_: framework.empty(layer.shape, dtype)
-    problem = layer.between(data, layer.output_tensor())
-    recipe = Recipe(framework, problem, options._replace(non_finite="contain"))
+    problem = layer.problem_for(data, layer.output_tensor())
+    cached = CachedConvolution(framework, problem, options._replace(non_finite="contain"))
     address = framework.address
 
     def job(x: Array, w: Array, b: Array) -> Array:
         y = layer.empty_output(framework)
-        recipe.run(address(x), address(w), 0 if b is None else address(b), address(y))
+        cached.run(address(x), address(w), 0 if b is None else address(b), address(y))
         return y
 
     return job
@@ -117,7 +118,7 @@ def _layer(
     )
     if 0 in data.shape[-len(taps) - 1 :] and len(weights.shape) - len(data.shape) in (0, 1):
         return _empty_layer(problem)
-    layer = lay_out(problem, None, has_channels=True)
+    layer = make_layer(problem, None, has_channels=True)
     is_last = gives_channels_last(data, weights, pads_evenly=before == after)
     return layer._replace(channel_axis=len(layer.shape) - len(taps) - 1 if is_last else None)
 
@@ -125,8 +126,8 @@ def _layer(
 def _empty_layer(problem: Problem) -> Layer:
     """For an input without channels or without samples, whose output has the shape PyTorch gives.
 
-    The library takes neither as PyTorch does, so it checks and measures a stand-in, which has one
-    channel a group for none, and one sample that is cropped away for none.
+    The library takes neither as PyTorch does, so it is asked for the shape of a similar problem.
+    There, no channels become one for each group, and an empty axis has one sample, cropped away.
     """
     x, w = problem.input, problem.filter
     axes = len(w.shape) - 2
@@ -144,7 +145,7 @@ def _empty_layer(problem: Problem) -> Layer:
         filter=w,
         pad_before=tuple(pad - (size == 0) for pad, size in zip(pads, sizes, strict=True)),
     )
-    layer = lay_out(stand_in, None, has_channels=True)
+    layer = make_layer(stand_in, None, has_channels=True)
     outputs = w.shape[0] if x.shape[-axes - 1] else 0
     return layer._replace(shape=(*batch, outputs, *layer.shape[-axes:]))
 

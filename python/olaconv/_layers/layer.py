@@ -11,7 +11,7 @@ class Layer(NamedTuple):
     """A problem whose data may lack the batch axis or the channel axis."""
 
     problem: Problem
-    absent: Shape  # those axes
+    missing_axes: Shape  # which of those two it lacks
     shape: Shape  # of the user's output
     channel_axis: int | None  # in that output, if the channels are to be last in memory
 
@@ -32,13 +32,13 @@ class Layer(NamedTuple):
         *others, channels = packed(dtype, self._stored_shape(axis)).strides
         return Tensor(dtype, self.shape, (*others[:axis], channels, *others[axis:]))
 
-    def between(self, x: Tensor, y: Tensor) -> Problem:
+    def problem_for(self, x: Tensor, y: Tensor) -> Problem:
         """The problem for a user's arrays."""
-        x, y = x.with_unit_axes(self.absent), y.with_unit_axes(self.absent)
+        x, y = x.with_unit_axes(self.missing_axes), y.with_unit_axes(self.missing_axes)
         return self.problem._replace(input=x, output=y)
 
 
-def lay_out(problem: Problem, mode: str | None, has_channels: bool) -> Layer:
+def make_layer(problem: Problem, mode: str | None, has_channels: bool) -> Layer:
     """Completes a problem whose input and filter are as a user has them."""
     x, w = problem.input, problem.filter
     unbatched = len(w.shape) - has_channels
@@ -47,17 +47,17 @@ def lay_out(problem: Problem, mode: str | None, has_channels: bool) -> Layer:
             f"the input has the shape {x.shape}; for weights of shape {w.shape} it must have "
             f"{unbatched} axes, or {unbatched + 1} with a batch"
         )
-    absent = (0,) * (len(x.shape) == unbatched) + (1,) * (not has_channels)
-    x, w = x.with_unit_axes(absent), w.with_unit_axes(() if has_channels else (0, 1))
+    missing_axes = (0,) * (len(x.shape) == unbatched) + (1,) * (not has_channels)
+    x, w = x.with_unit_axes(missing_axes), w.with_unit_axes(() if has_channels else (0, 1))
     problem = problem._replace(input=x, filter=w, output=x)
-    before, after, shape = _olaconv.measure(problem, mode)
+    before, after, shape = _olaconv.output_geometry(problem, mode)
 
     # Interleaved channels stay interleaved.
     steps = [abs(step) for size, step in zip(x.shape[2:], x.strides[2:], strict=True) if size > 1]
     is_last = x.shape[1] > 1 and bool(steps) and 0 < abs(x.strides[1]) < min(steps)
     return Layer(
         problem._replace(pad_before=before, pad_after=after),
-        absent,
-        tuple(size for axis, size in enumerate(shape) if axis not in absent),
-        1 - len(absent) if is_last else None,
+        missing_axes,
+        tuple(size for axis, size in enumerate(shape) if axis not in missing_axes),
+        1 - len(missing_axes) if is_last else None,
     )

@@ -35,7 +35,7 @@ def floating(dtype: str) -> str:
     return "float64" if dtype in INTEGERS else dtype
 
 
-def widened(dtype: str) -> str:
+def sum_dtype(dtype: str) -> str:
     """The type that sums are kept in."""
     return "float32" if dtype in HALVES else floating(dtype)
 
@@ -47,12 +47,12 @@ def filter_dtype(data: str, weights: str) -> str:
         raise TypeError(f"the weights are {weights}, so the data must be complex and not {data}")
     if weights == data or weights in COMPLEX:
         return data
-    return {"complex64": "float32", "complex128": "float64"}.get(data, widened(data))
+    return {"complex64": "float32", "complex128": "float64"}.get(data, sum_dtype(data))
 
 
 @cache
 def largest_magnitude(dtype: str) -> float:
-    """That an integer of this type can have; unbounded for other types."""
+    """A bound on the values of an integer type; infinity for other types."""
     if dtype not in INTEGERS:
         return float("inf")
     return 1.0 if dtype == "bool" else float(np.iinfo(dtype).max + 1)

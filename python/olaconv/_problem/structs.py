@@ -16,7 +16,7 @@ class Tensor(NamedTuple):
     strides: Shape  # in elements
 
     def with_unit_axes(self, axes: Shape) -> "Tensor":
-        """They are in ascending order, and numbered as in the result."""
+        """Inserts axes of length 1. `axes` ascend, and are numbered as in the result."""
         dtype, shape, strides = self
         for axis in axes:
             shape = (*shape[:axis], 1, *shape[axis:])
@@ -79,6 +79,6 @@ class Options(NamedTuple):
     threads: int | None = None
     workspace_limit: int | None = None
     device_memory_limit: int | None = None
-    # Each function has its own, so no block sets these.
+    # Each function sets these for itself; `olaconv.options` does not take them.
     non_finite: str = "spread"
     filter_use: str = "many"

@@ -13,11 +13,11 @@ from typing import NamedTuple
 from .._problem.dtypes import ITEM_SIZES
 from .._problem.structs import MAX_AXES, Problem, Shape, Tensor
 
-_SMALL_ITEM = 128  # outputs
+_SMALL_ITEM = 128  # a batch item with fewer outputs than this does not fill a kernel's tiles
 
 
-class Filtering(NamedTuple):
-    """A convolution of two arrays, axis by axis."""
+class Convolution(NamedTuple):
+    """A convolution of two arrays with any number of axes."""
 
     operation: str
     shape: Shape  # of the output
@@ -29,7 +29,7 @@ class Filtering(NamedTuple):
     skip_zero_taps: bool = False
     non_finite: str = "contain"
     skip_padding: bool = False
-    absent: Shape = ()  # axes that the weights lack
+    missing_axes: Shape = ()  # axes that the weights lack
 
 
 class Axis(NamedTuple):
@@ -45,7 +45,7 @@ class Axis(NamedTuple):
 _UNIT = Axis(1, 0, 0, 0, 1)
 
 
-class Folded(NamedTuple):
+class Collapsed(NamedTuple):
     problem: Problem
     start: tuple[int, int, int]  # the offsets of the first run
     loops: list[Axis]
@@ -63,7 +63,7 @@ class Folded(NamedTuple):
 
 
 def _merged(axes: list[Axis]) -> list[Axis]:
-    """Longest first."""
+    """Joins axes that are contiguous with each other in all three arrays. The longest is first."""
     runs: list[Axis] = []
     for axis in sorted(axes, key=lambda axis: abs(axis.y_stride)):
         if runs and axis[1:4] == tuple(stride * runs[-1].length for stride in runs[-1][1:4]):
@@ -75,22 +75,23 @@ def _merged(axes: list[Axis]) -> list[Axis]:
 
 
 def _sort_axes(
-    filtering: Filtering, x: Tensor, w: Tensor, y: Tensor
+    convolution: Convolution, x: Tensor, w: Tensor, y: Tensor
 ) -> tuple[list[Axis], list[Axis], list[Axis], tuple[int, int, int]]:
     """The batch, channel and spatial axes, and where in the arrays they start."""
     batch, channel, spatial, x_offset, w_offset = [], [], [], 0, 0
-    has_zeros = filtering.boundary == "constant" and filtering.fill == 0
-    for i, (length, pad) in enumerate(zip(y.shape, filtering.pad_before, strict=True)):
+    has_zeros = convolution.boundary == "constant" and convolution.fill == 0
+    for i, (length, pad) in enumerate(zip(y.shape, convolution.pad_before, strict=True)):
         axis = Axis(length, x.strides[i], w.strides[i], y.strides[i], x.shape[i])
         taps = w.shape[i]
         if taps == 1:
-            x_offset -= pad * axis.x_stride  # a lone tap has no pad, but may have a crop
+            x_offset -= pad * axis.x_stride  # with one tap, the pad is 0 or a crop
             batch.append(axis._replace(w_stride=0, samples=length))
-        elif i in filtering.paired:
+        elif i in convolution.paired:
             channel.append(axis)
         elif axis.samples == 1 and has_zeros:
-            # The lone sample meets tap pad - n at output n, counted from the end if it convolves.
-            first, step = (taps - 1 - pad, 1) if filtering.operation == "convolve" else (pad, -1)
+            # Output n is the one sample times tap pad - n, counted from the end in a convolution.
+            # So each output along this axis is a channel with a filter of its own.
+            first, step = (taps - 1 - pad, 1) if convolution.operation == "convolve" else (pad, -1)
             w_offset += first * axis.w_stride
             channel.append(axis._replace(x_stride=0, w_stride=step * axis.w_stride))
         else:
@@ -99,18 +100,21 @@ def _sort_axes(
     return _merged(batch), _merged(channel), spatial, start
 
 
-def fold(filtering: Filtering, x: Tensor, w: Tensor, y: Tensor, on_gpu: bool) -> Folded:
+def collapse_axes(
+    convolution: Convolution, x: Tensor, w: Tensor, y: Tensor, on_gpu: bool
+) -> Collapsed:
     """None of the tensors may be empty."""
-    w = w.with_unit_axes(filtering.absent)
-    batches, channels, spatial, start = _sort_axes(filtering, x, w, y)
+    w = w.with_unit_axes(convolution.missing_axes)
+    batches, channels, spatial, start = _sort_axes(convolution, x, w, y)
     if len(spatial) > MAX_AXES:
         raise NotImplementedError(
             f"arrays of shapes {x.shape} and {w.shape} are convolved along {len(spatial)} axes; "
             "olaconv convolves along at most three axes"
         )
 
-    # Kernels run along spatial axes, so a batch axis that is the faster in memory becomes one, with
-    # a single tap. Only the slowest is better off as the batch, and only if its items fill tiles.
+    # The kernels' inner loops run along spatial axes. So a batch axis with a smaller stride than
+    # those is passed as a spatial axis with one tap, while there is room. The one with the largest
+    # stride stays the batch, unless its items are small.
     room = MAX_AXES - len(spatial)
     kept = sorted(batches[: room + 1], key=lambda axis: abs(axis.x_stride))
     fastest = min((abs(axis.x_stride) for axis in spatial), default=0)
@@ -120,10 +124,10 @@ def fold(filtering: Filtering, x: Tensor, w: Tensor, y: Tensor, on_gpu: bool) ->
     spatial = sorted(spatial + kept, key=lambda axis: -abs(axis.x_stride)) or [_UNIT]
 
     channel = channels[0] if channels else _UNIT
-    groups = channel.length if channel.x_stride else 1  # else a bank of filters on one input
+    groups = channel.length if channel.x_stride else 1  # 1 where all the filters read one input
     lengths, x_strides, w_strides, y_strides, samples, taps, pads = zip(*spatial, strict=True)
     problem = Problem(
-        filtering.operation,
+        convolution.operation,
         Tensor(
             x.dtype,
             (batch.length, groups, *samples),
@@ -139,10 +143,10 @@ def fold(filtering: Filtering, x: Tensor, w: Tensor, y: Tensor, on_gpu: bool) ->
         groups,
         pad_before=pads,
         pad_after=tuple(a.length + a.taps - 1 - a.samples - a.pad_before for a in spatial),
-        boundary=filtering.boundary,
-        fill=filtering.fill,
-        conjugate=filtering.conjugate,
-        skip_zero_taps=filtering.skip_zero_taps,
-        skip_padding=filtering.skip_padding,
+        boundary=convolution.boundary,
+        fill=convolution.fill,
+        conjugate=convolution.conjugate,
+        skip_zero_taps=convolution.skip_zero_taps,
+        skip_padding=convolution.skip_padding,
     )
-    return Folded(problem, start, batches[room + 1 :] + channels[1:])
+    return Collapsed(problem, start, batches[room + 1 :] + channels[1:])

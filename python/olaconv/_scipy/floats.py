@@ -3,21 +3,22 @@
 import math
 from functools import partial
 
-from .._execution.cache import Recipe
+from .._execution.cache import CachedConvolution
 from .._execution.jobs import Job, memoised
 from .._frameworks.base import Array, Framework, Signature
 from .._problem.dtypes import COMPLEX, INTEGERS, filter_dtype
 from .._problem.structs import Options, packed
-from .axes import Filtering, fold
+from .axes import Convolution, collapse_axes
 
-# An FFT would save less than a call costs, and blur results that SciPy gives exactly.
-_FEW_PRODUCTS = 2048
+# Up to this many multiplications, an FFT would save less time than the call itself takes, and would
+# add rounding error to results that SciPy gives exactly.
+_MOST_PRODUCTS_FORCED_DIRECT = 2048
 
 
 @memoised
 def _job(
     framework: Framework,
-    filtering: Filtering,
+    convolution: Convolution,
     x_signature: Signature,
     w_signature: Signature,
     options: Options,
@@ -25,21 +26,27 @@ def _job(
 ) -> Job:
     """For operands that have the library's types already."""
     data, weights = framework.tensor_from(x_signature), framework.tensor_from(w_signature)
-    shape, dtype, address = filtering.shape, data.dtype, framework.address
-    folded = fold(filtering, data, weights, packed(dtype, shape), framework.gpu is not None)
-    if options.algorithm == "auto" and options.solver is None:
-        direct = direct or math.prod(shape) * math.prod(weights.shape) <= _FEW_PRODUCTS
-    options = options._replace(
-        algorithm="direct" if direct else options.algorithm, non_finite=filtering.non_finite
+    shape, dtype, address = convolution.shape, data.dtype, framework.address
+    collapsed = collapse_axes(
+        convolution, data, weights, packed(dtype, shape), framework.gpu is not None
     )
-    recipe = Recipe(framework, folded.problem, options)
+    if options.algorithm == "auto" and options.solver is None:
+        direct = (
+            direct or math.prod(shape) * math.prod(weights.shape) <= _MOST_PRODUCTS_FORCED_DIRECT
+        )
+    options = options._replace(
+        algorithm="direct" if direct else options.algorithm, non_finite=convolution.non_finite
+    )
+    cached = CachedConvolution(framework, collapsed.problem, options)
 
     def job(x: Array, w: Array, y: Array = None) -> Array:
         if y is None:
             y = framework.empty(shape, dtype)
         data, weights, result = address(x), address(w), address(y)
-        for x_offset, w_offset, y_offset in folded.offsets() if folded.loops else (folded.start,):
-            recipe.run(data + x_offset, weights + w_offset, 0, result + y_offset)
+        for x_offset, w_offset, y_offset in (
+            collapsed.offsets() if collapsed.loops else (collapsed.start,)
+        ):
+            cached.run(data + x_offset, weights + w_offset, 0, result + y_offset)
         return y
 
     return job
@@ -47,7 +54,7 @@ def _job(
 
 def convolve(
     framework: Framework,
-    filtering: Filtering,
+    convolution: Convolution,
     dtype: str,
     direct: bool,
     options: Options,
@@ -59,22 +66,22 @@ def convolve(
     x = framework.cast(x, dtype)
     w = framework.cast(w, filter_dtype(dtype, framework.names[w.dtype]))
     signature = framework.signature
-    return _job(framework, filtering, signature(x), signature(w), options, direct)(x, w, y)
+    return _job(framework, convolution, signature(x), signature(w), options, direct)(x, w, y)
 
 
-def prepare(
+def make_job(
     framework: Framework,
-    filtering: Filtering,
+    convolution: Convolution,
     dtype: str,
     direct: bool,
     x: Signature,
     w: Signature,
     options: Options,
 ) -> Job:
-    """A job that does as `convolve` does."""
+    """A job that does as `convolve` does, and skips its conversions if none is needed."""
     if (x[0], w[0]) == (dtype, filter_dtype(dtype, w[0])):
-        return _job(framework, filtering, x, w, options, direct)
-    return partial(convolve, framework, filtering, dtype, direct, options)
+        return _job(framework, convolution, x, w, options, direct)
+    return partial(convolve, framework, convolution, dtype, direct, options)
 
 
 def reverse(framework: Framework, w: Array, conjugates: bool) -> Array:
@@ -83,7 +90,7 @@ def reverse(framework: Framework, w: Array, conjugates: bool) -> Array:
     if dtype in ("uint16", "uint32", "uint64"):  # which PyTorch cannot flip
         return framework.cast(reverse(framework, framework.cast(w, "int64"), False), dtype)
     w = framework.module.flip(w, tuple(range(w.ndim)))
-    return framework.adopt(w.conj()) if conjugates and dtype in COMPLEX else w
+    return framework.as_array(w.conj()) if conjugates and dtype in COMPLEX else w
 
 
 def convert(framework: Framework, y: Array, dtype: str) -> Array:

@@ -17,7 +17,7 @@ from .._frameworks.base import Array, Framework
 from .._problem.dtypes import INTEGERS, ITEM_SIZES, largest_magnitude
 from .._problem.structs import Options
 from . import floats
-from .axes import Filtering
+from .axes import Convolution
 
 _FFT_BITS = 45  # an FFT is exact while B is below 2 to this power
 _DIRECT_BITS = 53  # and so are direct sums
@@ -94,7 +94,7 @@ def are_whole(framework: Framework, x: Array, w: Array, fill: float) -> bool:
 
 def convolve(
     framework: Framework,
-    filtering: Filtering,
+    convolution: Convolution,
     dtype: str,
     direct: bool,
     options: Options,
@@ -104,13 +104,13 @@ def convolve(
     """Returns the sums as `dtype`, in which they wrap round if it is an integer type."""
 
     def exactly(x: Array, w: Array, fill: int) -> Array:
-        filled = filtering._replace(fill=float(fill))
+        filled = convolution._replace(fill=float(fill))
         y = floats.convolve(framework, filled, "float64", direct, options, x, w)
         return framework.module.round(y, out=y)
 
     x_dtype, w_dtype = framework.names[x.dtype], framework.names[w.dtype]
     x_floats, w_floats = framework.cast(x, "float64"), framework.cast(w, "float64")
-    fill, taps = int(filtering.fill.real), math.prod(w.shape)
+    fill, taps = int(convolution.fill.real), math.prod(w.shape)
     x_largest = max(largest_magnitude(x_dtype), abs(fill))
     w_sum = largest_magnitude(w_dtype) * taps
     if x_largest * w_sum >= 2**_FFT_BITS:  # the types leave it open, so a GPU must be waited for

@@ -5,17 +5,20 @@ from collections.abc import Iterable
 from typing import Literal
 
 from .._problem.structs import Shape
-from .axes import Filtering
+from .axes import Convolution
 
 Role = Literal["samples", "taps", "neither"]  # of an operand, once any swap has been made
 
 
-def _window(samples: int, taps: int, mode: str, is_late: bool = False) -> tuple[int, int]:
-    """Where a mode's outputs start in the full convolution, and how many there are."""
+def _window(samples: int, taps: int, mode: str, centres_late: bool = False) -> tuple[int, int]:
+    """Where a mode's outputs start in the full convolution, and how many there are.
+
+    With an even number of taps, `same` has two possible centres; `centres_late` takes the second.
+    """
     if mode == "full":
         return 0, samples + taps - 1
     if mode == "same":
-        return taps // 2 if is_late else (taps - 1) // 2, samples
+        return taps // 2 if centres_late else (taps - 1) // 2, samples
     return min(samples, taps) - 1, abs(samples - taps) + 1
 
 
@@ -37,7 +40,7 @@ def _pads(windows: list[tuple[int, int]], filter_shape: Shape) -> Shape:
     return tuple(taps - 1 - start for (start, _), taps in zip(windows, filter_shape, strict=True))
 
 
-def sliding(
+def along_every_axis(
     operation: str,
     x_shape: Shape,
     w_shape: Shape,
@@ -45,7 +48,7 @@ def sliding(
     boundary: str = "constant",
     fill: complex = 0.0,
     is_2d: bool = False,
-) -> tuple[Filtering, bool]:
+) -> tuple[Convolution, bool]:
     """For the functions that convolve along every axis; and whether the operands change places."""
     swaps = _should_swap(x_shape, w_shape, mode, range(len(x_shape)))
     if mode == "valid":
@@ -53,15 +56,15 @@ def sliding(
     swaps = swaps and boundary == "constant" and fill == 0
     correlates = operation == "correlate"
     windows = [
-        _window(samples, taps, mode, is_late=is_2d and correlates)
+        _window(samples, taps, mode, centres_late=is_2d and correlates)
         for samples, taps in zip(x_shape, w_shape, strict=True)
     ]
     shape = tuple(length for _, length in windows)
     pads = _pads(windows, x_shape if swaps else w_shape)
-    return Filtering(operation, shape, pads, (), boundary, fill, conjugate=correlates), swaps
+    return Convolution(operation, shape, pads, (), boundary, fill, conjugate=correlates), swaps
 
 
-def meets_zeros(x_shape: Shape, mode: str, swaps: bool, is_2d: bool) -> Role:
+def operand_times_padding(x_shape: Shape, mode: str, swaps: bool, is_2d: bool) -> Role:
     """The operand that SciPy's direct sums multiply by the zeros outside the other one.
 
     It is `in2`, with two exceptions in `convolve` and `correlate`. The full mode makes it the
@@ -73,10 +76,13 @@ def meets_zeros(x_shape: Shape, mode: str, swaps: bool, is_2d: bool) -> Role:
     return "samples" if swaps else "taps"
 
 
-def broadcasting(
+def along_chosen_axes(
     x_shape: Shape, w_shape: Shape, mode: str, chosen: Shape
-) -> tuple[Filtering, bool, bool]:
-    """Also says whether the operands change places, and whether anything is summed."""
+) -> tuple[Convolution, bool, bool]:
+    """For the functions that broadcast along the other axes.
+
+    Also returns whether the operands change places, and whether anything is summed.
+    """
     shared = [axis for axis in range(len(x_shape)) if min(x_shape[axis], w_shape[axis]) > 1]
     summed = [axis for axis in shared if axis in chosen]
     paired = tuple(axis for axis in shared if axis not in chosen)
@@ -92,11 +98,11 @@ def broadcasting(
     shape = tuple(length for _, length in windows)
     # SciPy spreads a NaN over its own slice. The library's blocks may take in several slices.
     has_slices = any(length > 1 and axis not in summed for axis, length in enumerate(shape))
-    filtering = Filtering(
+    convolution = Convolution(
         "convolve",
         shape,
         _pads(windows, x_shape if swaps else w_shape),
         paired,
         non_finite="contain" if has_slices else "spread",
     )
-    return filtering, swaps, bool(summed)
+    return convolution, swaps, bool(summed)

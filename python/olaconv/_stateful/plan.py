@@ -13,21 +13,21 @@ from numpy.typing import ArrayLike
 
 from .. import _olaconv
 from .._cuda.graphs import capture_on
-from .._execution.options import OptionValues, options_with, placed
+from .._execution.options import OptionValues, for_device, options_with
 from .._execution.plans import execute, plan_bytes
-from .._frameworks.arrays import adopt, adopt_input, claim_output, framework_of
+from .._frameworks.arrays import as_input, check_output, framework_of, to_framework
 from .._frameworks.base import Array, Framework
 from .._layers.arguments import (
     PerAxis,
-    adopt_bias,
-    adopt_weights,
+    as_bias,
+    as_weights,
     at_least,
     data_dtype,
     per_axis,
     pool_settings,
 )
-from .._layers.layer import lay_out
-from .._problem.dtypes import COMPLEX, promote, widened
+from .._layers.layer import make_layer
+from .._problem.dtypes import COMPLEX, promote, sum_dtype
 from .._problem.structs import MAX_AXES, Problem, Shape, Tensor
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class _Layout:
     """The library's plan and filter for one pair of input and output strides."""
 
     plan: _olaconv.Plan
-    taps: _olaconv.Filter
+    prepared: _olaconv.Filter
     bytes: int
 
 
@@ -90,13 +90,13 @@ class Plan:
         **options: Unpack[OptionValues],
     ) -> None:
         framework = framework_of(example)
-        x = framework.adopt(example)
+        x = framework.as_array(example)
         framework.refuse_capture("make a Plan")
         dtype = data_dtype(framework.names[x.dtype])
-        given = [adopt(framework, each) for each in (weights, bias) if each is not None]
+        given = [to_framework(framework, each) for each in (weights, bias) if each is not None]
         if complex(fill).imag or any(framework.names[each.dtype] in COMPLEX for each in given):
-            dtype = promote(widened(dtype), "complex64")
-        self._weights = framework.copy(adopt_weights(framework, given[0], dtype))
+            dtype = promote(sum_dtype(dtype), "complex64")
+        self._weights = framework.copy(as_weights(framework, given[0], dtype))
         axes = self._weights.ndim - 2 * bool(channels)
         if not 1 <= axes <= MAX_AXES:
             raise ValueError(
@@ -127,7 +127,7 @@ class Plan:
             pool_window,
             pool_step,
         )
-        self._layer = lay_out(problem, mode if isinstance(mode, str) else None, bool(channels))
+        self._layer = make_layer(problem, mode if isinstance(mode, str) else None, bool(channels))
         self._output = self._layer.output_tensor()
         self._options = options_with(options)._replace(non_finite=non_finite)
         self._bias = None if bias is None else self._copy_bias(bias)
@@ -136,13 +136,13 @@ class Plan:
 
     def __call__(self, input: _Array, out: _Array | None = None) -> _Array:
         """Returns the result, in `out` if that is given. Other strides are planned on first use."""
-        framework, x = adopt_input(self._home, input, self._input.dtype)
+        framework, x = as_input(self._framework, input, self._input.dtype)
         if x.shape != self._input.shape:
             raise ValueError(
                 f"the input has the shape {tuple(x.shape)}; the plan is for {self._input.shape}"
             )
         if out is not None:
-            claim_output(framework, out, self._output.shape, self._output.dtype)
+            check_output(framework, out, self._output.shape, self._output.dtype)
         y: _Array = framework.call(self._run, framework, x, out)
         return y
 
@@ -156,17 +156,17 @@ class Plan:
         if framework.gpu is not None and (capture := capture_on(stream)):
             capture.kept.append(layout)
             self._captured.add(layout)
-        execute(framework, layout.plan, layout.taps, address(x), address(y), stream)
+        execute(framework, layout.plan, layout.prepared, address(x), address(y), stream)
         return y
 
     def update(self, weights: ArrayLike | None = None, bias: ArrayLike | None = None) -> None:
         """Replaces what is given, on the current stream. No other thread may be using the plan."""
-        self._home.call(self._update, weights, bias)
+        self._framework.call(self._update, weights, bias)
 
     def _update(self, weights: ArrayLike | None, bias: ArrayLike | None) -> None:
-        home, new_weights, new_bias = self._home, self._weights, self._bias
+        framework, new_weights, new_bias = self._framework, self._weights, self._bias
         if weights is not None:
-            new_weights = home.copy(adopt_weights(home, weights, self._output.dtype))
+            new_weights = framework.copy(as_weights(framework, weights, self._output.dtype))
             if new_weights.shape != self._weights.shape:
                 raise ValueError(
                     f"the weights have the shape {tuple(new_weights.shape)}; "
@@ -184,10 +184,10 @@ class Plan:
         layouts, self._layouts = self._layouts, {}
         self._weights, self._bias = new_weights, new_bias
         live = {*layouts.values(), *self._captured}
-        if capture := capture_on(home.stream()):
+        if capture := capture_on(framework.stream()):
             capture.kept.append((live, new_weights, new_bias))
         for layout in live:
-            layout.taps.update(*self._filter_arguments())
+            layout.prepared.update(*self._filter_arguments())
         self._layouts = layouts
 
     def describe(self) -> str:
@@ -221,7 +221,7 @@ class Plan:
         return f"<olaconv.Plan: {self._input.dtype} {self.input_shape} to {self.output_shape}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        local = "_home", "_layouts", "_captured"
+        local = "_framework", "_layouts", "_captured"
         return {name: part for name, part in vars(self).items() if name not in local}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -229,23 +229,23 @@ class Plan:
         self._start_afresh()
 
     def _start_afresh(self) -> None:
-        self._home, self._process = framework_of(self._weights), os.getpid()
+        self._framework, self._process = framework_of(self._weights), os.getpid()
         self._layouts, self._captured = {}, WeakSet()
 
     def _as_planned(self, weights: Array) -> Array:
-        planned, given = self._layer.problem.filter.dtype, self._home.names[weights.dtype]
+        planned, given = self._layer.problem.filter.dtype, self._framework.names[weights.dtype]
         if given != planned and promote(given, planned) != planned:
             raise TypeError(f"the weights are {given}; the plan is for {planned}")
-        return self._home.cast(weights, planned)
+        return self._framework.cast(weights, planned)
 
     def _copy_bias(self, bias: ArrayLike) -> Array:
-        home, channels = framework_of(self._weights), self._layer.problem.filter.shape[0]
-        return home.copy(adopt_bias(home, bias, self._output.dtype, channels))
+        framework, channels = framework_of(self._weights), self._layer.problem.filter.shape[0]
+        return framework.copy(as_bias(framework, bias, self._output.dtype, channels))
 
     def _filter_arguments(self) -> tuple[int, int, int]:
-        home = self._home
-        bias = 0 if self._bias is None else home.address(self._bias)
-        return home.address(self._weights), bias, home.stream()
+        framework = self._framework
+        bias = 0 if self._bias is None else framework.address(self._bias)
+        return framework.address(self._weights), bias, framework.stream()
 
     def _for_layout(self, framework: Framework, x: Tensor, y: Tensor) -> _Layout:
         if self._process != os.getpid():  # a forked child cannot use its parent's GPU
@@ -254,11 +254,11 @@ class Plan:
         if layout := self._layouts.get(key):
             return layout
         framework.refuse_capture("plan for strides that this Plan has not been called with")
-        problem = self._layer.between(x, y)
-        plan = _olaconv.Plan(problem, placed(self._options, self._home.gpu))
-        taps = _olaconv.Filter(plan, *self._filter_arguments())
-        self._home.synchronise()  # so that any stream may use the filter
-        layout = _Layout(plan, taps, plan_bytes(plan, problem) + plan.filter_size)
+        problem = self._layer.problem_for(x, y)
+        plan = _olaconv.Plan(problem, for_device(self._options, self._framework.gpu))
+        prepared = _olaconv.Filter(plan, *self._filter_arguments())
+        self._framework.synchronise()  # so that any stream may use the filter
+        layout = _Layout(plan, prepared, plan_bytes(plan, problem) + plan.filter_size)
         self._layouts = self._within_limits({**self._layouts, key: layout})
         return layout
 
@@ -275,7 +275,7 @@ class Plan:
 
     def _for_example(self) -> _olaconv.Plan:
         x = self._input._replace(dtype=self._output.dtype)
-        return self._for_layout(self._home, x, self._output).plan
+        return self._for_layout(self._framework, x, self._output).plan
 
 
 def _pads(pairs: Any, axes: int) -> tuple[Shape, Shape]:

@@ -11,11 +11,11 @@ from weakref import WeakSet
 from numpy.typing import ArrayLike
 
 from .. import _olaconv
-from .._execution.options import OptionValues, current_options, options_with, placed
-from .._frameworks.arrays import adopt_input, claim_output, framework_of
+from .._execution.options import OptionValues, current_options, for_device, options_with
+from .._frameworks.arrays import as_input, check_output, framework_of
 from .._frameworks.base import Array, Framework
-from .._layers.arguments import adopt_weights, at_least
-from .._problem.dtypes import COMPLEX, INTEGERS, promote, widened
+from .._layers.arguments import as_weights, at_least
+from .._problem.dtypes import COMPLEX, INTEGERS, promote, sum_dtype
 from .._problem.structs import Options, StreamingProblem, Tensor
 
 if TYPE_CHECKING:
@@ -53,22 +53,22 @@ class Streaming:
         dtype: Any = None,
         **options: Unpack[OptionValues],
     ) -> None:
-        self._home = self._last_kind = home = framework_of(weights)
-        w = home.adopt(weights)
+        self._framework = self._last_framework = framework = framework_of(weights)
+        w = framework.as_array(weights)
         if w.ndim not in (1, 3):
             raise ValueError(
                 f"the weights have the shape {tuple(w.shape)}; it must be [taps] or "
                 "[out_channel, in_channel / groups, taps]"
             )
-        if dtype is not None and (name := home.name_of(dtype)) != widened(name):
+        if dtype is not None and (name := framework.name_of(dtype)) != sum_dtype(name):
             raise NotImplementedError(f"dtype is {name}; a stream takes single or double precision")
-        self._weights = home.copy(w if w.ndim == 3 else w[None, None])
-        self._block_dtype = None if dtype is None else home.name_of(dtype)
+        self._weights = framework.copy(w if w.ndim == 3 else w[None, None])
+        self._block_dtype = None if dtype is None else framework.name_of(dtype)
         self._problem = problem = StreamingProblem(
             operation,
-            home.tensor(self._weights),
-            self._result_dtype(self._block_dtype or home.names[w.dtype]),
-            home.gpu is not None,
+            framework.tensor(self._weights),
+            self._result_dtype(self._block_dtype or framework.names[w.dtype]),
+            framework.gpu is not None,
             at_least(1, "block", block),
             1 if batch is None else at_least(1, "batch", batch),
             at_least(1, "groups", groups),
@@ -78,7 +78,7 @@ class Streaming:
         usable = Options(
             ambient.backend, device=ambient.device, device_memory_limit=ambient.device_memory_limit
         )
-        self._options = placed(options_with(options, usable), home.gpu)
+        self._options = for_device(options_with(options, usable), framework.gpu)
         self._prepare(problem.dtype)
         self._has_input = False
 
@@ -88,7 +88,7 @@ class Streaming:
             _streams.add(self)
 
         batches = () if batch is None else (problem.batch,)
-        self._absent = (0,) * (batch is None) + (1,) * (w.ndim == 1)
+        self._missing_axes = (0,) * (batch is None) + (1,) * (w.ndim == 1)
         self._inputs = batches + ((w.shape[1] * problem.groups,) if w.ndim == 3 else ())
         self._outputs = batches + ((w.shape[0],) if w.ndim == 3 else ())
 
@@ -97,36 +97,36 @@ class Streaming:
 
         On a GPU, the current stream must follow the last call's work.
         """
-        framework, x = adopt_input(self._home, input, self._block_dtype)
+        framework, x = as_input(self._framework, input, self._block_dtype)
         if x.ndim == 0 or x.shape[:-1] != self._inputs:
             wanted = ", ".join([*map(str, self._inputs), "samples"])
             raise ValueError(f"the input has the shape {tuple(x.shape)}; it must be [{wanted}]")
-        y: _Array = framework.call(self._alone, self._process, framework, x, out)
+        y: _Array = framework.call(self._exclusively, self._process, framework, x, out)
         return y
 
     def flush(self) -> Array:
         """Returns the `pending` samples that follow the input's end, and resets the stream."""
-        return self._last_kind.call(self._alone, self._flush)
+        return self._last_framework.call(self._exclusively, self._flush)
 
     def reset(self) -> None:
         """Forgets all input. A stream needs this after a call that was interrupted."""
-        self._alone(self._reset)
+        self._exclusively(self._reset)
 
     @property
     def pending(self) -> int:
         """The samples that `flush` would return."""
         with self._lock:
-            return self._stream.pending
+            return self._convolver.pending
 
     @property
     def backend(self) -> str:
         """Where it runs: "cpu" or "cuda"."""
-        return self._stream.backend
+        return self._convolver.backend
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("an olaconv.Streaming holds live state, and cannot be pickled or copied")
 
-    def _alone(self, work: Callable[..., Array], *arguments: Any) -> Array:
+    def _exclusively(self, work: Callable[..., Array], *arguments: Any) -> Array:
         with self._lock:
             if self._is_running:
                 raise RuntimeError("a signal handler cannot use the stream that it interrupted")
@@ -137,15 +137,17 @@ class Streaming:
                 self._is_running = False
 
     def _result_dtype(self, block_dtype: str) -> str:
-        weights = self._home.names[self._weights.dtype]
-        dtype = widened(weights if block_dtype in INTEGERS else block_dtype)
+        weights = self._framework.names[self._weights.dtype]
+        dtype = sum_dtype(weights if block_dtype in INTEGERS else block_dtype)
         return promote(dtype, "complex64") if weights in COMPLEX else dtype
 
     def _prepare(self, dtype: str) -> None:
-        home = self._home
-        w = adopt_weights(home, self._weights, dtype)
-        problem = self._problem._replace(filter=home.tensor(w), dtype=dtype)
-        self._stream = _olaconv.Streaming(problem, self._options, home.address(w), home.stream())
+        framework = self._framework
+        w = as_weights(framework, self._weights, dtype)
+        problem = self._problem._replace(filter=framework.tensor(w), dtype=dtype)
+        self._convolver = _olaconv.Streaming(
+            problem, self._options, framework.address(w), framework.stream()
+        )
         self._problem = problem
 
     def _process(self, framework: Framework, x: Array, y: Array) -> Array:
@@ -153,7 +155,7 @@ class Streaming:
         shape = (*self._outputs, x.shape[-1])
         dtype = self._problem.dtype if given == self._problem.dtype else self._result_dtype(given)
         if y is not None:
-            claim_output(framework, y, shape, dtype)
+            check_output(framework, y, shape, dtype)
         if dtype != self._problem.dtype:
             if self._has_input:
                 raise TypeError(
@@ -163,25 +165,25 @@ class Streaming:
             self._prepare(dtype)
         x = framework.cast(x, dtype)
         y = framework.empty(shape, dtype) if y is None else y
-        self._stream.process(
+        self._convolver.process(
             *self._operand(framework, x), *self._operand(framework, y), framework.stream()
         )
-        self._last_kind, self._has_input = framework, self._has_input or shape[-1] > 0
+        self._last_framework, self._has_input = framework, self._has_input or shape[-1] > 0
         return y
 
     def _flush(self) -> Array:
-        framework = self._last_kind
-        y = framework.empty((*self._outputs, self._stream.pending), self._problem.dtype)
-        self._stream.flush(*self._operand(framework, y), framework.stream())
+        framework = self._last_framework
+        y = framework.empty((*self._outputs, self._convolver.pending), self._problem.dtype)
+        self._convolver.flush(*self._operand(framework, y), framework.stream())
         self._has_input = False
         return y
 
     def _reset(self) -> None:
-        self._stream.reset()
+        self._convolver.reset()
         self._has_input = False
 
     def _operand(self, framework: Framework, array: Array) -> tuple[Tensor, int]:
-        return framework.tensor(array).with_unit_axes(self._absent), framework.address(array)
+        return framework.tensor(array).with_unit_axes(self._missing_axes), framework.address(array)
 
 
 # A fork waits for every stream's call to end, so that the child gets whole states and free locks.
