@@ -3,9 +3,9 @@
  * Arrays and streams arrive as addresses, which all three frameworks give for much less than a
  * DLPack exchange costs. The caller keeps them alive. */
 #include "calls.h"
+#include "fingerprint.h"
 #include "structs.h"
 
-#include <algorithm>
 #include <atomic>
 #include <cstring>
 #include <memory>
@@ -148,19 +148,6 @@ struct GraphWatch {
     }
 };
 
-/* A hash of up to 256 words that are spread evenly over the bytes. */
-uint64_t fingerprint(Address start, size_t size) {
-    constexpr size_t MOST_WORDS = 256;
-    uint64_t hash = size, word = 0;
-    const size_t step = std::max(size / MOST_WORDS, sizeof word);
-    for (size_t offset = 0; offset < size; offset += step) {
-        std::memcpy(&word, at(start + offset), std::min(sizeof word, size - offset));
-        hash = (hash ^ word) * 0x9e3779b97f4a7c15;
-        hash ^= hash >> 32;
-    }
-    return hash;
-}
-
 nb::tuple to_tuple(const int64_t *integers, int count) {
     nb::list list;
     for (int i = 0; i < count; i++)
@@ -236,7 +223,9 @@ NB_MODULE(_olaconv, module) {
     module.def("check_options", [](nb::handle options) { to_options(options); });
     module.def("output_geometry", output_geometry, nb::arg("problem"), nb::arg("mode").none());
     module.def("address_of", address_of);
-    module.def("fingerprint", fingerprint);
+    module.def("fingerprint", [](Address start, size_t size, uint64_t seed) {
+        return fingerprint(at<const char>(start), size, seed);
+    });
     module.def("copy_of", [](Address start, size_t size) { return nb::bytes(at(start), size); });
     module.def("equals_copy", [](Address start, const nb::bytes &copy) {
         return std::memcmp(at(start), copy.c_str(), copy.size()) == 0;

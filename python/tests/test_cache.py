@@ -97,19 +97,20 @@ def preparations(monkeypatch: pytest.MonkeyPatch) -> list[Any]:
     return entries
 
 
-@pytest.mark.parametrize(("weights", "warm_ups"), [("float32", 1), ("float64", 2)])
-def test_a_deep_network_prepares_each_filter_once(
-    weights: str, warm_ups: int, preparations: list[Any]
+@pytest.mark.parametrize("weights", ["float32", "float64"])
+@pytest.mark.parametrize(("shapes", "repeats"), [(100, 3), (1, 700)])
+def test_a_deep_network_prepares_nothing_after_two_passes(
+    weights: str, shapes: int, repeats: int, preparations: list[Any]
 ) -> None:
-    """It has 100 shapes, each in 3 layers. Weights of another type reach the library as copies."""
-    inputs = [np.ones((2, 20 + shape), "float32") for shape in range(100)]
-    layers = [(x, np.full((2, 2, 3), value, weights)) for x in inputs for value in (1, 2, 3)]
-    for number in range(warm_ups + 2):
+    """Weights of another type reach the library as copies, which share an address."""
+    inputs = [np.ones((2, 20 + shape), "float32") for shape in range(shapes)]
+    layers = [(x, np.full((2, 2, 3), value, weights)) for x in inputs for value in range(repeats)]
+    for number in range(4):
         preparations.clear()
         for x, w in layers:
             assert (nn.conv1d(x, w) == 6 * w[0, 0, 0]).all()
-        assert number < warm_ups or not preparations
-    assert cache_info().misses == cache_info().entries == 100
+        assert number < 2 or not preparations
+    assert cache_info().misses == cache_info().entries == shapes
 
 
 def test_weights_that_keep_changing_take_one_filter(preparations: list[Any]) -> None:
@@ -118,6 +119,18 @@ def test_weights_that_keep_changing_take_one_filter(preparations: list[Any]) -> 
         w += 1
         assert signal.convolve(x, w, "valid")[0] == 5 * (step + 1)
     assert len(preparations[-1].filters) == 1
+
+
+def test_weights_that_never_come_back_share_a_filter(preparations: list[Any]) -> None:
+    x, regular, frames = np.ones(50), -np.ones(5), np.arange(1500.0)[:, None] * np.ones(5)
+    for w in [regular, regular, frames[0]]:
+        signal.convolve(x, w, "valid")
+    size = cache_info().bytes
+    for frame in frames[1:]:
+        assert signal.convolve(x, frame, "valid")[0] == frame.sum()
+        assert signal.convolve(x, regular, "valid")[0] == -5
+    assert cache_info().bytes == size and len(preparations) == 1 + len(frames)
+    assert len(preparations[0].seen) < len(frames)
 
 
 def test_filters_count_towards_the_limit(preparations: list[Any]) -> None:
@@ -130,11 +143,31 @@ def test_filters_count_towards_the_limit(preparations: list[Any]) -> None:
     assert cache_info()[1:4] == (1, 1, limit)
 
 
-def test_large_weights_that_differ_in_one_tap_are_told_apart() -> None:
-    x, w = np.ones(5000), np.zeros((20, 5000))
-    w[np.arange(20), 1000 + np.arange(20)] = np.arange(20)
-    for number in [*range(20), *range(20)]:
-        assert signal.convolve(x, w[number], "valid", "direct") == [number]
+def discs() -> Any:
+    radii = np.hypot(*(np.mgrid[:256, :256] - 128))
+    return np.array([radii < radius for radius in (20, 60, 100)], "f")
+
+
+@pytest.mark.parametrize(
+    "bank",
+    [discs(), np.eye(301, dtype="f"), 1 - 2 * np.eye(301), np.eye(37, dtype="e")],
+    ids=["discs", "one tap", "one sign", "halves"],
+)
+def test_weights_that_differ_do_not_evict_each_other(bank: Any, preparations: list[Any]) -> None:
+    x = np.ones_like(bank[0])
+    for _ in range(3):
+        preparations.clear()
+        for w in bank:
+            assert signal.convolve(x, w, "valid", "direct").item() == w.sum()
+    assert not preparations
+
+
+def test_layers_that_differ_in_their_bias_do_not_evict_each_other(preparations: list[Any]) -> None:
+    x, w = np.ones((1, 3)), np.ones((1, 1, 3))
+    for _ in range(3):
+        preparations.clear()
+        assert [nn.conv1d(x, w, [bias]).item() for bias in (0.0, 1.0, 2.0)] == [3, 4, 5]
+    assert not preparations
 
 
 def test_options_for_host_arrays_leave_a_gpus_arrays_where_they_are() -> None:

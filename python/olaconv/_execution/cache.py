@@ -113,11 +113,13 @@ class CachedConvolution:
         stream_key = threading.current_thread() if stream == _PER_THREAD_STREAM else stream
         entry = _cache.acquire(self.problem_key, stream_key) or self._new_entry(stream_key)
         try:
-            mark, ready = entry.find(values, bias)
-            if ready is None:
-                ready = entry.prepare(mark, values, bias, stream, _cache.most_filters(entry))
+            fingerprint, prepared = entry.find(values, bias)
+            if prepared is None:
+                prepared = entry.prepare(
+                    fingerprint, values, bias, stream, _cache.most_filters(entry)
+                )
                 _cache.record(self.problem_key, entry)
-            execute(framework, entry.plan, ready, x, y, stream)
+            execute(framework, entry.plan, prepared, x, y, stream)
         finally:
             entry.lock.release()
 

@@ -1,4 +1,4 @@
-"""A plan with the filters that have been prepared for it."""
+"""An entry of the cache: a plan, with the filters that have been prepared for it."""
 
 import threading
 from collections.abc import Hashable
@@ -9,37 +9,43 @@ from .._problem.dtypes import ITEM_SIZES, sum_dtype
 from .._problem.structs import Problem
 from .plans import packed_bytes, plan_bytes
 
+_FINGERPRINTS_REMEMBERED = 1024  # or as many as the entry may have filters, if that is more
 
-class _Known(NamedTuple):
-    """A filter, with a copy of the weights that it was prepared from and their address."""
 
-    taps: _olaconv.Filter
+class _Filter(NamedTuple):
+    """With copies of the weights and the bias that it was prepared from."""
+
+    prepared: _olaconv.Filter
     values: bytes
     bias: bytes
-    address: int
 
 
 class CacheEntry:
-    """It serves one call at a time, and starts out claimed.
+    """It serves one call at a time, and starts out locked.
 
     Reading a GPU's weights would make the host wait, so one filter is prepared again on every call.
-    Host weights are compared with copies, which costs less than transforming them, and each set
-    that recurs keeps a filter of its own.
+    Host weights are compared with copies, which costs less than transforming them. Weights that
+    are seen for the first time all use one scratch filter, since they may never come back. Those
+    that do come back get a filter of their own.
     """
 
     def __init__(
-        self, plan: _olaconv.Plan, problem: Problem, stream_key: Hashable, owner: object
+        self, plan: _olaconv.Plan, problem: Problem, stream_key: Hashable, stream_owner: object
     ) -> None:
-        self.plan, self.stream_key, self.stream_owner = plan, stream_key, owner
+        self.plan, self.stream_key, self.stream_owner = plan, stream_key, stream_owner
         self.lock, self.last_use = threading.Lock(), 0
         self.lock.acquire()
 
+        # The gaps in strided weights are compared too, so widely spaced ones are not compared.
         self.span = problem.filter.span()
         self.compares = not problem.on_gpu and len(self.span) <= 4 * packed_bytes(problem.filter)
         bias_item = ITEM_SIZES[sum_dtype(problem.input.dtype)]
         self.bias_bytes = problem.has_bias * problem.filter.shape[0] * bias_item
-        self.filters: dict[int, _Known] = {}  # by the weights' fingerprint, the oldest first
-        self.displaced: set[int] = set()  # fingerprints whose filter was given to other weights
+
+        # These go by the weights' fingerprint, and the dictionaries have the oldest first.
+        self.filters: dict[int, _Filter] = {}
+        self.scratch: int | None = None  # which of the filters is the scratch one
+        self.seen: dict[int, None] = {}
 
         is_staged = not problem.on_gpu and plan.backend == "cuda"
         copies = self.compares + 2 * is_staged
@@ -55,53 +61,50 @@ class CacheEntry:
         if not self.compares:
             return 0, None
         start = values + self.span.start
-        mark = _olaconv.fingerprint(start, len(self.span))
-        if bias:
-            mark += _olaconv.fingerprint(bias, self.bias_bytes)
-        known = self.filters.get(mark)
-        if (
-            known
-            and _olaconv.equals_copy(start, known.values)
-            and (not bias or _olaconv.equals_copy(bias, known.bias))
+        seed = bias and _olaconv.fingerprint(bias, self.bias_bytes, 0)
+        fingerprint = _olaconv.fingerprint(start, len(self.span), seed)
+        found = self.filters.get(fingerprint)
+        if not (
+            found
+            and _olaconv.equals_copy(start, found.values)
+            and (not bias or _olaconv.equals_copy(bias, found.bias))
         ):
-            return mark, known.taps
-        return mark, None
+            return fingerprint, None
+        if fingerprint == self.scratch:  # they have come back, so they keep it
+            self.scratch = None
+        return fingerprint, found.prepared
 
-    def prepare(self, mark: int, values: int, bias: int, stream: int, most: int) -> _olaconv.Filter:
-        """`most` is how many filters the entry may have."""
-        # The filter stays out of the table until it is whole again.
-        old = self.filters.pop(mark, None) or self._displace(mark, values, most)
-        if old:
-            old.taps.update(values, bias, stream)
-        taps = old.taps if old else _olaconv.Filter(self.plan, values, bias, stream)
-        copies = b"", b""
+    def prepare(
+        self, fingerprint: int, values: int, bias: int, stream: int, most_filters: int
+    ) -> _olaconv.Filter:
+        """For weights that `find` has no filter for."""
+        # A filter is out of the table while it changes, in case that is interrupted.
+        old = self.filters.pop(fingerprint, None) or self._take_filter(fingerprint, most_filters)
+        values_copy = bias_copy = b""
         if self.compares:
-            start = values + self.span.start
-            copies = (
-                _olaconv.copy_of(start, len(self.span)),
-                _olaconv.copy_of(bias, self.bias_bytes),
-            )
-        self.filters[mark] = _Known(taps, *copies, values)
-        return taps
+            # The filter is made from the copies, since a signal handler may change the originals.
+            values_copy = _olaconv.copy_of(values + self.span.start, len(self.span))
+            bias_copy = _olaconv.copy_of(bias, self.bias_bytes)
+            values = _olaconv.address_of(values_copy) - self.span.start
+            bias = bias and _olaconv.address_of(bias_copy)
+        if old:
+            old.prepared.update(values, bias, stream)
+        prepared = old.prepared if old else _olaconv.Filter(self.plan, values, bias, stream)
+        self.filters[fingerprint] = _Filter(prepared, values_copy, bias_copy)
+        return prepared
 
-    def _displace(self, mark: int, address: int, most: int) -> _Known | None:
-        """Gives up the filter that new weights should take, or None if they need another.
-
-        New weights at an old address have usually replaced the old ones. But converted copies of
-        several arrays also share an address, and they show it by coming back.
-        """
-        if mark in self.displaced:
-            self.displaced.remove(mark)
-            victim = None
-        else:
-            victim = next(
-                (m for m, known in self.filters.items() if known.address == address), None
-            )
-        if victim is None and len(self.filters) >= most:
-            victim = next(iter(self.filters), None)
-        if victim is None:
-            return None
-        if len(self.displaced) >= most:
-            self.displaced.pop()
-        self.displaced.add(victim)
-        return self.filters.pop(victim)
+    def _take_filter(self, fingerprint: int, most_filters: int) -> _Filter | None:
+        """Removes the filter that these weights should overwrite. None if they get a new one."""
+        replaced = None
+        if fingerprint not in self.seen:
+            replaced, self.scratch = self.scratch, fingerprint
+            self.seen[fingerprint] = None
+            if len(self.seen) > max(most_filters, _FINGERPRINTS_REMEMBERED):
+                del self.seen[next(iter(self.seen))]
+        elif fingerprint == self.scratch:
+            self.scratch = None
+        if replaced is not None and replaced in self.filters:
+            return self.filters.pop(replaced)
+        if len(self.filters) >= most_filters:
+            return self.filters.pop(next(iter(self.filters)))
+        return None
