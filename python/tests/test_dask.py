@@ -1,5 +1,7 @@
+import os
 from collections.abc import Iterator
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ import olaconv
 def client() -> Iterator[Any]:
     distributed = pytest.importorskip("distributed")
     with (
+        mock.patch.dict(os.environ),  # the cluster sets OMP_NUM_THREADS in this process too
         distributed.LocalCluster(
             n_workers=2, threads_per_worker=2, host="127.0.0.1", dashboard_address="127.0.0.1:0"
         ) as cluster,
