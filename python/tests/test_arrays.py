@@ -134,6 +134,46 @@ def test_tracers_are_refused() -> None:
     assert blur(x).tolist() == [[3] * 9]
 
 
+@pytest.mark.filterwarnings("ignore:.*torch.jit:DeprecationWarning")
+@pytest.mark.parametrize("tracer", ["make_fx", "functionalize", "grad", "jvp"])
+def test_tracers_are_refused_though_the_operands_are_real(tracer: str) -> None:
+    torch = need("torch")
+    x, w, one = torch.ones(1, 9), torch.ones(1, 1, 3), torch.ones(())
+    plan = olaconv.Plan(x, w[0, 0], operation="convolve", mode="valid")
+    stream = olaconv.Streaming(w, operation="convolve")
+    stream.process(x)
+    calls: list[Any] = [
+        lambda: signal.convolve(x, x),
+        lambda: nn.conv1d(x, w),
+        lambda: plan(x),
+        lambda: plan.update([2, 2, 2]),
+        lambda: stream.process(x),
+        stream.flush,
+    ]
+    trace: Any = {
+        "make_fx": lambda f: need("torch.fx.experimental.proxy_tensor").make_fx(f)(one),
+        "functionalize": lambda f: torch.func.functionalize(f)(one),
+        "grad": lambda f: torch.func.grad(f)(one),
+        "jvp": lambda f: torch.func.jvp(f, (one,), (one,)),
+    }[tracer]
+
+    def adding(call: Any) -> Any:
+        return lambda z: (z + call()).sum()
+
+    for call in calls:
+        with pytest.raises(NotImplementedError, match=f"cannot run under .*{tracer}"):
+            trace(adding(call))
+    assert plan(x).tolist() == [[3] * 7]
+    assert_matches(stream.flush().numpy(), np.array([[2, 1]], "f"))
+
+
+def test_vmap_may_use_a_result_that_it_does_not_batch() -> None:
+    torch = need("torch")
+    x = torch.ones(2)
+    scaled = torch.vmap(lambda scale: scale * signal.convolve(x, x))
+    assert scaled(torch.tensor([1.0, 2])).tolist() == [[1, 2, 1], [2, 4, 2]]
+
+
 def test_ordinary_subclasses_and_modes_are_taken() -> None:
     torch = need("torch")
 

@@ -98,6 +98,9 @@ class Framework:
         if capture_on(self.stream()):
             raise RuntimeError(f"olaconv cannot {action} while a CUDA graph is being captured")
 
+    def refuse_tracing(self) -> None:
+        """Raises if a tracer is recording this thread. `as_array` includes this check."""
+
     def synchronise(self) -> None:
         """Waits for the current stream."""
 

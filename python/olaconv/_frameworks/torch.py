@@ -22,13 +22,22 @@ _current_stream = getattr(torch._C, "_cuda_getCurrentRawStream", _public_stream)
 
 _may_be_in_a_mode = getattr(_python_dispatch, "is_in_torch_dispatch_mode", lambda: True)
 _is_compiling = getattr(torch.compiler, "is_dynamo_compiling", lambda: False)
+_is_in_a_transform = torch._C._are_functorch_transforms_active
 _PLAIN_DISPATCH = torch.Tensor.__torch_dispatch__
+
+
+def _wrapping_transform() -> str | None:
+    """Under any transform but vmap, even a new tensor is a wrapper without memory of its own."""
+    names = [each.key().name.lower() for each in torch._C._functorch.get_interpreter_stack() or ()]
+    return next((f"torch.func.{name}" for name in names if name != "vmap"), None)
 
 
 def _tracer() -> str | None:
     """What is recording or faking this thread's operators. It would not see the library's work."""
     if torch._C._get_tracing_state():
         return "torch.jit.trace"
+    if _is_in_a_transform() and (transform := _wrapping_transform()):
+        return transform
     if not _may_be_in_a_mode():
         return None
     keys = torch._C._TorchDispatchModeKey
@@ -78,6 +87,7 @@ class Torch(Framework):
         self.names = {dtype: name for name, dtype in self.dtypes.items()}
 
     def as_array(self, value: Any) -> Array:
+        self.refuse_tracing()
         if not isinstance(value, torch.Tensor):
             self.refuse_capture("copy an operand from the host")
             return torch.from_numpy(NUMPY.copy(NUMPY.as_array(value))).to(self.device)
@@ -93,10 +103,6 @@ class Torch(Framework):
             raise unsupported(value.dtype)
         if value.layout is not torch.strided or value.is_nested:
             raise NotImplementedError("a tensor is sparse or nested; olaconv takes dense ones")
-        if tracer := _tracer():
-            raise NotImplementedError(
-                f"olaconv works on real memory, and cannot run under {tracer}"
-            )
         if reason := _why_no_memory(value):
             raise NotImplementedError(f"a tensor has no memory that olaconv can use: {reason}")
         # Such a view is only a flag on the tensor; its memory has the original values.
@@ -151,6 +157,12 @@ class Torch(Framework):
         A CUDA graph needs nothing here, since PyTorch gives it a memory pool of its own.
         """
         return (torch.compiler.disable(job) if _is_compiling() else job)(*arguments)
+
+    def refuse_tracing(self) -> None:
+        if tracer := _tracer():
+            raise NotImplementedError(
+                f"olaconv works on real memory, and cannot run under {tracer}"
+            )
 
     def synchronise(self) -> None:
         if self.gpu is not None:
