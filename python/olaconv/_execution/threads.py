@@ -2,6 +2,18 @@
 
 import ctypes
 
+_limit = 0  # as last set in the library; 0 is none
+
+
+class _ThreadCount(int):
+    """A count of threads that remembers the limit under which it was read.
+
+    threadpoolctl restores a library by setting the count that it read. But the count also depends
+    on the affinity mask and the CPU quota of that moment, which must not become a lasting limit.
+    """
+
+    limit: int
+
 
 def register_with_threadpoolctl() -> None:
     try:
@@ -15,10 +27,15 @@ def register_with_threadpoolctl() -> None:
         check_symbols = ("olaconv_set_thread_limit",)
 
         def get_num_threads(self) -> int:
-            return int(self.dynlib.olaconv_default_threads())
+            count = _ThreadCount(self.dynlib.olaconv_default_threads())
+            count.limit = _limit
+            return count
 
         def set_num_threads(self, num_threads: int) -> None:
-            self.dynlib.olaconv_set_thread_limit(num_threads)
+            global _limit
+            limit = num_threads.limit if isinstance(num_threads, _ThreadCount) else num_threads
+            if self.dynlib.olaconv_set_thread_limit(limit) == 0:  # OLACONV_OK
+                _limit = limit
 
         def get_version(self) -> str:
             self.dynlib.olaconv_version.restype = ctypes.c_char_p
