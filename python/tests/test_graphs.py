@@ -1,5 +1,7 @@
 """Calls that a CUDA graph captures."""
 
+import copy
+import ctypes
 import gc
 import time
 import weakref
@@ -9,7 +11,16 @@ from typing import Any
 
 import numpy as np
 import pytest
-from support import CUPY, TORCH_CUDA, Kind, assert_matches, on_the_gpu, random_array, run_program
+from support import (
+    CUPY,
+    TORCH_CUDA,
+    Kind,
+    assert_matches,
+    new_stream,
+    on_the_gpu,
+    random_array,
+    run_program,
+)
 
 import olaconv
 from olaconv import ndimage, nn, signal
@@ -156,6 +167,54 @@ def test_another_threads_plans_leave_a_capture_valid() -> None:
     graph.replay_among_other_arrays()
     assert_matches(TORCH_CUDA.to_numpy(graph.result[0]), np.full(4, 2.0))
     assert_matches(graph.result[1], np.full((900, 900), 961.0))
+
+
+@on_the_gpu
+@pytest.mark.parametrize("step", ["Plan", "layout", "update", "Streaming"])
+def test_another_threads_set_up_leaves_a_global_capture_valid(kind: Kind, step: str) -> None:
+    """PyTorch captures in the global mode. Weights from the host make a framework allocate."""
+    counter, x = TORCH_CUDA.array(np.zeros(4)), kind.array(np.ones(64, "f"))
+    w, (_, on_own_stream) = kind.array(np.full(5, 2.0)), new_stream(kind)
+    plan = olaconv.Plan(x, np.full(5, 2.0), operation="convolve", mode="causal")
+
+    def set_up() -> Any:
+        """Returns what convolves a block."""
+        with on_own_stream:
+            if step == "Plan":
+                return olaconv.Plan(x, np.full(5, 2.0), operation="convolve", mode="causal")
+            if step == "Streaming":
+                return olaconv.Streaming(w, operation="convolve", dtype="float32").process
+            if step == "update":
+                plan.update(np.full(5, 2.0))
+                return plan
+            twin = copy.copy(plan)
+            assert twin.backend == "cuda"  # which makes its first layout
+            return twin
+
+    kind.to_numpy(w)  # waits until the other stream may read it
+    with ThreadPoolExecutor(1) as pool:
+        graph = Graph(TORCH_CUDA, lambda: (counter + 1, pool.submit(set_up).result()))
+    graph.replay_among_other_arrays()
+    counted, convolve = graph.result
+    assert_matches(TORCH_CUDA.to_numpy(counted), np.ones(4))
+    assert_matches(kind.to_numpy(convolve(x)), np.minimum(np.arange(2, 130, 2), 10).astype("f"))
+
+
+def test_set_up_restores_the_threads_capture_mode() -> None:
+    x = TORCH_CUDA.array(np.ones(8))
+
+    def mode_after_set_up() -> int:
+        olaconv.Plan(x, [1, 2], operation="convolve", mode="same").update([3, 4])
+        with pytest.raises(ValueError, match="the plan is for"):
+            olaconv.Plan(x, [1, 2], operation="convolve", mode="same").update([3])
+        mode = ctypes.c_int(2)
+        assert (
+            ctypes.CDLL("libcuda.so.1").cuThreadExchangeStreamCaptureMode(ctypes.byref(mode)) == 0
+        )
+        return mode.value
+
+    with ThreadPoolExecutor(1) as pool:  # a new thread starts in the global mode, which is 0
+        assert pool.submit(mode_after_set_up).result() == 0
 
 
 def test_memory_that_a_graph_allocates_is_the_gpus() -> None:

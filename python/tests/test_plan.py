@@ -122,12 +122,12 @@ def test_strides_do_not_pile_up(size: int, algorithm: Any) -> None:
     plan = Plan(crop(0), w, operation="convolve", mode="valid", algorithm=algorithm, backend="cpu")
     for width in range(100):
         assert_matches(plan(crop(width)), np.full(plan.output_shape, w.size, "f"))
-    first, *others = plan._layouts.values()
+    first, *others = plan._layouts.by_strides.values()
     assert len(others) <= 64 and sum(layout.bytes for layout in others) <= 64 << 20
     plan.update(2 * w)
     for width in (0, 1, 99):
         assert_matches(plan(crop(width)), np.full(plan.output_shape, 2 * w.size, "f"))
-    assert first in plan._layouts.values()
+    assert first in plan._layouts.by_strides.values()
 
 
 def test_threads_share_a_plan(random: np.random.Generator) -> None:

@@ -45,6 +45,43 @@ def test_a_signal_ends_a_call_part_way(interrupted: Any, solver: str) -> None:
         assert ndimage.convolve1d(x[:9], w[:3]).tolist() == [3] * 9
 
 
+def call_with_handler(plan: olaconv.Plan, x: Any, handler: Callable[[], Any]) -> Any:
+    """Returns the plan's result. The handler runs once, when a part of that has been written."""
+    y, results = np.zeros(plan.output_shape, x.dtype), []
+
+    def handle(*_: Any) -> None:
+        if y.any() and not y.all():
+            results.append(handler())
+        elif not y.any():
+            signal.setitimer(signal.ITIMER_REAL, 0.01)
+
+    previous = signal.signal(signal.SIGALRM, handle)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.01)
+        plan(x, y)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+    assert len(results) == 1
+    return y
+
+
+def test_a_signal_handler_may_call_and_update_the_plan_that_is_running() -> None:
+    x, w = np.ones((700, 700)), np.ones((301, 301))
+    with olaconv.options(backend="cpu", algorithm="direct", threads=1):
+        plan = olaconv.Plan(x, w, operation="convolve", mode="valid")
+    results = []
+
+    def handler() -> None:
+        results.append(plan(3 * x))
+        plan.update(2 * w)
+        results.append(plan(x))
+
+    results.append(call_with_handler(plan, x, handler))
+    results.append(plan(x))
+    assert [np.unique(y / w.size).tolist() for y in results] == [[3], [2], [1], [2]]
+
+
 def test_an_interrupted_stream_needs_a_reset(interrupted: Any) -> None:
     w, y = np.ones((1, 64, 100_000), "f"), np.zeros((1, 50_000_000), "f")
     stream = olaconv.Streaming(w, operation="convolve", backend="cpu")
@@ -97,6 +134,37 @@ def test_a_child_forked_during_a_streams_call_can_go_on_with_it() -> None:
     assert run_program(program) == "0 0 0 0 0"
 
 
+def test_a_child_whose_fork_was_interrupted_must_reset_its_streams() -> None:
+    program = """
+        import signal
+        sys.unraisablehook = lambda _: None  # where Python reports the interrupt
+        stream = olaconv.Streaming(np.ones((1, 64, 100_000), "f"), operation="convolve")
+        y = np.zeros((1, 50_000_000), "f")
+        x = np.broadcast_to(np.float32(1), (64, y.size))
+        threading.Thread(target=stream.process, args=(x, y), daemon=True).start()
+        while y[0, 0] == 0:
+            time.sleep(0.01)
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.2)
+        if os.fork() == 0:
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            signal.alarm(60)
+            for call in (lambda: stream.process(x[:, :3]), stream.flush):
+                try:
+                    call()
+                except RuntimeError as error:
+                    print("reset" in str(error))
+            stream.reset()
+            print(*stream.process(x[:, :3])[0].round(), flush=True)
+            os._exit(0)
+        print(os.wait()[1])
+        other = threading.Thread(target=lambda: olaconv.Streaming([1], operation="convolve"))
+        other.start()
+        other.join()
+    """
+    assert run_program(program).split() == ["True", "True", "64.0", "128.0", "192.0", "0"]
+
+
 COUNT_HELPERS = """
     def helpers_for(sizes):
         before = set(os.listdir("/proc/self/task"))
@@ -129,6 +197,23 @@ def test_threadpoolctl_limits_the_threads() -> None:
     print(helpers_for([900]) > 0)
     """
     assert run_program(COUNT_HELPERS + program).split() == ["0", str(ours["num_threads"] > 1)]
+
+
+def test_leaving_threadpool_limits_restores_the_earlier_limit() -> None:
+    [ours] = threadpoolctl.ThreadpoolController().select(user_api="olaconv").lib_controllers
+    processors, before = os.sched_getaffinity(0), ours.num_threads
+    if before == 1:
+        pytest.skip("needs two processors")
+    try:
+        os.sched_setaffinity(0, {min(processors)})
+        with threadpoolctl.threadpool_limits(1):
+            os.sched_setaffinity(0, processors)
+            with threadpoolctl.threadpool_limits(2):
+                assert ours.num_threads == 2
+            assert ours.num_threads == 1
+    finally:
+        os.sched_setaffinity(0, processors)
+    assert ours.num_threads == before
 
 
 LARGE = """

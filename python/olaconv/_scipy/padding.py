@@ -2,8 +2,8 @@
 
 The library multiplies the padding by the taps or, with `skip_padding`, by nothing. SciPy's
 functions have rules of their own, which do not depend on which operand is the faster as the filter.
-Where one multiplies an operand by the zeros and the library has not, the outputs that its non-
-finite values reach in that way are set to NaN afterwards.
+Where one multiplies an operand by the zeros and the library has not, the outputs that its
+non-finite values reach in that way are set to NaN afterwards.
 
 None of this matters if the operands are finite. Arrays on the host are checked for that first.
 Those on a GPU cannot be read without a wait, so they always get the correction.

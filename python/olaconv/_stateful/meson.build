@@ -1,5 +1,7 @@
 subpackage_sources = files(
   '__init__.py',
+  'fork_lock.py',
+  'layouts.py',
   'plan.py',
   'streaming.py',
 )

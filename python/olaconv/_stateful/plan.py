@@ -5,16 +5,16 @@ from __future__ import annotations
 import operator
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from threading import get_ident
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
-from weakref import WeakSet
 
 from numpy.typing import ArrayLike
 
 from .. import _olaconv
+from .._cuda.capture_mode import relaxed_capture_mode
 from .._cuda.graphs import capture_on
 from .._execution.options import OptionValues, for_device, options_with
-from .._execution.plans import execute, plan_bytes
+from .._execution.plans import execute
 from .._frameworks.arrays import as_input, check_output, framework_of, to_framework
 from .._frameworks.base import Array, Framework
 from .._layers.arguments import (
@@ -29,23 +29,12 @@ from .._layers.arguments import (
 from .._layers.layer import make_layer
 from .._problem.dtypes import COMPLEX, promote, sum_dtype
 from .._problem.structs import MAX_AXES, Problem, Shape, Tensor
+from .layouts import Layout, Layouts
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 _Array = TypeVar("_Array")
-
-# Beside the example's strides, a plan keeps the latest two and as many more as these limits allow.
-_MOST_LAYOUTS, _MOST_LAYOUT_BYTES = 64, 64 << 20
-
-
-@dataclass(eq=False)
-class _Layout:
-    """The library's plan and filter for one pair of input and output strides."""
-
-    plan: _olaconv.Plan
-    prepared: _olaconv.Filter
-    bytes: int
 
 
 class Plan:
@@ -62,9 +51,6 @@ class Plan:
 
     Threads and CUDA streams may share a plan. It pickles, and is planned afresh where it arrives.
     """
-
-    _layouts: dict[tuple[Shape, Shape], _Layout]  # replaced whole, since other threads read it
-    _captured: WeakSet[_Layout]  # which graphs hold, and updates must reach
 
     def __init__(
         self,
@@ -90,17 +76,18 @@ class Plan:
         **options: Unpack[OptionValues],
     ) -> None:
         framework = framework_of(example)
-        x = framework.as_array(example)
-        framework.refuse_capture("make a Plan")
-        dtype = data_dtype(framework.names[x.dtype])
-        given = [to_framework(framework, each) for each in (weights, bias) if each is not None]
-        if complex(fill).imag or any(framework.names[each.dtype] in COMPLEX for each in given):
-            dtype = promote(sum_dtype(dtype), "complex64")
-        self._weights = framework.copy(as_weights(framework, given[0], dtype))
-        axes = self._weights.ndim - 2 * bool(channels)
+        with relaxed_capture_mode(framework.gpu):
+            x = framework.as_array(example)
+            framework.refuse_capture("make a Plan")
+            dtype = data_dtype(framework.names[x.dtype])
+            given = [to_framework(framework, each) for each in (weights, bias) if each is not None]
+            if complex(fill).imag or any(framework.names[each.dtype] in COMPLEX for each in given):
+                dtype = promote(sum_dtype(dtype), "complex64")
+            w = framework.copy(as_weights(framework, given[0], dtype))
+        axes = w.ndim - 2 * bool(channels)
         if not 1 <= axes <= MAX_AXES:
             raise ValueError(
-                f"the weights have the shape {tuple(self._weights.shape)}; they must have "
+                f"the weights have the shape {tuple(w.shape)}; they must have "
                 f"{'two axes of channels and ' if channels else ''}one to three axes of taps"
             )
         before, after = ((), ()) if isinstance(mode, str) else _pads(mode, axes)
@@ -109,7 +96,7 @@ class Plan:
         problem = Problem(
             operation,
             self._input._replace(dtype=dtype),
-            framework.tensor(self._weights),
+            framework.tensor(w),
             self._input._replace(dtype=dtype),
             framework.gpu is not None,
             at_least(1, "groups", groups),
@@ -130,13 +117,13 @@ class Plan:
         self._layer = make_layer(problem, mode if isinstance(mode, str) else None, bool(channels))
         self._output = self._layer.output_tensor()
         self._options = options_with(options)._replace(non_finite=non_finite)
-        self._bias = None if bias is None else self._copy_bias(bias)
-        self._start_afresh()
+        with relaxed_capture_mode(framework.gpu):
+            self._layouts = Layouts(w, None if bias is None else self._copy_bias(framework, bias))
         self._for_example()
 
     def __call__(self, input: _Array, out: _Array | None = None) -> _Array:
         """Returns the result, in `out` if that is given. Other strides are planned on first use."""
-        framework, x = as_input(self._framework, input, self._input.dtype)
+        framework, x = as_input(self._layouts.framework, input, self._input.dtype)
         if x.shape != self._input.shape:
             raise ValueError(
                 f"the input has the shape {tuple(x.shape)}; the plan is for {self._input.shape}"
@@ -147,48 +134,54 @@ class Plan:
         return y
 
     def _run(self, framework: Framework, x: Array, y: Array) -> Array:
+        layouts = self._current_layouts()
+        if framework.gpu is not None:
+            return self._execute(layouts, framework, x, y, False)
+        # Signal handlers run in the middle of a call on host arrays, and may call this plan.
+        thread, running = get_ident(), layouts.running_threads
+        if thread in running:
+            return self._execute(layouts, framework, x, y, True)
+        try:
+            running.add(thread)
+            return self._execute(layouts, framework, x, y, False)
+        finally:
+            running.discard(thread)
+
+    def _execute(
+        self, layouts: Layouts, framework: Framework, x: Array, y: Array, is_reentrant: bool
+    ) -> Array:
         x = framework.cast(x, self._output.dtype)
         output = self._output if y is None else framework.tensor(y)
-        layout = self._for_layout(framework, framework.tensor(x), output)
+        if is_reentrant:  # the library's plan is busy, so this call gets a temporary one
+            layout = self._new_layout(layouts, framework.tensor(x), output)
+        else:
+            layout = self._layout_for(layouts, framework, framework.tensor(x), output)
         if y is None:
             y = self._layer.empty_output(framework)
         address, stream = framework.address, framework.stream()
         if framework.gpu is not None and (capture := capture_on(stream)):
             capture.kept.append(layout)
-            self._captured.add(layout)
+            layouts.captured.add(layout)
         execute(framework, layout.plan, layout.prepared, address(x), address(y), stream)
         return y
 
     def update(self, weights: ArrayLike | None = None, bias: ArrayLike | None = None) -> None:
-        """Replaces what is given, on the current stream. No other thread may be using the plan."""
-        self._framework.call(self._update, weights, bias)
+        """Replaces what is given, on the current stream. No other thread may be using the plan.
+
+        From a signal handler, it applies to the calls after the one that was interrupted.
+        """
+        self._layouts.framework.call(self._update, weights, bias)
 
     def _update(self, weights: ArrayLike | None, bias: ArrayLike | None) -> None:
-        framework, new_weights, new_bias = self._framework, self._weights, self._bias
-        if weights is not None:
-            new_weights = framework.copy(as_weights(framework, weights, self._output.dtype))
-            if new_weights.shape != self._weights.shape:
-                raise ValueError(
-                    f"the weights have the shape {tuple(new_weights.shape)}; "
-                    f"the plan is for {tuple(self._weights.shape)}"
-                )
-            new_weights = self._as_planned(new_weights)
-        if bias is not None:
-            if self._bias is None:
-                raise ValueError("the plan was made without a bias")
-            new_bias = self._copy_bias(bias)
-        if self._process != os.getpid():
-            self._start_afresh()
-
-        # If this is interrupted, the next call prepares its filter from the new weights.
-        layouts, self._layouts = self._layouts, {}
-        self._weights, self._bias = new_weights, new_bias
-        live = {*layouts.values(), *self._captured}
-        if capture := capture_on(framework.stream()):
-            capture.kept.append((live, new_weights, new_bias))
-        for layout in live:
-            layout.prepared.update(*self._filter_arguments())
-        self._layouts = layouts
+        old = self._current_layouts()
+        if bias is not None and old.bias is None:
+            raise ValueError("the plan was made without a bias")
+        with relaxed_capture_mode(old.framework.gpu):
+            self._layouts = new = Layouts(
+                old.weights if weights is None else self._copy_weights(old, weights),
+                old.bias if bias is None else self._copy_bias(old.framework, bias),
+            )
+            new.take_over(old)
 
     def describe(self) -> str:
         """Says what was chosen, and why not the others."""
@@ -221,61 +214,52 @@ class Plan:
         return f"<olaconv.Plan: {self._input.dtype} {self.input_shape} to {self.output_shape}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        local = "_framework", "_layouts", "_captured"
-        return {name: part for name, part in vars(self).items() if name not in local}
+        layouts = self._layouts
+        return vars(self) | {"_layouts": (layouts.weights, layouts.bias)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._start_afresh()
+        vars(self).update(state, _layouts=Layouts(*state["_layouts"]))
 
-    def _start_afresh(self) -> None:
-        self._framework, self._process = framework_of(self._weights), os.getpid()
-        self._layouts, self._captured = {}, WeakSet()
-
-    def _as_planned(self, weights: Array) -> Array:
-        planned, given = self._layer.problem.filter.dtype, self._framework.names[weights.dtype]
+    def _copy_weights(self, old: Layouts, weights: ArrayLike) -> Array:
+        """With the shape and type of those that they replace."""
+        framework = old.framework
+        w = framework.copy(as_weights(framework, weights, self._output.dtype))
+        if w.shape != old.weights.shape:
+            raise ValueError(
+                f"the weights have the shape {tuple(w.shape)}; "
+                f"the plan is for {tuple(old.weights.shape)}"
+            )
+        planned, given = self._layer.problem.filter.dtype, framework.names[w.dtype]
         if given != planned and promote(given, planned) != planned:
             raise TypeError(f"the weights are {given}; the plan is for {planned}")
-        return self._framework.cast(weights, planned)
+        return framework.cast(w, planned)
 
-    def _copy_bias(self, bias: ArrayLike) -> Array:
-        framework, channels = framework_of(self._weights), self._layer.problem.filter.shape[0]
+    def _copy_bias(self, framework: Framework, bias: ArrayLike) -> Array:
+        channels = self._layer.problem.filter.shape[0]
         return framework.copy(as_bias(framework, bias, self._output.dtype, channels))
 
-    def _filter_arguments(self) -> tuple[int, int, int]:
-        framework = self._framework
-        bias = 0 if self._bias is None else framework.address(self._bias)
-        return framework.address(self._weights), bias, framework.stream()
-
-    def _for_layout(self, framework: Framework, x: Tensor, y: Tensor) -> _Layout:
-        if self._process != os.getpid():  # a forked child cannot use its parent's GPU
-            self._start_afresh()
-        key = x.strides, y.strides
-        if layout := self._layouts.get(key):
-            return layout
-        framework.refuse_capture("plan for strides that this Plan has not been called with")
-        problem = self._layer.problem_for(x, y)
-        plan = _olaconv.Plan(problem, for_device(self._options, self._framework.gpu))
-        prepared = _olaconv.Filter(plan, *self._filter_arguments())
-        self._framework.synchronise()  # so that any stream may use the filter
-        layout = _Layout(plan, prepared, plan_bytes(plan, problem) + plan.filter_size)
-        self._layouts = self._within_limits({**self._layouts, key: layout})
-        return layout
-
-    def _within_limits(
-        self, layouts: dict[tuple[Shape, Shape], _Layout]
-    ) -> dict[tuple[Shape, Shape], _Layout]:
-        others = [key for key in layouts if key != (self._input.strides, self._output.strides)]
-        while len(others) > 2 and (
-            len(others) > _MOST_LAYOUTS
-            or sum(layouts[key].bytes for key in others) > _MOST_LAYOUT_BYTES
-        ):
-            del layouts[others.pop(0)]
+    def _current_layouts(self) -> Layouts:
+        layouts = self._layouts
+        if layouts.process != os.getpid():  # a forked child cannot use its parent's GPU
+            layouts = self._layouts = Layouts(layouts.weights, layouts.bias)
         return layouts
 
+    def _new_layout(self, layouts: Layouts, x: Tensor, y: Tensor) -> Layout:
+        options = for_device(self._options, layouts.framework.gpu)
+        return layouts.make(self._layer.problem_for(x, y), options)
+
+    def _layout_for(self, layouts: Layouts, framework: Framework, x: Tensor, y: Tensor) -> Layout:
+        strides = x.strides, y.strides
+        if layout := layouts.by_strides.get(strides):
+            return layout
+        framework.refuse_capture("plan for strides that this Plan has not been called with")
+        layout = self._new_layout(layouts, x, y)
+        layouts.keep(strides, layout, (self._input.strides, self._output.strides))
+        return layout
+
     def _for_example(self) -> _olaconv.Plan:
-        x = self._input._replace(dtype=self._output.dtype)
-        return self._for_layout(self._framework, x, self._output).plan
+        layouts, x = self._current_layouts(), self._input._replace(dtype=self._output.dtype)
+        return self._layout_for(layouts, layouts.framework, x, self._output).plan
 
 
 def _pads(pairs: Any, axes: int) -> tuple[Shape, Shape]:

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import os
-import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar
-from weakref import WeakSet
 
 from numpy.typing import ArrayLike
 
 from .. import _olaconv
+from .._cuda.capture_mode import relaxed_capture_mode
 from .._execution.options import OptionValues, current_options, for_device, options_with
 from .._frameworks.arrays import as_input, check_output, framework_of
 from .._frameworks.base import Array, Framework
 from .._layers.arguments import as_weights, at_least
 from .._problem.dtypes import COMPLEX, INTEGERS, promote, sum_dtype
 from .._problem.structs import Options, StreamingProblem, Tensor
+from .fork_lock import ForkLock
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -54,7 +53,9 @@ class Streaming:
         **options: Unpack[OptionValues],
     ) -> None:
         self._framework = self._last_framework = framework = framework_of(weights)
-        w = framework.as_array(weights)
+        with relaxed_capture_mode(framework.gpu):
+            w = framework.as_array(weights)
+            self._weights = framework.copy(w[None, None] if w.ndim == 1 else w)
         if w.ndim not in (1, 3):
             raise ValueError(
                 f"the weights have the shape {tuple(w.shape)}; it must be [taps] or "
@@ -62,7 +63,6 @@ class Streaming:
             )
         if dtype is not None and (name := framework.name_of(dtype)) != sum_dtype(name):
             raise NotImplementedError(f"dtype is {name}; a stream takes single or double precision")
-        self._weights = framework.copy(w if w.ndim == 3 else w[None, None])
         self._block_dtype = None if dtype is None else framework.name_of(dtype)
         self._problem = problem = StreamingProblem(
             operation,
@@ -81,11 +81,7 @@ class Streaming:
         self._options = for_device(options_with(options, usable), framework.gpu)
         self._prepare(problem.dtype)
         self._has_input = False
-
-        # The library's state is for one thread at a time. A signal handler may still come back in.
-        self._lock, self._is_running = threading.RLock(), False
-        with _streams_lock:
-            _streams.add(self)
+        self._lock = ForkLock()
 
         batches = () if batch is None else (problem.batch,)
         self._missing_axes = (0,) * (batch is None) + (1,) * (w.ndim == 1)
@@ -115,7 +111,7 @@ class Streaming:
     @property
     def pending(self) -> int:
         """The samples that `flush` would return."""
-        with self._lock:
+        with self._lock.mutex:
             return self._convolver.pending
 
     @property
@@ -127,14 +123,21 @@ class Streaming:
         raise TypeError("an olaconv.Streaming holds live state, and cannot be pickled or copied")
 
     def _exclusively(self, work: Callable[..., Array], *arguments: Any) -> Array:
-        with self._lock:
-            if self._is_running:
+        lock = self._lock
+        with lock.mutex:
+            if lock.is_in_call:
                 raise RuntimeError("a signal handler cannot use the stream that it interrupted")
             try:
-                self._is_running = True
+                lock.is_in_call = True
                 return work(*arguments)
             finally:
-                self._is_running = False
+                lock.is_in_call = False
+
+    def _refuse_if_torn(self) -> None:
+        if self._lock.may_be_torn:
+            raise RuntimeError(
+                "this process was forked while the stream may have been in a call; reset the stream"
+            )
 
     def _result_dtype(self, block_dtype: str) -> str:
         weights = self._framework.names[self._weights.dtype]
@@ -143,14 +146,16 @@ class Streaming:
 
     def _prepare(self, dtype: str) -> None:
         framework = self._framework
-        w = as_weights(framework, self._weights, dtype)
-        problem = self._problem._replace(filter=framework.tensor(w), dtype=dtype)
-        self._convolver = _olaconv.Streaming(
-            problem, self._options, framework.address(w), framework.stream()
-        )
+        with relaxed_capture_mode(framework.gpu):
+            w = as_weights(framework, self._weights, dtype)
+            problem = self._problem._replace(filter=framework.tensor(w), dtype=dtype)
+            self._convolver = _olaconv.Streaming(
+                problem, self._options, framework.address(w), framework.stream()
+            )
         self._problem = problem
 
     def _process(self, framework: Framework, x: Array, y: Array) -> Array:
+        self._refuse_if_torn()
         given = framework.names[x.dtype]
         shape = (*self._outputs, x.shape[-1])
         dtype = self._problem.dtype if given == self._problem.dtype else self._result_dtype(given)
@@ -172,39 +177,20 @@ class Streaming:
         return y
 
     def _flush(self) -> Array:
+        self._refuse_if_torn()
         framework = self._last_framework
+        framework.refuse_tracing()
         y = framework.empty((*self._outputs, self._convolver.pending), self._problem.dtype)
         self._convolver.flush(*self._operand(framework, y), framework.stream())
         self._has_input = False
         return y
 
     def _reset(self) -> None:
+        if self._lock.may_be_torn:
+            self._prepare(self._problem.dtype)
+            self._lock.may_be_torn = False
         self._convolver.reset()
         self._has_input = False
 
     def _operand(self, framework: Framework, array: Array) -> tuple[Tensor, int]:
         return framework.tensor(array).with_unit_axes(self._missing_axes), framework.address(array)
-
-
-# A fork waits for every stream's call to end, so that the child gets whole states and free locks.
-_streams: WeakSet[Streaming] = WeakSet()
-_streams_lock = threading.RLock()
-_held: list[Streaming] = []
-
-
-def _hold_streams() -> None:
-    _streams_lock.acquire()
-    for stream in list(_streams):
-        stream._lock.acquire()
-        _held.append(stream)
-
-
-def _release_streams() -> None:
-    while _held:
-        _held.pop()._lock.release()
-    _streams_lock.release()
-
-
-os.register_at_fork(
-    before=_hold_streams, after_in_parent=_release_streams, after_in_child=_release_streams
-)
