@@ -29,7 +29,16 @@ LIBRARY = [
     ["include/olaconv"],
 ]
 BENCH = [["bench/cli"], ["bench/fit"], ["bench/measure"], ["bench/workloads"], ["bench/common"]]
-PACKAGE = [["python/olaconv"]]
+PACKAGE = [
+    ["python/olaconv"],
+    ["python/olaconv/_stateful"],
+    ["python/olaconv/_scipy"],
+    ["python/olaconv/_layers"],
+    ["python/olaconv/_execution"],
+    ["python/olaconv/_frameworks"],
+    ["python/olaconv/_cuda"],
+    ["python/olaconv/_problem"],
+]
 LAYERS = PACKAGE + BENCH + LIBRARY
 
 # The reference must not share a mistake with a solver, so only the verifier's entry points plan.
