@@ -79,15 +79,15 @@ static void stage_maps(Real *to, const Real *map, const Staging *staging) {
     const Run *run = staging->run;
     const int64_t parts = part_count(geometry->sum_dtype);
     for (int64_t z = 0; z < run[Z].count; z++) {
-        const int64_t slice =
+        const int64_t input_z =
             extended_index(run[Z].start + z * axis[Z].step, axis[Z].input, geometry->boundary);
         for (int64_t y = 0, rows; y < run[Y].count; y += rows) {
             const int64_t line =
                 extended_index(run[Y].start + y * axis[Y].step, axis[Y].input, geometry->boundary);
-            const int64_t offset = slice * axis[Z].input_stride + line * axis[Y].input_stride;
+            const int64_t offset = input_z * axis[Z].input_stride + line * axis[Y].input_stride;
             Real *row = to + box_index(staging->tiling, 0, z, y, 0);
             rows = y >= run[Y].begin && y < run[Y].end ? run[Y].end - y : 1;
-            if (slice < 0 || line < 0)
+            if (input_z < 0 || line < 0)
                 fill_rows(row, staging, rows);
             else
                 stage_rows(row, map + offset * parts,

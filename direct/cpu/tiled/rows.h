@@ -57,22 +57,22 @@ SPECIALISED void fill_reals(Real *to, int64_t count, Real fill) {
         store_vector(to + smaller(i, count - LANES), in_every_lane(fill));
 }
 
-typedef Real Quad __attribute__((vector_size(4 * sizeof(Real))));
+typedef Real FourReals __attribute__((vector_size(4 * sizeof(Real))));
 
 /* Two perfect shuffles of sixteen reals transpose them. */
-SPECIALISED void transpose_quads(Real *to, int64_t to_pitch, const Real *from, int64_t from_pitch) {
-    Quad rows[4];
+SPECIALISED void transpose_4x4(Real *to, int64_t to_pitch, const Real *from, int64_t from_pitch) {
+    FourReals rows[4];
     UNROLLED for (int row = 0; row < 4; row++)
-        memcpy(&rows[row], from + row * from_pitch, sizeof(Quad));
+        memcpy(&rows[row], from + row * from_pitch, sizeof(FourReals));
     UNROLLED for (int round = 0; round < 2; round++) {
-        const Quad a = rows[0], b = rows[1], c = rows[2], d = rows[3];
-        rows[0] = (Quad){a[0], c[0], a[1], c[1]};
-        rows[1] = (Quad){a[2], c[2], a[3], c[3]};
-        rows[2] = (Quad){b[0], d[0], b[1], d[1]};
-        rows[3] = (Quad){b[2], d[2], b[3], d[3]};
+        const FourReals a = rows[0], b = rows[1], c = rows[2], d = rows[3];
+        rows[0] = (FourReals){a[0], c[0], a[1], c[1]};
+        rows[1] = (FourReals){a[2], c[2], a[3], c[3]};
+        rows[2] = (FourReals){b[0], d[0], b[1], d[1]};
+        rows[3] = (FourReals){b[2], d[2], b[3], d[3]};
     }
     UNROLLED for (int row = 0; row < 4; row++)
-        memcpy(to + row * to_pitch, &rows[row], sizeof(Quad));
+        memcpy(to + row * to_pitch, &rows[row], sizeof(FourReals));
 }
 
 /* to[column * to_pitch + row] = from[row * from_pitch + column], for at least four of each. */
@@ -81,8 +81,8 @@ static void transpose(Real *restrict to, int64_t to_pitch, const Real *restrict 
     for (int64_t top = 0; top < rows; top += 4) {
         for (int64_t left = 0; left < columns; left += 4) {
             const int64_t row = smaller(top, rows - 4), column = smaller(left, columns - 4);
-            transpose_quads(to + column * to_pitch + row, to_pitch,
-                            from + row * from_pitch + column, from_pitch);
+            transpose_4x4(to + column * to_pitch + row, to_pitch, from + row * from_pitch + column,
+                          from_pitch);
         }
     }
 }

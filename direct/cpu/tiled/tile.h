@@ -19,12 +19,12 @@ static inline Tile tile_at(const Geometry *geometry, const Tiling *tiling, int64
     Tile tile;
     const int64_t sets = divide_up(geometry->output_channels, tiling->channels);
     const int64_t channel = number % sets * tiling->channels;
-    const int64_t bundles = divide_up(geometry->groups, tiling->groups);
-    const int64_t inner_bundles = has_interleaved_channels(geometry) ? bundles : 1;
-    const int64_t outer_bundles = bundles / inner_bundles;
+    const int64_t group_tiles = divide_up(geometry->groups, tiling->groups);
+    const int64_t inner_group_tiles = has_interleaved_channels(geometry) ? group_tiles : 1;
+    const int64_t outer_group_tiles = group_tiles / inner_group_tiles;
     number /= sets;
-    tile.group = number % inner_bundles;
-    number /= inner_bundles;
+    tile.group = number % inner_group_tiles;
+    number /= inner_group_tiles;
     for (int along = X; along >= Z; along--) {
         const int64_t length = geometry->axis[along].output, size = tiling->axis[along].outputs;
         const int64_t count = divide_up(length, size);
@@ -32,9 +32,9 @@ static inline Tile tile_at(const Geometry *geometry, const Tiling *tiling, int64
         tile.outputs[along] = smaller(size, length - tile.first[along]);
         number /= count;
     }
-    tile.group = (tile.group + number % outer_bundles) * tiling->groups;
+    tile.group = (tile.group + number % outer_group_tiles) * tiling->groups;
     tile.groups = smaller(tiling->groups, geometry->groups - tile.group);
-    tile.first_item = number / outer_bundles * tiling->items;
+    tile.first_item = number / outer_group_tiles * tiling->items;
     tile.items = smaller(tiling->items, geometry->batch - tile.first_item);
     tile.first_channel = tile.group * geometry->output_channels + channel;
     tile.channels = tile.groups * smaller(tiling->channels, geometry->output_channels - channel);

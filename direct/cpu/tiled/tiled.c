@@ -92,7 +92,7 @@ static void lay_out_workspace(Tiling *tiling, const Geometry *geometry, int vect
 }
 
 /* Channels-last groups share their cache lines, so a tile takes several. */
-static bool bundles_groups(const Geometry *geometry) {
+static bool tile_spans_groups(const Geometry *geometry) {
     return geometry->output_channels == 1 && (inputs_adjoin(geometry) || outputs_adjoin(geometry));
 }
 
@@ -118,7 +118,8 @@ static bool lay_out(Tiling *tiling, const Request *request, const Limits *limits
     axis[Z] = lay_out_axis(&geometry->axis[Z], limits->along[Z], 1, false);
     tiling->items = even_part(geometry->batch, limits->items);
     tiling->channels = geometry->output_channels;
-    tiling->groups = bundles_groups(geometry) ? smaller(geometry->groups, INTERLEAVED_CHANNELS) : 1;
+    tiling->groups =
+        tile_spans_groups(geometry) ? smaller(geometry->groups, INTERLEAVED_CHANNELS) : 1;
     tiling->held_channels = round_up(
         outputs_adjoin(geometry) ? smaller(tiling->groups * tiling->channels, INTERLEAVED_CHANNELS)
                                  : 1,

@@ -7,8 +7,8 @@
 
 template <class T, class Tap>
 static __global__ void correlate(const __grid_constant__ Numbering numbering,
-                                 const __grid_constant__ DirectSum<T, Tap> definition) {
-    numbering.for_each([&](const OutputIndex &place) { definition.write_result(place); });
+                                 const __grid_constant__ DirectSum<T, Tap> direct_sum) {
+    numbering.for_each([&](const OutputIndex &place) { direct_sum.write_result(place); });
 }
 
 static void price(const Request *request, Candidate *candidate) {

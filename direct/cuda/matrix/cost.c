@@ -21,36 +21,40 @@ static double product_cycles(const MatrixConstants *fitted, const DeviceFacts *f
 static Work tile_work(const Request *request, const Matrix *matrix) {
     const MatrixConstants *fitted = &request->constants->matrix;
     const Geometry *geometry = request->geometry;
-    const Weave *weave = &matrix->weave;
+    const Toeplitz *toeplitz = &matrix->toeplitz;
     const Format format = matrix->format;
     const double threads = matrix_threads(matrix), stages = matrix->part_stages;
     const double tiles = (double)warp_columns(format) / MATRIX_COLUMNS;
-    const double sweeps = stages * matrix->stage_bundles * weave->tap_parts * weave->steps;
-    const double strips =
-        sweeps * (double)larger(weave->phases, divide_up(geometry->axis[Y].taps, STRIP_TAPS));
+    const double filter_columns =
+        stages * matrix->stage_k_blocks * toeplitz->tap_parts * toeplitz->steps;
+    const double filter_tiles =
+        filter_columns *
+        (double)larger(toeplitz->phases, divide_up(geometry->axis[Y].taps, FILTER_TILE_ROWS));
     Work work = {
-        .taps = sweeps * (double)geometry->axis[Y].taps,
-        .samples = stages * matrix->stage_bundles * weave->slabs * matrix->items *
-                   matrix->staged_rows * matrix->staged_pixels * weave->pixel_channels / threads,
+        .taps = filter_columns * (double)geometry->axis[Y].taps,
+        .samples = stages * matrix->stage_k_blocks * toeplitz->slices * matrix->items *
+                   matrix->staged_rows * matrix->staged_pixels * toeplitz->pixel_channels / threads,
     };
     work.products = work.taps * matrix->rows * (format == SPLIT_FLOATS ? 3 : tiles);
 
-    const double window_rows = work.taps + strips * (matrix->rows - 1);
+    const double window_rows = work.taps + filter_tiles * (matrix->rows - 1);
     const double loaded = work.samples * sample_bytes(format) / VECTOR_BYTES;
-    const double arranged = arranges(matrix->format, matrix) ? stages * ceil(loaded / stages) : 0;
-    const double sums = QUAD * tiles * matrix->rows;
+    const double repacked = repacks(matrix->format, matrix) ? stages * ceil(loaded / stages) : 0;
+    const double sums = FRAGMENT_WORDS * tiles * matrix->rows;
     const double result_bytes = matrix->parts > 1 ? 4
                                                   : (double)element_bytes(geometry->output_dtype) /
                                                         (geometry->epilogue.pooling ? 4 : 1);
     const double vectors = sums * result_bytes / VECTOR_BYTES;
-    work.slots = fitted->slots_per_tile + stages * fitted->slots_per_stage +
-                 strips * fitted->slots_per_strip + work.products + 2 * window_rows * tiles +
-                 stages * ceil(work.samples / stages / (QUAD * QUAD)) * fitted->slots_per_quad +
-                 arranged * (fitted->slots_per_arranged +
-                             (has_floats(format) ? fitted->slots_per_split : 0)) +
-                 sums * fitted->slots_per_sum + vectors * fitted->slots_per_vector;
+    work.slots =
+        fitted->slots_per_tile + stages * fitted->slots_per_stage +
+        filter_tiles * fitted->slots_per_filter_tile + work.products + 2 * window_rows * tiles +
+        stages * ceil(work.samples / stages / (LOAD_TILE_SIDE * LOAD_TILE_SIDE)) *
+            fitted->slots_per_load_tile +
+        repacked *
+            (fitted->slots_per_repacked + (has_floats(format) ? fitted->slots_per_split : 0)) +
+        sums * fitted->slots_per_sum + vectors * fitted->slots_per_vector;
     work.shared_cycles = 4 * (window_rows + work.taps * step_matrices(format) + 2 * loaded +
-                              2 * arranged + 4 * vectors);
+                              2 * repacked + 4 * vectors);
     return work;
 }
 
@@ -73,13 +77,13 @@ static double matrix_seconds(const Request *request, const Matrix *matrix) {
     const ResultTile results = result_tile(&stored, matrix);
     const Work work = tile_work(request, matrix);
     const int threads = matrix_threads(matrix), warps = threads / WARP;
-    const double walk = (double)divide_up(stored.batch / matrix->items, matrix->walkers);
+    const double iterations = (double)divide_up(stored.batch / matrix->items, matrix->batch_blocks);
     const double tiles = (double)matrix->blocks / matrix->tiles[ITEM] *
                          (double)divide_up(stored.batch, matrix->items);
 
     const double slots =
         work.slots +
-        (has_ragged_runs(&results) ? fitted->slots_per_run * results.runs / threads : 0);
+        (has_unaligned_runs(&results) ? fitted->slots_per_run * results.runs / threads : 0);
     const double tap_bytes =
         work.taps * step_matrices(matrix->format) * matrix->sets * MATRIX_BYTES;
     const double missed = matrix->holds_taps ? 0 : fmin(tap_bytes / fitted->tap_cache_bytes, 1);
@@ -90,13 +94,13 @@ static double matrix_seconds(const Request *request, const Matrix *matrix) {
         tensor_cycles * (double)round_up(warps, SCHEDULERS) + slots * fitted->lone_warp_slowdown +
         work.taps *
             (matrix->holds_taps ? 0 : fitted->tap_cycles + missed * fitted->tap_miss_cycles) +
-        fitted->barrier_cycles * (2 + matrix->part_stages * (1 + arranges(matrix->format, matrix)));
+        fitted->barrier_cycles * (2 + matrix->part_stages * (1 + repacks(matrix->format, matrix)));
     const Waves waves = {
         .blocks = matrix->blocks,
         .warps = warps,
         .resident = resident_blocks(facts, threads, MATRIX_THREADS, matrix->at.end),
-        .slots = fitted->slots_per_block + walk * busy,
-        .lone_cycles = fitted->slots_per_block * fitted->lone_warp_slowdown + walk * lone,
+        .slots = fitted->slots_per_block + iterations * busy,
+        .lone_cycles = fitted->slots_per_block * fitted->lone_warp_slowdown + iterations * lone,
     };
 
     const double last_wave = last_wave_share(facts, &waves);

@@ -6,7 +6,7 @@
 #include "direct/cuda/plain_taps.cuh"
 #include "runtime/error.h"
 
-struct Weaving {
+struct FilterPacking {
     Geometry geometry;
     Matrix matrix;
     MatrixFilter filter;
@@ -14,13 +14,13 @@ struct Weaving {
     Divisor pairs;
     char *prepared;
 
-    Weaving(const FilterJob &job, const Matrix &chosen)
+    FilterPacking(const FilterJob &job, const Matrix &chosen)
         : geometry(*job.geometry), matrix(chosen), filter(matrix_filter(&geometry, &matrix)),
           weights(has_floats(matrix.format) ? Weights<float>(job) : Weights<float>(job).unscaled()),
-          pairs(larger(matrix.weave.positions / 2, 1)),
+          pairs(larger(matrix.toeplitz.positions / 2, 1)),
           prepared(static_cast<char *>(job.prepared)) {}
 
-    __device__ int *notes() const { return reinterpret_cast<int *>(prepared); }
+    __device__ int *channel_constants() const { return reinterpret_cast<int *>(prepared); }
 
     int64_t word_count() const { return (filter.plain_at - filter.matrices_at) / 4; }
 };
@@ -32,9 +32,9 @@ static __device__ __forceinline__ int sum_in_warp(int value) {
 }
 
 // A block for each output channel, with two words of shared memory for each warp.
-static __global__ void note_channels(const __grid_constant__ Weaving weaving) {
-    const Geometry &geometry = weaving.geometry;
-    const Format format = weaving.matrix.format;
+static __global__ void find_channel_constants(const __grid_constant__ FilterPacking packing) {
+    const Geometry &geometry = packing.geometry;
+    const Format format = packing.matrix.format;
     unsigned size = 0;
     int sum = 0;
     for (int64_t index = thread_index(); index < geometry.input_channels * tap_count(&geometry);
@@ -43,7 +43,7 @@ static __global__ void note_channels(const __grid_constant__ Weaving weaving) {
         const int64_t x = take_digit(input, geometry.axis[X].taps);
         const int64_t y = take_digit(input, geometry.axis[Y].taps);
         const int64_t z = take_digit(input, geometry.axis[Z].taps);
-        const float tap = weaving.weights.at(blockIdx.x, input, z, y, x);
+        const float tap = packing.weights.at(blockIdx.x, input, z, y, x);
         size = max(size, finite_size(tap));
         sum += format == BYTES ? static_cast<int>(tap) : 0;
     }
@@ -57,7 +57,7 @@ static __global__ void note_channels(const __grid_constant__ Weaving weaving) {
     const bool is_scaled =
         has_floats(format) || (format == HALVES && geometry.weight_dtype == OLACONV_F32);
     if (thread_index() == 0)
-        weaving.notes()[blockIdx.x] =
+        packing.channel_constants()[blockIdx.x] =
             is_scaled ? exponent_for(size) : -geometry.quantisation.zero_point * sum;
 }
 
@@ -70,24 +70,24 @@ static __device__ int64_t row_in_turn(int64_t turn, int64_t taps, int64_t phases
 }
 
 // One word of [group][set][z][bundle][tap part][step][row][high or low][lane][word].
-class WovenWord {
+class FragmentWord {
   public:
-    __device__ WovenWord(const Weaving &weaving, int64_t index)
-        : weaving(weaving), geometry(weaving.geometry), weave(weaving.matrix.weave),
-          format(weaving.matrix.format) {
+    __device__ FragmentWord(const FilterPacking &packing, int64_t index)
+        : packing(packing), geometry(packing.geometry), toeplitz(packing.matrix.toeplitz),
+          format(packing.matrix.format) {
         const auto take = [&](int64_t radix) { return static_cast<int>(take_digit(index, radix)); };
         const int half = take(2);
         first_sample = take(2) * cell_samples(format) / 2;
-        cell = take(QUAD);
-        const MatrixRow row(weaving.pairs, weave.positions, take(MATRIX_COLUMNS), half);
+        cell = take(COLUMN_CELLS);
+        const MatrixRow row(packing.pairs, toeplitz.positions, take(MATRIX_COLUMNS), half);
         is_low = take(step_matrices(format));
-        y = row_in_turn(take(geometry.axis[Y].taps), geometry.axis[Y].taps, weave.phases);
-        first_pixel = take(weave.steps) * weave.step_pixels - weave.lead_taps -
+        y = row_in_turn(take(geometry.axis[Y].taps), geometry.axis[Y].taps, toeplitz.phases);
+        first_pixel = take(toeplitz.steps) * toeplitz.step_pixels - toeplitz.lead_taps -
                       row.position * static_cast<int>(geometry.axis[X].step);
-        is_low |= take(weave.tap_parts) != 0;
-        bundle = take(weave.bundles);
+        is_low |= take(toeplitz.tap_parts) != 0;
+        k_block = take(toeplitz.k_blocks);
         z = take(geometry.axis[Z].taps);
-        const int channel = take(weave.sets) * (MATRIX_ROWS / weave.positions) + row.channel;
+        const int channel = take(toeplitz.sets) * (MATRIX_ROWS / toeplitz.positions) + row.channel;
         exists = channel < geometry.output_channels && index < geometry.groups;
         output = index * geometry.output_channels + channel;
     }
@@ -101,7 +101,7 @@ class WovenWord {
                 word |= (static_cast<unsigned>(static_cast<int>(tap(i))) & 0xff) << 8 * i;
             return word;
         }
-        const float scale = power_of_two(-weaving.notes()[output]);
+        const float scale = power_of_two(-packing.channel_constants()[output]);
         const SplitPair pair = format == BFLOATS
                                    ? SplitPair::of<true>(tap(0), tap(1), 0)
                                    : SplitPair::of(tap(0) * scale, tap(1) * scale,
@@ -110,47 +110,49 @@ class WovenWord {
     }
 
   private:
-    const Weaving &weaving;
+    const FilterPacking &packing;
     const Geometry &geometry;
-    const Weave &weave;
+    const Toeplitz &toeplitz;
     Format format;
-    int cell, first_sample, first_pixel, bundle;
+    int cell, first_sample, first_pixel, k_block;
     int64_t output, z, y;
     bool exists, is_low;
 
     // The one that meets a sample of this word.
     __device__ float tap(int index) const {
-        const int slab = weave.slabs > 1 ? cell : 0;
-        const int sample = first_sample + index + (cell - slab) * cell_samples(format);
-        const int input =
-            (bundle * weave.slabs + slab) * weave.pixel_channels + sample % weave.pixel_channels;
-        const int64_t x = tap_at(&geometry.axis[X], first_pixel + sample / weave.pixel_channels);
+        const int slice = toeplitz.slices > 1 ? cell : 0;
+        const int sample = first_sample + index + (cell - slice) * cell_samples(format);
+        const int input = (k_block * toeplitz.slices + slice) * toeplitz.pixel_channels +
+                          sample % toeplitz.pixel_channels;
+        const int64_t x = tap_at(&geometry.axis[X], first_pixel + sample / toeplitz.pixel_channels);
         return x >= 0 && input < geometry.input_channels
-                   ? weaving.weights.at(output, input, z, y, x)
+                   ? packing.weights.at(output, input, z, y, x)
                    : 0;
     }
 };
 
-static __global__ void weave_taps(const __grid_constant__ Weaving weaving, int64_t count) {
-    auto *const words = reinterpret_cast<unsigned *>(weaving.prepared + weaving.filter.matrices_at);
+static __global__ void pack_fragments(const __grid_constant__ FilterPacking packing,
+                                      int64_t count) {
+    auto *const words = reinterpret_cast<unsigned *>(packing.prepared + packing.filter.matrices_at);
     for (int64_t index = first_in_grid(); index < count; index += grid_stride())
-        words[index] = WovenWord(weaving, index).bits();
+        words[index] = FragmentWord(packing, index).bits();
 }
 
 static olaconv_status prepare_matrices(const FilterJob *job) {
-    const Weaving weaving(*job, parameters_of<Matrix>(job->candidate));
-    const Geometry &geometry = weaving.geometry;
+    const FilterPacking packing(*job, parameters_of<Matrix>(job->candidate));
+    const Geometry &geometry = packing.geometry;
     constexpr int TAPS_PER_WARP = 2 * WARP, MAX_WARPS = 16;
     const auto warps = static_cast<int>(smaller(
         divide_up(geometry.input_channels * tap_count(&geometry), TAPS_PER_WARP), MAX_WARPS));
-    TRY(launch(note_channels, {geometry.groups * geometry.output_channels, warps * WARP, warps * 8},
-               job->stream, weaving));
-    TRY(launch(weave_taps, strided_grid(weaving.word_count()), job->stream, weaving,
-               weaving.word_count()));
-    return weaving.matrix.format == BYTES
+    TRY(launch(find_channel_constants,
+               {geometry.groups * geometry.output_channels, warps * WARP, warps * 8}, job->stream,
+               packing));
+    TRY(launch(pack_fragments, strided_grid(packing.word_count()), job->stream, packing,
+               packing.word_count()));
+    return packing.matrix.format == BYTES
                ? OLACONV_OK
                : prepare_plain_taps(
-                     *job, reinterpret_cast<float *>(weaving.prepared + weaving.filter.plain_at));
+                     *job, reinterpret_cast<float *>(packing.prepared + packing.filter.plain_at));
 }
 
 #endif

@@ -35,41 +35,44 @@ Geometry as_stored(const Geometry *geometry, int parts) {
 }
 
 /* The pixels that one column's cells span. */
-static int column_pixels(const Weave *weave, Format format) {
-    return cell_samples(format) / weave->pixel_channels * (QUAD / weave->slabs);
+static int column_pixels(const Toeplitz *toeplitz, Format format) {
+    return cell_samples(format) / toeplitz->pixel_channels * (COLUMN_CELLS / toeplitz->slices);
 }
 
-static void set_steps(Weave *weave, const Axis *x, Format format, int lead) {
-    weave->lead = lead;
-    weave->lead_taps = lead % (cell_samples(format) / weave->pixel_channels);
-    weave->step_pixels = column_pixels(weave, format);
-    weave->steps = (int)divide_up(
-        weave->lead_taps + (weave->positions - 1) * x->step + filter_extent(x), weave->step_pixels);
-    if (weave->step_pixels == 1 && weave->positions == 1) { /* passes over a dilation's zeros */
-        weave->step_pixels = (int)x->dilation;
-        weave->steps = (int)x->taps;
+static void set_steps(Toeplitz *toeplitz, const Axis *x, Format format, int lead) {
+    toeplitz->lead = lead;
+    toeplitz->lead_taps = lead % (cell_samples(format) / toeplitz->pixel_channels);
+    toeplitz->step_pixels = column_pixels(toeplitz, format);
+    toeplitz->steps =
+        (int)divide_up(toeplitz->lead_taps + (toeplitz->positions - 1) * x->step + filter_extent(x),
+                       toeplitz->step_pixels);
+    if (toeplitz->step_pixels == 1 &&
+        toeplitz->positions == 1) { /* passes over a dilation's zeros */
+        toeplitz->step_pixels = (int)x->dilation;
+        toeplitz->steps = (int)x->taps;
     }
 }
 
-Weave weave_filter(const Geometry *planes, Format format, int positions, int bundle) {
+Toeplitz toeplitz_form(const Geometry *planes, Format format, int positions, int k_block) {
     const Axis *x = &planes->axis[X], *y = &planes->axis[Y];
-    Weave weave = {
+    Toeplitz toeplitz = {
         .positions = positions,
         .sets = (int)divide_up(planes->output_channels, MATRIX_ROWS / positions),
-        .pixel_channels = (int)smaller(bundle, QUAD),
-        .slabs = (int)divide_up(bundle, QUAD),
-        .bundles = (int)divide_up(planes->input_channels, bundle),
+        .pixel_channels = (int)smaller(k_block, SLICE_CHANNELS),
+        .slices = (int)divide_up(k_block, SLICE_CHANNELS),
+        .k_blocks = (int)divide_up(planes->input_channels, k_block),
         .phases = (int)(y->step % y->dilation ? y->taps : smaller(y->step / y->dilation, y->taps)),
         .tap_parts = 1,
     };
-    set_steps(&weave, x, format, 0);
-    for (int length = 2; length <= QUAD && input_rows_align(planes, length); length *= 2) {
-        Weave aligned = weave;
+    set_steps(&toeplitz, x, format, 0);
+    for (int length = 2; length <= LOAD_TILE_SIDE && input_rows_align(planes, length);
+         length *= 2) {
+        Toeplitz aligned = toeplitz;
         set_steps(&aligned, x, format, shortfall(x->pad, length));
-        if (aligned.steps == weave.steps)
-            weave = aligned;
+        if (aligned.steps == toeplitz.steps)
+            toeplitz = aligned;
     }
-    return weave;
+    return toeplitz;
 }
 
 /* The dimension that is left with the smallest stride. One of a single result comes last. */
@@ -87,7 +90,7 @@ static int next_dimension(const ResultTile *tile, const bool is_placed[TILE_DIME
 }
 
 /* Every row of a band is kept, whether it exists or not. */
-static void set_pitches(ResultTile *tile, int element, int kept_rows) {
+static void set_pitches(ResultTile *tile, int element, int stored_rows) {
     bool is_placed[TILE_DIMENSIONS] = {false}, is_running = true;
     int64_t bytes = element, reach = 0;
     tile->runs = 1;
@@ -101,11 +104,11 @@ static void set_pitches(ResultTile *tile, int element, int kept_rows) {
         if (!is_running && (d == CHANNEL || d == PIXEL) && pitch / VECTOR_BYTES % 2 == 0)
             pitch += VECTOR_BYTES;
         tile->pitch[d] = (int)pitch;
-        const int kept = d == ROW ? kept_rows : tile->extent[d];
-        bytes += (kept - 1) * pitch;
+        const int stored_extent = d == ROW ? stored_rows : tile->extent[d];
+        bytes += (stored_extent - 1) * pitch;
         reach += saturating_product(tile->extent[d] - 1, magnitude(tile->stride[d]));
         *(is_running ? &tile->run_bytes : &tile->runs) *= tile->extent[d];
-        is_running = is_running && kept == tile->length[d] && placed == 0;
+        is_running = is_running && stored_extent == tile->length[d] && placed == 0;
     }
     tile->run_ends = tile->run_bytes > element ? 2 : 1;
     tile->bytes = reach < INT32_MAX / 2 ? (int)bytes + VECTOR_BYTES : 0;
@@ -113,7 +116,7 @@ static void set_pitches(ResultTile *tile, int element, int kept_rows) {
 
 ResultTile result_tile(const Geometry *stored, const Matrix *matrix) {
     const int element = (int)element_bytes(stored->output_dtype);
-    const int window = stored->epilogue.pooling ? 2 : 1, positions = matrix->weave.positions;
+    const int window = stored->epilogue.pooling ? 2 : 1, positions = matrix->toeplitz.positions;
     ResultTile tile = {
         .extent = {matrix->columns * positions / window, matrix->bands * matrix->rows / window,
                    matrix->sets * MATRIX_ROWS / positions, matrix->items},
@@ -122,16 +125,16 @@ ResultTile result_tile(const Geometry *stored, const Matrix *matrix) {
         .stride = {stored->axis[X].output_stride, stored->axis[Y].output_stride,
                    stored->output_channel_stride, stored->output_batch_stride},
     };
-    const int kept_rows = tile.extent[ROW];
+    const int stored_rows = tile.extent[ROW];
     for (int d = 0; d < TILE_DIMENSIONS; d++) {
         tile.extent[d] = (int)smaller(tile.extent[d], tile.length[d]);
         tile.stride[d] *= element;
     }
-    set_pitches(&tile, element, kept_rows);
+    set_pitches(&tile, element, stored_rows);
     return tile;
 }
 
-bool has_ragged_runs(const ResultTile *tile) {
+bool has_unaligned_runs(const ResultTile *tile) {
     int64_t edges = tile->run_bytes;
     for (int d = 0; d < TILE_DIMENSIONS; d++) {
         const int64_t length = tile->length[d], extent = tile->extent[d];
@@ -144,18 +147,18 @@ bool has_ragged_runs(const ResultTile *tile) {
 }
 
 MatrixFilter matrix_filter(const Geometry *geometry, const Matrix *matrix) {
-    const Weave *weave = &matrix->weave;
+    const Toeplitz *toeplitz = &matrix->toeplitz;
     MatrixFilter filter = {
-        .bundle_matrices = geometry->axis[Y].taps * weave->tap_parts * weave->steps *
-                           step_matrices(matrix->format),
+        .k_block_matrices = geometry->axis[Y].taps * toeplitz->tap_parts * toeplitz->steps *
+                            step_matrices(matrix->format),
         .matrices_at = round_up(geometry->groups * geometry->output_channels * (int64_t)sizeof(int),
                                 BUFFER_ALIGNMENT),
     };
-    filter.set_matrices = filter.bundle_matrices * weave->bundles * geometry->axis[Z].taps;
+    filter.set_matrices = filter.k_block_matrices * toeplitz->k_blocks * geometry->axis[Z].taps;
     /* Kernels load one matrix beyond the last. */
     filter.plain_at =
         filter.matrices_at + MATRIX_BYTES +
-        saturating_product(filter.set_matrices * MATRIX_BYTES, geometry->groups * weave->sets);
+        saturating_product(filter.set_matrices * MATRIX_BYTES, geometry->groups * toeplitz->sets);
     const int64_t plain = channel_pair_count(geometry) * tap_count(geometry);
     filter.bytes = filter.plain_at + (matrix->format == BYTES ? 0 : plain * (int64_t)sizeof(float));
     return filter;
@@ -163,40 +166,43 @@ MatrixFilter matrix_filter(const Geometry *geometry, const Matrix *matrix) {
 
 /* Returns the bytes of a bundle, or more than any block has. */
 static int64_t lay_out_samples(Matrix *matrix, const Geometry *planes) {
-    const Weave *weave = &matrix->weave;
+    const Toeplitz *toeplitz = &matrix->toeplitz;
     const Axis *x = &planes->axis[X], *y = &planes->axis[Y];
-    const int64_t pixels = round_up(
-        weave->lead - weave->lead_taps + (matrix->columns - 1) * x->step * weave->positions +
-            (int64_t)(weave->steps - 1) * weave->step_pixels + column_pixels(weave, matrix->format),
-        larger(QUAD, cell_samples(matrix->format) / weave->pixel_channels));
-    matrix->loads_pixels = weave->pixel_channels > 1 &&
+    const int64_t pixels =
+        round_up(toeplitz->lead - toeplitz->lead_taps +
+                     (matrix->columns - 1) * x->step * toeplitz->positions +
+                     (int64_t)(toeplitz->steps - 1) * toeplitz->step_pixels +
+                     column_pixels(toeplitz, matrix->format),
+                 larger(LOAD_TILE_SIDE, cell_samples(matrix->format) / toeplitz->pixel_channels));
+    matrix->loads_pixels = toeplitz->pixel_channels > 1 &&
                            channels_interleave(planes->input_channel_stride, x->input_stride);
-    matrix->transposes = weave->pixel_channels > 1 && !matrix->loads_pixels;
+    matrix->transposes = toeplitz->pixel_channels > 1 && !matrix->loads_pixels;
     /* Lines are loaded four at a time. */
-    const int64_t rows = round_up((matrix->bands * matrix->rows - 1) * y->step + filter_extent(y),
-                                  matrix->transposes ? 1 : QUAD / lowest_bit(matrix->items | QUAD));
-    const int64_t row_bytes = pixels * weave->pixel_channels * sample_bytes(matrix->format);
-    int64_t slab_bytes = matrix->items * rows * row_bytes;
-    if (slab_bytes > 1 << 20)
+    const int64_t rows = round_up(
+        (matrix->bands * matrix->rows - 1) * y->step + filter_extent(y),
+        matrix->transposes ? 1 : LOAD_TILE_SIDE / lowest_bit(matrix->items | LOAD_TILE_SIDE));
+    const int64_t row_bytes = pixels * toeplitz->pixel_channels * sample_bytes(matrix->format);
+    int64_t slice_bytes = matrix->items * rows * row_bytes;
+    if (slice_bytes > 1 << 20)
         return SATURATED;
-    if (weave->slabs > 1) /* a column's four cells then lie in different banks */
-        slab_bytes += shortfall(slab_bytes - BANKS_BYTES / QUAD, BANKS_BYTES);
+    if (toeplitz->slices > 1) /* a column's four cells then lie in different banks */
+        slice_bytes += shortfall(slice_bytes - BANKS_BYTES / COLUMN_CELLS, BANKS_BYTES);
     matrix->staged_pixels = (int)pixels;
     matrix->staged_rows = (int)rows;
     matrix->row_bytes = (int)row_bytes;
     matrix->item_bytes = (int)(rows * row_bytes);
-    matrix->slab_bytes = (int)slab_bytes;
-    return slab_bytes * weave->slabs;
+    matrix->slice_bytes = (int)slice_bytes;
+    return slice_bytes * toeplitz->slices;
 }
 
-static int64_t lines_of(const Matrix *matrix, int64_t bundles) {
-    const Weave *weave = &matrix->weave;
-    return (matrix->loads_pixels ? 1 : bundles * weave->slabs * weave->pixel_channels) *
+static int64_t lines_of(const Matrix *matrix, int64_t k_blocks) {
+    const Toeplitz *toeplitz = &matrix->toeplitz;
+    return (matrix->loads_pixels ? 1 : k_blocks * toeplitz->slices * toeplitz->pixel_channels) *
            matrix->items * matrix->staged_rows;
 }
 
 /* The bundles that a stage can have if an int is to hold the offset of each of its samples. */
-static int64_t bundles_in_reach(const Matrix *matrix, const Geometry *planes) {
+static int64_t k_blocks_in_reach(const Matrix *matrix, const Geometry *planes) {
     int64_t left =
         INT32_MAX - saturating_product(matrix->items - 1, magnitude(planes->input_batch_stride));
     for (int axis = Y; axis <= X && left > 0; axis++)
@@ -206,63 +212,64 @@ static int64_t bundles_in_reach(const Matrix *matrix, const Geometry *planes) {
     const int64_t channels = left / larger(magnitude(planes->input_channel_stride), 1) + 1;
     return left <= 0 ? 0
            : channels >= planes->input_channels
-               ? matrix->weave.bundles
-               : channels / matrix->weave.slabs / matrix->weave.pixel_channels;
+               ? matrix->toeplitz.k_blocks
+               : channels / matrix->toeplitz.slices / matrix->toeplitz.pixel_channels;
 }
 
-static void cut_stages(Matrix *matrix, int64_t depth, int64_t most_bundles) {
-    const int bundles = matrix->weave.bundles;
-    matrix->stage_bundles =
-        (int)even_part(bundles, larger(smaller(most_bundles, bundles * depth / matrix->parts), 1));
-    matrix->plane_stages = (int)divide_up(bundles, matrix->stage_bundles);
+static void cut_stages(Matrix *matrix, int64_t depth, int64_t most_k_blocks) {
+    const int k_blocks = matrix->toeplitz.k_blocks;
+    matrix->stage_k_blocks = (int)even_part(
+        k_blocks, larger(smaller(most_k_blocks, k_blocks * depth / matrix->parts), 1));
+    matrix->plane_stages = (int)divide_up(k_blocks, matrix->stage_k_blocks);
     matrix->part_stages = (int)divide_up(matrix->plane_stages * depth, matrix->parts);
     matrix->parts = (int)divide_up(matrix->plane_stages * depth, matrix->part_stages);
-    matrix->lines = (int)lines_of(matrix, matrix->stage_bundles);
+    matrix->lines = (int)lines_of(matrix, matrix->stage_k_blocks);
 }
 
 /* Moves `end` past a room, and returns where that starts. */
-static int add_room(int *end, int64_t bytes) {
+static int reserve(int *end, int64_t bytes) {
     const int start = *end;
     *end = (int)smaller(start + round_up(bytes, VECTOR_BYTES), 1 << 30);
     return start;
 }
 
-static ResultTile lay_out_rooms(Matrix *matrix, const Geometry *geometry) {
+static ResultTile lay_out_shared(Matrix *matrix, const Geometry *geometry) {
     const Geometry whole = as_stored(geometry, matrix->parts), stored = as_planes(&whole);
     const ResultTile results = result_tile(&stored, matrix);
-    const Weave *weave = &matrix->weave;
+    const Toeplitz *toeplitz = &matrix->toeplitz;
     const int64_t threads = matrix_threads(matrix), word = sizeof(int);
-    const int64_t samples = (int64_t)matrix->stage_bundles * weave->slabs * matrix->slab_bytes;
-    const int64_t steps = stored.axis[Y].taps * weave->steps * matrix->stage_bundles;
+    const int64_t samples =
+        (int64_t)matrix->stage_k_blocks * toeplitz->slices * matrix->slice_bytes;
+    const int64_t steps = stored.axis[Y].taps * toeplitz->steps * matrix->stage_k_blocks;
     matrix->has_totals =
         has_floats(matrix->format) && (steps > STEPS_IN_SUM || matrix->part_stages > 1);
-    MatrixRooms *at = &matrix->at;
+    MatrixOffsets *at = &matrix->at;
     at->end = 0;
-    add_room(&at->end, round_up(larger(samples, results.bytes), BANKS_BYTES));
-    at->second = add_room(&at->end, arranges(matrix->format, matrix) ? samples : at->end);
-    at->totals = add_room(&at->end, matrix->has_totals ? threads * matrix->rows * VECTOR_BYTES : 0);
+    reserve(&at->end, round_up(larger(samples, results.bytes), BANKS_BYTES));
+    at->second = reserve(&at->end, repacks(matrix->format, matrix) ? samples : at->end);
+    at->totals = reserve(&at->end, matrix->has_totals ? threads * matrix->rows * VECTOR_BYTES : 0);
     /* The load beyond the last matrix finds the tables, and goes unused. */
     const int64_t matrices = matrix->sets * matrix_filter(geometry, matrix).set_matrices;
-    at->taps = add_room(&at->end, matrix->holds_taps ? matrices * MATRIX_BYTES : 0);
-    at->pixels = add_room(&at->end, matrix->staged_pixels * word);
-    at->lines = add_room(&at->end, matrix->lines * word);
-    at->stages = add_room(&at->end, (int64_t)matrix->part_stages * VECTOR_BYTES);
-    at->notes = add_room(&at->end, threads / WARP * MATRIX_ROWS * VECTOR_BYTES);
-    at->places = add_room(&at->end, threads * VECTOR_BYTES);
-    at->memo = add_room(&at->end, MEMO_BYTES);
-    at->moves = add_room(&at->end, 2 * word * results.runs * (results.run_bytes / VECTOR_BYTES));
-    at->ragged_end = at->end;
-    add_room(&at->ragged_end, 2 * word * results.runs * results.run_ends);
-    at->end = has_ragged_runs(&results) ? at->ragged_end : at->end;
+    at->taps = reserve(&at->end, matrix->holds_taps ? matrices * MATRIX_BYTES : 0);
+    at->pixels = reserve(&at->end, matrix->staged_pixels * word);
+    at->lines = reserve(&at->end, matrix->lines * word);
+    at->stages = reserve(&at->end, (int64_t)matrix->part_stages * VECTOR_BYTES);
+    at->channel_constants = reserve(&at->end, threads / WARP * MATRIX_ROWS * VECTOR_BYTES);
+    at->places = reserve(&at->end, threads * VECTOR_BYTES);
+    at->block_state = reserve(&at->end, BLOCK_STATE_BYTES);
+    at->moves = reserve(&at->end, 2 * word * results.runs * (results.run_bytes / VECTOR_BYTES));
+    at->unaligned_end = at->end;
+    reserve(&at->unaligned_end, 2 * word * results.runs * results.run_ends);
+    at->end = has_unaligned_runs(&results) ? at->unaligned_end : at->end;
     return results;
 }
 
 int64_t lay_out_matrix(Matrix *matrix, ResultTile *results, const Geometry *geometry,
                        const DeviceFacts *facts) {
     const Geometry planes = as_planes(geometry);
-    const int64_t bundle_bytes = lay_out_samples(matrix, &planes);
-    const int64_t in_reach = bundles_in_reach(matrix, &planes), depth = planes.axis[Z].taps;
-    if (bundle_bytes > facts->shared_bytes_per_block || in_reach == 0)
+    const int64_t k_block_bytes = lay_out_samples(matrix, &planes);
+    const int64_t in_reach = k_blocks_in_reach(matrix, &planes), depth = planes.axis[Z].taps;
+    if (k_block_bytes > facts->shared_bytes_per_block || in_reach == 0)
         return 0;
     matrix->column_warps = (int)divide_up((int64_t)matrix->columns * matrix->bands * matrix->items,
                                           warp_columns(matrix->format));
@@ -271,14 +278,14 @@ int64_t lay_out_matrix(Matrix *matrix, ResultTile *results, const Geometry *geom
     /* As many bundles in a stage as leave room for all the blocks that the registers allow. */
     Matrix least = *matrix;
     cut_stages(&least, depth, 1);
-    lay_out_rooms(&least, geometry);
+    lay_out_shared(&least, geometry);
     const int64_t room = smaller(facts->shared_bytes_per_processor / (MATRIX_THREADS / threads) -
                                      RESERVED_SHARED_BYTES,
                                  facts->shared_bytes_per_block) -
                          (least.at.end - least.at.totals);
     cut_stages(matrix, depth,
-               smaller(room / (2 * bundle_bytes + least.lines * (int64_t)sizeof(int)), in_reach));
-    *results = lay_out_rooms(matrix, geometry);
+               smaller(room / (2 * k_block_bytes + least.lines * (int64_t)sizeof(int)), in_reach));
+    *results = lay_out_shared(matrix, geometry);
 
     int64_t places = planes.groups * planes.axis[Z].output * matrix->parts;
     for (int d = 0; d < ITEM; d++) {
@@ -286,6 +293,6 @@ int64_t lay_out_matrix(Matrix *matrix, ResultTile *results, const Geometry *geom
         places = saturating_product(places, matrix->tiles[d]);
     }
     const bool fits = results->bytes > 0 && places < INT32_MAX &&
-                      matrix->at.ragged_end <= facts->shared_bytes_per_block;
+                      matrix->at.unaligned_end <= facts->shared_bytes_per_block;
     return fits ? places : 0;
 }

@@ -2,9 +2,9 @@
 //
 // The input is staged once and never unrolled: the tensor cores' operands are overlapping windows
 // on it. matrix.h says how a problem becomes matrices.
-#include "direct/cuda/matrix/arrange.cuh"
+#include "direct/cuda/matrix/epilogue.cuh"
 #include "direct/cuda/matrix/filter.cuh"
-#include "direct/cuda/matrix/keep.cuh"
+#include "direct/cuda/matrix/repack.cuh"
 #include "direct/cuda/matrix/stage.cuh"
 #include "direct/cuda/matrix/store.cuh"
 #include "runtime/error.h"
@@ -18,19 +18,19 @@ static __global__ void __launch_bounds__(MATRIX_THREADS, 1)
     const MatrixWriter writer(tile);
     MatrixSums<FORMAT, ROWS> sums(tile);
     if (thread_index() == 0)
-        tile.memo().spoilt = 0;
+        tile.block_state().nan_tiles = 0;
     wait_for_previous_kernel();
     __syncthreads();
     stager.start_load(0, 0, matrix.at.second);
-    const MatrixKeeper<FORMAT, ROWS> keeper(tile, writer.origin_at());
+    const MatrixEpilogue<FORMAT, ROWS> epilogue(tile, writer.origin_at());
     sums.find_taps();
     __syncthreads();
 
     __builtin_assume(matrix.part_stages > 0);
-    __builtin_assume(tile.walk > 0);
+    __builtin_assume(tile.iterations > 0);
     int buffer = 0;
 #pragma unroll 1
-    for (int walked = 0; walked < tile.walk; walked++) {
+    for (int iteration = 0; iteration < tile.iterations; iteration++) {
         sums.start();
         int exponent = 0;
 #pragma unroll 1
@@ -39,43 +39,44 @@ static __global__ void __launch_bounds__(MATRIX_THREADS, 1)
                 sums.move_to_totals(exponent);
             wait_for_copies();
             __syncthreads();
-            if (arranges(FORMAT, &matrix)) {
-                exponent = arrange_stage(arguments);
+            if (repacks(FORMAT, &matrix)) {
+                exponent = repack_stage(arguments);
                 __syncthreads();
             } else {
                 buffer = matrix.at.second - buffer;
             }
             const bool is_last = stage + 1 == matrix.part_stages;
-            if (!is_last || walked + 1 < tile.walk)
-                stager.start_load(walked + is_last, is_last ? 0 : stage + 1,
+            if (!is_last || iteration + 1 < tile.iterations)
+                stager.start_load(iteration + is_last, is_last ? 0 : stage + 1,
                                   matrix.at.second - buffer);
-            sums.add_stage(buffer, stager.stage_at(stage).bundles, exponent);
+            sums.add_stage(buffer, stager.stage_at(stage).k_blocks, exponent);
         }
         sums.add_totals(exponent);
 
-        if (__syncthreads_or(sums.may_be_spoilt()) && thread_index() == 0)
-            tile.memo().spoilt |= 1U << (walked & 31);
-        keeper.keep(sums, buffer);
+        if (__syncthreads_or(sums.may_have_nan()) && thread_index() == 0)
+            tile.block_state().nan_tiles |= 1U << (iteration & 31);
+        epilogue.apply(sums, buffer);
         __syncthreads();
-        writer.write(walked, buffer);
+        writer.write(iteration, buffer);
     }
     if constexpr (FORMAT != BYTES)
-        if (const unsigned spoilt = tile.memo().spoilt; spoilt && matrix.parts == 1) {
+        if (const unsigned nan_tiles = tile.block_state().nan_tiles;
+            nan_tiles && matrix.parts == 1) {
             __syncthreads();
             const MatrixTile again(arguments, unhoisted(static_cast<int>(blockIdx.x)));
-            for (int walked = 0; walked < again.walk; walked++)
-                if (spoilt >> (walked & 31) & 1)
-                    repair_results(again, walked);
+            for (int iteration = 0; iteration < again.iterations; iteration++)
+                if (nan_tiles >> (iteration & 31) & 1)
+                    repair_results(again, iteration);
         }
 }
 
 // Adds the parts' sums in order, and finishes them.
 template <class T>
 static __global__ void add_parts(const __grid_constant__ Numbering numbering,
-                                 const __grid_constant__ DirectSum<T, float> definition,
+                                 const __grid_constant__ DirectSum<T, float> direct_sum,
                                  const __grid_constant__ Finisher<float> finisher,
                                  const __grid_constant__ Sink<SumOf<T>> parts, int count) {
-    const Geometry &geometry = definition.geometry;
+    const Geometry &geometry = direct_sum.geometry;
     const auto sum_at = [&](const OutputIndex &place) {
         const SumOf<T> *part = parts.at(place.item, place.channel, place.position[Z],
                                         place.position[Y], place.position[X]);
@@ -88,7 +89,7 @@ static __global__ void add_parts(const __grid_constant__ Numbering numbering,
     numbering.for_each([&](const OutputIndex &place) {
         const float result = finisher.result_at(place, sum_at);
         if (!IS_SAME<T, int8_t> && isnan(result))
-            definition.write_result(place);
+            direct_sum.write_result(place);
         else
             finisher.write(place, result);
     });
@@ -105,13 +106,13 @@ static olaconv_status run_kernel(const Job &job, const Matrix &matrix) {
     const MatrixArguments<T> arguments(own, matrix);
     TRY(launch(multiply_tiles<FORMAT, ROWS>,
                {matrix.blocks, matrix_threads(&matrix),
-                arguments.end_moves > 0 ? matrix.at.ragged_end : matrix.at.end, true},
+                arguments.end_moves > 0 ? matrix.at.unaligned_end : matrix.at.end, true},
                job.stream, arguments));
     if (matrix.parts == 1)
         return OLACONV_OK;
     own.geometry = &whole;
     return launch(add_parts<T>, strided_grid(result_count(job.geometry)), job.stream,
-                  Numbering(*job.geometry), DirectSum<T, float>(job, arguments.definition.taps),
+                  Numbering(*job.geometry), DirectSum<T, float>(job, arguments.direct_sum.taps),
                   Finisher<float>(job, !has_floats(FORMAT)), Sink<SumOf<T>>(own), matrix.parts);
 }
 
@@ -125,7 +126,7 @@ static olaconv_status run(const Job *job) {
 
 static olaconv_status create(const Geometry *, Candidate *candidate, void **) {
     return parameters_of<Matrix>(candidate).format == BFLOATS
-               ? require_compute_80(weave_taps, "bf16", OLACONV_ERROR_UNSUPPORTED)
+               ? require_compute_80(pack_fragments, "bf16", OLACONV_ERROR_UNSUPPORTED)
                : OLACONV_OK;
 }
 

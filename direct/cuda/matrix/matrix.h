@@ -37,38 +37,43 @@ enum {
     MATRIX_ROWS = 16,
     MATRIX_COLUMNS = 8,
     MATRIX_BYTES = 512, /* of taps */
-    QUAD = 4,           /* the cells of a column; a thread stages 4 x 4 samples at a time */
-    STRIP_TAPS = 8,     /* rows of the filter that slide over one window of staged rows */
-    STEPS_IN_SUM = 16,  /* of floats: tensor cores truncate, so a longer sum would drift */
-    MEMO_BYTES = 208,
+    COLUMN_CELLS = 4,   /* four neighbouring lanes hold one each */
+    FRAGMENT_WORDS = 4, /* the registers in a lane's fragment of taps, or of sums */
+    SLICE_CHANNELS = 4,
+    LOAD_TILE_SIDE =
+        4, /* a thread stages a *load tile* of 4 samples from each of 4 lines at a time */
+    FILTER_TILE_ROWS = 8, /* rows of the filter that slide over one window of staged rows */
+    STEPS_IN_SUM = 16,    /* of floats: tensor cores truncate, so a longer sum would drift */
+    BLOCK_STATE_BYTES = 208,
     MATRIX_THREADS = 512, /* in a block at most, and in a multiprocessor */
 };
 
 /* How the filter becomes matrices. */
-typedef struct Weave {
+typedef struct Toeplitz {
     int positions, sets;
-    int pixel_channels, slabs; /* each is 1 or QUAD; a *bundle* is their product in channels */
-    int bundles;
+    int pixel_channels,
+        slices; /* each is 1 or SLICE_CHANNELS; a *bundle* is their product in channels */
+    int k_blocks;
     int lead, lead_taps;    /* pixels staged early, to align loads; the part that is zero taps */
     int steps, step_pixels; /* matrices along a row of the filter */
     int phases;    /* the filter's rows p, p + phases, ... meet the rows of successive outputs */
     int tap_parts; /* 2 for f32 taps on half data */
-} Weave;
+} Toeplitz;
 
 /* The dimensions of a tile. PIXEL counts outputs along X. */
 enum { PIXEL, ROW, CHANNEL, ITEM, TILE_DIMENSIONS };
 
 /* Where things lie in shared memory. Samples are multiplied in the buffer at 0 or in the second,
  * and the results then take their place. The rest are the tables of matrix_tile.cuh. */
-typedef struct MatrixRooms {
-    int second, totals, taps, pixels, lines, stages, notes, places, memo, moves;
-    int end, ragged_end; /* the second with moves for the ends of runs */
-} MatrixRooms;
+typedef struct MatrixOffsets {
+    int second, totals, taps, pixels, lines, stages, channel_constants, places, block_state, moves;
+    int end, unaligned_end; /* the second with moves for the ends of runs */
+} MatrixOffsets;
 
 typedef struct Matrix {
     int kernel, rows; /* in MATRIX_KERNELS, and in a band */
     Format format;
-    Weave weave;
+    Toeplitz toeplitz;
     int columns, bands, sets, items; /* of a block's tile */
     int column_warps;                /* for each set */
     bool has_totals;                 /* floats are summed in several goes */
@@ -76,16 +81,17 @@ typedef struct Matrix {
     int tiles[TILE_DIMENSIONS];      /* along the batch, blocks */
     /* A *stage* is some bundles under one plane of the filter. If few tiles would leave the card
      * idle, the stages are shared out among *parts*, whose sums meet in the workspace. */
-    int stage_bundles, plane_stages, part_stages, parts;
-    int walkers; /* blocks that share the whole tiles along the batch; a partial one has its own */
+    int stage_k_blocks, plane_stages, part_stages, parts;
+    int batch_blocks; /* blocks that share the whole tiles along the batch; a partial one has its
+                         own */
     int64_t blocks;
     int staged_rows, staged_pixels;
-    int row_bytes, item_bytes, slab_bytes;
+    int row_bytes, item_bytes, slice_bytes;
     bool has_signals;  /* as rows, whose offsets then count from the tile's first */
     bool loads_pixels; /* the channels are interleaved, and a cell is loaded as it lies */
     bool transposes;   /* or else a cell holds several channels, which are loaded apart */
     int lines;         /* that a stage loads: rows of every item and, unless interleaved, channel */
-    MatrixRooms at;
+    MatrixOffsets at;
 } Matrix;
 
 static inline HOST_DEVICE CONSTEXPR bool has_floats(Format format) {
@@ -119,7 +125,7 @@ static inline HOST_DEVICE int matrix_threads(const Matrix *matrix) {
 
 /* Samples arrive in the second buffer and are arranged into the first. If not, the two
  * take turns. */
-static inline HOST_DEVICE bool arranges(Format format, const Matrix *matrix) {
+static inline HOST_DEVICE bool repacks(Format format, const Matrix *matrix) {
     return has_floats(format) || matrix->transposes;
 }
 
@@ -138,7 +144,7 @@ typedef struct ResultTile {
  * the plain taps. The int is the exponent that the taps were scaled by, or what the input's zero
  * point adds to a sum. */
 typedef struct MatrixFilter {
-    int64_t bundle_matrices, set_matrices;
+    int64_t k_block_matrices, set_matrices;
     int64_t matrices_at, plain_at, bytes;
 } MatrixFilter;
 
@@ -148,7 +154,7 @@ Geometry as_planes(const Geometry *geometry);
 /* With the output that the kernel writes: the caller's, or one part's sums. */
 Geometry as_stored(const Geometry *geometry, int parts);
 
-Weave weave_filter(const Geometry *planes, Format format, int positions, int bundle);
+Toeplitz toeplitz_form(const Geometry *planes, Format format, int positions, int k_block);
 /* Lays out shared memory for a matrix that has its kernel, weave, tile and parts. Gives the tiles
  * in one batch item, or 0 if it does not fit. */
 int64_t lay_out_matrix(Matrix *matrix, ResultTile *results, const Geometry *geometry,
@@ -156,7 +162,7 @@ int64_t lay_out_matrix(Matrix *matrix, ResultTile *results, const Geometry *geom
 ResultTile result_tile(const Geometry *stored, const Matrix *matrix);
 /* As far as the strides within a group and a plane tell, some run starts or ends within
  * a vector. */
-bool has_ragged_runs(const ResultTile *tile);
+bool has_unaligned_runs(const ResultTile *tile);
 MatrixFilter matrix_filter(const Geometry *geometry, const Matrix *matrix);
 
 /* The issue slots that a warp spends on its tables, over those for one tile. */

@@ -18,7 +18,7 @@ static const struct {
     int rows;
 } kernels[] = {MATRIX_KERNELS(AS_ENTRY)};
 
-enum { MOST_WEAVES = 3 }; /* for a kernel */
+enum { MOST_FORMS = 3 }; /* for a kernel */
 
 /* A kernel with a weave. */
 typedef struct Family {
@@ -28,7 +28,7 @@ typedef struct Family {
 
 typedef struct Families {
     Geometry planes;
-    Family family[2 * LENGTH_OF(kernels) * MOST_WEAVES];
+    Family family[2 * LENGTH_OF(kernels) * MOST_FORMS];
     int count;
 } Families;
 
@@ -40,27 +40,27 @@ typedef struct Variant {
 static double offer_matrix(const Request *request, const Matrix *matrix, const Matrix *named,
                            bool rounds) {
     const Geometry *geometry = request->geometry;
-    const Weave *weave = &matrix->weave;
-    const int bundle = weave->pixel_channels * weave->slabs;
+    const Toeplitz *toeplitz = &matrix->toeplitz;
+    const int k_block = toeplitz->pixel_channels * toeplitz->slices;
     Candidate candidate = {
         .workspace_bytes =
             matrix->parts > 1 ? matrix->parts * output_count(geometry) * (int64_t)sizeof(float) : 0,
         .filter_bytes = matrix_filter(geometry, matrix).bytes,
-        .filter_layout = {2 * matrix->format + weave->tap_parts, weave->positions, bundle,
-                          weave->lead_taps, geometry->axis[X].step, weave->phases},
+        .filter_layout = {2 * matrix->format + toeplitz->tap_parts, toeplitz->positions, k_block,
+                          toeplitz->lead_taps, geometry->axis[X].step, toeplitz->phases},
         .arithmetic = matrix->format == BYTES ? ARITHMETIC_PLAIN
                       : rounds                ? ARITHMETIC_ROUNDED
                                               : ARITHMETIC_TENSOR,
     };
-    const int width = matrix->columns * weave->positions;
+    const int width = matrix->columns * toeplitz->positions;
     candidate.seams[X].period = width * geometry->axis[X].step;
     candidate.seams[Y].period = (int64_t)matrix->bands * matrix->rows * geometry->axis[Y].step;
     VariantName name = name_of(&candidate);
     add_count(&name, rounds ? "fastr" : "r", named->rows);
-    add_count(&name, "p", weave->positions);
-    add_count(&name, "c", bundle);
+    add_count(&name, "p", toeplitz->positions);
+    add_count(&name, "c", k_block);
     add_count(&name, "-", named->items);
-    add_count(&name, "x", named->sets * MATRIX_ROWS / weave->positions);
+    add_count(&name, "x", named->sets * MATRIX_ROWS / toeplitz->positions);
     add_count(&name, "x", (int64_t)named->bands * named->rows);
     add_count(&name, "x", width);
     if (named->parts > 1)
@@ -76,7 +76,8 @@ static double offer_matrix(const Request *request, const Matrix *matrix, const M
 
 /* Long walks spread the cost of the tables, and short ones fill the card's last wave better. A step
  * must keep the output's alignment, which the tables depend on. */
-static int choose_walkers(const ResultTile *results, int64_t places, int64_t slots, double setup) {
+static int choose_batch_blocks(const ResultTile *results, int64_t places, int64_t slots,
+                               double setup) {
     const int64_t whole = results->length[ITEM] / results->extent[ITEM];
     const int partial = results->length[ITEM] % results->extent[ITEM] != 0;
     int64_t unit = 1, best = whole;
@@ -84,13 +85,13 @@ static int choose_walkers(const ResultTile *results, int64_t places, int64_t slo
         unit *= 2;
     double least = (double)divide_up(places * (whole + partial), slots) * (setup + 1);
     for (int waves = 8; waves > 0; waves--) {
-        const int64_t walkers =
+        const int64_t batch_blocks =
             larger((waves * slots / larger(places, 1) - partial) / unit, 1) * unit;
-        const double cost = (double)divide_up(places * (walkers + partial), slots) *
-                            (setup + (double)divide_up(whole, walkers));
-        if (walkers < whole && cost < least) {
+        const double cost = (double)divide_up(places * (batch_blocks + partial), slots) *
+                            (setup + (double)divide_up(whole, batch_blocks));
+        if (batch_blocks < whole && cost < least) {
             least = cost;
-            best = walkers;
+            best = batch_blocks;
         }
     }
     return (int)best;
@@ -106,9 +107,9 @@ static bool complete_matrix(Matrix *matrix, const Request *request) {
         return false;
     const int resident =
         resident_blocks(facts, matrix_threads(matrix), MATRIX_THREADS, matrix->at.end);
-    matrix->walkers = choose_walkers(&results, places, (int64_t)facts->processors * resident,
-                                     setup_share(request, matrix));
-    matrix->tiles[ITEM] = matrix->walkers + (results.length[ITEM] % results.extent[ITEM] != 0);
+    matrix->batch_blocks = choose_batch_blocks(
+        &results, places, (int64_t)facts->processors * resident, setup_share(request, matrix));
+    matrix->tiles[ITEM] = matrix->batch_blocks + (results.length[ITEM] % results.extent[ITEM] != 0);
     matrix->blocks = places * matrix->tiles[ITEM];
     return matrix->blocks < INT32_MAX;
 }
@@ -121,9 +122,9 @@ static bool parts_could_pay(const Request *request, const Geometry *planes, cons
                                                          (int64_t)matrix->bands * matrix->rows);
     const double blocks = (double)planes->groups * (double)planes->axis[Z].output * (double)rows *
                           (double)divide_up(planes->axis[X].output,
-                                            (int64_t)matrix->columns * matrix->weave.positions) *
-                          (double)divide_up(matrix->weave.sets, matrix->sets);
-    return fewer < matrix->weave.bundles * planes->axis[Z].taps &&
+                                            (int64_t)matrix->columns * matrix->toeplitz.positions) *
+                          (double)divide_up(matrix->toeplitz.sets, matrix->sets);
+    return fewer < matrix->toeplitz.k_blocks * planes->axis[Z].taps &&
            blocks * fewer <= 2 * request->facts->processors;
 }
 
@@ -160,7 +161,7 @@ static double offer_for_batch(const GridSearch *search, const void *chosen) {
 /* Whole rows if they fit in `room` columns, or a tile that is narrower by so many halvings. 0 if
  * there is no such tile. */
 static int64_t tile_columns(const Geometry *planes, int positions, int64_t room, int halvings) {
-    const int64_t unit = larger(QUAD / positions, 1), pair = positions == 1 ? 2 : 1;
+    const int64_t unit = larger(LOAD_TILE_SIDE / positions, 1), pair = positions == 1 ? 2 : 1;
     const int64_t all_columns = round_up(divide_up(planes->axis[X].output, positions), pair);
     int64_t previous = 0;
     for (int64_t width = room; width >= unit; width /= 2) {
@@ -198,14 +199,14 @@ static double price_variant(GridSearch *search, const GridPoint *point) {
     const Families *families = search->context;
     const int *index = point->index;
     const Matrix *matrix = &families->family[index[FAMILY]].matrix;
-    const int sets =
-        (int)even_part(matrix->weave.sets, larger(1 << index[SETS], 1 + (matrix->weave.sets > 2)));
+    const int sets = (int)even_part(matrix->toeplitz.sets,
+                                    larger(1 << index[SETS], 1 + (matrix->toeplitz.sets > 2)));
     int warps = 1;
     while (warps * sets < 2 || 2 * warps * sets <= 2 << index[WARPS])
         warps *= 2;
     const int64_t room = (int64_t)warps * warp_columns(matrix->format);
     const int64_t columns =
-        tile_columns(&families->planes, matrix->weave.positions, room, index[WIDTH]);
+        tile_columns(&families->planes, matrix->toeplitz.positions, room, index[WIDTH]);
     if (columns == 0)
         return INFINITY;
     const int64_t bands = tile_bands(&families->planes, matrix, room / columns, index[HEIGHT]);
@@ -220,38 +221,38 @@ static double price_variant(GridSearch *search, const GridPoint *point) {
 }
 
 /* Matrix products for each row of outputs; none if a column would not start on a cell. */
-static double products_of(const Geometry *planes, Format format, const Weave *weave) {
+static double products_of(const Geometry *planes, Format format, const Toeplitz *toeplitz) {
     const Axis *x = &planes->axis[X];
-    const int cell_pixels = cell_samples(format) / weave->pixel_channels;
-    return weave->positions * x->step % cell_pixels != 0
+    const int cell_pixels = cell_samples(format) / toeplitz->pixel_channels;
+    return toeplitz->positions * x->step % cell_pixels != 0
                ? INFINITY
-               : (double)weave->sets * weave->bundles * weave->steps *
-                     (double)divide_up(x->output, weave->positions);
+               : (double)toeplitz->sets * toeplitz->k_blocks * toeplitz->steps *
+                     (double)divide_up(x->output, toeplitz->positions);
 }
 
 /* Only the weaves that waste least. */
-static void add_weaves(Families *families, Family family) {
-    enum { BUNDLES = 3, POSITIONS = 5 };
+static void add_toeplitz_forms(Families *families, Family family) {
+    enum { K_BLOCKS = 3, POSITIONS = 5 };
     const Geometry *planes = &families->planes;
     Matrix *matrix = &family.matrix;
-    Weave weaves[BUNDLES * POSITIONS];
-    double products[BUNDLES * POSITIONS], least = INFINITY;
-    for (int i = 0; i < LENGTH_OF(weaves); i++) {
-        weaves[i] = weave_filter(planes, matrix->format, 1 << i / BUNDLES,
-                                 1 << (BUNDLES - 1 - i % BUNDLES) * 2);
-        products[i] = products_of(planes, matrix->format, &weaves[i]);
+    Toeplitz forms[K_BLOCKS * POSITIONS];
+    double products[K_BLOCKS * POSITIONS], least = INFINITY;
+    for (int i = 0; i < LENGTH_OF(forms); i++) {
+        forms[i] = toeplitz_form(planes, matrix->format, 1 << i / K_BLOCKS,
+                                 1 << (K_BLOCKS - 1 - i % K_BLOCKS) * 2);
+        products[i] = products_of(planes, matrix->format, &forms[i]);
         least = fmin(least, products[i]);
     }
-    for (int added = 0; added < MOST_WEAVES; added++) {
+    for (int added = 0; added < MOST_FORMS; added++) {
         int best = 0;
-        for (int i = 1; i < LENGTH_OF(weaves); i++)
+        for (int i = 1; i < LENGTH_OF(forms); i++)
             best = products[i] < products[best] ? i : best;
         if (products[best] > 1.2 * least)
             return;
         products[best] = INFINITY;
-        matrix->weave = weaves[best];
+        matrix->toeplitz = forms[best];
         if (!has_floats(matrix->format) && planes->weight_dtype == OLACONV_F32)
-            matrix->weave.tap_parts = family.rounds ? 1 : 2;
+            matrix->toeplitz.tap_parts = family.rounds ? 1 : 2;
         families->family[families->count++] = family;
     }
 }
@@ -300,10 +301,10 @@ const char *propose_matrices(const Request *request) {
         if (!format_suits(format, dtype))
             continue;
         if (format != ROUNDED_FLOATS)
-            add_weaves(&families, (Family){matrix, false});
+            add_toeplitz_forms(&families, (Family){matrix, false});
         if (may_round && (format == ROUNDED_FLOATS ||
                           (is_half(dtype) && request->geometry->weight_dtype == OLACONV_F32)))
-            add_weaves(&families, (Family){matrix, true});
+            add_toeplitz_forms(&families, (Family){matrix, true});
     }
     _Static_assert(MATRIX_THREADS / WARP == 2 << 3, "the warps along WARPS are 2, 4, 8 and 16");
     GridSearch search = {.request = request,

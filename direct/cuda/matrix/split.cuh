@@ -23,11 +23,11 @@ struct SplitPair {
 };
 
 // The cell becomes four high parts and four low ones.
-static __device__ __forceinline__ void split_cell(unsigned (&cell)[QUAD], float scale) {
+static __device__ __forceinline__ void split_cell(unsigned (&cell)[SLICE_CHANNELS], float scale) {
     constexpr float SMALLEST_NORMAL_HALF = 0x1p-14F;
-    float scaled[QUAD];
+    float scaled[SLICE_CHANNELS];
 #pragma unroll
-    for (int i = 0; i < QUAD; i++) {
+    for (int i = 0; i < SLICE_CHANNELS; i++) {
         const float sample = __uint_as_float(cell[i]);
         scaled[i] =
             fabsf(sample * scale) < SMALLEST_NORMAL_HALF && sample != 0 ? NAN : sample * scale;

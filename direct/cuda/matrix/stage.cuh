@@ -14,15 +14,16 @@ class MatrixStager {
   public:
     struct alignas(VECTOR_BYTES) Stage {
         const T *samples;
-        int channels, bundles; // no channels in a plane of fill values
+        int channels, k_blocks; // no channels in a plane of fill values
     };
 
     // The tables are ready after a barrier.
     __device__ __forceinline__ explicit MatrixStager(const MatrixTile<T> &tile)
         : tile(tile), arguments(tile.arguments), matrix(tile.matrix),
-          source(arguments.definition.source) {
+          source(arguments.direct_sum.source) {
         for_each_in_block(matrix.staged_pixels, [&](int pixel) {
-            pixels()[pixel] = offset_along(X, PIXEL, pixel - matrix.weave.lead, pixel % QUAD);
+            pixels()[pixel] =
+                offset_along(X, PIXEL, pixel - matrix.toeplitz.lead, pixel % LOAD_TILE_SIDE);
         });
         for_each_in_block(matrix.lines, [&](int line) { lines()[line] = line_offset(line); });
         for_each_in_block(matrix.part_stages,
@@ -34,16 +35,19 @@ class MatrixStager {
     }
 
     // The samples are in the buffer after wait_for_copies and a barrier.
-    __device__ __forceinline__ void start_load(int walked, int number, int buffer) const {
+    __device__ __forceinline__ void start_load(int iteration, int number, int buffer) const {
         const Stage stage = stage_at(number);
         const T *const samples =
-            stage.samples + static_cast<unsigned>(walked) * arguments.input_step;
+            stage.samples + static_cast<unsigned>(iteration) * arguments.input_step;
         for_each_in_block(arguments.loaders, [&](int index) {
-            const Quad quad = quad_at(arguments.quads.take(index), stage.channels);
-            with_length<QUAD>(
-                arguments.has_whole_quads ? arguments.load_width : width_for(quad.offsets),
+            const LoadTile load_tile =
+                load_tile_at(arguments.load_tiles.take(index), stage.channels);
+            with_length<LOAD_TILE_SIDE>(
+                arguments.has_whole_load_tiles ? arguments.load_width
+                                               : width_for(load_tile.offsets),
                 [&]<int WIDTH>() {
-                    move_lines<WIDTH>(buffer + quad.at, samples, quad.offsets, index * QUAD,
+                    move_lines<WIDTH>(buffer + load_tile.at, samples, load_tile.offsets,
+                                      index * LOAD_TILE_SIDE,
                                       stage.channels * arguments.channel_lines);
                 });
         });
@@ -51,9 +55,9 @@ class MatrixStager {
 
   private:
     static constexpr int SIZE = sizeof(T);
-    using Offsets = int[QUAD];
+    using Offsets = int[LOAD_TILE_SIDE];
 
-    struct Quad {
+    struct LoadTile {
         Offsets offsets;
         int at;
     };
@@ -96,37 +100,37 @@ class MatrixStager {
     __device__ __forceinline__ Stage describe_stage(int stage) const {
         const Axis &depth = tile.geometry.axis[Z];
         const int64_t inputs = tile.geometry.input_channels;
-        const int bundle = matrix.weave.slabs * matrix.weave.pixel_channels;
+        const int k_block = matrix.toeplitz.slices * matrix.toeplitz.pixel_channels;
         int tap_z = tile.part * matrix.part_stages + stage;
-        const int first_bundle = arguments.plane_stages.take(tap_z) * matrix.stage_bundles;
+        const int first_k_block = arguments.plane_stages.take(tap_z) * matrix.stage_k_blocks;
         if (tap_z >= depth.taps) // the last part may be short
             return {source.data, 0, 0};
-        const int bundles = min(matrix.stage_bundles, matrix.weave.bundles - first_bundle);
-        const int channel = first_bundle * bundle;
+        const int k_blocks = min(matrix.stage_k_blocks, matrix.toeplitz.k_blocks - first_k_block);
+        const int channel = first_k_block * k_block;
         const T *const map = source.map(tile.first[ITEM], tile.group * inputs + channel) +
                              first_signal() * source.stride[Y];
         const T *const plane =
             source.along(map, Z, tile.z * depth.step - depth.pad + tap_z * depth.dilation);
         return {plane ? plane : map,
-                plane ? min(static_cast<int>(inputs) - channel, bundles * bundle) : 0, bundles};
+                plane ? min(static_cast<int>(inputs) - channel, k_blocks * k_block) : 0, k_blocks};
     }
 
-    __device__ __forceinline__ Quad quad_at(int number, int channels) const {
-        Quad quad;
+    __device__ __forceinline__ LoadTile load_tile_at(int number, int channels) const {
+        LoadTile load_tile;
         if (!matrix.loads_pixels) {
-            load_vectors(quad.offsets, pixels() + number * QUAD);
-            quad.at = number * QUAD * SIZE;
-            return quad;
+            load_vectors(load_tile.offsets, pixels() + number * LOAD_TILE_SIDE);
+            load_tile.at = number * LOAD_TILE_SIDE * SIZE;
+            return load_tile;
         }
-        const int slab = arguments.slabs.take(number), pixel = pixels()[number];
+        const int slice = arguments.slices.take(number), pixel = pixels()[number];
 #pragma unroll
-        for (int i = 0; i < QUAD; i++)
-            quad.offsets[i] =
-                pixel != ABSENT && slab * QUAD + i < channels
-                    ? pixel + (slab * QUAD + i) * static_cast<int>(source.channel_stride)
+        for (int i = 0; i < LOAD_TILE_SIDE; i++)
+            load_tile.offsets[i] =
+                pixel != ABSENT && slice * SLICE_CHANNELS + i < channels
+                    ? pixel + (slice * SLICE_CHANNELS + i) * static_cast<int>(source.channel_stride)
                     : ABSENT;
-        quad.at = slab * matrix.slab_bytes + number * QUAD * SIZE;
-        return quad;
+        load_tile.at = slice * matrix.slice_bytes + number * SLICE_CHANNELS * SIZE;
+        return load_tile;
     }
 
     // How many of a quad's samples move at once. Only at a boundary is it less than load_width.
@@ -137,29 +141,33 @@ class MatrixStager {
         if (arguments.load_width == 1 || !follows(0, 1) || !follows(2, 1) ||
             (offsets[0] | offsets[2]) % 2 != 0)
             return 1;
-        return arguments.load_width == QUAD && follows(0, 2) && offsets[0] % QUAD == 0 ? QUAD : 2;
+        return arguments.load_width == LOAD_TILE_SIDE && follows(0, 2) &&
+                       offsets[0] % LOAD_TILE_SIDE == 0
+                   ? LOAD_TILE_SIDE
+                   : 2;
     }
 
     template <int WIDTH>
     __device__ __forceinline__ void move_lines(int at, const T *samples, const Offsets &across,
                                                int first, int present_lines) const {
         const int pitch = arguments.line_bytes;
-        const T *starts[QUAD];
+        const T *starts[LOAD_TILE_SIDE];
 #pragma unroll
-        for (int i = 0; i < QUAD; i += WIDTH)
+        for (int i = 0; i < LOAD_TILE_SIDE; i += WIDTH)
             starts[i] = settled(displaced(samples, across[i]));
         Offsets down, next;
-        load_vectors(next, lines() + min(first, matrix.lines - QUAD));
+        load_vectors(next, lines() + min(first, matrix.lines - LOAD_TILE_SIDE));
 #pragma unroll 1
         for (int line = first; line < matrix.lines; line += arguments.line_step) {
             memcpy(down, next, sizeof down);
-            load_vectors(next, lines() + min(line + arguments.line_step, matrix.lines - QUAD));
+            load_vectors(next,
+                         lines() + min(line + arguments.line_step, matrix.lines - LOAD_TILE_SIDE));
             // Calls `move` with a line, its first sample, whether that exists, and its source.
             const auto for_each_piece = [&](auto move) {
 #pragma unroll
-                for (int row = 0; row < QUAD; row++)
+                for (int row = 0; row < LOAD_TILE_SIDE; row++)
 #pragma unroll
-                    for (int i = 0; i < QUAD; i += WIDTH)
+                    for (int i = 0; i < LOAD_TILE_SIDE; i += WIDTH)
                         move(row, i,
                              (down[row] != ABSENT) & (across[i] != ABSENT) &
                                  (row < present_lines - line),
@@ -201,16 +209,16 @@ class MatrixStager {
     template <int WIDTH, class Pieces>
     __device__ __forceinline__ void move_through_registers(char *cells, int pitch,
                                                            Pieces for_each_piece) const {
-        unsigned pieces[QUAD][QUAD];
+        unsigned pieces[LOAD_TILE_SIDE][LOAD_TILE_SIDE];
         for_each_piece([&](int row, int i, bool exists, const T *from) {
             pieces[row][i] = arguments.fill_word >> 8 * (4 - WIDTH * SIZE);
             load_bytes_if<WIDTH * SIZE>(exists, pieces[row][i], from);
         });
 #pragma unroll
-        for (int row = 0; row < QUAD; row++) {
+        for (int row = 0; row < LOAD_TILE_SIDE; row++) {
             Pack<unsigned, SIZE> words = {};
 #pragma unroll
-            for (int i = 0; i < QUAD; i += WIDTH)
+            for (int i = 0; i < LOAD_TILE_SIDE; i += WIDTH)
                 words.at[i * SIZE / 4] += pieces[row][i] << i * SIZE % 4 * 8;
             *reinterpret_cast<Pack<unsigned, SIZE> *>(cells + row * pitch) = words;
         }

@@ -19,7 +19,7 @@ class MatrixWriter {
         for_each_in_block(arguments.vector_moves + arguments.end_moves,
                           [&](int number) { moves()[number] = describe_move(number); });
         if (thread_index() == 0)
-            tile.memo().origin = origin;
+            tile.block_state().origin = origin;
     }
 
     // Where the tile's first result waits in a buffer.
@@ -27,8 +27,8 @@ class MatrixWriter {
         return static_cast<int>(reinterpret_cast<uintptr_t>(origin) % VECTOR_BYTES);
     }
 
-    __device__ __forceinline__ void write(int walked, int buffer) const {
-        char *const output = settled(tile.memo().origin + walked * arguments.output_step);
+    __device__ __forceinline__ void write(int iteration, int buffer) const {
+        char *const output = settled(tile.block_state().origin + iteration * arguments.output_step);
         write_vectors(output, buffer);
         if (is_half(tile.geometry.output_dtype))
             write_ends<uint16_t>(output, buffer);
@@ -116,9 +116,10 @@ class MatrixWriter {
 // A zero tap beside the filter turns a NaN or an infinity into a NaN that does not belong. After a
 // barrier, this replaces each NaN in a tile of the walk by what the definition gives.
 template <class T>
-static __device__ __forceinline__ void repair_results(const MatrixTile<T> &tile, int walked) {
-    const DirectSum<T, float> &definition = tile.arguments.definition;
-    const int first_item = tile.first[ITEM] + walked * tile.matrix.walkers * tile.matrix.items;
+static __device__ __forceinline__ void repair_results(const MatrixTile<T> &tile, int iteration) {
+    const DirectSum<T, float> &direct_sum = tile.arguments.direct_sum;
+    const int first_item =
+        tile.first[ITEM] + iteration * tile.matrix.batch_blocks * tile.matrix.items;
     const int count = tile.count(PIXEL) * tile.count(ROW) * tile.count(CHANNEL) * tile.count(ITEM);
     for_each_in_block(count, [&](int rest) {
         int at[TILE_DIMENSIONS];
@@ -129,8 +130,8 @@ static __device__ __forceinline__ void repair_results(const MatrixTile<T> &tile,
             first_item + at[ITEM],
             tile.output_channel(at[CHANNEL]),
             {tile.z, tile.first[ROW] + at[ROW], tile.first[PIXEL] + at[PIXEL]}};
-        if (isnan(definition.finisher.read_back(place)))
-            definition.write_result(place);
+        if (isnan(direct_sum.finisher.read_back(place)))
+            direct_sum.write_result(place);
     });
 }
 

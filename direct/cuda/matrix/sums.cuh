@@ -16,35 +16,37 @@ class MatrixSums {
     static constexpr int TILES = warp_columns(FORMAT) / MATRIX_COLUMNS;
 
     // A second tile of columns; or, for split floats, the products with a low part.
-    Sum sums[ROWS][2][QUAD];
+    Sum sums[ROWS][2][FRAGMENT_WORDS];
 
     __device__ __forceinline__ explicit MatrixSums(const MatrixTile<T> &tile)
-        : tile(tile), matrix(tile.matrix), weave(matrix.weave),
+        : tile(tile), matrix(tile.matrix), toeplitz(matrix.toeplitz),
           row_bytes(matrix.row_bytes * static_cast<int>(tile.geometry.axis[Y].step)) {
-        const int column_pixels = weave.positions * static_cast<int>(tile.geometry.axis[X].step);
+        const int column_pixels = toeplitz.positions * static_cast<int>(tile.geometry.axis[X].step);
 #pragma unroll
         for (int i = 0; i < TILES; i++) {
-            const auto column =
-                tile.column_at((tile.column_warp * TILES + i) * MATRIX_COLUMNS + tile.lane / QUAD);
+            const auto column = tile.column_at((tile.column_warp * TILES + i) * MATRIX_COLUMNS +
+                                               tile.lane / COLUMN_CELLS);
             cell_at[i] =
                 min(column.item, matrix.items - 1) * matrix.item_bytes +
                 column.band * ROWS * row_bytes +
-                (column.index * column_pixels + weave.lead - weave.lead_taps) * pixel_bytes() +
-                tile.lane % QUAD * (weave.slabs > 1 ? matrix.slab_bytes : CELL_BYTES);
+                (column.index * column_pixels + toeplitz.lead - toeplitz.lead_taps) *
+                    pixel_bytes() +
+                tile.lane % COLUMN_CELLS * (toeplitz.slices > 1 ? matrix.slice_bytes : CELL_BYTES);
         }
     }
 
     // Tiles can start after a barrier.
     __device__ __forceinline__ void find_taps() const {
         const MatrixFilter &filter = tile.arguments.filter;
-        const int first_set = tile.first[CHANNEL] * weave.positions / MATRIX_ROWS;
-        const int sets = min(matrix.sets, weave.sets - first_set);
+        const int first_set = tile.first[CHANNEL] * toeplitz.positions / MATRIX_ROWS;
+        const int sets = min(matrix.sets, toeplitz.sets - first_set);
         int tap_z = tile.part * matrix.part_stages;
-        const int bundle = tile.arguments.plane_stages.take(tap_z) * matrix.stage_bundles;
-        const char *first = tile.arguments.prepared + filter.matrices_at +
-                            ((int64_t{tile.group} * weave.sets + first_set) * filter.set_matrices +
-                             (tap_z * weave.bundles + bundle) * filter.bundle_matrices) *
-                                MATRIX_BYTES;
+        const int k_block = tile.arguments.plane_stages.take(tap_z) * matrix.stage_k_blocks;
+        const char *first =
+            tile.arguments.prepared + filter.matrices_at +
+            ((int64_t{tile.group} * toeplitz.sets + first_set) * filter.set_matrices +
+             (tap_z * toeplitz.k_blocks + k_block) * filter.k_block_matrices) *
+                MATRIX_BYTES;
         if (matrix.holds_taps) {
             char *const held = shared_at<char>(matrix.at.taps);
             for_each_in_block(sets * static_cast<int>(filter.set_matrices) * WARP, [&](int i) {
@@ -54,15 +56,15 @@ class MatrixSums {
             first = held;
         }
         if (tile.lane == 0)
-            tile.memo().first_taps[threadIdx.x / WARP] =
+            tile.block_state().first_taps[threadIdx.x / WARP] =
                 first + min(tile.set, sets - 1) * filter.set_matrices * MATRIX_BYTES;
     }
 
     // Starts a tile. Integer sums begin with what undoes the input's zero point.
     __device__ __forceinline__ void start() {
         const auto thread = static_cast<unsigned>(unhoisted(thread_index()));
-        taps = reinterpret_cast<const unsigned *>(tile.memo().first_taps[thread / WARP]) +
-               thread % WARP * QUAD;
+        taps = reinterpret_cast<const unsigned *>(tile.block_state().first_taps[thread / WARP]) +
+               thread % WARP * FRAGMENT_WORDS;
         load_taps(next_taps);
         if (has_floats(FORMAT) && matrix.has_totals) {
 #pragma unroll
@@ -70,8 +72,8 @@ class MatrixSums {
                 store_vectors(total_of(row), {0.0F, 0.0F, 0.0F, 0.0F});
         }
 #pragma unroll
-        for (int i = 0; i < QUAD; i++) {
-            const Sum initial = FORMAT == BYTES ? tile.note_on(i / 2).number : 0;
+        for (int i = 0; i < FRAGMENT_WORDS; i++) {
+            const Sum initial = FORMAT == BYTES ? tile.constants_of(i / 2).number : 0;
 #pragma unroll
             for (auto &row : sums)
                 row[0][i] = row[1][i] = initial;
@@ -79,30 +81,31 @@ class MatrixSums {
     }
 
     // Adds the cells in a buffer. Floats were divided by 2^exponent.
-    __device__ __forceinline__ void add_stage(int buffer, int bundles, int exponent) {
+    __device__ __forceinline__ void add_stage(int buffer, int k_blocks, int exponent) {
         const auto height = static_cast<int>(tile.geometry.axis[Y].taps);
         const int phase_bytes = matrix.row_bytes * static_cast<int>(tile.geometry.axis[Y].dilation);
-        __builtin_assume(weave.steps > 0 && weave.phases > 0);
+        __builtin_assume(toeplitz.steps > 0 && toeplitz.phases > 0);
         int terms = 0;
 #pragma unroll 1
-        for (int turn = 0; turn < bundles * weave.tap_parts; turn++) {
-            const int bundle_at = (turn >> (weave.tap_parts - 1)) * weave.slabs * matrix.slab_bytes;
+        for (int turn = 0; turn < k_blocks * toeplitz.tap_parts; turn++) {
+            const int k_block_at =
+                (turn >> (toeplitz.tap_parts - 1)) * toeplitz.slices * matrix.slice_bytes;
 #pragma unroll 1
-            for (int step = 0; step < weave.steps; step++) {
-                int phase_at = buffer + bundle_at + step * weave.step_pixels * pixel_bytes();
+            for (int step = 0; step < toeplitz.steps; step++) {
+                int phase_at = buffer + k_block_at + step * toeplitz.step_pixels * pixel_bytes();
 #pragma unroll 1
-                for (int phase = 0; phase < weave.phases; phase++, phase_at += phase_bytes) {
+                for (int phase = 0; phase < toeplitz.phases; phase++, phase_at += phase_bytes) {
                     int left = tile.arguments.phases.quotient(height - 1 - phase) + 1;
                     __builtin_assume(left > 0);
 #pragma unroll 1
                     for (int at = phase_at; left > 0;
-                         left -= STRIP_TAPS, at += STRIP_TAPS * row_bytes) {
-                        terms += min(left, STRIP_TAPS);
+                         left -= FILTER_TILE_ROWS, at += FILTER_TILE_ROWS * row_bytes) {
+                        terms += min(left, FILTER_TILE_ROWS);
                         if (has_floats(FORMAT) && terms > STEPS_IN_SUM) {
                             move_to_totals(exponent);
-                            terms = min(left, STRIP_TAPS);
+                            terms = min(left, FILTER_TILE_ROWS);
                         }
-                        add_strip_of<1, STRIP_TAPS>(at, left);
+                        dispatch_filter_tile<1, FILTER_TILE_ROWS>(at, left);
                     }
                 }
             }
@@ -128,24 +131,24 @@ class MatrixSums {
             float factors[2][2];
 #pragma unroll
             for (int half = 0; half < 2; half++) {
-                const int whole = exponent + tile.note_on(half).number;
+                const int whole = exponent + tile.constants_of(half).number;
                 factors[half][0] = power_of_two(whole / 2);
                 factors[half][1] = power_of_two(whole - whole / 2);
             }
 #pragma unroll
             for (auto &row : sums)
 #pragma unroll
-                for (int i = 0; i < QUAD; i++)
+                for (int i = 0; i < FRAGMENT_WORDS; i++)
                     row[0][i] = fmaf(row[1][i], power_of_two(-LOW_PART_EXPONENT), row[0][i]) *
                                 factors[i / 2][0] * factors[i / 2][1];
             if (!matrix.has_totals)
                 return;
 #pragma unroll
             for (int row = 0; row < ROWS; row++) {
-                float total[QUAD];
+                float total[FRAGMENT_WORDS];
                 load_vectors(total, total_of(row));
 #pragma unroll
-                for (int i = 0; i < QUAD; i++)
+                for (int i = 0; i < FRAGMENT_WORDS; i++)
                     sums[row][0][i] += total[i];
             }
         }
@@ -153,7 +156,7 @@ class MatrixSums {
 
     // A bad sample spoils a whole column of a product and a bad tap a whole row, so a diagonal of
     // the lane's four sums shows both. Totals of floats can also overflow one by one.
-    __device__ __forceinline__ bool may_be_spoilt() const {
+    __device__ __forceinline__ bool may_have_nan() const {
         float probe = 0;
         if constexpr (FORMAT != BYTES)
 #pragma unroll
@@ -174,14 +177,16 @@ class MatrixSums {
 
     const MatrixTile<T> &tile;
     const Matrix &matrix;
-    const Weave &weave;
+    const Toeplitz &toeplitz;
     int row_bytes, cell_at[TILES];
     const unsigned *taps = nullptr;
-    unsigned next_taps[QUAD];
+    unsigned next_taps[FRAGMENT_WORDS];
 
-    __device__ __forceinline__ int pixel_bytes() const { return weave.pixel_channels * sizeof(T); }
+    __device__ __forceinline__ int pixel_bytes() const {
+        return toeplitz.pixel_channels * sizeof(T);
+    }
 
-    __device__ __forceinline__ void load_taps(unsigned (&matrix_words)[QUAD]) {
+    __device__ __forceinline__ void load_taps(unsigned (&matrix_words)[FRAGMENT_WORDS]) {
         load_vectors(matrix_words, taps);
         taps += MATRIX_BYTES / sizeof *taps;
     }
@@ -200,28 +205,28 @@ class MatrixSums {
     // Each length has code of its own, since a branch after each tap would hold up the next loads.
     // Split floats have no registers for that, and more products between two branches.
     template <int LEAST, int MOST>
-    __device__ __forceinline__ void add_strip_of(int at, int count) {
+    __device__ __forceinline__ void dispatch_filter_tile(int at, int count) {
         constexpr int MIDDLE = (LEAST + MOST) / 2;
         if constexpr (FORMAT == SPLIT_FLOATS)
-            add_strip(at, count);
+            add_filter_tile(at, count);
         else if constexpr (LEAST == MOST)
-            add_strip(at, MOST);
+            add_filter_tile(at, MOST);
         else if (count <= MIDDLE)
-            add_strip_of<LEAST, MIDDLE>(at, count);
+            dispatch_filter_tile<LEAST, MIDDLE>(at, count);
         else
-            add_strip_of<MIDDLE + 1, MOST>(at, count);
+            dispatch_filter_tile<MIDDLE + 1, MOST>(at, count);
     }
 
-    __device__ __forceinline__ void add_strip(int at, int count) {
-        Cells window[ROWS + STRIP_TAPS - 1];
+    __device__ __forceinline__ void add_filter_tile(int at, int count) {
+        Cells window[ROWS + FILTER_TILE_ROWS - 1];
 #pragma unroll
         for (int row = 0; row < ROWS - 1; row++)
             load_cells(window[row], at + row * row_bytes);
 #pragma unroll
-        for (int tap = 0; tap < STRIP_TAPS; tap++) {
+        for (int tap = 0; tap < FILTER_TILE_ROWS; tap++) {
             __syncwarp(); // keeps the loads from running further ahead than the registers allow
             load_cells(window[ROWS - 1 + tap], at + (ROWS - 1 + tap) * row_bytes);
-            unsigned held[MATRICES][QUAD];
+            unsigned held[MATRICES][FRAGMENT_WORDS];
             memcpy(held[0], next_taps, sizeof next_taps);
             if constexpr (FORMAT == SPLIT_FLOATS)
                 load_taps(held[1]);
@@ -242,7 +247,7 @@ class MatrixSums {
 
     __device__ __forceinline__ float *total_of(int row) const {
         return shared_at<float>(matrix.at.totals) +
-               (row * static_cast<int>(blockDim.x) + unhoisted(thread_index())) * QUAD;
+               (row * static_cast<int>(blockDim.x) + unhoisted(thread_index())) * FRAGMENT_WORDS;
     }
 };
 

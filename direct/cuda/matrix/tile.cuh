@@ -53,49 +53,49 @@ struct MatrixRow {
 template <class T>
 struct MatrixArguments {
     Matrix matrix;
-    DirectSum<T, float> definition; // for the input, and for results that come out as NaN
+    DirectSum<T, float> direct_sum; // for the input, and for results that come out as NaN
     ResultTile results;
     Activations activations;
     MatrixFilter filter;
     const char *prepared;
     char *output;
-    int64_t part_stride, output_step; // in bytes
-    int64_t input_step;               // of a walk
-    int whole_tiles;                  // along the batch
-    int short_walk, long_walks;       // its tiles, and the walkers that take one more
+    int64_t part_stride, output_step;    // in bytes
+    int64_t input_step;                  // of a walk
+    int whole_tiles;                     // along the batch
+    int least_iterations, longer_blocks; // its tiles, and the walkers that take one more
 
     unsigned fill_word;
-    int load_width;       // samples that are aligned and side by side: of a row, or of a pixel
-    bool has_whole_quads; // no boundary cuts such a piece
-    bool stores_pairs;    // neighbours along X are one aligned word of the result tile
-    bool is_scaled;       // sums need a factor or a bias
+    int load_width;            // samples that are aligned and side by side: of a row, or of a pixel
+    bool has_whole_load_tiles; // no boundary cuts such a piece
+    bool stores_pairs;         // neighbours along X are one aligned word of the result tile
+    bool is_scaled;            // sums need a factor or a bias
     Divisor tiles[TILE_DIMENSIONS], planes, parts; // the digits of a block's number
     Divisor sets, columns, bands, pairs;           // of a thread's
     Divisor plane_stages, phases;
     Divisor line_rows, line_items; // of a line's
-    Divisor slabs, quads;          // of a quad's in a line
+    Divisor slices, load_tiles;    // of a quad's in a line
     int loaders, line_step;        // quads that are moved side by side, and the lines between turns
     int line_bytes, channel_lines;
-    Divisor slab_vectors;                         // of cells
+    Divisor slice_vectors;                        // of cells
     Divisor vectors, ends, runs[TILE_DIMENSIONS]; // of a move's
     int vector_moves, end_moves;
 
     // The job has the geometry that is stored.
     MatrixArguments(const Job &job, const Matrix &chosen)
-        : matrix(chosen), definition(job, nullptr), results(result_tile(job.geometry, &matrix)),
+        : matrix(chosen), direct_sum(job, nullptr), results(result_tile(job.geometry, &matrix)),
           activations(job, !has_floats(matrix.format)),
           filter(matrix_filter(job.geometry, &matrix)),
           prepared(static_cast<const char *>(job.filter)), output(static_cast<char *>(job.output)),
           part_stride(output_count(job.geometry) * int64_t{sizeof(float)}),
-          output_step(results.stride[ITEM] * matrix.walkers * matrix.items),
-          input_step(job.geometry->input_batch_stride * matrix.walkers * matrix.items),
+          output_step(results.stride[ITEM] * matrix.batch_blocks * matrix.items),
+          input_step(job.geometry->input_batch_stride * matrix.batch_blocks * matrix.items),
           whole_tiles(static_cast<int>(results.length[ITEM] / matrix.items)),
-          short_walk(whole_tiles / matrix.walkers), long_walks(whole_tiles % matrix.walkers),
-          planes(job.geometry->axis[Z].output), parts(matrix.parts), sets(matrix.sets),
-          columns(matrix.columns), bands(matrix.bands),
-          pairs(larger(matrix.weave.positions / 2, 1)), plane_stages(matrix.plane_stages),
-          phases(matrix.weave.phases) {
-        definition.taps = reinterpret_cast<const float *>(prepared + filter.plain_at);
+          least_iterations(whole_tiles / matrix.batch_blocks),
+          longer_blocks(whole_tiles % matrix.batch_blocks), planes(job.geometry->axis[Z].output),
+          parts(matrix.parts), sets(matrix.sets), columns(matrix.columns), bands(matrix.bands),
+          pairs(larger(matrix.toeplitz.positions / 2, 1)), plane_stages(matrix.plane_stages),
+          phases(matrix.toeplitz.phases) {
+        direct_sum.taps = reinterpret_cast<const float *>(prepared + filter.plain_at);
         if (matrix.parts > 1)
             activations.scales = nullptr;
         is_scaled = activations.bias || activations.scales ||
@@ -108,7 +108,7 @@ struct MatrixArguments {
 
   private:
     void describe_loads(const Geometry &geometry) {
-        const Source<T> &source = definition.source;
+        const Source<T> &source = direct_sum.source;
         T fills[sizeof fill_word / sizeof(T)];
         for (T &fill : fills)
             fill = source.fill;
@@ -120,26 +120,28 @@ struct MatrixArguments {
                          : source.channel_stride;
         const int64_t starts = across | source.stride[Y] | source.stride[Z] | source.batch_stride;
         const bool is_contiguous = (loads_pixels ? source.channel_stride : source.stride[X]) == 1;
-        load_width = is_contiguous ? aligned_length(source.data, lowest_bit(starts | QUAD)) : 1;
+        load_width =
+            is_contiguous ? aligned_length(source.data, lowest_bit(starts | LOAD_TILE_SIDE)) : 1;
 
         const Axis &x = geometry.axis[X];
         const int64_t cuts = loads_pixels ? geometry.input_channels
-                                          : x.input | (x.pad + matrix.weave.lead) |
+                                          : x.input | (x.pad + matrix.toeplitz.lead) |
                                                 (matrix.tiles[PIXEL] > 1) * matrix.columns *
-                                                    matrix.weave.positions * x.step;
-        has_whole_quads = cuts % load_width == 0 &&
-                          (loads_pixels || geometry.boundary == OLACONV_BOUNDARY_CONSTANT);
+                                                    matrix.toeplitz.positions * x.step;
+        has_whole_load_tiles = cuts % load_width == 0 &&
+                               (loads_pixels || geometry.boundary == OLACONV_BOUNDARY_CONSTANT);
 
         line_rows = Divisor(matrix.staged_rows);
         line_items = Divisor(matrix.items);
-        slabs = Divisor(matrix.stage_bundles * matrix.weave.slabs);
-        quads = Divisor(loads_pixels ? slabs.value * matrix.staged_pixels
-                                     : matrix.staged_pixels / QUAD);
-        line_step = QUAD * static_cast<int>(larger(matrix_threads(&matrix) / quads.value, 1));
-        loaders = quads.value * line_step / QUAD;
-        line_bytes = matrix.transposes ? matrix.row_bytes / QUAD : matrix.row_bytes;
+        slices = Divisor(matrix.stage_k_blocks * matrix.toeplitz.slices);
+        load_tiles = Divisor(loads_pixels ? slices.value * matrix.staged_pixels
+                                          : matrix.staged_pixels / LOAD_TILE_SIDE);
+        line_step = LOAD_TILE_SIDE *
+                    static_cast<int>(larger(matrix_threads(&matrix) / load_tiles.value, 1));
+        loaders = load_tiles.value * line_step / LOAD_TILE_SIDE;
+        line_bytes = matrix.transposes ? matrix.row_bytes / SLICE_CHANNELS : matrix.row_bytes;
         channel_lines = matrix.items * matrix.staged_rows;
-        slab_vectors = Divisor(divide_up(matrix.items * matrix.item_bytes, VECTOR_BYTES));
+        slice_vectors = Divisor(divide_up(matrix.items * matrix.item_bytes, VECTOR_BYTES));
     }
 
     void describe_stores(const Geometry &geometry) {
@@ -154,9 +156,9 @@ struct MatrixArguments {
             runs[d] = Divisor(results.in_run[d] ? 1 : results.extent[d]);
         }
         stores_pairs = results.pitch[PIXEL] == element && pair_starts % (2 * element) == 0;
-        const bool is_ragged = has_ragged_runs(&results) || starts % VECTOR_BYTES != 0;
+        const bool is_unaligned = has_unaligned_runs(&results) || starts % VECTOR_BYTES != 0;
         vector_moves = results.runs * (results.run_bytes / VECTOR_BYTES);
-        end_moves = is_ragged ? results.runs * results.run_ends : 0;
+        end_moves = is_unaligned ? results.runs * results.run_ends : 0;
         ends = Divisor(results.run_ends);
         vectors = Divisor(larger(results.run_bytes / VECTOR_BYTES, 1));
     }
@@ -166,19 +168,19 @@ struct MatrixArguments {
 constexpr int ABSENT = INT32_MIN;
 
 // What a row of a matrix needs to know of its channel. The number is the prepared filter's.
-struct alignas(VECTOR_BYTES) RowNote {
+struct alignas(VECTOR_BYTES) ChannelConstants {
     float scale, bias;
     int number;
 };
 
 // What a block seldom needs waits in shared memory, since the sums leave few registers.
-struct Memo {
+struct BlockState {
     const char *first_taps[int{MATRIX_THREADS} / WARP]; // of each warp
     unsigned largest[int{MATRIX_THREADS} / WARP];       // finite_size that each has seen
     char *origin;                                       // of the first tile's results
-    unsigned spoilt; // a bit for the tiles of the walk, modulo 32, that may have a NaN
+    unsigned nan_tiles; // a bit for the tiles of the walk, modulo 32, that may have a NaN
 };
-static_assert(sizeof(Memo) <= MEMO_BYTES);
+static_assert(sizeof(BlockState) <= BLOCK_STATE_BYTES);
 
 // The block's first tile, in results, and the thread's place in it.
 template <class T>
@@ -187,11 +189,11 @@ struct MatrixTile {
     const Matrix &matrix;
     const Geometry &geometry;
     int first[TILE_DIMENSIONS], z, part, group;
-    int walk; // its tiles
+    int iterations; // its tiles
     int lane, set, column_warp;
 
     __device__ __forceinline__ MatrixTile(const MatrixArguments<T> &arguments, int block)
-        : arguments(arguments), matrix(arguments.matrix), geometry(arguments.definition.geometry),
+        : arguments(arguments), matrix(arguments.matrix), geometry(arguments.direct_sum.geometry),
           group(block), lane(static_cast<int>(threadIdx.x % WARP)),
           column_warp(__shfl_sync(~0U, static_cast<int>(threadIdx.x / WARP), 0)) {
         const auto take = [&](int d) {
@@ -201,11 +203,12 @@ struct MatrixTile {
         take(PIXEL);
         take(ROW);
         z = arguments.planes.take(group);
-        const int walker = arguments.tiles[ITEM].take(group);
-        const int start = walker < matrix.walkers ? walker : arguments.whole_tiles;
+        const int batch_block = arguments.tiles[ITEM].take(group);
+        const int start = batch_block < matrix.batch_blocks ? batch_block : arguments.whole_tiles;
         first[ITEM] = start * matrix.items;
-        walk = start < arguments.whole_tiles ? arguments.short_walk + (start < arguments.long_walks)
-                                             : 1;
+        iterations = start < arguments.whole_tiles
+                         ? arguments.least_iterations + (start < arguments.longer_blocks)
+                         : 1;
         part = arguments.parts.take(group);
         set = arguments.sets.take(column_warp);
     }
@@ -222,19 +225,22 @@ struct MatrixTile {
 
     // In the tile, for one of the lane's two rows of the warp's matrices.
     __device__ __forceinline__ MatrixRow row_of(int half) const {
-        const int positions = matrix.weave.positions;
-        MatrixRow row(arguments.pairs, positions, lane / QUAD, half);
+        const int positions = matrix.toeplitz.positions;
+        MatrixRow row(arguments.pairs, positions, lane / COLUMN_CELLS, half);
         row.channel +=
             set * (positions > 1 ? arguments.pairs.quotient(MATRIX_COLUMNS) : MATRIX_ROWS);
         return row;
     }
 
     // Four lanes share their rows.
-    __device__ __forceinline__ RowNote &note_on(int half) const {
-        return shared_at<RowNote>(matrix.at.notes)[(unhoisted(thread_index()) >> 2) * 2 + half];
+    __device__ __forceinline__ ChannelConstants &constants_of(int half) const {
+        return shared_at<ChannelConstants>(
+            matrix.at.channel_constants)[(unhoisted(thread_index()) >> 2) * 2 + half];
     }
 
-    __device__ __forceinline__ Memo &memo() const { return *shared_at<Memo>(matrix.at.memo); }
+    __device__ __forceinline__ BlockState &block_state() const {
+        return *shared_at<BlockState>(matrix.at.block_state);
+    }
 
     struct Column {
         int item, band, index; // the item is beyond the tile's for a warp's spare columns

@@ -17,7 +17,7 @@ struct RollArguments {
     int height, depth; // of the filter
     int pad[AXES];
     int output_channels, all_columns, warps, stage_steps;
-    Divisor sets, chunks, slabs, bands, channels, columns;
+    Divisor sets, chunks, z_tiles, bands, channels, columns;
     Divisor staged_columns, staged_planes, input_channels, line_steps;
 
     RollArguments(const Job &job, const Geometry &geometry, const Rolling &chosen,
@@ -27,10 +27,10 @@ struct RollArguments {
           height(static_cast<int>(geometry.axis[Y].taps)),
           depth(static_cast<int>(geometry.axis[Z].taps)), pad(),
           output_channels(static_cast<int>(geometry.output_channels)),
-          all_columns(static_cast<int>(geometry.batch) * rolling.slabs * rolling.columns),
+          all_columns(static_cast<int>(geometry.batch) * rolling.z_tiles * rolling.columns),
           warps(rolling.channels * rolling.planes),
           stage_steps(rolling.lines * rolling.stage_rows / STEP_ROWS), sets(rolling.sets),
-          chunks(rolling.chunks), slabs(rolling.slabs), bands(rolling.bands),
+          chunks(rolling.chunks), z_tiles(rolling.z_tiles), bands(rolling.bands),
           channels(rolling.channels), columns(rolling.columns),
           staged_columns(rolling.columns + rolling.halo), staged_planes(rolling.planes + depth - 1),
           input_channels(geometry.input_channels), line_steps(rolling.stage_rows / STEP_ROWS) {

@@ -55,7 +55,7 @@ enum {
     MAX_COLUMNS = 1 << 30, /* in all bands */
     ROLLING_TAPS = 8,      /* at most, across and down */
     COLUMN = 4,            /* outputs side by side */
-    CELL_BYTES = 8,        /* in the table of a staged row */
+    COPY_SOURCE_BYTES = 8, /* in the table of a staged row */
     ROW_COPIES = 5,        /* that each lane makes to stage a row */
     STAGED_ROW = ROW_COPIES * WARP,
     STEP_ROWS = 4, /* that are staged and summed at once */
@@ -72,13 +72,13 @@ typedef struct Rolling {
     int lines, stage_rows;
     int tap_slots;    /* in a row of the prepared filter */
     int channel_taps; /* slots for one output channel */
-    int slabs;
+    int z_tiles;
     int sets, chunks, bands; /* the blocks along channels, columns and rows */
     int64_t blocks;
     int64_t launches; /* 1, or one for each batch item, to which all the above then apply */
     /* Bytes of shared memory, which starts with the two buffers of samples. Stores of single
      * elements need a vector more for each thread. */
-    int buffer_bytes, taps_at, cells_at, rows_at, lines_at, shared_bytes;
+    int buffer_bytes, taps_at, sources_at, rows_at, lines_at, shared_bytes;
 } Rolling;
 
 static inline HOST_DEVICE CONSTEXPR int rolling_lead(int width) {

@@ -22,9 +22,9 @@ static Rolling count_blocks(const Geometry *geometry, Rolling rolling) {
     rolling.halo = (int)divide_up(rolling.lead + x->taps - 1, COLUMN);
     rolling.lanes = usable_lanes(rolling.columns, rolling.halo);
     rolling.sets = (int)divide_up(geometry->output_channels, rolling.channels);
-    rolling.slabs = (int)divide_up(z->output, rolling.planes);
+    rolling.z_tiles = (int)divide_up(z->output, rolling.planes);
     rolling.chunks =
-        (int)divide_up(geometry->batch * rolling.slabs * rolling.columns, rolling.lanes);
+        (int)divide_up(geometry->batch * rolling.z_tiles * rolling.columns, rolling.lanes);
     rolling.bands = (int)divide_up(y->output, rolling.band);
     rolling.blocks = geometry->groups * rolling.sets * rolling.chunks * rolling.bands;
     return rolling;
@@ -42,8 +42,8 @@ static Rolling lay_out_shared(const Geometry *geometry, Rolling rolling) {
     const int rows = (int)round_up(rolling.band + y->taps + rolling.stage_rows, 2);
     rolling.buffer_bytes = rolling.lines * rolling.stage_rows * STAGED_ROW * bytes;
     rolling.taps_at = 2 * rolling.buffer_bytes;
-    rolling.cells_at = rolling.taps_at + taps * bytes;
-    rolling.rows_at = rolling.cells_at + STAGED_ROW * CELL_BYTES;
+    rolling.sources_at = rolling.taps_at + taps * bytes;
+    rolling.rows_at = rolling.sources_at + STAGED_ROW * COPY_SOURCE_BYTES;
     rolling.lines_at = rolling.rows_at + rows * (int)sizeof(int);
     const int64_t sheets = divide_up(rolling.lanes - 1, rolling.columns) + 1;
     rolling.shared_bytes = (int)round_up(

@@ -18,10 +18,10 @@ class Stager {
         const int sheets = roll.columns.quotient(band.column + columns - 1) + 1;
         const int samples = (columns + sheets * roll.rolling.halo) * COLUMN;
         const int left = band.column * COLUMN - roll.pad[X];
-        const bool needs_no_fold = source.boundary == OLACONV_BOUNDARY_CONSTANT ||
-                                   (sheets == 1 && source.holds(X, left, left + samples - 1));
-        is_linear = needs_no_fold && sheets == 1 && source.stride[X] == 1;
-        copies_vectors = MAY_COPY_VECTORS && needs_no_fold;
+        const bool needs_no_remap = source.boundary == OLACONV_BOUNDARY_CONSTANT ||
+                                    (sheets == 1 && source.holds(X, left, left + samples - 1));
+        is_linear = needs_no_remap && sheets == 1 && source.stride[X] == 1;
+        copies_vectors = MAY_COPY_VECTORS && needs_no_remap;
         const int width = copies_vectors ? COLUMN : 1;
         const int first_x = left + band.lane * width;
 #pragma unroll
@@ -31,7 +31,7 @@ class Stager {
                     static_cast<unsigned>(source.length[X]))
                 present |= 1U << copy;
         if (!is_linear)
-            list_cells(band, samples, width);
+            list_sources(band, samples, width);
         list_rows(band);
         list_lines(band, sheets, is_linear ? left : 0);
     }
@@ -57,7 +57,7 @@ class Stager {
     using Rows = Pack<int, STEP_ROWS>;
 
     // What one copy of a staged row reads.
-    struct alignas(CELL_BYTES) Cell {
+    struct alignas(COPY_SOURCE_BYTES) CopySource {
         int offset;
         int first_line; // of its sheet
     };
@@ -106,12 +106,13 @@ class Stager {
         bool exists[ROW_COPIES + 1] = {};
 #pragma unroll
         for (int copy = 0; copy < COPIES; copy++) {
-            const Cell cell = shared_at<Cell>(roll.rolling.cells_at)[copy * WARP + lane];
-            const float *const start = starts[cell.first_line];
-            exists[copy] = start && cell.offset != ABSENT;
-            samples[copy] = settled(displaced(start, cell.offset));
+            const CopySource entry =
+                shared_at<CopySource>(roll.rolling.sources_at)[copy * WARP + lane];
+            const float *const start = starts[entry.first_line];
+            exists[copy] = start && entry.offset != ABSENT;
+            samples[copy] = settled(displaced(start, entry.offset));
         }
-        const auto copy_cells = [&](auto has_row) {
+        const auto copy_listed = [&](auto has_row) {
             for_each_copy<WIDTH>(staged, lane, [&](int copy, int row, float *destination) {
                 // Rows this short are followed in memory by the next ones.
                 copy_or_zero_async<BYTES, true>(destination, displaced(samples[copy], rows.at[row]),
@@ -119,23 +120,23 @@ class Stager {
             });
         };
         if (WIDTH == 1 && min(min(rows.at[0], rows.at[1]), min(rows.at[2], rows.at[3])) != ABSENT)
-            copy_cells([](int) { return true; });
+            copy_listed([](int) { return true; });
         else
-            copy_cells([&](int row) { return rows.at[row] != ABSENT; });
+            copy_listed([&](int row) { return rows.at[row] != ABSENT; });
     }
 
     // Each sheet's columns are followed by their halo.
-    __device__ __forceinline__ void list_cells(const Band &band, int samples, int width) const {
+    __device__ __forceinline__ void list_sources(const Band &band, int samples, int width) const {
 #pragma unroll 1
-        for (int cell = thread_index(); cell < (width > 1 ? 2 * WARP : STAGED_ROW);
-             cell += roll.warps * WARP) {
-            const int place = cell * width;
+        for (int entry = thread_index(); entry < (width > 1 ? 2 * WARP : STAGED_ROW);
+             entry += roll.warps * WARP) {
+            const int place = entry * width;
             int sheet = band.column + place / COLUMN;
             const int x = roll.staged_columns.take(sheet) * COLUMN + place % COLUMN;
-            shared_at<Cell>(roll.rolling.cells_at)[cell] =
-                place < samples ? Cell{offset_along(roll.source, X, x - roll.pad[X]),
-                                       sheet * roll.rolling.lines}
-                                : Cell{ABSENT, 0};
+            shared_at<CopySource>(roll.rolling.sources_at)[entry] =
+                place < samples ? CopySource{offset_along(roll.source, X, x - roll.pad[X]),
+                                             sheet * roll.rolling.lines}
+                                : CopySource{ABSENT, 0};
         }
     }
 
@@ -158,7 +159,7 @@ class Stager {
             const int plane = roll.staged_planes.take(item),
                       channel = roll.input_channels.take(item);
             item += band.sheet;
-            const int z = roll.slabs.take(item) * roll.rolling.planes + plane;
+            const int z = roll.z_tiles.take(item) * roll.rolling.planes + plane;
             shared_at<const float *>(roll.rolling.lines_at)[line] = source.along(
                 source.map(item, int64_t{band.group} * roll.input_channels.value + channel) + x, Z,
                 z - roll.pad[Z]);

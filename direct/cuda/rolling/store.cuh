@@ -14,7 +14,7 @@ class Writer {
         : roll(roll), scratch_at(roll.rolling.shared_bytes + band.warp * WARP * VECTOR_BYTES) {
         const Sink<float> &sink = roll.sink;
         int first_item = band.sheet;
-        const int first_z = roll.slabs.take(first_item) * roll.rolling.planes;
+        const int first_z = roll.z_tiles.take(first_item) * roll.rolling.planes;
 #pragma unroll
         for (int i = 0; i < STORES; i++) {
             const int place =
@@ -23,7 +23,7 @@ class Writer {
             const bool in_chunk = place / COLUMN < roll.rolling.lanes && item < roll.all_columns &&
                                   band.channel + band.warp_channel < roll.output_channels;
             const int x = roll.columns.take(item) * COLUMN + place % COLUMN;
-            const int z = roll.slabs.take(item) * roll.rolling.planes + band.warp_plane;
+            const int z = roll.z_tiles.take(item) * roll.rolling.planes + band.warp_plane;
             offsets[i] = in_chunk && x + WINDOW <= static_cast<int>(sink.length[X]) &&
                                  z < static_cast<int>(sink.length[Z])
                              ? (item - first_item) * static_cast<int>(sink.batch_stride) +

@@ -12,16 +12,16 @@ typedef struct Demand {
 } Demand;
 
 /* The first and last tiles of a folded signal are ragged. */
-static double ragged_share(const Tiling *tiling) {
+static double end_tile_share(const Tiling *tiling) {
     return tiling->folded ? fmin(1, 2 / (double)tiling->axis[X].tiles) : 0;
 }
 
 static void add_copies(Demand *demand, const TiledConstants *fitted, const Tiling *tiling,
                        double elements, int length) {
-    const double ragged = ragged_share(tiling);
+    const double end_share = end_tile_share(tiling);
     const double copies = elements / WARP / length;
     demand->slots +=
-        copies * fitted->slots_per_copy + ragged * elements / WARP * fitted->slots_per_ragged_copy;
+        copies * fitted->slots_per_copy + end_share * elements / WARP * fitted->slots_per_end_copy;
     demand->shared_cycles += copies * (length > 1 ? 6 : 4);
 }
 
@@ -42,7 +42,7 @@ static double bank_conflicts(const Tiling *tiling) {
     return 1 + fmin(1, 7.0 / across);
 }
 
-static Demand sweeps_of_one_warp(const Request *request, const Tiling *tiling) {
+static Demand inner_loops_of_one_warp(const Request *request, const Tiling *tiling) {
     const TiledConstants *fitted = &request->constants->tiled;
     const Geometry *geometry = request->geometry;
     const ThreadShape *shape = &tiling->shape;
@@ -53,21 +53,22 @@ static Demand sweeps_of_one_warp(const Request *request, const Tiling *tiling) {
                                  operations_per_product(geometry) *
                                  arithmetic_slots(request->facts, geometry->sum_dtype);
 
-    const double chunks = (double)divide_up(tiling->lead + x->taps, SWEEP_WIDTH);
-    const double strips = channels * (double)geometry->axis[Z].taps * x->tap_phases * chunks;
-    const double sweeps = strips * tiling->axis[Y].tap_phases;
-    const double tap_rows = strips * (double)geometry->axis[Y].taps;
+    const double filter_tiles_across = (double)divide_up(tiling->lead + x->taps, FILTER_TILE_WIDTH);
+    const double filter_tiles =
+        channels * (double)geometry->axis[Z].taps * x->tap_phases * filter_tiles_across;
+    const double inner_loops = filter_tiles * tiling->axis[Y].tap_phases;
+    const double tap_rows = filter_tiles * (double)geometry->axis[Y].taps;
     const double row_loads =
-        shape->step + ceil(((tiling->lead + x->taps) / chunks - 1) / tiling->vector);
+        shape->step + ceil(((tiling->lead + x->taps) / filter_tiles_across - 1) / tiling->vector);
     const bool slides = shape->channels == 1;
     const double sample_loads =
-        row_loads * (slides ? tap_rows + sweeps * (shape->rows - 1) : tap_rows * shape->rows);
+        row_loads * (slides ? tap_rows + inner_loops * (shape->rows - 1) : tap_rows * shape->rows);
     const double tap_loads =
         channels * tiling->channel_taps * (double)element_bytes(geometry->tap_dtype) / VECTOR_BYTES;
     return (Demand){
         .slots = multiply_adds * fitted->slots_per_multiply_add + sample_loads + tap_loads +
-                 sweeps * fitted->slots_per_sweep + tap_rows * fitted->slots_per_tap_row +
-                 (slides ? 0 : taps * fitted->slots_per_tap),
+                 inner_loops * fitted->slots_per_filter_tile +
+                 tap_rows * fitted->slots_per_tap_row + (slides ? 0 : taps * fitted->slots_per_tap),
         .shared_cycles = sample_loads * 4 * bank_conflicts(tiling) + tap_loads * 2,
     };
 }
@@ -82,7 +83,7 @@ static Demand tile_demand(const Request *request, const Tiling *tiling) {
     const double warps = (double)tiling->threads / WARP, passes = tiling->choice.passes;
     const double vectors = shape->rows * shape->channels;
     const double stores = vectors * stores_per_vector(tiling);
-    const Demand pass = sweeps_of_one_warp(request, tiling);
+    const Demand pass = inner_loops_of_one_warp(request, tiling);
     Demand demand = {
         .slots = warps * (passes * (pass.slots + fitted->slots_per_pass +
                                     stores * fitted->slots_per_store) +
@@ -141,7 +142,7 @@ static double scatter_seconds(const Request *request, const Tiling *tiling) {
 
 static double folded_cycles(const TiledConstants *fitted, const Tiling *tiling) {
     const double sample_cycles =
-        ragged_share(tiling) * fitted->ragged_sample_cycles +
+        end_tile_share(tiling) * fitted->end_sample_cycles +
         (tiling->load_length < tiling->vector) * fitted->narrow_sample_cycles;
     return tiling->folded ? (tiling->stages - 1) * fitted->folded_stage_cycles +
                                 sample_cycles * staged_samples(tiling) / tiling->threads

@@ -132,13 +132,13 @@ static inline TileView input_view(const Geometry &geometry, const Tiling &tiling
 
 // Byte strides of the output's planes in shared memory.
 struct OutputStrides {
-    int element, row, plane, set, map, slice;
+    int element, row, plane, set, map, z_plane;
 
     OutputStrides(const Geometry &geometry, const Tiling &tiling)
         : element(static_cast<int>(element_bytes(geometry.input_dtype))),
           row(element * tiling.axis[X].outputs), plane(element * tiling.output_plane),
           set(plane * tiling.round_channels), map(set * tiling.choice.sets),
-          slice(map * tiling.maps) {}
+          z_plane(map * tiling.maps) {}
 };
 
 // The rows end with a digit for the round, which has no place in shared memory.
@@ -173,7 +173,7 @@ static inline TileView output_view(const Geometry &geometry, const Tiling &tilin
     view.columns.require(X);
     view.rows.add(Y, tile[Y].outputs, tile[Y].output_period, shared.row);
     view.rows.require(Y);
-    view.rows.add(Z, tile[Z].outputs, tile[Z].output_period, shared.slice);
+    view.rows.add(Z, tile[Z].outputs, tile[Z].output_period, shared.z_plane);
     view.rows.require(Z);
     view.rows.add(ITEM, choice.items, 1, shared.map * choice.phases * choice.groups);
     if (!view.tables.interleaved) {
@@ -189,7 +189,7 @@ static inline Digits thread_digits(const Geometry &geometry, const Tiling &tilin
     const TileChoice &choice = tiling.choice;
     const OutputStrides shared(geometry, tiling);
     const int per_thread[AXES] = {1, tiling.shape.rows, tiling.vector};
-    const int stride[AXES] = {shared.slice, shared.row, shared.element};
+    const int stride[AXES] = {shared.z_plane, shared.row, shared.element};
     Digits digits;
     for (int axis = X; axis >= Z; axis--) {
         digits.add(axis, choice.threads[axis],

@@ -43,7 +43,7 @@ static __device__ __forceinline__ void stage_packs(const TileArguments<T, Tap> &
                                                    const TileRecord &record, const T *origin,
                                                    int buffer_at) {
     const int first = record.first_whole, end = record.end_whole;
-    for_each_unit(tile.input_walk, [&](int pack, int first_batch, int end_batch) {
+    for_each_unit(tile.input_work, [&](int pack, int first_batch, int end_batch) {
         const int column = pack * WIDTH;
         if (WIDTH == 1 || (column >= first && column < end))
             stage_column<WIDTH>(tile, origin, buffer_at, column, first_batch, end_batch);
@@ -61,28 +61,28 @@ static __device__ __forceinline__ void stage_sides(const TileArguments<T, Tap> &
 #pragma unroll 1
     for (int i = thread_index() % LANES; i < left; i += LANES)
 #pragma unroll 1
-        for (int batch = thread_index() / LANES; batch < tile.input_walk.batches;
+        for (int batch = thread_index() / LANES; batch < tile.input_work.batches;
              batch += tile.tiling.threads / LANES)
             stage_column<1>(tile, origin, buffer_at, i < first ? i : i - first + end, batch,
                             batch + 1);
 }
 
 template <class T, class Tap>
-static __device__ __forceinline__ void stage_ragged(const TileArguments<T, Tap> &tile,
-                                                    const TileRecord &record, const T *origin,
-                                                    int buffer_at) {
+static __device__ __forceinline__ void stage_at_signal_end(const TileArguments<T, Tap> &tile,
+                                                           const TileRecord &record,
+                                                           const T *origin, int buffer_at) {
     const Source<T> &source = tile.source;
-    for_each_ragged(tile.input_tile, record, shared_at<Place>(tile.tiling.input.rows_at),
-                    [&](const Place &place, int64_t x) {
-                        const T *line = place.offset == Place::ABSENT
-                                            ? nullptr
-                                            : origin + (place.offset - x * source.stride[X]);
-                        T *const staged = shared_at<T>(buffer_at + place.shared);
-                        if (const T *sample = source.along(line, X, x))
-                            copy_async<sizeof(T)>(staged, sample);
-                        else
-                            *staged = source.fill;
-                    });
+    for_each_at_signal_end(tile.input_tile, record, shared_at<Place>(tile.tiling.input.rows_at),
+                           [&](const Place &place, int64_t x) {
+                               const T *line = place.offset == Place::ABSENT
+                                                   ? nullptr
+                                                   : origin + (place.offset - x * source.stride[X]);
+                               T *const staged = shared_at<T>(buffer_at + place.shared);
+                               if (const T *sample = source.along(line, X, x))
+                                   copy_async<sizeof(T)>(staged, sample);
+                               else
+                                   *staged = source.fill;
+                           });
 }
 
 template <class T, class Tap>
@@ -93,14 +93,14 @@ stage_taps(const TileArguments<T, Tap> &tile, const TileRecord &record, int stag
     for (int index = thread_index(); index < tiling.taps_bytes / VECTOR_BYTES;
          index += tiling.threads) {
         int group = index;
-        const int vector = tile.bank_vectors.take(group), set = tile.sets.take(group);
+        const int vector = tile.set_vectors.take(group), set = tile.sets.take(group);
         // A set past the group's last copies taps that go unused; one past all groups must not.
-        const int64_t bank = record.first_bank + group * tiling.sets + set;
-        if (bank < tile.input_tile.extent[GROUP].length * tiling.sets)
+        const int64_t global_set = record.first_set + group * tiling.sets + set;
+        if (global_set < tile.input_tile.extent[GROUP].length * tiling.sets)
             copy_async<VECTOR_BYTES>(
                 shared_at<Vector<Tap>>(buffer_at) + index,
                 reinterpret_cast<const Vector<Tap> *>(tile.taps) +
-                    ((bank * tiling.stages + stage) * tile.bank_vectors.value + vector));
+                    ((global_set * tiling.stages + stage) * tile.set_vectors.value + vector));
     }
 }
 
@@ -120,8 +120,8 @@ static __device__ __forceinline__ void start_stage(const TileArguments<T, Tap> &
     const T *const origin =
         settled(tile.source.data + (record.input_offset + stage * tile.stage_stride));
     const int buffer_at = tiling.samples_at + buffer * tiling.samples_bytes;
-    if (record.ragged_input) {
-        stage_ragged(tile, record, origin, buffer_at);
+    if (record.input_crosses_end) {
+        stage_at_signal_end(tile, record, origin, buffer_at);
     } else {
         with_length<VECTOR_LENGTH<T>>(tile.load_length, [&]<int WIDTH>() {
             stage_packs<WIDTH>(tile, record, origin, buffer_at);

@@ -10,14 +10,14 @@ struct alignas(16) TileRecord {
     int64_t input_offset;            // of the tile's first sample, which may lie outside the input
     uint16_t first_whole, end_whole; // staged columns that no boundary cuts through or reorders
     bool new_input_tables;           // the previous tile's do not serve
-    bool ragged_input;               // folded, and over an end of the signal
+    bool input_crosses_end;          // folded, and over an end of the signal
     bool is_last;
     alignas(16) int64_t output_offset;
     bool new_output_tables;
-    bool ragged_output;
+    bool output_crosses_end;
     uint8_t store_length; // 1 where the tile ends within a pack
     alignas(16) int64_t origin[DIMENSIONS];
-    int64_t first_bank; // of taps, as [group][set]
+    int64_t first_set; // of taps, as [group][set]
 };
 static_assert(sizeof(TileRecord) == TILE_RECORD_BYTES);
 
@@ -81,13 +81,14 @@ static __device__ __forceinline__ void describe_tiles(const TileArguments<T, Tap
     record.output_offset = output_offset;
     record.new_input_tables = new_input;
     record.new_output_tables = new_output;
-    record.ragged_input = tiling.folded && !tile.input_tile.extent[X].holds_tile(record.origin[X]);
-    record.ragged_output = tiling.folded && !is_inside;
+    record.input_crosses_end =
+        tiling.folded && !tile.input_tile.extent[X].holds_tile(record.origin[X]);
+    record.output_crosses_end = tiling.folded && !is_inside;
     record.store_length = static_cast<uint8_t>(
         is_inside || (x.length & (tile.store_length - 1)) == 0 ? tile.store_length : 1);
     record.is_last = index + blocks >= tiling.tiles;
-    record.first_bank = record.origin[GROUP] * tiling.sets +
-                        static_cast<unsigned>(record.origin[CHANNEL]) / tiling.shape.channels;
+    record.first_set = record.origin[GROUP] * tiling.sets +
+                       static_cast<unsigned>(record.origin[CHANNEL]) / tiling.shape.channels;
     find_whole_columns(record, tile);
 }
 

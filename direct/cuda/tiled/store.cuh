@@ -8,19 +8,20 @@
 #include "direct/cuda/tiled/tables.cuh"
 
 // The part of a worker's sums that lies inside the output. Like the tables, it seldom changes.
-struct alignas(16) Share {
+struct alignas(16) ThreadOutputs {
     int offset;         // from the tile's origin
     int rows, channels; // from its first to the output's end; no rows if it has nothing to do
     int room;           // along X, from its first output in its last row
 };
 
 template <class T, class Tap>
-static __device__ __forceinline__ Share share_of(const TileArguments<T, Tap> &tile,
-                                                 const TileRecord &record, int worker) {
+static __device__ __forceinline__ ThreadOutputs thread_outputs(const TileArguments<T, Tap> &tile,
+                                                               const TileRecord &record,
+                                                               int worker) {
     const Tiling &tiling = tile.tiling;
     const TileView &view = tile.output_tile;
     bool present = worker < tiling.workers;
-    Share share = {0, 0, 1, 0};
+    ThreadOutputs owned = {0, 0, 1, 0};
     int room_x = 0, room_y = 0, first_row = 0;
     tile.threads.decode(worker, [&](int dimension, int distance) {
         const Extent &extent = view.extent[dimension];
@@ -28,24 +29,24 @@ static __device__ __forceinline__ Share share_of(const TileArguments<T, Tap> &ti
             static_cast<int>(smaller(extent.length - record.origin[dimension], INT32_MAX)) -
             distance;
         present = present && room > 0;
-        share.offset += static_cast<int>(distance * extent.stride);
+        owned.offset += static_cast<int>(distance * extent.stride);
         room_x = dimension == X ? room : room_x;
         room_y = dimension == Y ? room : room_y;
         first_row = dimension == Y ? distance : first_row;
-        share.channels = dimension == CHANNEL ? room : share.channels;
+        owned.channels = dimension == CHANNEL ? room : owned.channels;
     });
     const int room = tiling.folded ? room_x - first_row * view.fold_step : room_y;
     const int row_step = tiling.folded ? view.fold_step : tiling.axis[Y].output_period;
-    share.rows = present && room > 0 ? (room - 1) / row_step + 1 : 0;
-    share.room = tiling.folded ? room - (share.rows - 1) * row_step : room_x;
-    return share;
+    owned.rows = present && room > 0 ? (room - 1) / row_step + 1 : 0;
+    owned.room = tiling.folded ? room - (owned.rows - 1) * row_step : room_x;
+    return owned;
 }
 
 // Stores a vector at `column` of one of a worker's rows, in packs of WIDTH. Rows end at a whole
 // pack.
 template <int WIDTH, class T, class Tap>
 static __device__ __forceinline__ void store_vector(const TileArguments<T, Tap> &tile, T *first,
-                                                    const Share &share, int row, int column,
+                                                    const ThreadOutputs &owned, int row, int column,
                                                     const Vector<T> &sums) {
     const int period = WIDTH == 1 ? tile.tiling.axis[X].output_period : 1;
     const int stride =
@@ -56,8 +57,8 @@ static __device__ __forceinline__ void store_vector(const TileArguments<T, Tap> 
 #pragma unroll
         for (int j = 0; j < WIDTH; j++)
             pack.at[j] = sums.at[i + j];
-        if (column + i == 0 || (column + i) * period < share.room ||
-            (tile.tiling.folded && row + 1 < share.rows))
+        if (column + i == 0 || (column + i) * period < owned.room ||
+            (tile.tiling.folded && row + 1 < owned.rows))
             *reinterpret_cast<Pack<T, WIDTH> *>(first + (column + i) * stride) = pack;
     }
 }
@@ -65,10 +66,10 @@ static __device__ __forceinline__ void store_vector(const TileArguments<T, Tap> 
 // Stores the sums of one pass.
 template <int WIDTH, class T, class Tap, int ROWS, int CHANNELS>
 static __device__ __forceinline__ void store_directly(const TileArguments<T, Tap> &tile, T *origin,
-                                                      const Share &share, int first_row,
+                                                      const ThreadOutputs &owned, int first_row,
                                                       const Vector<T> (&sums)[ROWS][CHANNELS]) {
     const auto channel_stride = static_cast<int>(tile.output_tile.extent[CHANNEL].stride);
-    origin = settled(origin + (share.offset + first_row * tile.output_row_stride));
+    origin = settled(origin + (owned.offset + first_row * tile.output_row_stride));
     const auto store_within = [&](int rows, int channels) {
 #pragma unroll
         for (int row = 0; row < ROWS; row++)
@@ -77,12 +78,12 @@ static __device__ __forceinline__ void store_directly(const TileArguments<T, Tap
                 if (row < rows && channel < channels)
                     store_vector<WIDTH>(
                         tile, origin + (row * tile.output_row_stride + channel * channel_stride),
-                        share, first_row + row, 0, sums[row][channel]);
+                        owned, first_row + row, 0, sums[row][channel]);
     };
-    if (share.rows - first_row >= ROWS && share.channels >= CHANNELS) // most, with no test left
+    if (owned.rows - first_row >= ROWS && owned.channels >= CHANNELS) // most, with no test left
         store_within(ROWS, CHANNELS);
     else
-        store_within(share.rows - first_row, share.channels);
+        store_within(owned.rows - first_row, owned.channels);
 }
 
 template <class T, class Tap>
@@ -91,15 +92,15 @@ static __device__ __forceinline__ void write_round(const TileArguments<T, Tap> &
                                                    int buffer_at, int round) {
     const TileView &view = tile.output_tile;
     const int rows_at = view.tables.rows_at + round * tile.round_rows.value * PLACE_BYTES;
-    if (record.ragged_output) {
-        for_each_ragged(view, record, shared_at<Place>(rows_at),
-                        [&](const Place &place, int64_t x) {
-                            if (place.offset != Place::ABSENT && x < view.extent[X].length)
-                                origin[place.offset] = *shared_at<T>(buffer_at + place.shared);
-                        });
+    if (record.output_crosses_end) {
+        for_each_at_signal_end(
+            view, record, shared_at<Place>(rows_at), [&](const Place &place, int64_t x) {
+                if (place.offset != Place::ABSENT && x < view.extent[X].length)
+                    origin[place.offset] = *shared_at<T>(buffer_at + place.shared);
+            });
         return;
     }
-    for_each_unit(tile.output_walk, [&](int index, int first_batch, int end_batch) {
+    for_each_unit(tile.output_work, [&](int index, int first_batch, int end_batch) {
         const Place column = shared_at<Place>(view.tables.columns_at)[index];
         if (column.offset == Place::ABSENT)
             return;
@@ -124,7 +125,7 @@ static __device__ __forceinline__ void write_round(const TileArguments<T, Tap> &
 template <class T, class Tap, int ROWS, int CHANNELS>
 static __device__ __forceinline__ void
 store_through_shared(const TileArguments<T, Tap> &tile, const TileRecord &record, int buffer_at,
-                     const Share &share, const Vector<T> (&sums)[ROWS][CHANNELS]) {
+                     const ThreadOutputs &owned, const Vector<T> (&sums)[ROWS][CHANNELS]) {
     const Tiling &tiling = tile.tiling;
     const int row_bytes = tiling.axis[X].outputs * int{sizeof(T)};
     const int plane_bytes = tiling.output_plane * int{sizeof(T)};
@@ -135,7 +136,7 @@ store_through_shared(const TileArguments<T, Tap> &tile, const TileRecord &record
         __syncthreads();
 #pragma unroll
         for (int channel = 0; channel < CHANNELS; channel++) {
-            if (share.rows == 0 || channel < first || channel >= first + tiling.round_channels)
+            if (owned.rows == 0 || channel < first || channel >= first + tiling.round_channels)
                 continue;
 #pragma unroll
             for (int row = 0; row < ROWS; row++)

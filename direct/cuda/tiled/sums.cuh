@@ -5,21 +5,22 @@
 #include "direct/cuda/tiled/register_tile.cuh"
 #include "direct/cuda/tiled/tile.cuh"
 
-struct alignas(16) StripRecord {
+struct alignas(16) FilterTileRecord {
     int samples, taps; // in bytes from the thread's first
     int height;
     int kind; // of sweep; a later tap phase may be too short to have this strip
 };
-static_assert(sizeof(StripRecord) == STRIP_RECORD_BYTES);
+static_assert(sizeof(FilterTileRecord) == FILTER_TILE_RECORD_BYTES);
 
 template <int CHANNELS, class T, class Tap>
-static __device__ __forceinline__ StripRecord describe_strip(const TileArguments<T, Tap> &tile,
-                                                             int index) {
+static __device__ __forceinline__ FilterTileRecord
+describe_filter_tile(const TileArguments<T, Tap> &tile, int index) {
     const Tiling &tiling = tile.tiling;
     const TileAxis &x = tiling.axis[X], &y = tiling.axis[Y];
-    const int left =
-        SWEEP_WIDTH * take_small_digit(index, (tiling.lead + x.taps - 1) / SWEEP_WIDTH + 1);
-    const int top = SWEEP_HEIGHT * take_small_digit(index, (y.taps - 1) / SWEEP_HEIGHT + 1);
+    const int left = FILTER_TILE_WIDTH *
+                     take_small_digit(index, (tiling.lead + x.taps - 1) / FILTER_TILE_WIDTH + 1);
+    const int top =
+        FILTER_TILE_HEIGHT * take_small_digit(index, (y.taps - 1) / FILTER_TILE_HEIGHT + 1);
     const int phase_x = take_small_digit(index, x.tap_phases);
     const int phase_y = take_small_digit(index, y.tap_phases);
     const int depth = take_small_digit(index, tile.filter_taps[Z]), channel = index;
@@ -28,24 +29,25 @@ static __device__ __forceinline__ StripRecord describe_strip(const TileArguments
     const int columns = x.taps - ((x.taps - 1) * x.tap_period + phase_x >= tile.filter_taps[X]);
     const int rows = y.taps - ((y.taps - 1) * y.tap_period + phase_y >= tile.filter_taps[Y]);
     const int lead = left == 0 ? tiling.lead : 0;
-    const int width = min(tiling.lead + columns - left, int{SWEEP_WIDTH}) - lead;
-    const int height = min(rows - top, int{SWEEP_HEIGHT});
+    const int width = min(tiling.lead + columns - left, int{FILTER_TILE_WIDTH}) - lead;
+    const int height = min(rows - top, int{FILTER_TILE_HEIGHT});
 
     const int filter_row = depth * tile.filter_taps[Y] + top * y.tap_period + phase_y;
     const int slot = (filter_row * x.tap_phases + phase_x) * tiling.tap_slots + left;
     return {staged_row_at<T>(tiling, channel, depth, phase_y, phase_x, top) + left * int{sizeof(T)},
             (channel * tiling.channel_taps + slot * CHANNELS) * int{sizeof(Tap)}, height,
-            kind_of_strip<T, CHANNELS>(lead, width, height)};
+            kind_of_filter_tile<T, CHANNELS>(lead, width, height)};
 }
 
 template <int CHANNELS, class T, class Tap>
-static __device__ __forceinline__ void describe_strips(const TileArguments<T, Tap> &tile) {
+static __device__ __forceinline__ void describe_filter_tiles(const TileArguments<T, Tap> &tile) {
     const Tiling &tiling = tile.tiling;
     // From the last thread down, since the first warp describes the tiles.
 #pragma unroll 1
-    for (int index = tiling.threads - 1 - thread_index(); index < tiling.strips;
+    for (int index = tiling.threads - 1 - thread_index(); index < tiling.filter_tiles;
          index += tiling.threads)
-        shared_at<StripRecord>(tiling.strips_at)[index] = describe_strip<CHANNELS>(tile, index);
+        shared_at<FilterTileRecord>(tiling.filter_tiles_at)[index] =
+            describe_filter_tile<CHANNELS>(tile, index);
 }
 
 template <class T, class Tap, int ROWS, int CHANNELS, int STEP>
@@ -67,18 +69,17 @@ class Accumulator {
         const char *samples = shared_at<char>(first.sample + buffer * tiling.samples_bytes +
                                               first_row * tile.sample_pitch);
         const char *taps = shared_at<char>(first.tap + buffer * tile.tap_buffer_bytes);
-        const StripRecord *record = shared_at<StripRecord>(tiling.strips_at), *const end =
-                                                                                  record +
-                                                                                  tiling.strips;
+        const FilterTileRecord *record = shared_at<FilterTileRecord>(tiling.filter_tiles_at),
+                               *const end = record + tiling.filter_tiles;
 #pragma unroll 1
         do {
-            const StripRecord strip = *record;
+            const FilterTileRecord filter_tile = *record;
             if (tiling.long_sum)
-                make_room(strip.height * tile.strip_width);
-            sweep<T, Tap, STEP>(sums,
-                                {samples + strip.samples, taps + strip.taps, tile.sample_pitch,
-                                 tile.tap_pitch, strip.height},
-                                strip.kind);
+                make_room(filter_tile.height * tile.filter_tile_width);
+            accumulate<T, Tap, STEP>(sums,
+                                     {samples + filter_tile.samples, taps + filter_tile.taps,
+                                      tile.sample_pitch, tile.tap_pitch, filter_tile.height},
+                                     filter_tile.kind);
         } while (++record != end);
     }
 

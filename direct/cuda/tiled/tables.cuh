@@ -26,7 +26,8 @@ static __device__ __forceinline__ Place place_of(const TileView &view, const Dig
     bool present = true;
     const int shared = digits.decode(index, [&](int dimension, int distance) {
         const Extent &extent = view.extent[dimension];
-        if (dimension != X || view.fold_step == 0) { // a fold's ends are left to for_each_ragged
+        if (dimension != X ||
+            view.fold_step == 0) { // a fold's ends are left to for_each_at_signal_end
             const int64_t start = extent.start(record.origin[dimension]);
             const int64_t found =
                 extended_index(start + distance, extent.length,
@@ -61,20 +62,21 @@ static __device__ __forceinline__ void build_tables(const TileView &view, const 
 
 // Calls visit(column index, first batch, end batch) for each of the thread's units.
 template <class Visit>
-static __device__ __forceinline__ void for_each_unit(const Walk &walk, Visit visit) {
+static __device__ __forceinline__ void for_each_unit(const TableWork &work, Visit visit) {
 #pragma unroll 1
-    for (int unit = thread_index(); unit < walk.units; unit += static_cast<int>(blockDim.x)) {
+    for (int unit = thread_index(); unit < work.units; unit += static_cast<int>(blockDim.x)) {
         int run = unit;
-        const int column = walk.columns.take(run);
-        visit(column, run * walk.run, min((run + 1) * walk.run, walk.batches));
+        const int column = work.columns.take(run);
+        visit(column, run * work.run, min((run + 1) * work.run, work.batches));
     }
 }
 
 // At the ends of a folded signal, rows and columns are not independent. Calls visit(place, x) for
 // each cell, with the coordinate along X that the place's offset takes for granted.
 template <class Visit>
-static __device__ __forceinline__ void
-for_each_ragged(const TileView &view, const TileRecord &record, const Place *rows, Visit visit) {
+static __device__ __forceinline__ void for_each_at_signal_end(const TileView &view,
+                                                              const TileRecord &record,
+                                                              const Place *rows, Visit visit) {
     const int lanes = min(view.tables.columns, int{WARP});
     const int teams = static_cast<int>(blockDim.x) / lanes, team = thread_index() / lanes;
 #pragma unroll 1

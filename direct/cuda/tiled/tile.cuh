@@ -9,11 +9,11 @@
 
 // Shares out the cells of a table's rows and columns. A unit of work is `run` batches of rows in
 // one column, and neighbouring threads take neighbouring columns.
-struct Walk {
+struct TableWork {
     Divisor columns;
     int batches, run = 1, units = 0;
 
-    Walk(int rows, int column_count, int threads)
+    TableWork(int rows, int column_count, int threads)
         : columns(column_count), batches(static_cast<int>(divide_up(rows, ROW_BATCH))) {
         // Long runs save arithmetic and short ones spread the work. A unit costs half a batch.
         int64_t least = INT64_MAX;
@@ -41,14 +41,14 @@ struct TileArguments {
     bool fills_zeros;                              // or nothing at all
     int load_length, store_length;                 // as far as the pointers allow too
     int sample_pitch, tap_pitch, tap_buffer_bytes; // in bytes
-    int strip_width;                               // of the widest
+    int filter_tile_width;                         // of the widest
     int pass_rows;                                 // that all the workers cover in one pass
     int whole_batches;                             // in the input's row table
     int output_row_stride;
     Digits tiles, threads;
     TileView input_tile, output_tile;
-    Walk input_walk, output_walk;
-    Divisor bank_vectors; // of one set's taps in a stage
+    TableWork input_work, output_work;
+    Divisor set_vectors; // of one set's taps in a stage
     Divisor sets;
     Divisor input_rows, round_rows; // in the tables, with their padding
     Divisor set_channels, phases, groups, threads_along[AXES];
@@ -65,16 +65,16 @@ struct TileArguments {
           tap_pitch(int{sizeof(Tap)} * tiling.axis[Y].tap_period * tiling.axis[X].tap_phases *
                     tiling.tap_slots * tiling.shape.channels),
           tap_buffer_bytes(tiling.fixed_taps ? 0 : tiling.taps_bytes),
-          strip_width(static_cast<int>(smaller(tiling.axis[X].taps, SWEEP_WIDTH))),
+          filter_tile_width(static_cast<int>(smaller(tiling.axis[X].taps, FILTER_TILE_WIDTH))),
           pass_rows(tiling.choice.threads[Y] * tiling.shape.rows),
           whole_batches(tiling.input.rows / ROW_BATCH), output_row_stride(0),
           tiles(tile_digits(*job.geometry, tiling)), threads(thread_digits(*job.geometry, tiling)),
           input_tile(input_view(*job.geometry, tiling)),
           output_tile(output_view(*job.geometry, tiling)),
-          input_walk(tiling.input.rows, tiling.input.columns / load_length, tiling.threads),
-          output_walk(tiling.output.rows, tiling.output.columns, tiling.threads),
-          bank_vectors(tiling.taps_bytes / VECTOR_BYTES /
-                       (tiling.choice.groups * tiling.choice.sets)),
+          input_work(tiling.input.rows, tiling.input.columns / load_length, tiling.threads),
+          output_work(tiling.output.rows, tiling.output.columns, tiling.threads),
+          set_vectors(tiling.taps_bytes / VECTOR_BYTES /
+                      (tiling.choice.groups * tiling.choice.sets)),
           sets(tiling.choice.sets), input_rows(round_up(tiling.input.rows, ROW_BATCH)),
           round_rows(round_up(tiling.output.rows, ROW_BATCH)), set_channels(tiling.shape.channels),
           phases(tiling.choice.phases), groups(tiling.choice.groups), tile_base(0) {
@@ -115,7 +115,7 @@ static __device__ __forceinline__ FirstPlaces first_places(const TileArguments<T
     const int plane = map * choice.stage_channels * tiling.tap_phases;
     return {tiling.samples_at + plane * tiling.input_plane * int{sizeof(T)} +
                 y * tiling.shape.rows * tile.sample_pitch + x * tiling.shape.step * VECTOR_BYTES,
-            tiling.taps_at + (group * choice.sets + set) * tile.bank_vectors.value * VECTOR_BYTES};
+            tiling.taps_at + (group * choice.sets + set) * tile.set_vectors.value * VECTOR_BYTES};
 }
 
 // The bytes from a worker's first sample to a staged row under the filter's slice `depth`.

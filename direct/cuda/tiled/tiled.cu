@@ -10,17 +10,17 @@
 template <class T, class Tap, int ROWS, int CHANNELS, int STEP>
 static __device__ __forceinline__ void
 finish_stage(const TileArguments<T, Tap> &tile, const TileRecord &record, int stage, int buffer,
-             Share &share, Accumulator<T, Tap, ROWS, CHANNELS, STEP> &accumulator) {
+             ThreadOutputs &owned, Accumulator<T, Tap, ROWS, CHANNELS, STEP> &accumulator) {
     const Tiling &tiling = tile.tiling;
     const bool directly = tiling.choice.stores_directly, ends_tile = stage + 1 == tiling.stages;
     if (stage == 0 && record.new_output_tables) {
-        share = share_of(tile, record, thread_index());
+        owned = thread_outputs(tile, record, thread_index());
         if (!directly)
             build_tables(tile.output_tile, record, OLACONV_BOUNDARY_CONSTANT,
                          CHANNELS / tiling.round_channels, tile.round_rows);
     }
 
-    const int end_row = min(share.rows, tiling.axis[Y].outputs - tile.pass_rows + 1);
+    const int end_row = min(owned.rows, tiling.axis[Y].outputs - tile.pass_rows + 1);
 #pragma unroll 1
     for (int row = 0; row < end_row; row += tile.pass_rows) {
         if (stage == 0)
@@ -31,24 +31,24 @@ finish_stage(const TileArguments<T, Tap> &tile, const TileRecord &record, int st
         accumulator.finish();
         if (directly)
             with_length<VECTOR_LENGTH<T>>(record.store_length, [&]<int WIDTH>() {
-                store_directly<WIDTH>(tile, tile.output + record.output_offset, share, row,
+                store_directly<WIDTH>(tile, tile.output + record.output_offset, owned, row,
                                       accumulator.sums);
             });
     }
     if (ends_tile && !directly)
-        store_through_shared(tile, record, tiling.samples_at + buffer * tiling.samples_bytes, share,
+        store_through_shared(tile, record, tiling.samples_at + buffer * tiling.samples_bytes, owned,
                              accumulator.sums);
 }
 
 template <class T, class Tap, int ROWS, int CHANNELS, int STEP, int RESIDENT_THREADS>
 static __global__ void __launch_bounds__(RESIDENT_THREADS, 1)
     correlate_tiles(const __grid_constant__ TileArguments<T, Tap> tile) {
-    describe_strips<CHANNELS>(tile);
+    describe_filter_tiles<CHANNELS>(tile);
     Accumulator<T, Tap, ROWS, CHANNELS, STEP> accumulator(tile);
-    Share share = {};
+    ThreadOutputs owned = {};
 
     for_each_stage(tile, [&](const TileRecord &record, int stage, int buffer) {
-        finish_stage(tile, record, stage, buffer, share, accumulator);
+        finish_stage(tile, record, stage, buffer, owned, accumulator);
     });
 }
 

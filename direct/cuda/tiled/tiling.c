@@ -40,10 +40,10 @@ bool is_folded(const Geometry *geometry, const ThreadShape *shape) {
     return shape->rows > 1 && y->input == 1 && y->taps == 1 && y->output == 1 && y->pad == 0;
 }
 
-static bool has_leading_sweep(int lead, int taps) {
-    const int64_t width = smaller(taps, SWEEP_WIDTH - lead);
+static bool has_loop_with_lead(int lead, int taps) {
+    const int64_t width = smaller(taps, FILTER_TILE_WIDTH - lead);
 #define MATCHES(built_lead, built_width) || (lead == (built_lead) && width == (built_width))
-    return lead == 0 LEADING_SWEEPS(MATCHES);
+    return lead == 0 LOOPS_WITH_LEAD(MATCHES);
 }
 
 static void choose_routes(Tiling *tiling, const Geometry *geometry) {
@@ -51,7 +51,7 @@ static void choose_routes(Tiling *tiling, const Geometry *geometry) {
     const TileAxis *phases = &tiling->axis[X];
     const int lead = shortfall(x->pad, tiling->vector);
     const bool leads = phases->spacing == 1 && tiling->shape.channels == 1 &&
-                       has_leading_sweep(lead, phases->taps);
+                       has_loop_with_lead(lead, phases->taps);
     /* The lead shapes the prepared filter, so it must not depend on the strides. */
     tiling->lead = leads ? lead : 0;
     tiling->load_length = tiling->store_length = 1;
@@ -116,8 +116,9 @@ static bool offsets_fit(const Tiling *tiling, const Geometry *geometry) {
     for (int index = 0; index < AXES; index++) {
         const Axis *axis = &geometry->axis[index];
         const TileAxis *tile = &tiling->axis[index];
-        const double span = (double)(tile->reach + tile->taps + 2 * tile->outputs + SWEEP_WIDTH) *
-                            (double)(tile->spacing * tiling->shape.step);
+        const double span =
+            (double)(tile->reach + tile->taps + 2 * tile->outputs + FILTER_TILE_WIDTH) *
+            (double)(tile->spacing * tiling->shape.step);
         const double overhang =
             fabs((double)axis->pad) + fabs((double)(read_extent(axis) - axis->input));
         /* A boundary takes a sample from as far inside as it lies outside, or from the far end. */
@@ -191,9 +192,9 @@ static bool shape_taps(Tiling *tiling, const Geometry *geometry) {
     tiling->tap_slots = (int)slots;
     tiling->channel_taps = (int)channel_taps;
     tiling->taps_bytes = (int)stage_bytes;
-    tiling->strips =
-        (int)(geometry->axis[Z].taps * choice->stage_channels * y->tap_phases * x->tap_phases *
-              divide_up(y->taps, SWEEP_HEIGHT) * divide_up(tiling->lead + x->taps, SWEEP_WIDTH));
+    tiling->filter_tiles = (int)(geometry->axis[Z].taps * choice->stage_channels * y->tap_phases *
+                                 x->tap_phases * divide_up(y->taps, FILTER_TILE_HEIGHT) *
+                                 divide_up(tiling->lead + x->taps, FILTER_TILE_WIDTH));
     return true;
 }
 
@@ -215,7 +216,8 @@ static void lay_out_shared(Tiling *tiling) {
     reserve_tables(tiling, &tiling->input, 1);
     if (!tiling->choice.stores_directly)
         reserve_tables(tiling, &tiling->output, shape->channels / tiling->round_channels);
-    tiling->strips_at = reserve(tiling, (int64_t)tiling->strips * STRIP_RECORD_BYTES);
+    tiling->filter_tiles_at =
+        reserve(tiling, (int64_t)tiling->filter_tiles * FILTER_TILE_RECORD_BYTES);
     tiling->totals_at = reserve(tiling, (int64_t)tiling->long_sum * tiling->threads * shape->rows *
                                             shape->channels * VECTOR_BYTES);
     tiling->taps_at = reserve(tiling, (int64_t)tiling->taps_bytes * (tiling->fixed_taps ? 1 : 2));

@@ -48,12 +48,12 @@ typedef struct ThreadShape {
 } ThreadShape;
 
 /* A filter is swept in strips of at most this many taps across and down. */
-enum { SWEEP_WIDTH = 8, SWEEP_HEIGHT = (int)SUM_BLOCK / SWEEP_WIDTH };
+enum { FILTER_TILE_WIDTH = 8, FILTER_TILE_HEIGHT = (int)SUM_BLOCK / FILTER_TILE_WIDTH };
 
 /* Whole vectors can be staged only if a tile starts at an aligned sample, so its first tap may be a
  * `lead` into the first vector. These first sweeps, as lead and width, exist for one-channel shapes
  * and cover centred filters of 3 taps and more. A lead of 0 goes with any width. */
-#define LEADING_SWEEPS(EACH) EACH(1, 3) EACH(1, 7) EACH(2, 5) EACH(2, 6) EACH(3, 3) EACH(3, 5)
+#define LOOPS_WITH_LEAD(EACH) EACH(1, 3) EACH(1, 7) EACH(2, 5) EACH(2, 6) EACH(3, 3) EACH(3, 5)
 
 /* What the planner chooses. */
 typedef struct TileChoice {
@@ -94,7 +94,7 @@ enum {
     ROW_BATCH = 4, /* a row table is read, and so padded, in batches of this many */
     /* Bytes in the entries of the kernel's tables. */
     TILE_RECORD_BYTES = 96,
-    STRIP_RECORD_BYTES = 16,
+    FILTER_TILE_RECORD_BYTES = 16,
     PLACE_BYTES = 8,
 };
 
@@ -127,9 +127,9 @@ typedef struct Tiling {
     /* Prepared taps are [group][set][input channel][z][y][x phase][slot][channel of the set], and
      * staged taps are banks of [group][set], each with the stage's channels. */
     int tap_slots, channel_taps;
-    int strips; /* in a stage */
+    int filter_tiles; /* in a stage */
 
-    int strips_at, totals_at;
+    int filter_tiles_at, totals_at;
     /* Samples have two buffers, one to sweep and one to fill, and so do taps unless fixed. */
     int taps_at, taps_bytes;
     int samples_at, samples_bytes;

@@ -1,19 +1,19 @@
 // Turns samples as they were loaded into cells: interleaves their channels, and splits floats.
-#ifndef OLACONV_DIRECT_CUDA_MATRIX_ARRANGE_CUH
-#define OLACONV_DIRECT_CUDA_MATRIX_ARRANGE_CUH
+#ifndef OLACONV_DIRECT_CUDA_MATRIX_REPACK_CUH
+#define OLACONV_DIRECT_CUDA_MATRIX_REPACK_CUH
 
 #include "direct/cuda/matrix/split.cuh"
 
 // From a word of each of four channels to the same samples, pixel by pixel.
 template <int SIZE>
-static __device__ __forceinline__ void interleave(unsigned (&words)[QUAD]) {
+static __device__ __forceinline__ void interleave(unsigned (&words)[SLICE_CHANNELS]) {
     if constexpr (SIZE < 4) {
         const unsigned low = SIZE == 2 ? 0x5410 : 0x5140, high = SIZE == 2 ? 0x7632 : 0x7362;
-        const unsigned pairs[QUAD] = {
+        const unsigned pairs[SLICE_CHANNELS] = {
             __byte_perm(words[0], words[1], low), __byte_perm(words[2], words[3], low),
             __byte_perm(words[0], words[1], high), __byte_perm(words[2], words[3], high)};
 #pragma unroll
-        for (int i = 0; i < QUAD; i++)
+        for (int i = 0; i < SLICE_CHANNELS; i++)
             words[i] = SIZE == 2 ? pairs[i]
                                  : __byte_perm(pairs[i / 2 * 2], pairs[i / 2 * 2 + 1],
                                                i % 2 ? 0x7632 : 0x5410);
@@ -23,37 +23,38 @@ static __device__ __forceinline__ void interleave(unsigned (&words)[QUAD]) {
 // Of the power of two that suits the floats in the second buffer.
 static __device__ __forceinline__ int stage_exponent(const MatrixArguments<float> &arguments) {
     const Matrix &matrix = arguments.matrix;
-    const Divisor &vectors = arguments.slab_vectors;
-    const int gap = matrix.loads_pixels ? matrix.slab_bytes - vectors.value * VECTOR_BYTES : 0;
+    const Divisor &vectors = arguments.slice_vectors;
+    const int gap = matrix.loads_pixels ? matrix.slice_bytes - vectors.value * VECTOR_BYTES : 0;
     unsigned size = 0;
-    for_each_in_block(arguments.slabs.value * vectors.value, [&](int index) {
-        float samples[QUAD];
+    for_each_in_block(arguments.slices.value * vectors.value, [&](int index) {
+        float samples[SLICE_CHANNELS];
         load_vectors(samples, shared_at<float>(matrix.at.second + index * VECTOR_BYTES +
                                                vectors.quotient(index) * gap));
 #pragma unroll
         for (const float sample : samples)
             size = max(size, finite_size(sample));
     });
-    return exponent_for(largest_in_block(size, shared_at<Memo>(matrix.at.memo)->largest));
+    return exponent_for(
+        largest_in_block(size, shared_at<BlockState>(matrix.at.block_state)->largest));
 }
 
 // From the second buffer to the first. Returns the exponent that floats were scaled down by.
 template <class T>
-static __device__ __forceinline__ int arrange_stage(const MatrixArguments<T> &arguments) {
+static __device__ __forceinline__ int repack_stage(const MatrixArguments<T> &arguments) {
     const Matrix &matrix = arguments.matrix;
-    const int channel_words = arguments.slab_vectors.value;
+    const int channel_words = arguments.slice_vectors.value;
     int exponent = 0;
     if constexpr (IS_SAME<T, float>)
         exponent = stage_exponent(arguments);
-    for_each_in_block(arguments.slabs.value * channel_words, [&](int slab) {
-        const int vector = arguments.slab_vectors.take(slab);
-        const int at = slab * matrix.slab_bytes + vector * VECTOR_BYTES;
-        unsigned words[QUAD];
+    for_each_in_block(arguments.slices.value * channel_words, [&](int slice) {
+        const int vector = arguments.slice_vectors.take(slice);
+        const int at = slice * matrix.slice_bytes + vector * VECTOR_BYTES;
+        unsigned words[SLICE_CHANNELS];
         if (!IS_SAME<T, float> || matrix.transposes) {
 #pragma unroll
-            for (int i = 0; i < QUAD; i++)
+            for (int i = 0; i < SLICE_CHANNELS; i++)
                 words[i] = shared_at<unsigned>(
-                    matrix.at.second)[(slab * QUAD + i) * channel_words + vector];
+                    matrix.at.second)[(slice * SLICE_CHANNELS + i) * channel_words + vector];
             interleave<sizeof(T)>(words);
         } else {
             load_vectors(words, shared_at<unsigned>(matrix.at.second + at));

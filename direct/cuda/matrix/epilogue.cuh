@@ -1,46 +1,46 @@
 // Finishes a warp's sums in registers, and keeps them in the result tile.
-#ifndef OLACONV_DIRECT_CUDA_MATRIX_KEEP_CUH
-#define OLACONV_DIRECT_CUDA_MATRIX_KEEP_CUH
+#ifndef OLACONV_DIRECT_CUDA_MATRIX_EPILOGUE_CUH
+#define OLACONV_DIRECT_CUDA_MATRIX_EPILOGUE_CUH
 
 #include "direct/cuda/matrix/sums.cuh"
 
 template <Format FORMAT, int ROWS>
-class MatrixKeeper {
+class MatrixEpilogue {
   public:
     using Sums = MatrixSums<FORMAT, ROWS>;
     using T = typename Sums::T;
 
     // The tile's first result lies at `origin_at` in a buffer. The notes are ready after a barrier.
-    __device__ __forceinline__ MatrixKeeper(const MatrixTile<T> &tile, int origin_at)
+    __device__ __forceinline__ MatrixEpilogue(const MatrixTile<T> &tile, int origin_at)
         : tile(tile), arguments(tile.arguments), results(arguments.results) {
-        if (const int half = tile.lane % QUAD; half < 2)
-            tile.note_on(half) = note_for(tile.row_of(half).channel);
-        int places[QUAD] = {};
+        if (const int half = tile.lane % COLUMN_CELLS; half < 2)
+            tile.constants_of(half) = constants_for(tile.row_of(half).channel);
+        int places[FRAGMENT_WORDS] = {};
 #pragma unroll
         for (int i = 0; i < BANDS; i++)
             places[i] = place_of(i / 2, i % 2, origin_at);
         store_vectors(own_places(), places);
     }
 
-    __device__ __forceinline__ void keep(const Sums &sums, int buffer) const {
+    __device__ __forceinline__ void apply(const Sums &sums, int buffer) const {
         Values values = {};
         finish(values, sums);
-        int places[QUAD];
+        int places[FRAGMENT_WORDS];
         load_vectors(places, own_places());
         with_output_type([&]<olaconv_dtype DTYPE>() {
-            const auto for_each_band = [&](auto keep_band) {
+            const auto for_each_band = [&](auto put_band) {
 #pragma unroll
                 for (int i = 0; i < BANDS; i++) {
                     Pairs pairs;
                     pair_up(pairs, values, i / 2, i % 2);
                     if (places[i] != ABSENT)
-                        keep_band(pairs, shared_at<char>(buffer + (places[i] & ~IS_ALONE)),
-                                  places[i] & IS_ALONE);
+                        put_band(pairs, shared_at<char>(buffer + (places[i] & ~IS_ALONE)),
+                                 places[i] & IS_ALONE);
                 }
             };
             if (pools())
                 for_each_band([&](const Pairs &pairs, char *first, bool) {
-                    keep_pooled<DTYPE>(pairs, first);
+                    put_pooled<DTYPE>(pairs, first);
                 });
             else if (arguments.stores_pairs)
                 for_each_band([&](const Pairs &pairs, char *first, bool) {
@@ -64,7 +64,7 @@ class MatrixKeeper {
   private:
     static constexpr int BANDS = 2 * Sums::TILES; // of pairs, in a lane
     static constexpr int IS_ALONE = 1;            // in a place: the pair's second does not exist
-    using Values = float[ROWS][Sums::TILES][QUAD];
+    using Values = float[ROWS][Sums::TILES][FRAGMENT_WORDS];
     using Pairs = float[ROWS][2]; // neighbours along X
 
     const MatrixTile<T> &tile;
@@ -72,7 +72,7 @@ class MatrixKeeper {
     const ResultTile &results;
 
     __device__ __forceinline__ bool has_positions() const {
-        return tile.matrix.weave.positions > 1;
+        return tile.matrix.toeplitz.positions > 1;
     }
 
     __device__ __forceinline__ bool pools() const {
@@ -80,11 +80,11 @@ class MatrixKeeper {
     }
 
     __device__ __forceinline__ int *own_places() const {
-        return shared_at<int>(tile.matrix.at.places) + thread_index() * QUAD;
+        return shared_at<int>(tile.matrix.at.places) + thread_index() * FRAGMENT_WORDS;
     }
 
     // A spare row takes the last channel's.
-    __device__ __forceinline__ RowNote note_for(int row_channel) const {
+    __device__ __forceinline__ ChannelConstants constants_for(int row_channel) const {
         const int channel = tile.output_channel(min(row_channel, tile.count(CHANNEL) - 1));
         const int number = reinterpret_cast<const int *>(arguments.prepared)[channel];
         const Activation activation = arguments.activations.of(channel);
@@ -97,8 +97,8 @@ class MatrixKeeper {
         const MatrixRow row = tile.row_of(has_positions() ? 0 : pair);
         const auto column =
             tile.column_at((tile.column_warp * Sums::TILES + column_tile) * MATRIX_COLUMNS +
-                           tile.lane % QUAD * 2 + (has_positions() ? pair : 0));
-        const int x = (column.index * tile.matrix.weave.positions + row.position) >> pools();
+                           tile.lane % COLUMN_CELLS * 2 + (has_positions() ? pair : 0));
+        const int x = (column.index * tile.matrix.toeplitz.positions + row.position) >> pools();
         const int y = column.band * ROWS >> pools();
         if (x >= tile.count(PIXEL) || row.channel >= tile.count(CHANNEL) ||
             column.item >= tile.count(ITEM))
@@ -114,9 +114,10 @@ class MatrixKeeper {
 #pragma unroll
             for (int y = 0; y < ROWS; y++)
 #pragma unroll
-                for (int i = 0; i < Sums::TILES * QUAD; i++) {
-                    float &value = values[y][i / QUAD][i % QUAD];
-                    value = value_for(value, sums.sums[y][i / QUAD][i % QUAD], i % QUAD / 2);
+                for (int i = 0; i < Sums::TILES * FRAGMENT_WORDS; i++) {
+                    float &value = values[y][i / FRAGMENT_WORDS][i % FRAGMENT_WORDS];
+                    value = value_for(value, sums.sums[y][i / FRAGMENT_WORDS][i % FRAGMENT_WORDS],
+                                      i % FRAGMENT_WORDS / 2);
                 }
         };
         if (FORMAT == BYTES && tile.matrix.parts > 1) // a part's integers are passed on as bits
@@ -125,9 +126,10 @@ class MatrixKeeper {
         else
             update([](float, auto sum, int) { return static_cast<float>(sum); });
         if (arguments.is_scaled) {
-            const RowNote notes[] = {tile.note_on(0), tile.note_on(1)};
+            const ChannelConstants channel_constants[] = {tile.constants_of(0),
+                                                          tile.constants_of(1)};
             update([&](float value, auto, int half) {
-                return fmaf(value, notes[half].scale, notes[half].bias);
+                return fmaf(value, channel_constants[half].scale, channel_constants[half].bias);
             });
         }
         if (tile.geometry.epilogue.rectifies)
@@ -145,7 +147,7 @@ class MatrixKeeper {
     }
 
     template <olaconv_dtype DTYPE>
-    __device__ __forceinline__ void keep_pooled(const Pairs &pairs, char *first) const {
+    __device__ __forceinline__ void put_pooled(const Pairs &pairs, char *first) const {
         const bool averages = tile.geometry.epilogue.pooling == OLACONV_POOLING_AVERAGE;
 #pragma unroll
         for (int y = 0; y < ROWS / 2; y++)
