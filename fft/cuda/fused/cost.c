@@ -5,27 +5,27 @@
 
 #include <string.h>
 
-static double slots_of_plane(const FusedConstants *fitted, const Fusion *fusion) {
-    const FusedKernel *kernel = &fusion->kernel;
+static double slots_of_plane(const FusedConstants *fitted, const FusedTiling *tiling) {
+    const FusedKernel *kernel = &tiling->kernel;
     const double transform = log2(kernel->threads * kernel->points) * fitted->plane_slots_per_bit +
                              (kernel->points & (kernel->points - 1) ? fitted->odd_radix_slots : 0);
     const double rest = kernel->row_taps
                             ? fitted->narrow_slots + fitted->narrow_slots_per_tap * kernel->row_taps
-                            : transform * fusion->filters;
+                            : transform * tiling->filters;
     return fitted->slots_per_tile + kernel->points * (transform + rest);
 }
 
 static double slots_of_line(const FusedConstants *fitted, const Geometry *geometry,
-                            const Fusion *fusion) {
-    const FusedKernel *kernel = &fusion->kernel;
+                            const FusedTiling *tiling) {
+    const FusedKernel *kernel = &tiling->kernel;
     const Axis *x = &geometry->axis[X];
-    const double bits = log2(kernel->threads * kernel->points), transforms = 1 + fusion->filters;
+    const double bits = log2(kernel->threads * kernel->points), transforms = 1 + tiling->filters;
     const double exchanges = kernel->threads > kernel->points ? 2 : 1;
     const double at_ends =
-        geometry->boundary == OLACONV_BOUNDARY_CONSTANT ? 0 : fmin(1, 2.0 / fusion->axis[X].tiles);
+        geometry->boundary == OLACONV_BOUNDARY_CONSTANT ? 0 : fmin(1, 2.0 / tiling->axis[X].tiles);
     const double staged =
         (x->input_stride == 1 ? at_ends * fitted->staged_slots : fitted->strided_slots) +
-        fusion->filters *
+        tiling->filters *
             (x->output_stride == 1 ? (x->step > 1) * fitted->staged_slots : fitted->strided_slots);
     return fitted->slots_per_tile +
            kernel->points * (transforms * (bits * fitted->line_slots_per_bit +
@@ -33,38 +33,39 @@ static double slots_of_line(const FusedConstants *fitted, const Geometry *geomet
                              2 * staged);
 }
 
-/* Teams in one warp take neighbouring channels, and so share their sectors. Each multiprocessor has
- * its own path to the cache, so the one with the most blocks sets the pace. */
-double strided_bytes(const Request *request, const Fusion *fusion, double read, double written) {
+/* Thread groups in one warp take neighbouring channels, and so share their sectors. Each
+ * multiprocessor has its own path to the cache, so the one with the most blocks sets the pace. */
+double strided_bytes(const Request *request, const FusedTiling *tiling, double read,
+                     double written) {
     const FusedConstants *fitted = &request->constants->fused;
     const Geometry *geometry = request->geometry;
     const Axis *x = &geometry->axis[X];
-    const int64_t blocks = divide_up(fusion->tiles, fusion->kernel.teams);
+    const int64_t blocks = divide_up(tiling->tiles, tiling->kernel.tiles_per_block);
     const double uneven = (double)round_up(blocks, request->facts->processors) / (double)blocks;
-    return uneven * fmin(1, (double)fusion->kernel.threads / WARP) *
+    return uneven * fmin(1, (double)tiling->kernel.threads / WARP) *
            (read * fitted->loaded_line_cost * extra_lines(geometry, x->input_stride) +
             written * (fitted->stored_line_cost * extra_lines(geometry, x->output_stride) +
                        fitted->stored_sector_cost * extra_sectors(geometry, x->output_stride)));
 }
 
-static double traffic_seconds(const Request *request, const Fusion *fusion) {
+static double traffic_seconds(const Request *request, const FusedTiling *tiling) {
     const FusedConstants *fitted = &request->constants->fused;
     const Geometry *geometry = request->geometry;
     const double bytes = (double)element_bytes(geometry->input_dtype);
-    const double tile_bytes = (double)POINT_BYTES * fusion->kernel.threads * fusion->kernel.points;
+    const double tile_bytes = (double)POINT_BYTES * tiling->kernel.threads * tiling->kernel.points;
     const bool reads_whole_tiles =
-        fusion->axis[X].tiles * fusion->axis[Y].tiles > 1 || !has_zeros_outside(geometry);
-    const double read = reads_whole_tiles ? fusion->tiles * tile_bytes
-                                          : fusion->sets * (double)input_count(geometry) * bytes;
+        tiling->axis[X].tiles * tiling->axis[Y].tiles > 1 || !has_zeros_outside(geometry);
+    const double read = reads_whole_tiles ? tiling->tiles * tile_bytes
+                                          : tiling->sets * (double)input_count(geometry) * bytes;
     const double spectra =
-        channel_pair_count(geometry) > 1 ? tile_bytes * fusion->tiles * fusion->filters : 0;
-    const double row_ends = fusion->kernel.is_plane && fusion->axis[X].tiles > 1
-                                ? fitted->row_end_bytes / fusion->axis[X].outputs
+        channel_pair_count(geometry) > 1 ? tile_bytes * tiling->tiles * tiling->filters : 0;
+    const double row_ends = tiling->kernel.is_plane && tiling->axis[X].tiles > 1
+                                ? fitted->row_end_bytes / tiling->axis[X].outputs
                                 : 0;
     const double outputs = (double)output_count(geometry);
     const double cached = read * fitted->cached_read_cost + spectra * fitted->spectrum_cost +
                           outputs * row_ends +
-                          strided_bytes(request, fusion, read, outputs * bytes);
+                          strided_bytes(request, tiling, read, outputs * bytes);
     const double stored = least_bytes(geometry) + (double)channel_pair_count(geometry) * tile_bytes;
     return overlapped(
         memory_seconds(request->facts,
@@ -73,56 +74,56 @@ static double traffic_seconds(const Request *request, const Fusion *fusion) {
         cache_seconds(request->facts, cached));
 }
 
-static Waves waves_of(const Request *request, const Fusion *fusion) {
+static Waves waves_of(const Request *request, const FusedTiling *tiling) {
     const FusedConstants *fitted = &request->constants->fused;
     const DeviceFacts *facts = request->facts;
-    const FusedKernel *kernel = &fusion->kernel;
-    const int threads = (int)round_up((int64_t)kernel->teams * kernel->threads, WARP);
-    const double slots = (kernel->is_plane ? slots_of_plane(fitted, fusion)
-                                           : slots_of_line(fitted, request->geometry, fusion)) *
+    const FusedKernel *kernel = &tiling->kernel;
+    const int threads = (int)round_up((int64_t)kernel->tiles_per_block * kernel->threads, WARP);
+    const double slots = (kernel->is_plane ? slots_of_plane(fitted, tiling)
+                                           : slots_of_line(fitted, request->geometry, tiling)) *
                          (kernel->is_bank ? fitted->bank_slowdown : 1);
     return (Waves){
-        .blocks = divide_up(fusion->tiles, kernel->teams),
+        .blocks = divide_up(tiling->tiles, kernel->tiles_per_block),
         .warps = threads / WARP,
         .resident = resident_blocks(facts, threads, threads * kernel->resident_blocks,
-                                    kernel->teams * fusion->team_bytes),
+                                    kernel->tiles_per_block * tiling->tile_shared_bytes),
         .slots = slots,
         .lone_cycles = slots * fitted->lone_warp_slowdown + fitted->load_cycles,
     };
 }
 
-double fusion_work_seconds(const Request *request, const Fusion *fusion) {
+double fused_work_seconds(const Request *request, const FusedTiling *tiling) {
     const FusedConstants *fitted = &request->constants->fused;
-    const Waves waves = waves_of(request, fusion);
+    const Waves waves = waves_of(request, tiling);
     const double loss =
-        fusion->kernel.threads > WARP ? fitted->lone_block_loss / waves.resident : 0;
+        tiling->kernel.threads > WARP ? fitted->lone_block_loss / waves.resident : 0;
     return wave_seconds(request->facts, &waves) * (1 + loss);
 }
 
-double fusion_seconds(const Request *request, const Fusion *fusion) {
+double fused_seconds(const Request *request, const FusedTiling *tiling) {
     const FusedConstants *fitted = &request->constants->fused;
-    const int tiles = waves_of(request, fusion).resident * fusion->kernel.teams;
+    const int tiles = waves_of(request, tiling).resident * tiling->kernel.tiles_per_block;
     return LAUNCH_SECONDS +
-           overlapped(fusion_work_seconds(request, fusion),
-                      traffic_seconds(request, fusion) * (1 + fitted->few_tiles_cost / tiles));
+           overlapped(fused_work_seconds(request, tiling),
+                      traffic_seconds(request, tiling) * (1 + fitted->few_tiles_cost / tiles));
 }
 
 /* One block transforms a filter, so a large tile takes long however few there are. */
-double spectra_seconds(const Request *request, const Fusion *fusion) {
+double spectra_seconds(const Request *request, const FusedTiling *tiling) {
     const SetupConstants *setup = &request->constants->setup;
     const DeviceFacts *facts = request->facts;
-    const double points_per_hertz = (double)tile_points(fusion) / facts->cycles_per_second;
-    const int64_t bytes = spectra_bytes(request->geometry, fusion);
-    if (fusion->kernel.is_plane)
+    const double points_per_hertz = (double)tile_points(tiling) / facts->cycles_per_second;
+    const int64_t bytes = spectra_bytes(request->geometry, tiling);
+    if (tiling->kernel.is_plane)
         return setup->planes_cycles_per_point * points_per_hertz +
                gpu_setup_seconds(facts, setup->planes_seconds, setup->planes_slots_per_byte, bytes);
     return setup->lines_cycles_per_point * points_per_hertz +
            gpu_setup_seconds(facts, setup->lines_seconds, setup->lines_slots_per_byte, bytes);
 }
 
-void price_fusion(const Request *request, Candidate *candidate) {
-    Fusion fusion;
-    memcpy(&fusion, candidate->parameters, sizeof fusion);
-    candidate->seconds = fusion_seconds(request, &fusion);
-    candidate->setup_seconds = spectra_seconds(request, &fusion);
+void price_fused(const Request *request, Candidate *candidate) {
+    FusedTiling tiling;
+    memcpy(&tiling, candidate->parameters, sizeof tiling);
+    candidate->seconds = fused_seconds(request, &tiling);
+    candidate->setup_seconds = spectra_seconds(request, &tiling);
 }

@@ -8,7 +8,8 @@ static const FusedKernel plane_kernels[] = {PLANE_KERNELS(AS_PLANE) NARROW_KERNE
 const FusedKernels fused_lines = {line_kernels, LENGTH_OF(line_kernels)};
 const FusedKernels fused_planes = {plane_kernels, LENGTH_OF(plane_kernels)};
 
-/* With zeros outside, those after the input can wrap round onto those before it. */
+/* Whether one tile covers the whole axis. The transform is circular, so with zero padding the zeros
+ * before the input can also serve as the zeros after it. */
 static bool fits_whole(const Geometry *geometry, const Axis *axis, int size, int lead) {
     const int64_t reach = lead + read_extent(axis), zeros = lead + axis->pad;
     return reach <= size || (has_zeros_outside(geometry) && zeros + axis->input <= size &&
@@ -54,11 +55,13 @@ static Cut cut_narrow_row(const Axis *x, const FusedKernel *kernel) {
     return cut;
 }
 
-Fusion fuse(const Geometry *geometry, const FusedKernels *kernels, int index, int filters) {
+FusedTiling make_tiling(const Geometry *geometry, const FusedKernels *kernels, int index,
+                        int filters) {
     const FusedKernel *kernel = &kernels->entry[index];
-    const int strip = is_complex(geometry->sum_dtype) ? kernel->points : 2 * kernel->points;
+    const int samples_per_thread =
+        is_complex(geometry->sum_dtype) ? kernel->points : 2 * kernel->points;
     const int points = kernel->threads * kernel->points;
-    Fusion fusion = {
+    FusedTiling tiling = {
         .index = index,
         .kernel = *kernel,
         .axis[Z] = cut_axis(geometry, &geometry->axis[Z], 1, 1),
@@ -66,26 +69,27 @@ Fusion fuse(const Geometry *geometry, const FusedKernels *kernels, int index, in
         .sets = (int)divide_up(geometry->output_channels, filters),
     };
     if (kernel->is_plane) { /* its two tables of rows take as much as a point for each thread */
-        fusion.axis[Y] = cut_axis(geometry, &geometry->axis[Y], strip, 1);
-        fusion.axis[X] = kernel->row_taps
+        tiling.axis[Y] = cut_axis(geometry, &geometry->axis[Y], samples_per_thread, 1);
+        tiling.axis[X] = kernel->row_taps
                              ? cut_narrow_row(&geometry->axis[X], kernel)
                              : cut_axis(geometry, &geometry->axis[X], kernel->threads, 1);
-        fusion.team_bytes =
+        tiling.tile_shared_bytes =
             POINT_BYTES * (points + kernel->points * PLANE_ROW_GAP + kernel->threads);
     } else {
-        fusion.axis[Y] = cut_axis(geometry, &geometry->axis[Y], 1, 1);
-        fusion.axis[X] = cut_line(geometry, kernel->threads * strip);
-        fusion.team_bytes = POINT_BYTES * (points + points / 8);
-        fusion.spectra_start = (int64_t)LINE_TABLE_ROWS * kernel->threads;
+        tiling.axis[Y] = cut_axis(geometry, &geometry->axis[Y], 1, 1);
+        tiling.axis[X] = cut_line(geometry, kernel->threads * samples_per_thread);
+        tiling.tile_shared_bytes = POINT_BYTES * (points + points / 8);
+        tiling.spectra_start = (int64_t)LINE_TABLE_ROWS * kernel->threads;
     }
-    int64_t tiles = geometry->batch * geometry->groups * fusion.sets;
+    int64_t tiles = geometry->batch * geometry->groups * tiling.sets;
     for (int axis = 0; axis < AXES; axis++)
-        tiles = saturating_product(tiles, fusion.axis[axis].tiles);
-    fusion.tiles = tiles < MAX_COUNT ? (int)tiles : 0;
-    return fusion;
+        tiles = saturating_product(tiles, tiling.axis[axis].tiles);
+    tiling.tiles = tiles < MAX_COUNT ? (int)tiles : 0;
+    return tiling;
 }
 
-/* Rows are found by offsets of 32 bits from the tile's first, or from the input's nearest. */
+/* The plane kernels address a row by a 32-bit offset from the tile's first row, or from the input
+ * row nearest to that. */
 static bool rows_are_within_reach(const Geometry *geometry) {
     const Axis *y = &geometry->axis[Y];
     const int64_t overhang = larger(0, larger(y->pad, read_extent(y) - y->pad - y->input));
@@ -123,34 +127,34 @@ bool fused_takes(const Geometry *geometry) {
            !geometry->epilogue.pooling;
 }
 
-bool fusion_fits(const Fusion *fusion, const DeviceFacts *facts) {
-    return fusion->tiles > 0 &&
-           fusion->team_bytes * fusion->kernel.teams <= facts->shared_bytes_per_block;
+bool tiling_fits(const FusedTiling *tiling, const DeviceFacts *facts) {
+    return tiling->tiles > 0 && tiling->tile_shared_bytes * tiling->kernel.tiles_per_block <=
+                                    facts->shared_bytes_per_block;
 }
 
-int64_t spectra_bytes(const Geometry *geometry, const Fusion *fusion) {
-    return POINT_BYTES * fusion->spectra_start +
-           saturating_product(channel_pair_count(geometry), POINT_BYTES * tile_points(fusion));
+int64_t spectra_bytes(const Geometry *geometry, const FusedTiling *tiling) {
+    return POINT_BYTES * tiling->spectra_start +
+           saturating_product(channel_pair_count(geometry), POINT_BYTES * tile_points(tiling));
 }
 
-Candidate fused_candidate(const Geometry *geometry, const Fusion *fusion) {
-    const FusedKernel *kernel = &fusion->kernel;
+Candidate fused_candidate(const Geometry *geometry, const FusedTiling *tiling) {
+    const FusedKernel *kernel = &tiling->kernel;
     Candidate candidate = {
-        .filter_bytes = spectra_bytes(geometry, fusion),
-        .filter_layout = {kernel->threads, kernel->points, fusion->axis[X].lead, kernel->row_taps},
+        .filter_bytes = spectra_bytes(geometry, tiling),
+        .filter_layout = {kernel->threads, kernel->points, tiling->axis[X].lead, kernel->row_taps},
     };
     for (int axis = 0; axis < AXES; axis++)
-        if (fusion->axis[axis].size > 1)
-            candidate.seams[axis].period = fusion->axis[axis].outputs * geometry->axis[axis].step;
+        if (tiling->axis[axis].size > 1)
+            candidate.seams[axis].period = tiling->axis[axis].outputs * geometry->axis[axis].step;
 
     char rows[16] = "", kind[24] = "";
     if (kernel->is_plane)
-        snprintf(rows, sizeof rows, "%dx", fusion->axis[Y].size);
+        snprintf(rows, sizeof rows, "%dx", tiling->axis[Y].size);
     if (kernel->is_bank)
-        snprintf(kind, sizeof kind, "bank%d-", fusion->filters);
+        snprintf(kind, sizeof kind, "bank%d-", tiling->filters);
     if (kernel->row_taps)
         snprintf(kind, sizeof kind, "narrow%d-", kernel->row_taps);
     snprintf(candidate.variant, sizeof candidate.variant, "%.12s%.8s%d", kind, rows,
-             fusion->axis[X].size);
+             tiling->axis[X].size);
     return candidate;
 }

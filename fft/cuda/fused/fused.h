@@ -1,10 +1,10 @@
-/* How the fused kernels cut a problem. The planner and the kernels both work from this.
+/* How the fused kernels tile a problem. The planner and the kernels both work from this; lines.cu
+ * and planes.cu describe the method.
  *
- * A *team* of threads loads a *tile*, transforms it, multiplies it by the filter's spectrum,
- * transforms it back and stores the outputs that did not wrap round (overlap-save). The tile never
- * leaves the chip. It is a stretch of a row for the line kernels and a rectangle for the plane
- * kernels; along the other axes the filter has one tap. A *bank* kernel keeps the tile's spectrum
- * for several filters. */
+ * A tile is a segment of a row for the line kernels and a rectangle for the plane kernels. Along
+ * the other axes the filter has one tap. The threads that share one tile are a *thread group*, and
+ * a block may hold several. A filter-bank kernel transforms a tile once and applies a set of
+ * filters to it. */
 #ifndef OLACONV_FFT_CUDA_FUSED_FUSED_H
 #define OLACONV_FFT_CUDA_FUSED_FUSED_H
 
@@ -13,9 +13,10 @@
 
 BEGIN_C_LINKAGE
 
-/* The kernels that are built. After its transform's sizes, each has the data type, whether it is a
- * bank, the teams in a block, and the blocks that a multiprocessor should hold. F16 stands
- * for bf16 too. */
+/* The kernels that are built. An entry starts with its transform's sizes: the first radix and the
+ * points in a thread for a line, or the side for a plane. Then come the data type, whether it is a
+ * filter-bank kernel, the tiles in a block, and the blocks that a multiprocessor should hold. F16
+ * stands for bf16 too. */
 #define LINE_KERNELS(EACH)                                                                         \
     EACH(1, 16, F32, false, 8, 6)                                                                  \
     EACH(2, 16, F32, false, 4, 6)                                                                  \
@@ -69,10 +70,10 @@ enum {
 };
 
 typedef struct FusedKernel {
-    int threads, points; /* in a team, and in each thread */
+    int threads, points; /* in a thread group, and in each thread */
     olaconv_dtype dtype;
     bool is_bank, is_plane;
-    int teams, resident_blocks;
+    int tiles_per_block, resident_blocks;
     int row_taps; /* 0 unless it is narrow */
 } FusedKernel;
 
@@ -91,41 +92,45 @@ typedef struct FusedKernels {
 
 extern const FusedKernels fused_lines, fused_planes;
 
-/* Along one axis, tile t starts at coordinate t * outputs * step - pad - lead. The lead is taps of
- * zero before the filter, which bring loads into line with memory. */
+/* How one axis is cut into tiles of `size` samples. Tile t starts at coordinate t * outputs * step
+ * - pad - lead. The lead is a number of zero taps put before the filter, so that a tile's loads
+ * start on a cache line. */
 typedef struct Cut {
     int size, lead, outputs, tiles;
 } Cut;
 
-typedef struct Fusion {
+typedef struct FusedTiling {
     int index; /* in its list of kernels */
     FusedKernel kernel;
     Cut axis[AXES];
-    int filters, sets;     /* that a team applies, and such sets in a group */
+    int filters, sets;     /* filters applied to one tile, and such sets in a channel group */
     int tiles;             /* in the whole problem, once for each set */
-    int team_bytes;        /* of shared memory */
+    int tile_shared_bytes; /* shared memory for one thread group */
     int64_t spectra_start; /* in points; a prepared filter begins with its transform's table */
-} Fusion;
+} FusedTiling;
 
-/* Of a narrow tile's row: two runs of whole vectors. */
+/* The outputs in a row of a narrow tile. Two threads share the row and each takes whole vectors, so
+ * the count is a multiple of 8. */
 static inline HOST_DEVICE CONSTEXPR int narrow_outputs(int side, int taps) {
     return (side - taps + 1) / 8 * 8;
 }
 
-/* With tile_repair.cuh. Some of the other kernels lack the registers for it. */
-static inline HOST_DEVICE CONSTEXPR bool repairs_its_tiles(bool is_plane, bool is_bank, int teams) {
-    return is_plane && !is_bank && teams == 1;
+/* Whether a kernel recomputes non-finite results itself (tile_repair.cuh). Some of the other
+ * kernels lack the registers for that. */
+static inline HOST_DEVICE CONSTEXPR bool repairs_its_tiles(bool is_plane, bool is_bank,
+                                                           int tiles_per_block) {
+    return is_plane && !is_bank && tiles_per_block == 1;
 }
 
-static inline int64_t tile_points(const Fusion *fusion) {
-    return (int64_t)fusion->kernel.threads * fusion->kernel.points;
+static inline int64_t tile_points(const FusedTiling *tiling) {
+    return (int64_t)tiling->kernel.threads * tiling->kernel.points;
 }
 
 static inline bool kernel_suits(const FusedKernel *kernel, const Geometry *geometry) {
     return kernel->dtype == (is_half(geometry->input_dtype) ? OLACONV_F16 : geometry->input_dtype);
 }
 
-/* Kernels on halves convert them, add a bias and rectify as they load and store. */
+/* Kernels on half types convert as they load and store, and apply the bias and the activation. */
 bool fused_takes(const Geometry *geometry);
 
 /* No outputs if the filter is too long. Loads and stores start at multiples of `alignment`. */
@@ -138,20 +143,23 @@ const char *why_not_register_ffts(const Geometry *geometry);
 const char *why_not_lines(const Geometry *geometry);
 const char *why_not_planes(const Geometry *geometry);
 
-Fusion fuse(const Geometry *geometry, const FusedKernels *kernels, int index, int filters);
-bool fusion_fits(const Fusion *fusion, const DeviceFacts *facts);
-int64_t spectra_bytes(const Geometry *geometry, const Fusion *fusion);
-/* All but its time, workspace and parameters. */
-Candidate fused_candidate(const Geometry *geometry, const Fusion *fusion);
+FusedTiling make_tiling(const Geometry *geometry, const FusedKernels *kernels, int index,
+                        int filters);
+bool tiling_fits(const FusedTiling *tiling, const DeviceFacts *facts);
+int64_t spectra_bytes(const Geometry *geometry, const FusedTiling *tiling);
+/* The caller still has to fill in the time, the workspace and the parameters. */
+Candidate fused_candidate(const Geometry *geometry, const FusedTiling *tiling);
 
-double fusion_work_seconds(const Request *request, const Fusion *fusion); /* without its traffic */
+double fused_work_seconds(const Request *request,
+                          const FusedTiling *tiling); /* without its traffic */
 /* What strides along the rows add to the cache's traffic, given the bytes read and written. */
-double strided_bytes(const Request *request, const Fusion *fusion, double read, double written);
-double spectra_seconds(const Request *request, const Fusion *fusion); /* to prepare them */
-double fusion_seconds(const Request *request, const Fusion *fusion);
-void price_fusion(const Request *request, Candidate *candidate);
-const char *propose_line_fusions(const Request *request);
-const char *propose_plane_fusions(const Request *request);
+double strided_bytes(const Request *request, const FusedTiling *tiling, double read,
+                     double written);
+double spectra_seconds(const Request *request, const FusedTiling *tiling); /* to prepare them */
+double fused_seconds(const Request *request, const FusedTiling *tiling);
+void price_fused(const Request *request, Candidate *candidate);
+const char *propose_fused_lines(const Request *request);
+const char *propose_fused_planes(const Request *request);
 
 extern const Solver cuda_fused_line_solver, cuda_fused_plane_solver;
 

@@ -16,11 +16,12 @@ class NarrowTransform : public PlaneColumns<SIDE> {
     using Columns::Columns, Columns::PITCH, Columns::POINTS;
     static constexpr float GAIN = POINTS;
 
-    // A tile stays in shared memory. Of a filter, `points` gets the taps for the thread's row.
-    template <class Strips>
-    __device__ __forceinline__ void forward(Point (&points)[POINTS], const Strips &strips) const {
-        this->transform_column(strips);
-        if constexpr (requires { strips.filter; }) {
+    // For an input tile, the result stays in shared memory. For a filter, `points` also receives
+    // the transformed taps of the thread's row.
+    template <class TileIo>
+    __device__ __forceinline__ void forward(Point (&points)[POINTS], const TileIo &io) const {
+        this->transform_column(io);
+        if constexpr (requires { io.filter; }) {
             this->synchronise();
             load_vectors(points, row());
         }

@@ -7,14 +7,14 @@ enum { MAX_BANK = 32 };
 
 static void offer_kernel(const Request *request, const FusedKernels *kernels, int index,
                          int filters) {
-    const Fusion fusion = fuse(request->geometry, kernels, index, filters);
-    if (!fusion_fits(&fusion, request->facts))
+    const FusedTiling tiling = make_tiling(request->geometry, kernels, index, filters);
+    if (!tiling_fits(&tiling, request->facts))
         return;
-    Candidate candidate = fused_candidate(request->geometry, &fusion);
-    candidate.repairs_itself =
-        repairs_its_tiles(fusion.kernel.is_plane, fusion.kernel.is_bank, fusion.kernel.teams);
-    memcpy(candidate.parameters, &fusion, sizeof fusion);
-    price_fusion(request, &candidate);
+    Candidate candidate = fused_candidate(request->geometry, &tiling);
+    candidate.repairs_itself = repairs_its_tiles(tiling.kernel.is_plane, tiling.kernel.is_bank,
+                                                 tiling.kernel.tiles_per_block);
+    memcpy(candidate.parameters, &tiling, sizeof tiling);
+    price_fused(request, &candidate);
     request->offer(request, &candidate);
 }
 
@@ -40,12 +40,12 @@ static const char *search_kernels(const Request *request, const FusedKernels *ke
     return NULL;
 }
 
-const char *propose_line_fusions(const Request *request) {
+const char *propose_fused_lines(const Request *request) {
     const char *reason = why_not_lines(request->geometry);
     return reason ? reason : search_kernels(request, &fused_lines);
 }
 
-const char *propose_plane_fusions(const Request *request) {
+const char *propose_fused_planes(const Request *request) {
     const char *reason = why_not_planes(request->geometry);
     return reason ? reason : search_kernels(request, &fused_planes);
 }

@@ -1,7 +1,8 @@
 // The spectra of filters, for a Transform of lines or of planes.
 //
 // A spectrum stays in whatever order its transform leaves it, since the filter's comes from the
-// same code. It is stored as [filter][pair of points][thread], so a team loads it in whole vectors.
+// same code. It is stored as [filter][pair of points][thread], so a thread group loads it in whole
+// vectors.
 #ifndef OLACONV_FFT_CUDA_FUSED_SPECTRA_CUH
 #define OLACONV_FFT_CUDA_FUSED_SPECTRA_CUH
 
@@ -41,13 +42,13 @@ static __device__ __forceinline__ void write_spectrum(Point *spectrum,
 // The weights. A real filter on complex data counts as complex.
 struct TapTile {
     Geometry geometry;
-    Fusion fusion;
+    FusedTiling tiling;
     Weights<float> real;
     Weights<Point> complex;
     Divisor width;
 
-    TapTile(const FilterJob &job, const Fusion &chosen)
-        : geometry(*job.geometry), fusion(chosen), real(job), complex(job),
+    TapTile(const FilterJob &job, const FusedTiling &chosen)
+        : geometry(*job.geometry), tiling(chosen), real(job), complex(job),
           width(geometry.axis[X].taps) {}
 
     __device__ Point at(int filter, int row, int column) const {
@@ -58,10 +59,10 @@ struct TapTile {
     }
 };
 
-// Loads a filter as Strips do a tile. The block scatters the taps over zeros in shared memory,
-// where a line, like a plane, lies in rows of THREADS.
+// Loads a filter as a TileIo loads a tile. The block scatters the taps over zeros in shared memory,
+// where both a line and a plane lie in rows of THREADS points.
 template <class Transform>
-struct TapStrips {
+struct TapLoader {
     static constexpr int POINTS = Transform::POINTS, THREADS = Transform::THREADS;
     const TapTile &taps;
     int filter, thread;
@@ -86,7 +87,7 @@ struct TapStrips {
         const Axis(&axes)[AXES] = taps.geometry.axis;
         const int column = taps.width.take(index), row = index;
         const int64_t place =
-            row * axes[Y].dilation * THREADS + column * axes[X].dilation + taps.fusion.axis[X].lead;
+            row * axes[Y].dilation * THREADS + column * axes[X].dilation + taps.tiling.axis[X].lead;
         const Point tap = taps.at(filter, row, column);
         if (is_complex(taps.geometry.sum_dtype))
             cells[place] = conjugate(tap);
@@ -97,8 +98,7 @@ struct TapStrips {
     }
 };
 
-// A block for each filter. Correlating with w multiplies by the conjugate spectrum of w's
-// conjugate.
+// Each block transforms one filter. Correlation with w is multiplication by conj(FFT(conj(w))).
 template <class Transform>
 static __global__ void __launch_bounds__(Transform::THREADS)
     transform_filters(const __grid_constant__ TapTile taps, Point *prepared) {
@@ -106,12 +106,12 @@ static __global__ void __launch_bounds__(Transform::THREADS)
     const int thread = thread_index(), filter = static_cast<int>(blockIdx.x);
     Point points[POINTS];
     Transform(thread, shared_at<Point>(0), prepared)
-        .forward(points, TapStrips<Transform>{taps, filter, thread});
+        .forward(points, TapLoader<Transform>{taps, filter, thread});
 #pragma unroll
     for (int j = 0; j < POINTS; j++)
         points[j] = conjugate(points[j]) * (1 / Transform::GAIN);
     write_spectrum<Transform>(
-        spectrum_at<Transform>(prepared + taps.fusion.spectra_start, filter, thread), points);
+        spectrum_at<Transform>(prepared + taps.tiling.spectra_start, filter, thread), points);
 }
 
 template <class Transform>
@@ -120,13 +120,13 @@ static __global__ void write_table(Point *prepared) {
 }
 
 template <class Transform>
-static olaconv_status prepare_spectra(const FilterJob &job, const Fusion &fusion) {
+static olaconv_status prepare_spectra(const FilterJob &job, const FusedTiling &tiling) {
     auto *const prepared = static_cast<Point *>(job.prepared);
-    if (fusion.spectra_start > 0)
+    if (tiling.spectra_start > 0)
         TRY(launch(write_table<Transform>, {1, Transform::THREADS}, job.stream, prepared));
     return launch(transform_filters<Transform>,
-                  {channel_pair_count(job.geometry), Transform::THREADS, fusion.team_bytes},
-                  job.stream, TapTile(job, fusion), prepared);
+                  {channel_pair_count(job.geometry), Transform::THREADS, tiling.tile_shared_bytes},
+                  job.stream, TapTile(job, tiling), prepared);
 }
 
 #endif

@@ -1,9 +1,9 @@
-// The fused kernels' arguments, and where a team's tile lies.
+// The fused kernels' arguments, and where a thread group's tile lies.
 #ifndef OLACONV_FFT_CUDA_FUSED_TILE_CUH
 #define OLACONV_FFT_CUDA_FUSED_TILE_CUH
 
 #include "fft/cuda/fused/fused.h"
-#include "fft/cuda/transform/strip.cuh"
+#include "fft/cuda/transform/fragment.cuh"
 #include "internal/cuda/block.cuh"
 #include "internal/cuda/divisor.cuh"
 #include "internal/cuda/epilogue.cuh"
@@ -14,34 +14,34 @@ static_assert(sizeof(Point) == POINT_BYTES);
 template <class T>
 struct FusedArguments {
     Geometry geometry;
-    Fusion fusion;
+    FusedTiling tiling;
     Source<T> source;
     Sink<T> sink;
     Activations activations;
     const Point *prepared;
     bool has_zeros_outside;
     int64_t read_end[AXES]; // no output reads this coordinate or any later
-    // The digits of a tile's number. Groups whose samples lie side by side come early, to share
-    // sectors.
+    // A tile's number has these mixed-radix digits, the fastest first. Interleaved channel groups
+    // come early, so that neighbouring tiles share 32-byte sectors.
     Divisor sets, near_groups, tiles[AXES], items;
     Divisor step[AXES];
 
-    FusedArguments(const Job &job, const Fusion &chosen)
-        : geometry(*job.geometry), fusion(chosen), source(job), sink(job), activations(job),
+    FusedArguments(const Job &job, const FusedTiling &chosen)
+        : geometry(*job.geometry), tiling(chosen), source(job), sink(job), activations(job),
           prepared(static_cast<const Point *>(job.filter)),
-          has_zeros_outside(::has_zeros_outside(&geometry)), read_end(), sets(fusion.sets),
+          has_zeros_outside(::has_zeros_outside(&geometry)), read_end(), sets(tiling.sets),
           near_groups(has_interleaved_channels(&geometry) ? geometry.groups : 1),
           items(geometry.batch) {
         for (int axis = 0; axis < AXES; axis++) {
             read_end[axis] = read_extent(&geometry.axis[axis]) - geometry.axis[axis].pad;
-            tiles[axis] = Divisor(fusion.axis[axis].tiles);
-            step[axis] = Divisor(smaller(geometry.axis[axis].step, fusion.axis[axis].size));
+            tiles[axis] = Divisor(tiling.axis[axis].tiles);
+            step[axis] = Divisor(smaller(geometry.axis[axis].step, tiling.axis[axis].size));
         }
     }
 
     // Between the loads and the transform. One branch on the kind of half serves all the points.
     template <int POINTS>
-    __device__ __forceinline__ void widen(Point (&points)[POINTS]) const {
+    __device__ __forceinline__ void to_sum_type(Point (&points)[POINTS]) const {
         if constexpr (IS_SAME<T, Half>) {
             if (geometry.input_dtype == OLACONV_BF16)
                 change_parts(points,
@@ -52,15 +52,15 @@ struct FusedArguments {
         }
     }
 
-    // Between the inverse transform and the stores, these two.
+    // This and to_stored_type run between the inverse transform and the stores.
     template <int POINTS>
-    __device__ __forceinline__ void activate(Point (&points)[POINTS], int channel) const {
+    __device__ __forceinline__ void apply_epilogue(Point (&points)[POINTS], int channel) const {
         if (!Traits<T>::COMPLEX && activations.has_effect())
             change_parts(points, activations.of(channel));
     }
 
     template <int POINTS>
-    __device__ __forceinline__ void narrow(Point (&points)[POINTS]) const {
+    __device__ __forceinline__ void to_stored_type(Point (&points)[POINTS]) const {
         if constexpr (IS_SAME<T, Half>) {
 #pragma unroll
             for (Point &point : points) {
@@ -81,36 +81,36 @@ struct FusedArguments {
     }
 };
 
-// A thread's place among the teams of its block.
-template <class Transform, int TEAMS>
-struct Team {
-    int thread, index; // in the team, and the team's in the grid
+// A thread's place among the thread groups of its block.
+template <class Transform, int TILES_PER_BLOCK>
+struct ThreadGroup {
+    int thread, index; // in the thread group, and the thread group's in the grid
     Point *shared;
 
-    __device__ __forceinline__ explicit Team(const Fusion &fusion) {
-        const int team = TEAMS == 1 ? 0 : thread_index() / Transform::THREADS;
-        thread = thread_index() - team * Transform::THREADS;
-        index = static_cast<int>(blockIdx.x) * TEAMS + team;
-        shared = shared_at<Point>(team * fusion.team_bytes);
+    __device__ __forceinline__ explicit ThreadGroup(const FusedTiling &tiling) {
+        const int tile_in_block = TILES_PER_BLOCK == 1 ? 0 : thread_index() / Transform::THREADS;
+        thread = thread_index() - tile_in_block * Transform::THREADS;
+        index = static_cast<int>(blockIdx.x) * TILES_PER_BLOCK + tile_in_block;
+        shared = shared_at<Point>(tile_in_block * tiling.tile_shared_bytes);
     }
 };
 
-static inline Grid grid_of_teams(const Fusion &fusion, int64_t count) {
-    const int teams = fusion.kernel.teams;
-    return {divide_up(count, teams), teams * fusion.kernel.threads, teams * fusion.team_bytes,
-            true};
+static inline Grid grid_for_tiles(const FusedTiling &tiling, int64_t count) {
+    const int tiles_per_block = tiling.kernel.tiles_per_block;
+    return {divide_up(count, tiles_per_block), tiles_per_block * tiling.kernel.threads,
+            tiles_per_block * tiling.tile_shared_bytes, true};
 }
 
 template <class T>
 class FusedTile {
   public:
     const FusedArguments<T> &fused;
-    bool exists;                  // a block's last teams may only keep the others company
+    bool exists; // false past the last tile, where threads only attend the barriers
     int first_filter, end_filter; // counted through all groups; the end is the group's
 
     __device__ __forceinline__ FusedTile(const FusedArguments<T> &fused, int index)
-        : fused(fused), exists(index < fused.fusion.tiles),
-          group(min(index, fused.fusion.tiles - 1)) {
+        : fused(fused), exists(index < fused.tiling.tiles),
+          group(min(index, fused.tiling.tiles - 1)) {
         const int set = fused.sets.take(group), near_group = fused.near_groups.take(group);
 #pragma unroll
         for (int axis = X; axis >= Z; axis--)
@@ -118,13 +118,13 @@ class FusedTile {
         item = fused.items.take(group);
         group += near_group;
         const auto filters = static_cast<int>(fused.geometry.output_channels);
-        first_filter = group * filters + set * fused.fusion.filters;
+        first_filter = group * filters + set * fused.tiling.filters;
         end_filter = (group + 1) * filters;
     }
 
     __device__ __forceinline__ int64_t first_input(int axis) const {
         const Axis &along = fused.geometry.axis[axis];
-        return first_output(axis) * along.step - along.pad - fused.fusion.axis[axis].lead;
+        return first_output(axis) * along.step - along.pad - fused.tiling.axis[axis].lead;
     }
 
     // Null where the fill value stands.
@@ -134,10 +134,10 @@ class FusedTile {
 
     __device__ __forceinline__ int outputs(int axis) const {
         return static_cast<int>(
-            smaller(fused.fusion.axis[axis].outputs, fused.sink.length[axis] - first_output(axis)));
+            smaller(fused.tiling.axis[axis].outputs, fused.sink.length[axis] - first_output(axis)));
     }
 
-    // In the first row, for the first filter.
+    // The address of an output in the tile's first row, for its first filter.
     __device__ __forceinline__ T *output_at(int column) const {
         return settled(fused.sink.at(item, first_filter, first_output(Z), first_output(Y),
                                      first_output(X) + column));
@@ -153,7 +153,7 @@ class FusedTile {
     int group, item, number[AXES];
 
     __device__ __forceinline__ int64_t first_output(int axis) const {
-        return int64_t{number[axis]} * fused.fusion.axis[axis].outputs;
+        return int64_t{number[axis]} * fused.tiling.axis[axis].outputs;
     }
 };
 

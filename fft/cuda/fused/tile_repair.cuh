@@ -1,6 +1,7 @@
-// A fused kernel on planes contains NaN and infinity by itself, since a pass of its own would add
-// up to a third to its time. A transform spreads one over all of a thread's points, so on clean
-// data this costs one test and one barrier.
+// An FFT spreads one NaN or infinity over its whole tile. The plane kernels recompute such a tile's
+// results by direct sums themselves, because a separate repair kernel would add up to a third to
+// their time. Any one of a thread's points reveals the problem, so finite data costs only one test
+// and one barrier.
 #ifndef OLACONV_FFT_CUDA_FUSED_TILE_REPAIR_CUH
 #define OLACONV_FFT_CUDA_FUSED_TILE_REPAIR_CUH
 
@@ -13,11 +14,12 @@ class TileRepair {
     explicit TileRepair(const Job &job)
         : real_taps(job), own_taps(job), has_real_taps(!is_complex(job.geometry->tap_dtype)) {}
 
-    // The block, which is one team with one filter, must call this after its stores.
-    __device__ __forceinline__ void run(const FusedArguments<T> &fused, bool is_spoilt) const {
-        if (!__syncthreads_or(is_spoilt))
+    // The block, which is one thread group with one filter, must call this after its stores.
+    __device__ __forceinline__ void run(const FusedArguments<T> &fused, bool is_non_finite) const {
+        if (!__syncthreads_or(is_non_finite))
             return;
-        // Worked out again, or it would hold registers all through the transforms.
+        // The tile is located again here, because keeping it would hold registers all through the
+        // transforms.
         const FusedTile<T> tile(fused, unhoisted(static_cast<int>(blockIdx.x)));
         const int width = tile.outputs(X);
         for_each_in_block(width * tile.outputs(Y), [&](int result) {
@@ -35,7 +37,7 @@ class TileRepair {
     bool has_real_taps;
 };
 
-// For the kernel's other build. Even unused, a repair's code slows it by 3%.
+// Each kernel is also built without repair, because even unused repair code slows it by 3%.
 struct NoRepair {
     template <class T>
     __device__ __forceinline__ void run(const FusedArguments<T> &, bool) const {}

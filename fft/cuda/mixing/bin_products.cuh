@@ -13,8 +13,8 @@ struct Products {
     const Point *filters; // [group][output][input][bin]
     Point *sums;          // [group][output][row][bin]
     int bins, rows, inputs, outputs;
-    // The digits of a block's number. Those that share a line of the cache or an operand come
-    // early.
+    // A block's number has these mixed-radix digits, the fastest first. They are ordered so that
+    // blocks which share a cache line or an operand run close together.
     Divisor near_bins, output_blocks, row_blocks, far_bins;
 };
 
@@ -27,10 +27,10 @@ struct SumsPlace {
     bool adds;         // to the sums of earlier inputs
 };
 
-// Tensor cores read the same bins of four inputs at once. Exchanging the vectors of each line
-// spreads those over the banks.
+// The tensor-core kernels read the same bins of four inputs at once. An XOR swizzle of the 16-byte
+// vectors avoids the bank conflicts.
 template <ProductKernel KERNEL>
-static __device__ __forceinline__ int exchanged(int place, int input) {
+static __device__ __forceinline__ int swizzled(int place, int input) {
     return KERNEL.on_tensor_cores ? place ^ input % 4 * VECTOR_LENGTH<Point> : place;
 }
 
@@ -49,20 +49,20 @@ class Operand {
 
     // Starts to copy the next stage's inputs. Those beyond `inputs_left` are zero.
     __device__ __forceinline__ void fetch(Point *stage, int inputs_left) {
-        if (SWEEP > LINES * BINS && own() >= LINES * BINS)
+        if (POINTS_PER_COPY > LINES * BINS && own() >= LINES * BINS)
             return;
 #pragma unroll
         for (int input = 0; input < KERNEL.depth; input++, next += input_stride)
 #pragma unroll
-            for (int line = 0; line < LINES; line += SWEEP / BINS)
+            for (int line = 0; line < LINES; line += POINTS_PER_COPY / BINS)
                 copy_or_zero_async<VECTOR_BYTES>(
                     stage + input * PITCH + line * BINS +
-                        exchanged<KERNEL>(static_cast<int>(own()), input),
+                        swizzled<KERNEL>(static_cast<int>(own()), input),
                     next + line * line_stride, line < lines_left && input < inputs_left);
     }
 
   private:
-    static constexpr int SWEEP = KERNEL.threads * VECTOR_LENGTH<Point>;
+    static constexpr int POINTS_PER_COPY = KERNEL.threads * VECTOR_LENGTH<Point>;
     int64_t line_stride, input_stride;
     int lines_left;
     const Point *next;

@@ -7,20 +7,20 @@ static double transform_seconds(const Request *request, const Mixing *mixing, in
                                 int64_t tensor_count, bool is_forward) {
     const MixingConstants *fitted = &request->constants->mixing;
     const Geometry *geometry = request->geometry;
-    Fusion fusion = mixing->fusion;
-    fusion.tiles = (int)(channels * mixing->chunk_groups * mixing->chunk_rows);
-    const double spectra = (double)(POINT_BYTES * tile_points(&fusion) * fusion.tiles);
+    FusedTiling tiling = mixing->tiling;
+    tiling.tiles = (int)(channels * mixing->chunk_groups * mixing->chunk_rows);
+    const double spectra = (double)(POINT_BYTES * tile_points(&tiling) * tiling.tiles);
     const double tensor = (double)(tensor_count * element_bytes(geometry->input_dtype)) *
                           mixing->chunk_groups * mixing->chunk_rows /
                           (double)(geometry->groups * mixing->rows);
     const double strided =
-        is_forward ? fitted->strided_load_cost * strided_bytes(request, &fusion, tensor, 0)
-                   : fitted->strided_store_cost * strided_bytes(request, &fusion, 0, tensor);
+        is_forward ? fitted->strided_load_cost * strided_bytes(request, &tiling, tensor, 0)
+                   : fitted->strided_store_cost * strided_bytes(request, &tiling, 0, tensor);
     const double traffic = overlapped(
         memory_seconds(request->facts, fitted->transform_memory_cost * (spectra + tensor)),
         cache_seconds(request->facts, strided));
     return LAUNCH_SECONDS +
-           overlapped(fitted->transform_share * fusion_work_seconds(request, &fusion), traffic);
+           overlapped(fitted->transform_share * fused_work_seconds(request, &tiling), traffic);
 }
 
 static double product_seconds(const Request *request, const Mixing *mixing, ProductKernel product) {
@@ -28,7 +28,7 @@ static double product_seconds(const Request *request, const Mixing *mixing, Prod
     const DeviceFacts *facts = request->facts;
     const int64_t inputs = request->geometry->input_channels,
                   outputs = request->geometry->output_channels;
-    const int64_t bins = mixing->chunk_groups * tile_points(&mixing->fusion);
+    const int64_t bins = mixing->chunk_groups * tile_points(&mixing->tiling);
     const int64_t sums = divide_up(inputs, inputs_in_one_sum(product));
     const double busy_rows = product.on_tensor_cores
                                  ? (double)round_up(even_part(mixing->chunk_rows, product.rows), 8)

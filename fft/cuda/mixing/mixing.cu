@@ -1,6 +1,16 @@
-// FFT convolution for layers that sum input channels, by a matrix product for each bin.
-#include "fft/cuda/fused/line_strips.cuh"
-#include "fft/cuda/fused/plane_strips.cuh"
+// Overlap-save for layers that sum input channels. In the frequency domain that sum is a complex
+// matrix product for each bin, whose rows are the tiles of all the batch items.
+//
+//                     inputs         outputs         outputs
+//     tiles --FFT--> [      ]       [       ]       [       ] --inverse FFT--> tiles
+//               rows [  X   ]   x   [   H   ]   =   [   Y   ]
+//                    [      ]       [       ]       [       ]     (for each bin)
+//
+// It is fast because each input tile is transformed once for all the output channels, and each
+// output tile once for all the input channels. The rest is a batched GEMM, whose work for each bin
+// does not depend on the filter's size.
+#include "fft/cuda/fused/line_io.cuh"
+#include "fft/cuda/fused/plane_io.cuh"
 #include "fft/cuda/mixing/plain_sums.cuh"
 #include "fft/cuda/mixing/tensor_sums.cuh"
 #include "fft/cuda/mixing/tile_spectra.cuh"
@@ -10,28 +20,29 @@
 
 // What the host does for one transform.
 struct TransformLaunchers {
-    olaconv_status (*prepare_filter)(const FilterJob &, const Fusion &);
-    olaconv_status (*forward)(const Job &, const Fusion &, const TileRange &);
-    olaconv_status (*inverse)(const Job &, const Fusion &, const TileRange &);
+    olaconv_status (*prepare_filter)(const FilterJob &, const FusedTiling &);
+    olaconv_status (*forward)(const Job &, const FusedTiling &, const TileRange &);
+    olaconv_status (*inverse)(const Job &, const FusedTiling &, const TileRange &);
 };
 
-template <bool IS_FORWARD, template <class, class> class Strips, class Transform, class T,
-          int TEAMS, int RESIDENT_BLOCKS>
-static olaconv_status launch_transforms(const Job &job, const Fusion &fusion,
+template <bool IS_FORWARD, template <class, class> class TileIo, class Transform, class T,
+          int TILES_PER_BLOCK, int RESIDENT_BLOCKS>
+static olaconv_status launch_transforms(const Job &job, const FusedTiling &tiling,
                                         const TileRange &range) {
-    return launch(transform_tiles<IS_FORWARD, Strips, Transform, T, TEAMS, RESIDENT_BLOCKS>,
-                  grid_of_teams(fusion, int64_t{range.rows.value} * range.channels.value),
-                  job.stream, FusedArguments<T>(job, fusion), range);
+    return launch(
+        transform_tiles<IS_FORWARD, TileIo, Transform, T, TILES_PER_BLOCK, RESIDENT_BLOCKS>,
+        grid_for_tiles(tiling, int64_t{range.rows.value} * range.channels.value), job.stream,
+        FusedArguments<T>(job, tiling), range);
 }
 
-template <template <class, class> class Strips, class Transform, class T, bool, int... BOUNDS>
+template <template <class, class> class TileIo, class Transform, class T, bool, int... BOUNDS>
 constexpr TransformLaunchers LAUNCHERS = {
-    prepare_spectra<Transform>, launch_transforms<true, Strips, Transform, T, BOUNDS...>,
-    launch_transforms<false, Strips, Transform, T, BOUNDS...>};
+    prepare_spectra<Transform>, launch_transforms<true, TileIo, Transform, T, BOUNDS...>,
+    launch_transforms<false, TileIo, Transform, T, BOUNDS...>};
 
 #define AS_LINE_LAUNCHERS(FIRST, POINTS, T, ...)                                                   \
-    LAUNCHERS<LineStrips, LineTransform<FIRST, POINTS, !Traits<T>::COMPLEX>, T, __VA_ARGS__>,
-#define AS_PLANE_LAUNCHERS(SIDE, ...) LAUNCHERS<PlaneStrips, PlaneTransform<SIDE>, __VA_ARGS__>,
+    LAUNCHERS<LineIo, LineTransform<FIRST, POINTS, !Traits<T>::COMPLEX>, T, __VA_ARGS__>,
+#define AS_PLANE_LAUNCHERS(SIDE, ...) LAUNCHERS<PlaneIo, PlaneTransform<SIDE>, __VA_ARGS__>,
 static constexpr TransformLaunchers transforms[] = {MIXED_LINES(AS_LINE_LAUNCHERS)
                                                         MIXED_PLANES(AS_PLANE_LAUNCHERS)};
 
@@ -75,8 +86,8 @@ static olaconv_status create(const Geometry *, Candidate *candidate, void **) {
 }
 
 static olaconv_status prepare_filter(const FilterJob *job) {
-    const Fusion fusion = parameters_of<Mixing>(job->candidate).fusion;
-    return transforms[fusion.index].prepare_filter(*job, fusion);
+    const FusedTiling tiling = parameters_of<Mixing>(job->candidate).tiling;
+    return transforms[tiling.index].prepare_filter(*job, tiling);
 }
 
 static olaconv_status run_chunk(const Job &job, const Mixing &mixing, int first_group,
@@ -87,30 +98,30 @@ static olaconv_status run_chunk(const Job &job, const Mixing &mixing, int first_
     const auto rows = static_cast<int>(smaller(mixing.chunk_rows, mixing.rows - first_row));
     const auto inputs = static_cast<int>(geometry.input_channels),
                outputs = static_cast<int>(geometry.output_channels);
-    const int64_t bins = tile_points(&mixing.fusion);
+    const int64_t bins = tile_points(&mixing.tiling);
     Point *const samples = static_cast<Point *>(job.workspace), *const sums =
                                                                     samples +
                                                                     bins * groups * inputs * rows;
     const Point *const filters = static_cast<const Point *>(job.filter) +
-                                 mixing.fusion.spectra_start +
+                                 mixing.tiling.spectra_start +
                                  bins * first_group * outputs * inputs;
 
     const auto transform = [&](auto launcher, int channels, Point *spectra) {
         const Geometry tensor = unmixed(&geometry, channels);
         Job part = job;
         part.geometry = &tensor;
-        Fusion fusion = mixing.fusion;
-        fusion.tiles = static_cast<int>(tensor.groups) * mixing.rows;
-        return launcher(part, fusion,
+        FusedTiling tiling = mixing.tiling;
+        tiling.tiles = static_cast<int>(tensor.groups) * mixing.rows;
+        return launcher(part, tiling,
                         {spectra, Divisor(rows), Divisor(int64_t{groups} * channels), first_row,
                          first_group * channels, mixing.rows});
     };
-    TRY(transform(transforms[mixing.fusion.index].forward, inputs, samples));
+    TRY(transform(transforms[mixing.tiling.index].forward, inputs, samples));
     TRY(launch_products(
         product_launchers[mixing.product],
         {samples, filters, sums, static_cast<int>(bins), rows, inputs, outputs, {}, {}, {}, {}},
         groups, job.stream));
-    return transform(transforms[mixing.fusion.index].inverse, outputs, sums);
+    return transform(transforms[mixing.tiling.index].inverse, outputs, sums);
 }
 
 static olaconv_status run(const Job *job) {

@@ -1,8 +1,8 @@
-/* Layers that sum input channels. The planner and the kernels both work from this.
+/* How the channel-mixing solver divides a problem. The planner and the kernels both work from this;
+ * mixing.cu describes the method.
  *
- * The fused kernels' transforms take every channel's tiles to the workspace. For each bin, the
- * outputs' spectra are then a matrix product: *rows*, which count the tiles of every batch item, by
- * input channels, times input by output channels. A third kernel transforms those back. */
+ * A chunk takes three steps through the workspace: the fused kernels' forward FFT, a matrix product
+ * for each bin, and their inverse FFT. A *row* of those matrices is one tile of one batch item. */
 #ifndef OLACONV_FFT_CUDA_MIXING_MIXING_H
 #define OLACONV_FFT_CUDA_MIXING_MIXING_H
 
@@ -40,7 +40,7 @@ BEGIN_C_LINKAGE
 
 enum {
     PRODUCT_STAGES = 3,
-    MAX_SUMS = 16, /* added up by one launch after another; more would drift too */
+    MAX_SUMS = 16, /* launches that add to one result; more would build up rounding error */
 };
 
 typedef struct ProductKernel {
@@ -51,7 +51,7 @@ typedef struct ProductKernel {
 } ProductKernel;
 
 typedef struct Mixing {
-    Fusion fusion;
+    FusedTiling tiling;
     int product; /* in PRODUCT_KERNELS */
     int rows, chunk_rows, chunk_groups;
 } Mixing;
@@ -61,8 +61,8 @@ static inline HOST_DEVICE CONSTEXPR int product_shared_bytes(ProductKernel kerne
            (kernel.rows + kernel.outputs);
 }
 
-/* A longer running sum would drift on flat data. Tensor cores add to it only once for
- * each stage. */
+/* How many input channels one launch sums. Rounding errors would build up in a longer float sum of
+ * similar terms. Tensor cores add to the sum only once for each stage, so they can take more. */
 static inline HOST_DEVICE CONSTEXPR int inputs_in_one_sum(ProductKernel kernel) {
     return kernel.on_tensor_cores ? 32 * kernel.depth : 32;
 }

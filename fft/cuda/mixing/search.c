@@ -10,7 +10,8 @@ static const FusedKernels transforms = {transform_kernels, LENGTH_OF(transform_k
 #define AS_PRODUCT(...) {__VA_ARGS__},
 static const ProductKernel products[] = {PRODUCT_KERNELS(AS_PRODUCT)};
 
-/* Takes all the rows of a group before another group, and else whole blocks of rows. */
+/* A chunk takes all the rows of one channel group before it takes another. If they do not fit, it
+ * takes a multiple of `block_rows` where it can. */
 static void fill_chunk(const Geometry *geometry, Mixing *mixing, int64_t room, int block_rows) {
     const int64_t unit = room < mixing->rows && room >= block_rows ? block_rows : 1;
     mixing->chunk_rows = (int)(even_part(divide_up(mixing->rows, unit), room / unit) * unit);
@@ -31,23 +32,23 @@ void price_mixing(const Request *request, Candidate *candidate) {
     Mixing mixing;
     memcpy(&mixing, candidate->parameters, sizeof mixing);
     candidate->seconds = mixing_seconds(request, &mixing, products[mixing.product]);
-    candidate->setup_seconds = spectra_seconds(request, &mixing.fusion);
+    candidate->setup_seconds = spectra_seconds(request, &mixing.tiling);
 }
 
 static void offer_transform(const Request *request, int index) {
     const Geometry *geometry = request->geometry;
     const int64_t channels = larger(geometry->input_channels, geometry->output_channels);
     const Geometry widest = unmixed(geometry, channels);
-    Mixing mixing = {.fusion = fuse(&widest, &transforms, index, 1)};
-    if (!fusion_fits(&mixing.fusion, request->facts))
+    Mixing mixing = {.tiling = make_tiling(&widest, &transforms, index, 1)};
+    if (!tiling_fits(&mixing.tiling, request->facts))
         return;
-    mixing.rows = (int)(mixing.fusion.tiles / widest.groups);
+    mixing.rows = (int)(mixing.tiling.tiles / widest.groups);
 
-    const int64_t row_bytes = POINT_BYTES * tile_points(&mixing.fusion) *
+    const int64_t row_bytes = POINT_BYTES * tile_points(&mixing.tiling) *
                               (geometry->input_channels + geometry->output_channels);
     const int64_t room =
         larger(smaller(request->workspace_limit, AMPLE_CHUNK_BYTES) / row_bytes, 1);
-    const Candidate tiled = fused_candidate(geometry, &mixing.fusion);
+    const Candidate tiled = fused_candidate(geometry, &mixing.tiling);
     for (mixing.product = 0; mixing.product < LENGTH_OF(products); mixing.product++) {
         const ProductKernel product = products[mixing.product];
         if (!suits(request, product))

@@ -1,6 +1,7 @@
-// The sums of a block of bin products on tensor cores, at float32 accuracy: three TF32 products
-// stand for one. Tensor cores truncate their sums, so each stage's start from zero, take the small
-// terms first, and go into the totals by ordinary arithmetic.
+// The sums of a block of bin products on tensor cores, at float32 accuracy: each operand is split
+// into a high and a low TF32 part, and three products stand for one (3xTF32). Tensor cores truncate
+// as they accumulate, so each stage starts from zero, takes the small terms first, and is added to
+// the totals in ordinary float arithmetic.
 #ifndef OLACONV_FFT_CUDA_MIXING_TENSOR_SUMS_CUH
 #define OLACONV_FFT_CUDA_MIXING_TENSOR_SUMS_CUH
 
@@ -29,7 +30,7 @@ class TensorSums {
                                         const SumsPlace &place) {
         constexpr int SAMPLE_PITCH = Operand<KERNEL, KERNEL.rows>::PITCH,
                       FILTER_PITCH = Operand<KERNEL, KERNEL.outputs>::PITCH;
-        const int own = exchanged<KERNEL>(lane_line() * BINS + first_bin(), lane_column());
+        const int own = swizzled<KERNEL>(lane_line() * BINS + first_bin(), lane_column());
         samples += lane_column() * SAMPLE_PITCH + own;
         filters += lane_column() * FILTER_PITCH + own;
 #pragma unroll
@@ -96,8 +97,8 @@ class TensorSums {
     static __device__ __forceinline__ int lane_column() { return thread_index() % 4; }
     static __device__ __forceinline__ int first_bin() { return thread_index() / WARP * PAIR; }
 
-    // The vectors of two rows span the banks. Their order varies, so that lanes write to different
-    // ones.
+    // Two rows span all the banks of shared memory. An XOR swizzle of their vectors makes the lanes
+    // write to different banks.
     static __device__ __forceinline__ int joined_at(int output, int row, int bin) {
         return ((output * KERNEL.rows + row) * BINS + bin) ^ (row / 2 % 4 + output % 2 * 4) * PAIR;
     }

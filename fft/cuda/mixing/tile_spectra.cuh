@@ -12,7 +12,7 @@ struct TileRange {
     int first_row, first_channel, all_rows;
 };
 
-// A team's tile, numbered as FusedTile expects, and its spectrum.
+// A thread group's tile, numbered as FusedTile expects, and its spectrum.
 template <class T>
 struct RangedTile {
     int number, spectrum;
@@ -25,7 +25,7 @@ struct RangedTile {
         const int row = channels_first ? index : low, channel = channels_first ? low : index;
         spectrum = exists ? channel * range.rows.value + row : 0;
         if (!exists)
-            number = fused.fusion.tiles;
+            number = fused.tiling.tiles;
         else if (channels_first)
             number =
                 (range.first_row + row) * fused.near_groups.value + range.first_channel + channel;
@@ -34,30 +34,31 @@ struct RangedTile {
     }
 };
 
-template <bool IS_FORWARD, template <class, class> class Strips, class Transform, class T,
-          int TEAMS, int RESIDENT_BLOCKS>
-static __global__ void __launch_bounds__(TEAMS *Transform::THREADS, RESIDENT_BLOCKS)
+template <bool IS_FORWARD, template <class, class> class TileIo, class Transform, class T,
+          int TILES_PER_BLOCK, int RESIDENT_BLOCKS>
+static __global__ void __launch_bounds__(TILES_PER_BLOCK *Transform::THREADS, RESIDENT_BLOCKS)
     transform_tiles(const __grid_constant__ FusedArguments<T> fused,
                     const __grid_constant__ TileRange range) {
-    const Team<Transform, TEAMS> team(fused.fusion);
-    const RangedTile<T> ranged(fused, range, team.index);
+    const ThreadGroup<Transform, TILES_PER_BLOCK> thread_group(fused.tiling);
+    const RangedTile<T> ranged(fused, range, thread_group.index);
     const FusedTile<T> tile(fused, ranged.number);
-    const Strips<Transform, T> strips(tile, team.thread, team.shared);
-    const Transform transform(team.thread, team.shared, fused.prepared);
-    Point *const spectrum = spectrum_at<Transform>(range.spectra, ranged.spectrum, team.thread);
+    const TileIo<Transform, T> io(tile, thread_group.thread, thread_group.shared);
+    const Transform transform(thread_group.thread, thread_group.shared, fused.prepared);
+    Point *const spectrum =
+        spectrum_at<Transform>(range.spectra, ranged.spectrum, thread_group.thread);
 
     Point points[Transform::POINTS];
     wait_for_previous_kernel();
     if constexpr (IS_FORWARD) {
-        transform.forward(points, strips);
+        transform.forward(points, io);
         if (tile.exists)
             write_spectrum<Transform>(spectrum, points);
     } else {
         read_spectrum<Transform>(spectrum, [&](Point point, int j) { points[j] = point; });
         transform.template inverse<false>(points);
-        fused.activate(points, tile.first_filter);
-        fused.narrow(points);
-        strips.store(points, 0, true);
+        fused.apply_epilogue(points, tile.first_filter);
+        fused.to_stored_type(points);
+        io.store(points, 0, true);
     }
 }
 

@@ -66,7 +66,8 @@ Chunk chunk_at(const Geometry *geometry, const Blocking *blocking, int64_t index
 /* One axis of the chunk that has these outputs. */
 ChunkAxis chunk_axis(const Geometry *geometry, int index, int64_t first_output, int64_t outputs);
 
-/* A solver's `propose`: offers each plausible block size, with the largest chunk that fits. */
+/* The solver's `price` and `propose`. The latter offers each plausible block size, with the largest
+ * chunk that fits. */
 void price_blocking(const Request *request, Candidate *candidate);
 const char *propose_blockings(const Request *request);
 

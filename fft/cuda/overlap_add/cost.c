@@ -33,7 +33,7 @@ static double transform_passes(const Request *request, const Blocking *blocking)
             continue;
         const int64_t bytes = line_bytes(geometry, size);
         double cost = bytes > ONE_PASS_BYTES ? fitted->two_pass_copies : fitted->one_pass_copies;
-        if (axis != X && size > 512) /* long strided lines are read in narrow strips */
+        if (axis != X && size > 512) /* long strided lines are read in narrow fragments */
             cost *= size > 1024 ? fitted->long_strided_cost : fitted->strided_cost;
         if (!is_power_of_two(size))
             cost *= fitted->odd_radix_cost;

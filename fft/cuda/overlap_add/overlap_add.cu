@@ -1,5 +1,15 @@
-// Overlap-add on cuFFT: cut, transform, multiply, transform back, gather. Each step crosses memory,
-// so it is not the fastest that an FFT can be, but it takes every size and type.
+// Overlap-add on cuFFT. The input is cut into blocks that do not overlap, and each is padded with
+// zeros, transformed, multiplied by the filter's spectrum and transformed back. A block's result is
+// longer than the block, and its tail is added to the start of the next.
+//
+//     input     |   hop   |   hop   |   hop   |
+//     tile 0    |         : tail |
+//     tile 1              |         : tail |
+//     tile 2                        |         : tail |
+//
+// Its cost for each output grows only with the logarithm of the transform's size. Each step crosses
+// global memory, so the fused kernels are faster where they apply, but this takes every size and
+// type. blocking.h has the index mathematics.
 #include "fft/cuda/overlap_add/product.cuh"
 #include "fft/cuda/overlap_add/tiles.cuh"
 #include "fft/cuda/overlap_add/transforms.h"

@@ -13,7 +13,7 @@
 struct Lines {
     static constexpr int THREADS = 256, PER_THREAD = 8;
     int count, length;
-    Divisor lanes, segments; // threads side by side on a line; such teams along it
+    Divisor lanes, segments; // threads side by side on a line; such runs along it
 
     Lines(int64_t line_count, int64_t line_length)
         : count(static_cast<int>(line_count)), length(static_cast<int>(line_length)) {
@@ -30,9 +30,9 @@ struct Lines {
 
     // The thread's elements are first + i * lanes, for i below PER_THREAD.
     __device__ __forceinline__ bool find(int &line, int &first) const {
-        int team = static_cast<int>(threadIdx.x), block = static_cast<int>(blockIdx.x);
-        first = lanes.take(team) + segments.take(block) * lanes.value * PER_THREAD;
-        line = block * lanes.quotient(THREADS) + team;
+        int line_in_block = static_cast<int>(threadIdx.x), block = static_cast<int>(blockIdx.x);
+        first = lanes.take(line_in_block) + segments.take(block) * lanes.value * PER_THREAD;
+        line = block * lanes.quotient(THREADS) + line_in_block;
         return line < count && first < length;
     }
 };

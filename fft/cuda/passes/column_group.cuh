@@ -3,7 +3,7 @@
 #define OLACONV_FFT_CUDA_PASSES_COLUMN_GROUP_CUH
 
 #include "fft/cuda/passes/passes.h"
-#include "fft/cuda/transform/strip.cuh"
+#include "fft/cuda/transform/fragment.cuh"
 #include "internal/cuda/block.cuh"
 
 template <class T>
@@ -27,7 +27,7 @@ struct ColumnArguments {
                            COLUMNS)),
           rows(is_forward ? level.inner.axis[Y].input : level.inner.axis[Y].output),
           blocks(level.blocks), filters(level.outer.output_channels),
-          spacing(level.shape.sharers * larger(level.fold, 1)),
+          spacing(level.shape.column_threads * larger(level.fold, 1)),
           step(smaller(level.outer.axis[level.axis].step, level.cut[level.axis].size)) {
         for (int axis = 0; axis < AXES; axis++) {
             read_end[axis] = read_extent(&level.outer.axis[axis]) - level.outer.axis[axis].pad;
@@ -40,17 +40,18 @@ struct ColumnArguments {
     }
 };
 
-// One thread's view. Shared memory is [sharer][point][column].
+// One thread's view of its block's columns. `rank` is its place among the threads of a column.
+// Shared memory is [rank][point][column].
 template <class T, int POINTS>
 class ColumnGroup {
   public:
-    const int column = thread_index() % COLUMNS, sharer = thread_index() / COLUMNS;
-    Point *const cells = shared_at<Point>(0) + sharer * POINTS * COLUMNS + column;
+    const int column = thread_index() % COLUMNS, rank = thread_index() / COLUMNS;
+    Point *const cells = shared_at<Point>(0) + rank * POINTS * COLUMNS + column;
     int x;       // in the block
     Point *bins; // the column's first, in the workspace
 
-    // Groups are taken from the last, and a fused kernel takes its tiles from the first. So each
-    // begins with what the other has just left in the cache.
+    // Column groups run from last to first, and a fused kernel runs its tiles from first to last.
+    // So each kernel begins with what the one before has just left in L2.
     __device__ __forceinline__ explicit ColumnGroup(const ColumnArguments<T> &arguments)
         : arguments(arguments), level(arguments.level),
           channel(static_cast<int>(gridDim.x - 1 - blockIdx.x)) {
@@ -69,26 +70,27 @@ class ColumnGroup {
                 int64_t{arguments.tiles[axis].take(item)} * level.cut[axis].outputs;
     }
 
-    // What no output reads could be a NaN, so the last column that one does stands for it.
+    // Coordinates are clamped to the last one that an output reads. A sample beyond it could be a
+    // NaN, which the transform would spread.
     __device__ __forceinline__ void load(Point (&points)[POINTS]) const {
         const Source<T> &source = arguments.source;
-        Stretch<T> stretch = {source.map(item, arguments.filters.quotient(channel)),
-                              level.axis,
-                              0,
-                              -level.outer.axis[level.axis].pad,
-                              arguments.read_end[level.axis],
-                              arguments.has_zeros_outside};
+        TileSpan<T> span = {source.map(item, arguments.filters.quotient(channel)),
+                            level.axis,
+                            0,
+                            -level.outer.axis[level.axis].pad,
+                            arguments.read_end[level.axis],
+                            arguments.has_zeros_outside};
 #pragma unroll
         for (int axis = 0; axis < AXES; axis++) {
             const int64_t start =
                 first_output[axis] * level.outer.axis[axis].step + level.origin[axis];
             if (axis == level.axis)
-                stretch.start = start;
+                span.start = start;
             else
-                stretch.line = source.along(
-                    stretch.line, axis, smaller(start + place(axis), arguments.read_end[axis] - 1));
+                span.line = source.along(
+                    span.line, axis, smaller(start + place(axis), arguments.read_end[axis] - 1));
         }
-        strip().load(points, source, stretch);
+        fragment().load(points, source, span);
     }
 
     // The block's outputs from this thread's column on, counted along each axis.
@@ -102,7 +104,7 @@ class ColumnGroup {
         return outputs_left(Y) > 0 && outputs_left(X) + columns_before > 0;
     }
 
-    // The thread's first output, and the samples of its strip that did not wrap round.
+    // The thread's first output, and the samples of its fragment that did not wrap round.
     struct Destination {
         T *start;
         int count;
@@ -114,12 +116,12 @@ class ColumnGroup {
                                               : outputs_left(X);
         return {settled(arguments.sink.at(item, channel, first_output[Z],
                                           first_output[Y] + place(Y), first_output[X] + place(X))),
-                strip().samples_before(outputs * arguments.step.value)};
+                fragment().samples_before(outputs * arguments.step.value)};
     }
 
     __device__ __forceinline__ void store(Point (&points)[POINTS], const Destination &to) const {
-        strip().store(points, to.count, to.start, arguments.sink.stride[level.axis],
-                      arguments.step);
+        fragment().store(points, to.count, to.start, arguments.sink.stride[level.axis],
+                         arguments.step);
     }
 
   private:
@@ -136,7 +138,7 @@ class ColumnGroup {
             return magnitude(stride) <= distance.quotient(INT32_MAX) ? static_cast<int>(stride) : 0;
         }
         __device__ __forceinline__ T &cell(int i) const {
-            constexpr int PARTS = STRIP_LENGTH<T, 1>;
+            constexpr int PARTS = FRAGMENT_LENGTH<T, 1>;
             return cells[i / PARTS * PARTS * COLUMNS + i % PARTS];
         }
         __device__ __forceinline__ void claim_cells() const {}
@@ -147,14 +149,15 @@ class ColumnGroup {
     int channel, item, y;
     int64_t first_output[AXES];
 
-    // Of the column, in the block. A fold's columns lie along the axis that is transformed.
+    // The column's coordinate in its block. When the signal is folded, x is part of the axis being
+    // transformed, and the fragment's layout accounts for it.
     __device__ __forceinline__ int place(int axis) const {
         return axis == Y ? y : axis == X && !level.fold ? x : 0;
     }
 
-    __device__ __forceinline__ Strip<T, POINTS, Layout> strip() const {
-        return Strip<T, POINTS, Layout>({level.fold ? sharer * level.fold + x : sharer,
-                                         arguments.spacing, reinterpret_cast<T *>(cells)});
+    __device__ __forceinline__ Fragment<T, POINTS, Layout> fragment() const {
+        return Fragment<T, POINTS, Layout>({level.fold ? rank * level.fold + x : rank,
+                                            arguments.spacing, reinterpret_cast<T *>(cells)});
     }
 };
 

@@ -1,10 +1,11 @@
-// The passes of a level. A block of threads transforms COLUMNS columns that lie side by side, so
-// that its accesses are whole sectors and all its columns have the same twiddles.
+// The forward and inverse passes of a level. A block of threads transforms COLUMNS adjacent
+// columns, so that its accesses are whole sectors and all its columns have the same twiddles.
 //
-// A column has POINTS x SHARERS bins. First each sharer transforms its strip. Then, through shared
-// memory, the sharers take turns over the strips' bins k and transform across the strips, into the
-// bins k + POINTS j, which are stored in the order [k][j]. Only that short second step depends on
-// SHARERS, so one kernel has a case for each of many lengths.
+// A column has POINTS x COLUMN_THREADS bins, and takes two Cooley-Tukey steps. First each thread
+// transforms its fragment of POINTS points. Then, for each bin k of the fragments, one thread
+// gathers that bin from all of them through shared memory and transforms across them. That gives
+// the bins k + POINTS j, stored in the order [k][j]. Only the short second step depends on
+// COLUMN_THREADS, so one kernel serves many lengths.
 #ifndef OLACONV_FFT_CUDA_PASSES_COLUMN_KERNELS_CUH
 #define OLACONV_FFT_CUDA_PASSES_COLUMN_KERNELS_CUH
 
@@ -17,7 +18,7 @@ static __global__ void write_twiddles(ColumnShape shape, int fold, int count, Po
     const int bins = column_bins(&shape);
     for (auto index = static_cast<int>(first_in_grid()); index < count;
          index += static_cast<int>(grid_stride())) {
-        const int width = index < bins ? shape.sharers : fold,
+        const int width = index < bins ? shape.column_threads : fold,
                   place = index < bins ? index : index - bins;
         const int row = place / width;
         const double bin =
@@ -26,7 +27,7 @@ static __global__ void write_twiddles(ColumnShape shape, int fold, int count, Po
     }
 }
 
-// Starts to bring the block the twiddles that all its crossings read.
+// Starts an asynchronous copy to shared memory of the twiddles for the second step.
 template <class T, int POINTS>
 static __device__ __forceinline__ void fetch_twiddles(const ColumnArguments<T> &arguments,
                                                       const ColumnGroup<T, POINTS> &group) {
@@ -36,83 +37,84 @@ static __device__ __forceinline__ void fetch_twiddles(const ColumnArguments<T> &
     copy_async<EACH * POINT_BYTES>(shared + EACH * thread_index(),
                                    arguments.twiddles + EACH * thread_index());
     if (fold > 0)
-        copy_async<POINT_BYTES>(shared + bins + thread_index(), arguments.twiddles + bins +
-                                                                    (POINTS + group.sharer) * fold +
-                                                                    group.x);
+        copy_async<POINT_BYTES>(shared + bins + thread_index(),
+                                arguments.twiddles + bins + (POINTS + group.rank) * fold + group.x);
 }
 
-// The step across the strips, for one of their bins.
-template <class T, int POINTS, int SHARERS>
-class Crossing {
+// The second step: the FFT across the threads of a column, for bin k of their fragments.
+template <class T, int POINTS, int COLUMN_THREADS>
+class CrossThreadFft {
   public:
-    __device__ __forceinline__ Crossing(const ColumnArguments<T> &arguments,
-                                        const ColumnGroup<T, POINTS> &group, int k)
+    __device__ __forceinline__ CrossThreadFft(const ColumnArguments<T> &arguments,
+                                              const ColumnGroup<T, POINTS> &group, int k)
         : cells(shared_at<Point>(0) + k * COLUMNS + group.column),
-          twiddles(shared_at<Point>(0) + BINS * COLUMNS + k * SHARERS),
-          turns(shared_at<Point>(0) + BINS * (COLUMNS + 1) + group.column), first_bin(k * SHARERS),
-          is_folded(arguments.level.fold > 0) {
+          twiddles(shared_at<Point>(0) + BINS * COLUMNS + k * COLUMN_THREADS),
+          fold_twiddles(shared_at<Point>(0) + BINS * (COLUMNS + 1) + group.column),
+          first_bin(k * COLUMN_THREADS), is_folded(arguments.level.fold > 0) {
         if (is_folded)
-            own_turn = arguments.twiddles[BINS + k * arguments.level.fold + group.x];
+            first_fold_twiddle = arguments.twiddles[BINS + k * arguments.level.fold + group.x];
     }
 
     __device__ __forceinline__ void forward(Point *bins, int bin_stride) const {
-        Point points[SHARERS];
+        Point points[COLUMN_THREADS];
 #pragma unroll
-        for (int j = 0; j < SHARERS; j++)
+        for (int j = 0; j < COLUMN_THREADS; j++)
             points[j] = j == 0 ? cell(j) : cell(j) * twiddles[j];
         register_fft(points, FixedShift<NO_SHIFT>{});
-        turn(points);
+        apply_fold_twiddles(points);
         Point *bin = bins + int64_t{bin_stride} * first_bin;
 #pragma unroll
-        for (int j = 0; j < SHARERS; j++, bin = settled(bin + bin_stride))
+        for (int j = 0; j < COLUMN_THREADS; j++, bin = settled(bin + bin_stride))
             *bin = points[j];
     }
 
     // In place in shared memory.
     __device__ __forceinline__ void inverse() const {
-        Point points[SHARERS];
+        Point points[COLUMN_THREADS];
 #pragma unroll
-        for (int j = 0; j < SHARERS; j++)
+        for (int j = 0; j < COLUMN_THREADS; j++)
             points[j] = conjugate(cell(j));
-        turn(points);
+        apply_fold_twiddles(points);
         register_fft(points, FixedShift<NO_SHIFT>{});
 #pragma unroll
-        for (int j = 0; j < SHARERS; j++)
+        for (int j = 0; j < COLUMN_THREADS; j++)
             cell(j) = conjugate(j == 0 ? points[j] : points[j] * twiddles[j]);
     }
 
   private:
-    static constexpr int BINS = POINTS * SHARERS;
+    static constexpr int BINS = POINTS * COLUMN_THREADS;
     Point *cells;
-    const Point *twiddles, *turns;
+    const Point *twiddles, *fold_twiddles;
     int first_bin;
     bool is_folded;
-    Point own_turn = {};
+    Point first_fold_twiddle = {};
 
     __device__ __forceinline__ Point &cell(int j) const { return cells[j * POINTS * COLUMNS]; }
 
-    __device__ __forceinline__ void turn(Point (&points)[SHARERS]) const {
+    __device__ __forceinline__ void apply_fold_twiddles(Point (&points)[COLUMN_THREADS]) const {
         if (!is_folded)
             return;
 #pragma unroll
-        for (int j = 0; j < SHARERS; j++)
-            points[j] = points[j] * (j == 0 ? own_turn : own_turn * turns[j * COLUMNS]);
+        for (int j = 0; j < COLUMN_THREADS; j++)
+            points[j] = points[j] * (j == 0 ? first_fold_twiddle
+                                            : first_fold_twiddle * fold_twiddles[j * COLUMNS]);
     }
 };
 
-// Calls `action` with each of the thread's crossings.
+// Calls `action` for each bin k that this thread takes in the second step. The thread count is
+// matched against COUNTS to make it a compile-time constant.
 template <int... COUNTS, class T, int POINTS, class Action>
-static __device__ __forceinline__ void for_each_crossing(const ColumnArguments<T> &arguments,
-                                                         const ColumnGroup<T, POINTS> &group,
-                                                         Action action) {
-    const auto try_count = [&]<int SHARERS>() {
-        if (arguments.level.shape.sharers != SHARERS)
+static __device__ __forceinline__ void
+for_each_cross_thread_fft(const ColumnArguments<T> &arguments, const ColumnGroup<T, POINTS> &group,
+                          Action action) {
+    const auto try_count = [&]<int COLUMN_THREADS>() {
+        if (arguments.level.shape.column_threads != COLUMN_THREADS)
             return false;
 #pragma unroll 1
-        for (int turn = 0; turn < (POINTS + SHARERS - 1) / SHARERS; turn++) {
-            const int k = group.sharer + turn * SHARERS;
+        for (int turn = 0; turn < (POINTS + COLUMN_THREADS - 1) / COLUMN_THREADS; turn++) {
+            const int k = group.rank + turn * COLUMN_THREADS;
             if (k < POINTS)
-                action(Crossing<T, POINTS, SHARERS>(arguments, group, k));
+                action(CrossThreadFft<T, POINTS, COLUMN_THREADS>(arguments, group, k));
         }
         return true;
     };
@@ -134,25 +136,26 @@ static __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     wait_for_copies();
     __syncthreads();
     const auto bin_stride = static_cast<int>(arguments.level.inner.input_channel_stride);
-    for_each_crossing<COUNTS...>(
-        arguments, group, [&](const auto &crossing) { crossing.forward(group.bins, bin_stride); });
+    for_each_cross_thread_fft<COUNTS...>(
+        arguments, group, [&](const auto &fft) { fft.forward(group.bins, bin_stride); });
 }
 
-// Neighbouring threads take turns to bring both their columns, as whole vectors.
+// Two neighbouring threads take alternate bins of both their columns, so that each copy is a whole
+// 16-byte vector.
 template <class T, int POINTS>
 static __device__ __forceinline__ void fetch_bins(const ColumnArguments<T> &arguments,
                                                   const ColumnGroup<T, POINTS> &group) {
     const auto bin_stride = static_cast<int>(arguments.level.inner.input_channel_stride);
-    const int odd = group.column % 2, sharers = arguments.level.shape.sharers;
+    const int odd = group.column % 2, column_threads = arguments.level.shape.column_threads;
     if (!group.has_outputs(odd))
         return;
     const Point *const first =
-        settled(group.bins - odd + int64_t{bin_stride} * (odd * sharers + group.sharer));
+        settled(group.bins - odd + int64_t{bin_stride} * (odd * column_threads + group.rank));
     const auto fetch = [&]<int BYTES>() {
 #pragma unroll
         for (int k = 0; k < POINTS; k += 2)
             copy_async<BYTES>(group.cells - odd + (k + odd) * COLUMNS,
-                              first + int64_t{bin_stride * sharers} * k);
+                              first + int64_t{bin_stride * column_threads} * k);
     };
     if (arguments.level.fold || group.has_outputs(odd - 1))
         fetch.template operator()<VECTOR_BYTES>();
@@ -172,8 +175,8 @@ static __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
     wait_for_copies();
     __syncthreads();
     if (is_wanted)
-        for_each_crossing<COUNTS...>(arguments, group,
-                                     [](const auto &crossing) { crossing.inverse(); });
+        for_each_cross_thread_fft<COUNTS...>(arguments, group,
+                                             [](const auto &fft) { fft.inverse(); });
     __syncthreads();
     if (!is_wanted)
         return;

@@ -12,7 +12,7 @@ static double pass_seconds(const Request *request, const Level *level, bool is_f
     const Axis *along = &outer->axis[level->axis], *inner = level->inner.axis;
     const ColumnShape *shape = &level->shape;
     const Cut *cut = &level->cut[level->axis];
-    const int threads = (int)round_up((int64_t)COLUMNS * shape->sharers, WARP),
+    const int threads = (int)round_up((int64_t)COLUMNS * shape->column_threads, WARP),
               bins = column_bins(shape);
     const int64_t groups = (int64_t)level->blocks * level->channels *
                            (is_forward ? inner[Y].input * divide_up(inner[X].input, COLUMNS)
@@ -45,13 +45,14 @@ static double pass_seconds(const Request *request, const Level *level, bool is_f
     return LAUNCH_SECONDS + overlapped(wave_seconds(facts, &waves), traffic);
 }
 
-static double passes_seconds(const Request *request, const Passes *passes, const Descent *descent) {
+static double passes_seconds(const Request *request, const Passes *passes,
+                             const Decomposition *decomposition) {
     Request fused = *request;
-    fused.geometry = fused_geometry(descent);
-    double seconds = fusion_seconds(&fused, &descent->fusion);
-    for (int depth = 0; depth < descent->levels; depth++)
-        seconds += pass_seconds(request, &descent->level[depth], true) +
-                   pass_seconds(request, &descent->level[depth], false);
+    fused.geometry = fused_geometry(decomposition);
+    double seconds = fused_seconds(&fused, &decomposition->tiling);
+    for (int depth = 0; depth < decomposition->levels; depth++)
+        seconds += pass_seconds(request, &decomposition->level[depth], true) +
+                   pass_seconds(request, &decomposition->level[depth], false);
     return seconds * (double)divide_up(block_count(request->geometry, passes), passes->blocks) *
            (double)divide_up(channel_pair_count(request->geometry), passes->channels);
 }
@@ -60,8 +61,8 @@ void price_passes(const Request *request, Candidate *candidate) {
     const SetupConstants *setup = &request->constants->setup;
     Passes passes;
     memcpy(&passes, candidate->parameters, sizeof passes);
-    const Descent descent = descend(request->geometry, &passes, 0, 0);
-    candidate->seconds = passes_seconds(request, &passes, &descent);
+    const Decomposition decomposition = decompose(request->geometry, &passes, 0, 0);
+    candidate->seconds = passes_seconds(request, &passes, &decomposition);
     candidate->setup_seconds =
         gpu_setup_seconds(request->facts, setup->passes_seconds, setup->passes_slots_per_byte,
                           candidate->filter_bytes);

@@ -10,9 +10,11 @@ int64_t block_count(const Geometry *geometry, const Passes *passes) {
     return blocks;
 }
 
-/* Passes on a window of an axis, with its boundary filled in. Zeros round a whole axis are left to
- * the inner problem's pad, and so never stored. Moves `origin` to the first stored sample. */
-static Axis pass_on(const Geometry *geometry, const Axis *along, const Cut *cut, int64_t *origin) {
+/* The inner problem's view of an axis that this level does not transform: a window with its
+ * boundary filled in. Zero padding round a whole axis becomes the inner problem's pad, so it is
+ * never stored. Moves `origin` to the first stored sample. */
+static Axis inner_axis(const Geometry *geometry, const Axis *along, const Cut *cut,
+                       int64_t *origin) {
     Axis inner = {
         .taps = filter_extent(along),
         .output = cut->outputs,
@@ -62,8 +64,8 @@ static void open_level(Level *level, const Passes *passes, int depth) {
     for (int axis = 0; axis < AXES; axis++) {
         const Axis *along = &level->outer.axis[axis];
         level->origin[axis] = -along->pad - level->cut[axis].lead;
-        inner->axis[axis] = axis > level->axis ? pass_on(&level->outer, along, &level->cut[axis],
-                                                         &level->origin[axis])
+        inner->axis[axis] = axis > level->axis ? inner_axis(&level->outer, along, &level->cut[axis],
+                                                            &level->origin[axis])
                                                : UNIT_AXIS;
     }
     if (level->fold)
@@ -71,10 +73,10 @@ static void open_level(Level *level, const Passes *passes, int depth) {
     lay_out(inner, depth + 1 < passes->levels ? column_bins(&passes->shape[depth + 1]) : 1);
 }
 
-Descent descend(const Geometry *geometry, const Passes *passes, int first_channel,
-                int first_block) {
-    Descent descent = {.levels = passes->levels};
-    Level *first = &descent.level[0], *second = &descent.level[1];
+Decomposition decompose(const Geometry *geometry, const Passes *passes, int first_channel,
+                        int first_block) {
+    Decomposition decomposition = {.levels = passes->levels};
+    Level *first = &decomposition.level[0], *second = &decomposition.level[1];
     first->outer = *geometry;
     first->first_block = first_block;
     first->blocks = (int)smaller(passes->blocks, block_count(geometry, passes) - first_block);
@@ -95,17 +97,18 @@ Descent descend(const Geometry *geometry, const Passes *passes, int first_channe
         open_level(second, passes, 1);
     }
 
-    const Geometry *last = fused_geometry(&descent);
-    Fusion *fusion = &descent.fusion;
-    *fusion = fuse(last, passes->has_planes ? &fused_planes : &fused_lines, passes->fused_index, 1);
-    fusion->spectra_start += first_channel * (last->groups / first->channels) * tile_points(fusion);
-    descent.buffer_bytes =
+    const Geometry *last = fused_geometry(&decomposition);
+    FusedTiling *tiling = &decomposition.tiling;
+    *tiling = make_tiling(last, passes->has_planes ? &fused_planes : &fused_lines,
+                          passes->fused_index, 1);
+    tiling->spectra_start += first_channel * (last->groups / first->channels) * tile_points(tiling);
+    decomposition.buffer_bytes =
         saturating_product(last->input_batch_stride, (int64_t)POINT_BYTES * first->blocks);
-    descent.buffers = fusion->axis[Y].tiles == 1 && fusion->axis[X].tiles == 1 ? 1 : 2;
-    return descent;
+    decomposition.buffers = tiling->axis[Y].tiles == 1 && tiling->axis[X].tiles == 1 ? 1 : 2;
+    return decomposition;
 }
 
-Descent descend_with_taps(const Geometry *geometry, const Passes *passes) {
+Decomposition decompose_filter(const Geometry *geometry, const Passes *passes) {
     Geometry taps = {
         .input_dtype = geometry->sum_dtype,
         .sum_dtype = geometry->sum_dtype,
@@ -126,7 +129,7 @@ Descent descend_with_taps(const Geometry *geometry, const Passes *passes) {
         taps.input_channel_stride *= along->input;
         whole.cut[axis] = (Cut){.size = passes->cut[axis].size, .outputs = 1, .tiles = 1};
     }
-    return descend(&taps, &whole, 0, 0);
+    return decompose(&taps, &whole, 0, 0);
 }
 
 static int64_t take_bytes(FilterParts *parts, int64_t bytes) {
@@ -135,10 +138,11 @@ static int64_t take_bytes(FilterParts *parts, int64_t bytes) {
     return start;
 }
 
-FilterParts filter_parts(const Geometry *geometry, const Passes *passes, const Fusion *fusion) {
-    const Descent taps = descend_with_taps(geometry, passes);
+FilterParts filter_parts(const Geometry *geometry, const Passes *passes,
+                         const FusedTiling *tiling) {
+    const Decomposition taps = decompose_filter(geometry, passes);
     const Geometry *packed = &taps.level[0].outer;
-    FilterParts parts = {.bytes = spectra_bytes(fused_geometry(&taps), fusion)};
+    FilterParts parts = {.bytes = spectra_bytes(fused_geometry(&taps), tiling)};
     for (int depth = 0; depth < taps.levels; depth++)
         parts.twiddles[depth] =
             take_bytes(&parts, (int64_t)POINT_BYTES * twiddle_count(&taps.level[depth]));

@@ -1,4 +1,17 @@
-// FFT convolution in a pass for each axis, for filters too large for a tile on chip.
+// Overlap-save for filters too large for a tile on chip, in a few passes over global memory.
+//
+// An FFT along a block's slowest axis leaves an independent complex convolution for each bin, with
+// one axis fewer. A fused kernel solves those, and an inverse FFT finishes the block.
+//
+//        block                 workspace                  outputs
+//     | | | | | |  column    bin 0 -------  inverse     | | | | | |
+//     | | | | | |  FFTs      bin 1 -------  column FFTs | | | | | |
+//     | | | | | |  ------->  bin 2 -------  ----------> | | | | | |
+//                            fused kernel
+//
+// A long signal is first folded into a matrix, as in the four-step FFT. It is fast because the
+// forward FFT, the product and the inverse along the last axes are one kernel, so one level takes
+// three passes in all. passes.h has the data structures.
 #include "fft/cuda/passes/column_kernels.cuh"
 #include "runtime/error.h"
 
@@ -15,7 +28,7 @@ static olaconv_status launch_pass(const Job &job, const Level &level, const Poin
                            chosen = kernels[level.shape.kernel];
     const ColumnArguments<T> arguments(job, level, twiddles, is_forward);
     return launch(is_forward ? chosen.forward : chosen.inverse,
-                  {arguments.group_count(), COLUMNS * level.shape.sharers,
+                  {arguments.group_count(), COLUMNS * level.shape.column_threads,
                    column_group_bytes(&level.shape), true},
                   job.stream, arguments);
 }
@@ -33,26 +46,26 @@ static Job plain_job(const Geometry *geometry, const void *input, void *output, 
 
 // The steps of one chunk, whose bins go from the `first` buffer to the `second`.
 struct Chunk {
-    const Descent &descent;
+    const Decomposition &decomposition;
     const FilterParts &parts;
     const char *prepared;
     void *first, *second;
     cudaStream_t stream;
 
     olaconv_status transform(const void *input) const {
-        for (int depth = 0; depth < descent.levels; depth++)
+        for (int depth = 0; depth < decomposition.levels; depth++)
             TRY(run_pass(depth, depth == 0 ? input : first, nullptr));
         return OLACONV_OK;
     }
 
     olaconv_status restore(void *output) const {
-        for (int depth = descent.levels - 1; depth >= 0; depth--)
+        for (int depth = decomposition.levels - 1; depth >= 0; depth--)
             TRY(run_pass(depth, nullptr, depth == 0 ? output : second));
         return OLACONV_OK;
     }
 
     olaconv_status run_pass(int depth, const void *input, void *output) const {
-        const Level &level = descent.level[depth];
+        const Level &level = decomposition.level[depth];
         const Job job = plain_job(&level.outer, input, output, input ? first : second, stream);
         const auto *twiddles = reinterpret_cast<const Point *>(prepared + parts.twiddles[depth]);
         return (is_complex(level.outer.sum_dtype)
@@ -65,9 +78,9 @@ static const Solver &fused_solver(const Passes &passes) {
     return passes.has_planes ? cuda_fused_plane_solver : cuda_fused_line_solver;
 }
 
-static Candidate holding(const Fusion &fusion) {
+static Candidate candidate_of(const FusedTiling &tiling) {
     Candidate candidate = {};
-    memcpy(candidate.parameters, &fusion, sizeof fusion);
+    memcpy(candidate.parameters, &tiling, sizeof tiling);
     return candidate;
 }
 
@@ -108,9 +121,9 @@ static olaconv_status write_taps(const FilterJob &job, const Geometry &packed, f
 // Correlating with w correlates each bin with the conjugate of that bin of w's conjugate.
 static olaconv_status prepare_filter(const FilterJob *job) {
     const auto passes = parameters_of<Passes>(job->candidate);
-    const Fusion fusion = descend(job->geometry, &passes, 0, 0).fusion;
-    const Descent taps = descend_with_taps(job->geometry, &passes);
-    const FilterParts parts = filter_parts(job->geometry, &passes, &fusion);
+    const FusedTiling tiling = decompose(job->geometry, &passes, 0, 0).tiling;
+    const Decomposition taps = decompose_filter(job->geometry, &passes);
+    const FilterParts parts = filter_parts(job->geometry, &passes, &tiling);
     char *const prepared = static_cast<char *>(job->prepared);
     float gain = 1;
     for (int depth = 0; depth < taps.levels; depth++) {
@@ -127,23 +140,24 @@ static olaconv_status prepare_filter(const FilterJob *job) {
     const Geometry *bins = fused_geometry(&taps);
     const FilterView view = {
         0, bins->input_channel_stride, 0, {0, bins->axis[Y].input_stride, 1}, true};
-    const Candidate candidate = holding(fusion);
+    const Candidate candidate = candidate_of(tiling);
     const FilterJob fused = {bins,    &candidate, nullptr,     &view,  chunk.first,
                              nullptr, prepared,   job->stream, nullptr};
     return fused_solver(passes).prepare_filter(&fused);
 }
 
 static olaconv_status run_chunk(const Job &job, const Passes &passes, const FilterParts &parts,
-                                const Descent &descent) {
+                                const Decomposition &decomposition) {
     char *const workspace = static_cast<char *>(job.workspace);
-    const Chunk chunk = {descent,
+    const Chunk chunk = {decomposition,
                          parts,
                          static_cast<const char *>(job.filter),
                          workspace,
-                         workspace + (descent.buffers - 1) * descent.buffer_bytes,
+                         workspace + (decomposition.buffers - 1) * decomposition.buffer_bytes,
                          job.stream};
-    const Candidate candidate = holding(descent.fusion);
-    Job fused = plain_job(fused_geometry(&descent), chunk.first, chunk.second, nullptr, job.stream);
+    const Candidate candidate = candidate_of(decomposition.tiling);
+    Job fused =
+        plain_job(fused_geometry(&decomposition), chunk.first, chunk.second, nullptr, job.stream);
     fused.candidate = &candidate;
     fused.filter = job.filter;
     TRY(chunk.transform(job.input));
@@ -154,11 +168,11 @@ static olaconv_status run_chunk(const Job &job, const Passes &passes, const Filt
 static olaconv_status run(const Job *job) {
     const Geometry *geometry = job->geometry;
     const auto passes = parameters_of<Passes>(job->candidate);
-    const Fusion fusion = descend(geometry, &passes, 0, 0).fusion;
-    const FilterParts parts = filter_parts(geometry, &passes, &fusion);
+    const FusedTiling tiling = decompose(geometry, &passes, 0, 0).tiling;
+    const FilterParts parts = filter_parts(geometry, &passes, &tiling);
     for (int channel = 0; channel < channel_pair_count(geometry); channel += passes.channels)
         for (int block = 0; block < block_count(geometry, &passes); block += passes.blocks)
-            TRY(run_chunk(*job, passes, parts, descend(geometry, &passes, channel, block)));
+            TRY(run_chunk(*job, passes, parts, decompose(geometry, &passes, channel, block)));
     return OLACONV_OK;
 }
 

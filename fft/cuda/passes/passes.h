@@ -1,12 +1,12 @@
-/* Filters too large for a tile on chip. The planner and the kernels both work from this.
+/* How the multi-pass solver decomposes a problem. The planner and the kernels both work from this;
+ * passes.cu describes the method.
  *
- * Transforming a block of the input along its slowest axis leaves, for each bin, an independent
- * complex problem with one axis fewer. A *level* does that through the workspace: a pass forward,
- * the smaller problems, and a pass back. After one level or two, a fused kernel takes them all as
- * the channels of one depthwise problem.
+ * A *level* removes one axis: a forward pass into the workspace, a smaller problem for each bin,
+ * and an inverse pass. After one level or two, a fused kernel takes the bins as the channels of one
+ * depthwise problem.
  *
- * A long signal is *folded* into rows as long as a line kernel's tile. Turning each bin's row by a
- * twiddle for each column makes its problem a cyclic convolution. */
+ * A long signal is *folded* into rows as long as a line kernel's tile. After the column FFTs, the
+ * four-step twiddles make each bin's row a cyclic convolution. */
 #ifndef OLACONV_FFT_CUDA_PASSES_PASSES_H
 #define OLACONV_FFT_CUDA_PASSES_PASSES_H
 
@@ -26,10 +26,10 @@ enum {
     MAX_LEVELS = 2,
 };
 
-/* The transform of a column, of points * sharers bins. */
+/* The transform of a column, of points * column_threads bins. */
 typedef struct ColumnShape {
     int kernel; /* in COLUMN_KERNELS */
-    int points, sharers;
+    int points, column_threads;
     int resident_threads;
 } ColumnShape;
 
@@ -54,14 +54,14 @@ typedef struct Level {
     int first_block, blocks, first_channel, channels;
 } Level;
 
-/* One chunk's way down to the fused kernel. */
-typedef struct Descent {
+/* The levels of one chunk, and the tiling of the fused kernel below them. */
+typedef struct Decomposition {
     int levels;
     Level level[MAX_LEVELS];
-    Fusion fusion;
+    FusedTiling tiling;
     int64_t buffer_bytes;
     int buffers; /* one if the fused kernel can work in place, or else two */
-} Descent;
+} Decomposition;
 
 /* A prepared filter: the fused kernel's, then these, at offsets in bytes. */
 typedef struct FilterParts {
@@ -71,29 +71,32 @@ typedef struct FilterParts {
 } FilterParts;
 
 static inline HOST_DEVICE int column_bins(const ColumnShape *shape) {
-    return shape->points * shape->sharers;
+    return shape->points * shape->column_threads;
 }
 
 /* Of shared memory: the bins, their twiddles, and a fold's twiddle for each thread. */
 static inline int column_group_bytes(const ColumnShape *shape) {
-    return (column_bins(shape) * (COLUMNS + 1) + shape->sharers * COLUMNS) * POINT_BYTES;
+    return (column_bins(shape) * (COLUMNS + 1) + shape->column_threads * COLUMNS) * POINT_BYTES;
 }
 
-/* One for each bin; and for each column of a fold, one for each point and for each sharer. */
+/* There is one twiddle for each bin. A folded signal adds, for each column, one for each point of a
+ * thread and one for each thread. */
 static inline int twiddle_count(const Level *level) {
-    return column_bins(&level->shape) + level->fold * (level->shape.points + level->shape.sharers);
+    return column_bins(&level->shape) +
+           level->fold * (level->shape.points + level->shape.column_threads);
 }
 
-static inline const Geometry *fused_geometry(const Descent *descent) {
-    return &descent->level[descent->levels - 1].inner;
+static inline const Geometry *fused_geometry(const Decomposition *decomposition) {
+    return &decomposition->level[decomposition->levels - 1].inner;
 }
 
 int64_t block_count(const Geometry *geometry, const Passes *passes);
-Descent descend(const Geometry *geometry, const Passes *passes, int first_channel, int first_block);
-/* The same way for the weights, once they lie dilated and packed as `level[0].outer` says. Its
- * fusion is not to be used. */
-Descent descend_with_taps(const Geometry *geometry, const Passes *passes);
-FilterParts filter_parts(const Geometry *geometry, const Passes *passes, const Fusion *fusion);
+Decomposition decompose(const Geometry *geometry, const Passes *passes, int first_channel,
+                        int first_block);
+/* The decomposition of the weights, once they are dilated and packed as `level[0].outer` says. Its
+ * `tiling` is not valid. */
+Decomposition decompose_filter(const Geometry *geometry, const Passes *passes);
+FilterParts filter_parts(const Geometry *geometry, const Passes *passes, const FusedTiling *tiling);
 
 void price_passes(const Request *request, Candidate *candidate);
 const char *propose_passes(const Request *request);

@@ -5,7 +5,7 @@
 #include <string.h>
 
 enum {
-    MAX_SHARER_COUNTS = 16,
+    MAX_THREAD_COUNTS = 16,
     MAX_CHOICES = 32,
     SHORTEST_COLUMN = 32,
     LONGEST_IN_FILTERS = 24,  /* beyond that, a longer transform saves too little overlap */
@@ -13,7 +13,7 @@ enum {
 };
 
 typedef struct ColumnKernel {
-    int points, threads, resident_blocks, sharers[MAX_SHARER_COUNTS];
+    int points, threads, resident_blocks, column_threads[MAX_THREAD_COUNTS];
 } ColumnKernel;
 
 #define AS_KERNEL(points, threads, resident, ...) {points, threads, resident, {__VA_ARGS__}},
@@ -39,8 +39,9 @@ static Choices list_choices(const Request *request, const Passes *passes, int de
     int fewest_tiles = MAX_COUNT;
     for (int index = 0; index < LENGTH_OF(column_kernels); index++) {
         const ColumnKernel *kernel = &column_kernels[index];
-        for (const int *sharers = kernel->sharers; *sharers; sharers++) {
-            const ColumnShape shape = {index, kernel->points, *sharers,
+        for (const int *column_threads = kernel->column_threads; *column_threads;
+             column_threads++) {
+            const ColumnShape shape = {index, kernel->points, *column_threads,
                                        kernel->threads * kernel->resident_blocks};
             const int size = samples_per_bin * column_bins(&shape);
             const Cut cut =
@@ -65,7 +66,7 @@ static Cut window_of(const Axis *along, int64_t most_outputs) {
 
 /* Narrows the window with the most outputs for its filter, by whole tiles of the fused kernel while
  * it has several. False if all have one output. */
-static bool narrow_a_window(const Geometry *geometry, Passes *passes, const Fusion *fusion) {
+static bool narrow_a_window(const Geometry *geometry, Passes *passes, const FusedTiling *tiling) {
     int widest = -1;
     double most = 0;
     for (int axis = passes->first_axis + passes->levels; axis < AXES; axis++) {
@@ -80,7 +81,7 @@ static bool narrow_a_window(const Geometry *geometry, Passes *passes, const Fusi
         return false;
     const Axis *along = &geometry->axis[widest];
     const int64_t now = passes->cut[widest].outputs, next = now * 7 / 8;
-    const int64_t tile = (fusion->axis[widest].size - filter_extent(along)) / along->step + 1;
+    const int64_t tile = (tiling->axis[widest].size - filter_extent(along)) / along->step + 1;
     passes->cut[widest] = window_of(along, now > tile ? larger(next / tile, 1) * tile : next);
     return true;
 }
@@ -93,83 +94,85 @@ static void fill_chunk(const Geometry *geometry, Passes *passes, int64_t room) {
 }
 
 static void describe(Candidate *candidate, const Geometry *geometry, const Passes *passes,
-                     const Fusion *fusion) {
+                     const FusedTiling *tiling) {
     const Cut *cut = &passes->cut[passes->first_axis];
     char second[16] = "", rows[16] = "";
     if (passes->levels > 1)
         snprintf(second, sizeof second, "x%d", cut[1].size);
     if (passes->has_planes)
-        snprintf(rows, sizeof rows, "%dx", fusion->axis[Y].size);
+        snprintf(rows, sizeof rows, "%dx", tiling->axis[Y].size);
     snprintf(candidate->variant, sizeof candidate->variant, "%d%.6s-%.6s%d", cut->size, second,
-             rows, fusion->axis[X].size);
+             rows, tiling->axis[X].size);
 
     const int64_t layout[] = {cut->size,
                               passes->levels > 1 ? cut[1].size : 0,
                               cut->lead,
-                              fusion->kernel.threads,
-                              fusion->kernel.points,
-                              fusion->axis[X].lead};
+                              tiling->kernel.threads,
+                              tiling->kernel.points,
+                              tiling->axis[X].lead};
     memcpy(candidate->filter_layout, layout, sizeof layout);
     for (int axis = passes->first_axis; axis < AXES; axis++) {
         const int64_t step = geometry->axis[axis].step, period = passes->cut[axis].outputs * step;
         candidate->seams[axis] =
             axis < passes->first_axis + passes->levels
                 ? (Seams){.period = period}
-                : (Seams){.chunk = period, .period = fusion->axis[axis].outputs * step};
+                : (Seams){.chunk = period, .period = tiling->axis[axis].outputs * step};
     }
 }
 
-static int64_t workspace_of(const Descent *descent) {
-    return descent->buffers * descent->buffer_bytes;
+static int64_t workspace_of(const Decomposition *decomposition) {
+    return decomposition->buffers * decomposition->buffer_bytes;
 }
 
-static bool is_addressable(const Descent *descent) {
-    return descent->level[0].inner.input_channel_stride <= MAX_BIN_STRIDE &&
-           descent->fusion.tiles > 0;
+static bool is_addressable(const Decomposition *decomposition) {
+    return decomposition->level[0].inner.input_channel_stride <= MAX_BIN_STRIDE &&
+           decomposition->tiling.tiles > 0;
 }
 
-static bool fits(const Request *request, const Descent *descent) {
-    return is_addressable(descent) && workspace_of(descent) <= request->workspace_limit;
+static bool fits(const Request *request, const Decomposition *decomposition) {
+    return is_addressable(decomposition) && workspace_of(decomposition) <= request->workspace_limit;
 }
 
 /* Makes the windows as wide as the workspace allows for one block, whatever the batch; or else as
  * narrow as they can be. */
-static Descent fit_one_block(const Request *request, Passes *passes) {
+static Decomposition fit_one_block(const Request *request, Passes *passes) {
     const Geometry *geometry = request->geometry;
-    Descent descent = descend(geometry, passes, 0, 0);
-    if (fits(request, &descent))
-        return descent;
+    Decomposition decomposition = decompose(geometry, passes, 0, 0);
+    if (fits(request, &decomposition))
+        return decomposition;
     Passes narrowest = *passes;
     for (int axis = passes->first_axis + passes->levels; axis < AXES; axis++)
         narrowest.cut[axis] = window_of(&geometry->axis[axis], 1);
-    const Descent least = descend(geometry, &narrowest, 0, 0);
+    const Decomposition least = decompose(geometry, &narrowest, 0, 0);
     if (!fits(request, &least)) {
         *passes = narrowest;
         return least;
     }
-    while (!fits(request, &descent) && narrow_a_window(geometry, passes, &descent.fusion))
-        descent = descend(geometry, passes, 0, 0);
-    return descent;
+    while (!fits(request, &decomposition) &&
+           narrow_a_window(geometry, passes, &decomposition.tiling))
+        decomposition = decompose(geometry, passes, 0, 0);
+    return decomposition;
 }
 
 static void offer_passes(const Request *request, Passes passes) {
     const Geometry *geometry = request->geometry;
-    Descent descent = fit_one_block(request, &passes);
-    if (!is_addressable(&descent) || block_count(geometry, &passes) >= MAX_COUNT ||
-        channel_pair_count(geometry) * fused_geometry(&descent)->groups > MAX_COUNT)
+    Decomposition decomposition = fit_one_block(request, &passes);
+    if (!is_addressable(&decomposition) || block_count(geometry, &passes) >= MAX_COUNT ||
+        channel_pair_count(geometry) * fused_geometry(&decomposition)->groups > MAX_COUNT)
         return;
 
     fill_chunk(
         geometry, &passes,
-        larger(smaller(request->workspace_limit, AMPLE_CHUNK_BYTES) / workspace_of(&descent), 1));
-    descent = descend(geometry, &passes, 0, 0);
-    if (!fusion_fits(&descent.fusion, request->facts))
+        larger(smaller(request->workspace_limit, AMPLE_CHUNK_BYTES) / workspace_of(&decomposition),
+               1));
+    decomposition = decompose(geometry, &passes, 0, 0);
+    if (!tiling_fits(&decomposition.tiling, request->facts))
         return;
     Candidate candidate = {
-        .workspace_bytes = workspace_of(&descent),
-        .filter_bytes = filter_parts(geometry, &passes, &descent.fusion).bytes,
+        .workspace_bytes = workspace_of(&decomposition),
+        .filter_bytes = filter_parts(geometry, &passes, &decomposition.tiling).bytes,
     };
-    describe(&candidate, geometry, &passes, &descent.fusion);
+    describe(&candidate, geometry, &passes, &decomposition.tiling);
     memcpy(candidate.parameters, &passes, sizeof passes);
     price_passes(request, &candidate);
     request->offer(request, &candidate);

@@ -1,7 +1,8 @@
-// The transform of one block of a signal, by a team of threads that hold it in their registers.
+// The FFT of one tile of a signal, by a thread group that holds the tile in registers.
 //
-// Its length is FIRST x POINTS x POINTS, and it takes a pass for each factor (Stockham's order).
-// Before and after, a thread holds every THREADS-th point, so memory is read and written in order.
+// Its length is FIRST x POINTS x POINTS. It takes one Stockham pass for each factor, and exchanges
+// points through shared memory between passes. Before and after, a thread holds every THREADS-th
+// point, so global loads and stores coalesce.
 #ifndef OLACONV_FFT_CUDA_TRANSFORM_LINE_CUH
 #define OLACONV_FFT_CUDA_TRANSFORM_LINE_CUH
 
@@ -25,9 +26,9 @@ class LineTransform {
             __syncthreads();
     }
 
-    template <class Strips>
-    __device__ __forceinline__ void forward(Point (&points)[POINTS], const Strips &strips) const {
-        strips.load(points);
+    template <class TileIo>
+    __device__ __forceinline__ void forward(Point (&points)[POINTS], const TileIo &io) const {
+        io.load(points);
         run_passes<SHIFT>(points, 0);
     }
 
@@ -46,8 +47,8 @@ class LineTransform {
         }
     }
 
-    // The table has a column for each thread. Its rows are the OwnShift of the middle and the last
-    // pass, going forward and then back, and the thread's part in undoing the shift.
+    // The table has a column for each thread. Its rows are the ThreadShift of the middle and the
+    // last pass, going forward and then back, and the thread's part in undoing the shift.
     static __device__ void write_table(Point *table, int thread) {
 #pragma unroll 1
         for (int row = 0; row <= CLOSING_ROW; row++) {
@@ -68,8 +69,8 @@ class LineTransform {
     Point *shared;
     const Point *table;
 
-    __device__ __forceinline__ OwnShift<POINTS> shift_of(int pass, int column) const {
-        OwnShift<POINTS> shift;
+    __device__ __forceinline__ ThreadShift<POINTS> shift_of(int pass, int column) const {
+        ThreadShift<POINTS> shift;
 #pragma unroll
         for (int level = 0; level < LEVELS; level++)
             shift.first[level] = table[(pass * LEVELS + level) * THREADS + column];
@@ -80,7 +81,7 @@ class LineTransform {
     __device__ __forceinline__ void run_passes(Point (&points)[POINTS], int first_pass) const {
         if constexpr (FIRST > 1) {
             run_first_pass<QUARTERS>(points);
-            const OwnShift<POINTS> middle = shift_of(first_pass, thread % FIRST);
+            const ThreadShift<POINTS> middle = shift_of(first_pass, thread % FIRST);
             synchronise();
 #pragma unroll
             for (int j = 0; j < POINTS; j++)
@@ -96,7 +97,7 @@ class LineTransform {
 #pragma unroll
         for (int q = 0; q < POINTS; q++)
             shared[thread / FIRST * PITCH + thread % FIRST + q * FIRST] = points[q];
-        const OwnShift<POINTS> last = shift_of(first_pass + 1, thread);
+        const ThreadShift<POINTS> last = shift_of(first_pass + 1, thread);
         synchronise();
 #pragma unroll
         for (int j = 0; j < POINTS; j++)

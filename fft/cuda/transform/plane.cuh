@@ -1,9 +1,10 @@
-// The transform of one tile of an image: its columns, then its rows.
+// The FFT of one tile of an image: its columns, then its rows.
 //
-// There are two threads for each row, so they split it: where z^POINTS = i, its halves a and b come
-// to a + i b, and where z^POINTS = -i, to a - i b. The second thread takes the conjugate of that,
-// which makes its transform the same as the first's. So all four passes have fixed twiddles, and a
-// tile crosses shared memory only twice.
+// After the column FFTs there are two threads for each row. Take the row as a polynomial with the
+// halves a and b. At the roots of z^POINTS = i it equals a + i b, which is the first thread's
+// input, and at those of z^POINTS = -i it equals a - i b. The second thread takes the conjugate of
+// that, so that both run the same FFT. All four passes therefore have constant twiddles, and a tile
+// crosses shared memory only twice.
 #ifndef OLACONV_FFT_CUDA_TRANSFORM_PLANE_CUH
 #define OLACONV_FFT_CUDA_TRANSFORM_PLANE_CUH
 
@@ -18,9 +19,9 @@ class PlaneTransform : public PlaneColumns<SIDE> {
     using Columns::Columns, Columns::PITCH, Columns::POINTS;
     static constexpr float GAIN = SIDE * POINTS;
 
-    template <class Strips>
-    __device__ __forceinline__ void forward(Point (&points)[POINTS], const Strips &strips) const {
-        this->transform_column(strips);
+    template <class TileIo>
+    __device__ __forceinline__ void forward(Point (&points)[POINTS], const TileIo &io) const {
+        this->transform_column(io);
         this->synchronise();
         const Point *const row = shared + thread / 2 * PITCH;
         const float sign = thread % 2 ? -1 : 1;

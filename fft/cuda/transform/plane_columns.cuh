@@ -32,11 +32,11 @@ class PlaneColumns {
     int thread;
     Point *shared;
 
-    // The team must synchronise before it reads the rows.
-    template <class Strips>
-    __device__ __forceinline__ void transform_column(const Strips &strips) const {
+    // The thread group must synchronise before it reads the rows.
+    template <class TileIo>
+    __device__ __forceinline__ void transform_column(const TileIo &io) const {
         Point points[POINTS];
-        strips.load(points);
+        io.load(points);
         register_fft(points, FixedShift<REAL_SHIFT>{});
 #pragma unroll
         for (int row = 0; row < POINTS; row++)

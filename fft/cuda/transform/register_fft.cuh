@@ -1,11 +1,14 @@
 // A short FFT of one thread's registers, which every fused kernel is built from.
 //
 // With w = exp(-2 pi i / N), it gives X[k] = sum of x[n] w^(n (k + shift)), in natural order. The
-// shift costs nothing but some trivial twiddles, and does two jobs. It stands for the twiddles
-// between the passes of a longer transform. And a shift of -1/4 evaluates a polynomial where
-// z^N = i, which takes 2N real coefficients as x[n] + i x[n + N]: products of those spectra are
-// convolutions of length 2N, with no step to unpack real data. They wrap round with a change of
-// sign, which overlap-save never sees.
+// shift is merged into the butterflies' twiddles, so its only cost is that fewer of them are
+// trivial. It has two uses:
+//
+// 1. It applies the twiddles between the passes of a longer transform.
+// 2. A shift of -1/4 evaluates a polynomial at the roots of z^N = i (a right-angle convolution).
+// Packing 2N real samples as x[n] + i x[n + N] then gives real convolutions of length 2N, with no
+// step to unpack the spectrum. They are negacyclic, but overlap-save drops the results that wrap
+// round, so the change of sign does not matter.
 //
 // Loops are unrolled, so every index is a register and every fixed twiddle an immediate.
 #ifndef OLACONV_FFT_CUDA_TRANSFORM_REGISTER_FFT_CUH
@@ -108,7 +111,7 @@ static constexpr HOST_DEVICE int log2_of(int count) {
 // A shift that differs between threads, for lengths up to LONGEST that are powers of two. Only
 // w^shift is given for each length: working out the rest is cheaper than loading them.
 template <int LONGEST>
-struct OwnShift {
+struct ThreadShift {
     Point first[log2_of(LONGEST)];
 
     template <int N>
@@ -121,8 +124,8 @@ struct OwnShift {
     }
 };
 
-// A transform of length 3, 5 or 7, of bin k of as many parts. Bins q and RADIX - q share their
-// work.
+// A butterfly of radix 3, 5 or 7, which combines bin k of RADIX shorter transforms. Outputs q and
+// RADIX - q have conjugate coefficients, so they share their sums.
 template <int N, int RADIX, class Shift>
 static __device__ __forceinline__ void odd_butterfly(Point (&points)[RADIX], int k,
                                                      const Shift &shift) {

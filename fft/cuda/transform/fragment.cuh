@@ -1,19 +1,21 @@
-// A thread holds a *strip* of evenly spaced samples. This moves one between registers and a tensor.
+// A *fragment* is the part of a tile that one thread holds in registers: evenly spaced samples.
+// This file moves a fragment between the registers and a tensor.
 //
-// Mostly the samples that exist are a single run. That becomes a mask, and each takes one guarded
-// instruction. Other strips pass through the thread's own cells of shared memory, so that a small
-// loop can deal with them. Halves are moved as they are: see `carried`.
-#ifndef OLACONV_FFT_CUDA_TRANSFORM_STRIP_CUH
-#define OLACONV_FFT_CUDA_TRANSFORM_STRIP_CUH
+// Usually the samples inside the tensor are one unbroken range. The range becomes a bit mask, and
+// each sample takes one predicated load or store. Other cases (boundary modes, steps, awkward
+// strides) go through the thread's own cells of shared memory, which a small rolled loop can index,
+// as it cannot index registers. Half types are moved without conversion: see `carried`.
+#ifndef OLACONV_FFT_CUDA_TRANSFORM_FRAGMENT_CUH
+#define OLACONV_FFT_CUDA_TRANSFORM_FRAGMENT_CUH
 
 #include "fft/cuda/transform/register_fft.cuh"
 #include "internal/cuda/divisor.cuh"
 #include "internal/cuda/intrinsics.cuh"
 #include "internal/cuda/tensors.cuh"
 
-// A point is one complex sample, or two real ones half a strip apart.
+// A point is one complex sample, or two real ones half a fragment apart.
 template <class T, int POINTS>
-constexpr int STRIP_LENGTH = Traits<T>::COMPLEX ? POINTS : 2 * POINTS;
+constexpr int FRAGMENT_LENGTH = Traits<T>::COMPLEX ? POINTS : 2 * POINTS;
 
 template <class T, int POINTS>
 static __device__ __forceinline__ SumOf<T> &sample_of(Point (&points)[POINTS], int index) {
@@ -26,7 +28,7 @@ static __device__ __forceinline__ SumOf<T> &sample_of(Point (&points)[POINTS], i
 // A tile's samples along one axis of the input. Those before `begin` and from `end` on are taken
 // as zero: no output reads them, and they could be NaN.
 template <class T>
-struct Stretch {
+struct TileSpan {
     const T *line; // null where the fill value stands
     int axis;
     int64_t start, begin, end;
@@ -39,17 +41,17 @@ struct Stretch {
 //   cell(i)                shared memory for sample i
 //   claim_cells()          waits until no other thread reads them
 template <class T, int POINTS, class Layout>
-class Strip {
+class Fragment {
   public:
-    __device__ __forceinline__ explicit Strip(const Layout &layout) : layout(layout) {}
+    __device__ __forceinline__ explicit Fragment(const Layout &layout) : layout(layout) {}
 
-    // Of this strip, before a place in the tile.
+    // How many of this fragment's samples lie before a place in the tile.
     __device__ __forceinline__ int samples_before(int64_t place) const {
         return samples_in(place - layout.place);
     }
 
     __device__ __forceinline__ void load(Point (&points)[POINTS], const Source<T> &source,
-                                         const Stretch<T> &tile) const {
+                                         const TileSpan<T> &tile) const {
         const int axis = tile.axis, stride = layout.short_stride(source.stride[axis]);
         const int64_t first = tile.start + layout.place, length = source.length[axis];
         const int64_t begin = larger(tile.start, tile.begin);
@@ -100,7 +102,7 @@ class Strip {
     }
 
   private:
-    static constexpr int LENGTH = STRIP_LENGTH<T, POINTS>;
+    static constexpr int LENGTH = FRAGMENT_LENGTH<T, POINTS>;
     static_assert(LENGTH <= 64);
     Layout layout;
 
@@ -121,13 +123,14 @@ class Strip {
 
     __device__ __forceinline__ int span() const { return LENGTH * layout.spacing(); }
 
-    // Counting from one of the strip's samples.
+    // How many samples lie within `distance`, starting at one of them: distance / spacing rounded
+    // up, and clamped to [0, LENGTH].
     __device__ __forceinline__ int samples_in(int64_t distance) const {
         return layout.spacings_in(static_cast<int>(smaller(larger(distance, 0), span())) +
                                   layout.spacing() - 1);
     }
 
-    __device__ __forceinline__ void stage(const Source<T> &source, const Stretch<T> &tile,
+    __device__ __forceinline__ void stage(const Source<T> &source, const TileSpan<T> &tile,
                                           int skipped, int count) const {
         int i = fill(0, skipped, {});
         if (!tile.line)

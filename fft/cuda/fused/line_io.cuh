@@ -1,33 +1,37 @@
-// The strips of a team that holds a stretch of a row: a thread has every THREADS-th sample.
-#ifndef OLACONV_FFT_CUDA_FUSED_LINE_STRIPS_CUH
-#define OLACONV_FFT_CUDA_FUSED_LINE_STRIPS_CUH
+// Loads and stores a tile that is a segment of a row. A thread has every THREADS-th sample, so the
+// accesses of a warp coalesce.
+#ifndef OLACONV_FFT_CUDA_FUSED_LINE_IO_CUH
+#define OLACONV_FFT_CUDA_FUSED_LINE_IO_CUH
 
 #include "fft/cuda/fused/tile.cuh"
 
 template <class Transform, class T>
-class LineStrips {
+class LineIo {
   public:
     static constexpr int POINTS = Transform::POINTS;
 
-    __device__ __forceinline__ LineStrips(const FusedTile<T> &tile, int thread, Point *shared)
-        : fused(tile.fused), strip({thread, reinterpret_cast<T *>(shared) + thread}),
+    __device__ __forceinline__ LineIo(const FusedTile<T> &tile, int thread, Point *shared)
+        : fused(tile.fused), fragment({thread, reinterpret_cast<T *>(shared) + thread}),
           row(fused.source.along(tile.input_plane(), Y, tile.first_input(Y))),
           tile_start(tile.first_input(X)), output(tile.output_at(0)),
-          kept(strip.samples_before(tile.exists * tile.outputs(X) * fused.step[X].value)) {}
+          kept(fragment.samples_before(tile.exists * tile.outputs(X) * fused.step[X].value)) {}
 
-    // The whole team must call this.
+    // The whole thread group must call this.
     __device__ __forceinline__ void load(Point (&points)[POINTS]) const {
-        strip.load(points, fused.source,
-                   {row, X, tile_start, -fused.geometry.axis[X].pad, fused.read_end[X],
-                    fused.has_zeros_outside});
+        fragment.load(points, fused.source,
+                      {row, X, tile_start, -fused.geometry.axis[X].pad, fused.read_end[X],
+                       fused.has_zeros_outside});
         Transform::synchronise();
-        fused.widen(points);
+        fused.to_sum_type(points);
     }
 
-    // For the filter that is `turn` after the tile's first. The whole team must call this.
-    __device__ __forceinline__ void store(Point (&points)[POINTS], int turn, bool wanted) const {
-        strip.store(points, wanted ? kept : 0, output + turn * fused.sink.channel_stride,
-                    fused.sink.stride[X], fused.step[X]);
+    // Stores the results of filter first_filter + filter_in_set. The whole thread group must call
+    // this.
+    __device__ __forceinline__ void store(Point (&points)[POINTS], int filter_in_set,
+                                          bool wanted) const {
+        fragment.store(points, wanted ? kept : 0,
+                       output + filter_in_set * fused.sink.channel_stride, fused.sink.stride[X],
+                       fused.step[X]);
     }
 
   private:
@@ -48,7 +52,7 @@ class LineStrips {
     };
 
     const FusedArguments<T> &fused;
-    Strip<T, POINTS, Layout> strip;
+    Fragment<T, POINTS, Layout> fragment;
     const T *row; // null where the fill value stands
     int64_t tile_start;
     T *output;

@@ -1,23 +1,23 @@
 // Moves a thread's column of a tile between its registers and the tensors.
 //
 // Each thread works out where one of the tile's rows lies in the input and in the output, and the
-// team shares those. So every stride, step and boundary costs one addition for each sample.
-#ifndef OLACONV_FFT_CUDA_FUSED_PLANE_STRIPS_CUH
-#define OLACONV_FFT_CUDA_FUSED_PLANE_STRIPS_CUH
+// thread group shares those. So every stride, step and boundary costs one addition for each sample.
+#ifndef OLACONV_FFT_CUDA_FUSED_PLANE_IO_CUH
+#define OLACONV_FFT_CUDA_FUSED_PLANE_IO_CUH
 
 #include "fft/cuda/fused/tile.cuh"
 
 template <class Transform, class T>
-class PlaneStrips {
+class PlaneIo {
   public:
     static constexpr int POINTS = Transform::POINTS;
 
-    // The whole team must construct this.
-    __device__ __forceinline__ PlaneStrips(const FusedTile<T> &tile, int thread, Point *shared)
+    // The whole thread group must construct this.
+    __device__ __forceinline__ PlaneIo(const FusedTile<T> &tile, int thread, Point *shared)
         : fused(tile.fused), rows(reinterpret_cast<int *>(shared + Transform::SHARED_POINTS)) {
         const Source<T> &source = fused.source;
-        // What no output reads could be a NaN, so the last row and column that one does stand for
-        // it.
+        // Coordinates are clamped to the last one that an output reads. A sample beyond it could be
+        // a NaN, which the transform would spread over the tile.
         const auto coordinate = [&](int axis, int place) {
             return smaller(tile.first_input(axis) + place, fused.read_end[axis] - 1);
         };
@@ -55,22 +55,23 @@ class PlaneStrips {
                 load_if(offset >= least, sample_of<T>(points, i), start + offset);
             });
         }
-        fused.widen(points);
+        fused.to_sum_type(points);
     }
 
-    // For the filter that is `turn` after the tile's first.
-    __device__ __forceinline__ void store(Point (&points)[POINTS], int turn, bool wanted) const {
+    // Stores the results of filter first_filter + filter_in_set.
+    __device__ __forceinline__ void store(Point (&points)[POINTS], int filter_in_set,
+                                          bool wanted) const {
         if (!output || !wanted)
             return;
-        T *const start = settled(output + turn * fused.sink.channel_stride);
-        for_each_row(rows + THREADS, fused.fusion.axis[Y].outputs * fused.step[Y].value,
+        T *const start = settled(output + filter_in_set * fused.sink.channel_stride);
+        for_each_row(rows + THREADS, fused.tiling.axis[Y].outputs * fused.step[Y].value,
                      [&](int i, int offset) {
                          store_if(offset != ABSENT, start + offset, sample_of<T>(points, i));
                      });
     }
 
   private:
-    static constexpr int THREADS = Transform::THREADS, LENGTH = STRIP_LENGTH<T, POINTS>;
+    static constexpr int THREADS = Transform::THREADS, LENGTH = FRAGMENT_LENGTH<T, POINTS>;
     static constexpr int ABSENT = INT32_MIN;
     static_assert(THREADS <= MAX_SIDE);
 
