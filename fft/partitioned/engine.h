@@ -46,7 +46,7 @@ typedef struct Response {
 } Response;
 
 typedef enum Stage {
-    STAGE_FORWARD, /* input lines: the window's spectrum goes into the ring */
+    STAGE_FORWARD, /* input lines: the window's spectrum goes into the delay line */
     STAGE_SUM, /* bins of output lines, a multiple of SHORTEST_PARTITION: the terms with p > 0 */
     STAGE_INVERSE, /* output lines: the terms with p = 0 join those, and are transformed back */
     STAGES,

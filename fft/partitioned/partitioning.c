@@ -39,7 +39,8 @@ static void lay_out(Partitioning *partitioning) {
         Level *level = &partitioning->level[index];
         const int64_t reals = 2 * level->points;
         level->filter_at = reserve(partitioning, saturating_product(pairs, level->count), reals);
-        level->ring_at = reserve(partitioning, saturating_product(inputs, level->count), reals);
+        level->delay_line_at =
+            reserve(partitioning, saturating_product(inputs, level->count), reals);
         level->sums_at = reserve(partitioning, level->count > 1 ? outputs : 0, reals);
         level->results_at = reserve(partitioning, index > 0 ? outputs : 0, reals);
     }

@@ -1,16 +1,21 @@
-/* How a live stream's filter is cut up, and where its state lies.
+/* Non-uniformly partitioned convolution of a live stream: how the filter is cut up, and where the
+ * state lies. Short partitions at the start of the filter keep each call short. A partition costs
+ * the same for each sample whatever its size, so long ones make the rest of the filter cheap.
+ *
+ *     taps   |.|.|.|.|.|.|.|.|.......|.......|.......|.......|
+ *            0     head      2 * size     next level
  *
  * A *level* is `count` partitions of `size` taps, applied by overlap-save. Time is cut into blocks
- * of `size` samples too, and window k is blocks k - 1 and k. With X[k] the spectrum of that window
- * and H[p] that of partition p, the level's result for block k is the later half of the inverse of
+ * of `size` samples too, and window k is blocks k - 1 and k. The spectra X[k] of the latest windows
+ * are kept in a frequency-domain delay line, so each is computed only once. With H[p] the spectrum
+ * of partition p, the level's result for block k is the later half of the inverse of
  *
  *     sum over a group's inputs and p < count of  X[k - p] * H[p]
  *
  * The first level, the *head*, starts at tap 0. Every other starts at tap 2 * size, so its result
- * for block k is due in block k + 2, which leaves all of block k + 1 to work on it. For each sample
- * a partition costs the same whatever its size, so longer ones make the tail cheap.
+ * for block k is due in block k + 2, which leaves all of block k + 1 to work on it.
  *
- * A real window travels as earlier + i * later, and is evaluated where z^size = i. That takes
+ * A real window is packed as earlier + i * later, and is evaluated where z^size = i. That takes
  * `size` complex points and no unpacking, and no two channels ever share a transform. */
 #ifndef OLACONV_FFT_PARTITIONED_PARTITIONING_H
 #define OLACONV_FFT_PARTITIONED_PARTITIONING_H
@@ -43,11 +48,11 @@ typedef struct StreamShape {
  * the spectra of a line, or of a pair of channels, in its own way. */
 typedef struct Level {
     int64_t size, count, first_tap;
-    int64_t points;     /* in a spectrum */
-    int64_t filter_at;  /* H: `count` spectra for each output channel and input of its group */
-    int64_t ring_at;    /* X: a ring of the latest `count` for each input line */
-    int64_t sums_at;    /* one for each output line: the terms with p > 0 */
-    int64_t results_at; /* [output line][part][time % (2 * size)]; the head has none */
+    int64_t points;        /* in a spectrum */
+    int64_t filter_at;     /* H: `count` spectra for each output channel and input of its group */
+    int64_t delay_line_at; /* X: the latest `count` spectra of each input line, as a ring */
+    int64_t sums_at;       /* one for each output line: the terms with p > 0 */
+    int64_t results_at;    /* [output line][part][time % (2 * size)]; the head has none */
 } Level;
 
 typedef struct Partitioning {

@@ -31,8 +31,8 @@ static int64_t portion(int64_t length, int64_t grain, double fraction) {
     return llround(fmin(fmax(fraction, 0), 1) * (double)grains) * grain;
 }
 
-/* The stages are laid end to end by their cost, and cut into one share for each block of the head.
- * A stage so begins only when those before it are complete. */
+/* To make calls take equal time, the stages are laid end to end by their cost and cut into one
+ * share for each block of the head. So a stage begins only when those before it are complete. */
 static olaconv_status run_share(const Convolver *convolver, int index, struct CUstream_st *stream) {
     const Partitioning *partitioning = &convolver->partitioning;
     const Level *level = &partitioning->level[index];

@@ -15,26 +15,26 @@ typedef struct Work {
     const Tables *tables;
     Workers *workers;
     Phases phases[AXES];
-    Rooms rooms;
+    BufferSizes buffer_sizes;
     Complex *spectra, *blocks, *lines;
     int64_t strips_at_once;
 } Work;
 
 static inline Work work_of(const Geometry *geometry, const Scheme *scheme, const Tables *tables,
                            Workers *workers, void *memory) {
-    const Rooms counts = room_counts(scheme);
-    Work work = {geometry, scheme, tables, workers, .rooms = rooms_of(scheme)};
+    const BufferSizes counts = buffer_counts(scheme);
+    Work work = {geometry, scheme, tables, workers, .buffer_sizes = buffer_sizes_of(scheme)};
     for (int axis = 0; axis < AXES; axis++)
         work.phases[axis] = phases_of(&geometry->axis[axis]);
     work.lines = aligned_vectors(memory);
-    work.blocks = work.lines + counts.lines * work.rooms.lines;
-    work.spectra = work.blocks + counts.blocks * work.rooms.blocks;
+    work.blocks = work.lines + counts.lines * work.buffer_sizes.lines;
+    work.spectra = work.blocks + counts.blocks * work.buffer_sizes.blocks;
     work.strips_at_once = strips_in_patch(scheme);
     return work;
 }
 
 /* Runs a loop of tasks: on all threads if it is the loop that they share, or else on this one. So
- * `thread` is 0 outside the shared loop, and always selects the right room. */
+ * `thread` is 0 outside the shared loop, and always selects the right buffer. */
 SPECIALISED void run_loop(const Work *work, Sharing loop, int thread, int64_t count, Task task,
                           const void *context) {
     if (loop == work->scheme->sharing && work->scheme->threads > 1) {
@@ -175,9 +175,9 @@ static void transpose_squares(Complex *destination, int64_t destination_pitch,
     }
 }
 
-SPECIALISED void apply_fold_factors(const Block *block, int64_t band, Complex *line,
-                                    bool is_inverse) {
-    const Complex *of_lane = (const Complex *)block->work->tables->fold_factors +
+SPECIALISED void apply_fold_twiddles(const Block *block, int64_t band, Complex *line,
+                                     bool is_inverse) {
+    const Complex *of_lane = (const Complex *)block->work->tables->fold_twiddles +
                              band * (LANES + block->work->scheme->strips);
     for (int64_t strip = 0; strip < block->strips; strip++, line += LANES) {
         const Complex of_strip = of_lane[LANES + strip];
@@ -195,7 +195,7 @@ static inline void start_band(const Block *block, int64_t band, Complex *line) {
     transpose_squares(line, LANES, block->data + band * LANES, scheme->strip_pitch, block->strips);
     clear_vectors(line + block->strips * LANES, scheme->columns - block->strips * LANES);
     if (scheme->is_folded)
-        apply_fold_factors(block, band, line, false);
+        apply_fold_twiddles(block, band, line, false);
     transform_lines(block->work, X, false, (Lines){line, 1, 0, 1, block->ahead});
 }
 
@@ -204,7 +204,7 @@ static inline void finish_band(const Block *block, int64_t band, Complex *line) 
     transform_lines(block->work, X, true, (Lines){line, 1, 0, 1, block->ahead});
     clear_vectors(line + scheme->columns, block->strips * LANES - scheme->columns);
     if (scheme->is_folded)
-        apply_fold_factors(block, band, line, true);
+        apply_fold_twiddles(block, band, line, true);
     transpose_squares(block->data + band * LANES, scheme->strip_pitch, line, LANES, block->strips);
 }
 

@@ -8,7 +8,7 @@
 
 #include <math.h>
 
-/* What a core can count on, of its own cache and of the one that all share. */
+/* The bytes that one core can count on in its own cache and in the shared one. */
 static const double OWN_CACHE_BYTES = 350e3, SHARED_CACHE_BYTES = 4.5e6;
 
 /* Larger blocks would push a fetched tile out of the cache before its turn. */
@@ -43,12 +43,12 @@ typedef struct Model {
     double far_share; /* of the input and output, which no cache holds between calls */
 } Model;
 
-/* The part of a set that is read again and again which a cache misses. */
+/* The miss rate of a cache on a working set that is read repeatedly. */
 static double missed_share(double bytes, double cache_bytes) {
     return bytes > cache_bytes ? 1 - cache_bytes / bytes : 0;
 }
 
-/* For each byte of such a set. */
+/* The cycles lost to misses for each byte of such a working set. */
 static double miss_cycles(double bytes) {
     return CYCLES_FROM_SHARED_CACHE * missed_share(bytes, OWN_CACHE_BYTES) +
            CYCLES_FROM_MEMORY * missed_share(bytes, SHARED_CACHE_BYTES);
@@ -63,7 +63,8 @@ static bool should_fetch_tiles(const Model *model, const Scheme *scheme) {
            spectrum_bytes(model, scheme) <= MOST_FETCHED_BYTES;
 }
 
-/* One way, for a block that has only these `samples` along each axis. */
+/* The cycles of one forward or inverse transform of a block that has only these `samples` along
+ * each axis. */
 static double transform_cycles(const Model *model, const Scheme *scheme,
                                const double samples[AXES]) {
     const double rows = (double)scheme->rows, lanes = (double)scheme->lanes;
@@ -77,8 +78,8 @@ static double transform_cycles(const Model *model, const Scheme *scheme,
            model->step_cycles * (strips * in_strip + (double)scheme->bands * in_band);
 }
 
-/* The way of those samples from or to a tensor, whose rows have this stride. The other
- * phases of a step find its cache lines there. */
+/* The cycles to load or store those samples, in a tensor whose rows have this stride. The other
+ * phases of a step find the cache lines already loaded. */
 static double move_cycles(const Model *model, const Scheme *scheme, const double samples[AXES],
                           int64_t stride, int64_t step) {
     const olaconv_dtype dtype = model->geometry->input_dtype;
@@ -113,8 +114,8 @@ static Cycles count_cycles(const Model *model, const Scheme *scheme) {
     const double tiles = (double)geometry->groups * (double)scheme->tiles;
     const double inputs = (double)scheme->inputs, outputs = (double)geometry->output_channels;
     const double bytes = spectrum_bytes(model, scheme);
-    const Rooms rooms = rooms_of(scheme);
-    const double held = (double)(rooms.spectra + rooms.blocks) * model->vector_bytes;
+    const BufferSizes buffer_sizes = buffer_sizes_of(scheme);
+    const double held = (double)(buffer_sizes.spectra + buffer_sizes.blocks) * model->vector_bytes;
     const double miss = bytes * miss_cycles(held + inputs * outputs * bytes);
 
     const double products = (double)geometry->groups * inputs *
@@ -200,7 +201,7 @@ static bool fits(const Scheme *scheme, const Request *request) {
     return scheme_workspace_bytes(scheme, request->facts->instructions) <= request->workspace_limit;
 }
 
-/* Threads play no part in this, since it may change the rounding. */
+/* The choice must not depend on the thread count, because it can change the rounding. */
 static Cycles choose_width(const Model *model, Scheme *scheme, const Request *request) {
     const Cycles cycles = count_cycles(model, scheme);
     Scheme wide = *scheme;

@@ -1,4 +1,5 @@
-/* Moves samples from the caller's input to a block. Phases, strides and boundaries end here. */
+/* Moves samples from the caller's input to a block. It deals with phases, strides and boundaries,
+ * so that the transforms need not. */
 #ifndef OLACONV_FFT_CPU_OVERLAP_SAVE_LOADING_H
 #define OLACONV_FFT_CPU_OVERLAP_SAVE_LOADING_H
 
@@ -87,7 +88,7 @@ static inline Rows rows_at(const Work *work, const Source *source, const Real *p
     return rows;
 }
 
-/* The definition, which serves any strip. */
+/* The general case, which serves any strip. */
 static void load_by_lanes(const Work *work, const Rows *rows, int64_t column, Vector *slot) {
     const Geometry *geometry = work->geometry;
     const int64_t stride = geometry->axis[X].input_stride * part_count(geometry->sum_dtype);

@@ -1,5 +1,17 @@
-/* Overlap-save on the CPU: the solver and its tables. scheme.h says how it works, and rounds.c does
- * the work. */
+/* Overlap-save on the CPU, in one to three dimensions. A block of the input is transformed,
+ * multiplied by the filter's spectrum and transformed back. Results over the halo wrap round and
+ * are dropped.
+ *
+ *      strip: one vector wide
+ *     +--+--+--+--+--+
+ *     |  |  |  |  |  |    The FFTs along Y and Z run down a strip, a column in each lane.
+ *     +==+==+==+==+==+
+ *     |     band     |    A band has one row for each lane, and is transposed for the FFT along X.
+ *     +==+==+==+==+==+
+ *
+ * It is fast because each SIMD lane runs an FFT of its own, so butterflies need no shuffles, and
+ * because blocks are sized for a core's cache. This file has the solver and its tables, scheme.h
+ * the layout, and rounds.c the loops. */
 #include "fft/cpu/overlap_save/scheme.h"
 #include "runtime/error.h"
 #include "runtime/pages.h"
@@ -27,27 +39,27 @@ static void destroy(void *opaque) {
         return;
     for (int axis = 0; axis < AXES; axis++)
         line_destroy(&state->tables.lines[axis]);
-    free(state->tables.fold_factors);
+    free(state->tables.fold_twiddles);
     free(state->scratch);
     free(state);
 }
 
-static bool create_fold_factors(Tables *tables, const Scheme *scheme, olaconv_dtype dtype,
-                                olaconv_instructions instructions) {
+static bool create_fold_twiddles(Tables *tables, const Scheme *scheme, olaconv_dtype dtype,
+                                 olaconv_instructions instructions) {
     const Line *down = &tables->lines[Y];
     const int64_t lanes = scheme->lanes, per_band = lanes + scheme->strips;
     const int64_t order = 4 * scheme->rows * scheme->columns;
-    tables->fold_factors = allocate_vectors(scheme->bands * per_band, instructions);
-    for (int64_t row = 0; tables->fold_factors && row < scheme->bands * lanes; row++) {
+    tables->fold_twiddles = allocate_vectors(scheme->bands * per_band, instructions);
+    for (int64_t row = 0; tables->fold_twiddles && row < scheme->bands * lanes; row++) {
         const int64_t turn =
             row < scheme->rows ? INT64_C(4) * down->frequencies[row] - down->is_twisted : 0;
         const int64_t index = row / lanes * per_band * 2 * lanes + row % lanes;
-        write_powers(tables->fold_factors, dtype, index, lanes,
+        write_powers(tables->fold_twiddles, dtype, index, lanes,
                      (Powers){turn, order, lanes, false});
-        write_powers(tables->fold_factors, dtype, index + 2 * lanes * lanes, lanes,
+        write_powers(tables->fold_twiddles, dtype, index + 2 * lanes * lanes, lanes,
                      (Powers){turn * lanes, order, scheme->strips, false});
     }
-    return tables->fold_factors != NULL;
+    return tables->fold_twiddles != NULL;
 }
 
 static olaconv_status create_state(const Geometry *geometry, const Candidate *candidate,
@@ -62,8 +74,8 @@ static olaconv_status create_state(const Geometry *geometry, const Candidate *ca
         complete = line_create(&state->tables.lines[axis], points[axis],
                                axis == Y && !is_complex(geometry->sum_dtype), geometry->sum_dtype);
     if (complete && scheme.is_folded)
-        complete = create_fold_factors(&state->tables, &scheme, geometry->sum_dtype,
-                                       candidate->instructions);
+        complete = create_fold_twiddles(&state->tables, &scheme, geometry->sum_dtype,
+                                        candidate->instructions);
     if (!complete) {
         destroy(state);
         return FAIL(OLACONV_ERROR_OUT_OF_MEMORY,

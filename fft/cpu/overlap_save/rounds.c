@@ -49,23 +49,23 @@ static void fetch_input(Lookahead *ahead, const Round *round, int64_t index) {
 
 /* ---- One channel to one, in place ---- */
 
-typedef struct Passage {
+typedef struct BlockPair {
     const Round *round;
     Block input, output;
-} Passage;
+} BlockPair;
 
 static void filter_band(const void *context, int64_t band, int thread) {
-    const Passage *passage = context;
-    const Work *work = passage->round->work;
-    Complex *line = work->lines + thread * work->rooms.lines;
-    start_band(&passage->input, band, line);
-    multiply_line(line, line, filter_at(passage->round, 0, band), work->scheme->columns);
-    finish_band(&passage->output, band, line);
+    const BlockPair *pair = context;
+    const Work *work = pair->round->work;
+    Complex *line = work->lines + thread * work->buffer_sizes.lines;
+    start_band(&pair->input, band, line);
+    multiply_line(line, line, filter_at(pair->round, 0, band), work->scheme->columns);
+    finish_band(&pair->output, band, line);
 }
 
 static void filter_tile(const Round *round, const Round *next, int thread) {
     const Work *work = round->work;
-    Complex *data = work->blocks + thread * work->rooms.blocks;
+    Complex *data = work->blocks + thread * work->buffer_sizes.blocks;
     const Source source = source_at(round, 0);
     const Destination destination =
         destination_of(work, round->job->output, round->tiles, round->group);
@@ -74,11 +74,11 @@ static void filter_tile(const Round *round, const Round *next, int thread) {
         lookahead_add(ahead, destination_region(work, &destination));
     if (ahead && next)
         fetch_input(ahead, next, 0);
-    const Passage passage = {round, input_block(work, data, &source, ahead),
-                             output_block(work, data, &destination, ahead)};
-    start_block(&passage.input, thread);
-    run_loop(work, SHARE_PASSES, thread, work->scheme->bands, filter_band, &passage);
-    finish_block(&passage.output, thread);
+    const BlockPair pair = {round, input_block(work, data, &source, ahead),
+                            output_block(work, data, &destination, ahead)};
+    start_block(&pair.input, thread);
+    run_loop(work, SHARE_PASSES, thread, work->scheme->bands, filter_band, &pair);
+    finish_block(&pair.output, thread);
 }
 
 /* ---- Several channels, through their spectra ---- */
@@ -106,34 +106,34 @@ static void take_input(const void *context, int64_t index, int thread) {
         fetch_input(ahead, round, index + 1);
     const Arrival arrival = {
         round, tile, input,
-        input_block(work, work->blocks + thread * work->rooms.blocks, &source, ahead)};
+        input_block(work, work->blocks + thread * work->buffer_sizes.blocks, &source, ahead)};
     start_block(&arrival.block, thread);
     run_loop(work, SHARE_PASSES, thread, work->scheme->bands, keep_band, &arrival);
 }
 
 /* Some outputs of each of a round's tiles. */
-typedef struct Departure {
+typedef struct OutputBatch {
     const Round *round;
     int64_t first_output;
     int outputs;
     Block blocks[MOST_TILES][WIDE_OUTPUTS];
-} Departure;
+} OutputBatch;
 
 /* Where tiles or outputs run short, the last one stands in for the rest. */
 static void mix_band(const void *context, int64_t band, int thread) {
-    const Departure *departure = context;
-    const Round *round = departure->round;
+    const OutputBatch *batch = context;
+    const Round *round = batch->round;
     const Scheme *scheme = round->work->scheme;
-    Products products = {.lines = round->work->lines + thread * round->work->rooms.lines};
+    Products products = {.lines = round->work->lines + thread * round->work->buffer_sizes.lines};
     for (int tile = 0; tile < MOST_TILES; tile++)
         products.spectra[tile] = spectrum_at(round, band, smaller(tile, round->tile_count - 1), 0);
     for (int output = 0; output < WIDE_OUTPUTS; output++)
-        products.filter[output] = filter_at(
-            round, departure->first_output + smaller(output, departure->outputs - 1), band);
+        products.filter[output] =
+            filter_at(round, batch->first_output + smaller(output, batch->outputs - 1), band);
     take_products(&products, scheme);
     for (int tile = 0; tile < round->tile_count; tile++)
-        for (int output = 0; output < departure->outputs; output++)
-            finish_band(&departure->blocks[tile][output], band,
+        for (int output = 0; output < batch->outputs; output++)
+            finish_band(&batch->blocks[tile][output], band,
                         products.lines +
                             (tile * scheme->outputs_at_once + output) * scheme->line_pitch);
 }
@@ -145,32 +145,33 @@ static void give_outputs(const void *context, int64_t index, int thread) {
     const int64_t channels = work->geometry->output_channels;
     Destination destinations[MOST_TILES][WIDE_OUTPUTS];
     Lookahead lookahead = {0}, *ahead = scheme->fetches_tiles ? &lookahead : NULL;
-    Departure departure;
-    departure.round = round;
-    departure.first_output = index * scheme->outputs_at_once;
-    departure.outputs = (int)smaller(scheme->outputs_at_once, channels - departure.first_output);
-    Complex *data = work->blocks + thread * work->rooms.blocks;
+    OutputBatch batch;
+    batch.round = round;
+    batch.first_output = index * scheme->outputs_at_once;
+    batch.outputs = (int)smaller(scheme->outputs_at_once, channels - batch.first_output);
+    Complex *data = work->blocks + thread * work->buffer_sizes.blocks;
     for (int tile = 0; tile < round->tile_count; tile++) {
-        for (int output = 0; output < departure.outputs; output++) {
+        for (int output = 0; output < batch.outputs; output++) {
             destinations[tile][output] =
                 destination_of(work, round->job->output, &round->tiles[tile],
-                               round->group * channels + departure.first_output + output);
-            departure.blocks[tile][output] =
+                               round->group * channels + batch.first_output + output);
+            batch.blocks[tile][output] =
                 output_block(work, data, &destinations[tile][output], ahead);
             if (ahead)
                 lookahead_add(ahead, destination_region(work, &destinations[tile][output]));
             data += scheme->strips * scheme->strip_pitch;
         }
     }
-    run_loop(work, SHARE_PASSES, thread, scheme->bands, mix_band, &departure);
+    run_loop(work, SHARE_PASSES, thread, scheme->bands, mix_band, &batch);
     for (int tile = 0; tile < round->tile_count; tile++)
-        for (int output = 0; output < departure.outputs; output++)
-            finish_block(&departure.blocks[tile][output], thread);
+        for (int output = 0; output < batch.outputs; output++)
+            finish_block(&batch.blocks[tile][output], thread);
 }
 
 /* ---- The whole ---- */
 
-/* Groups change last, so that rounds find their filter cached; unless groups share cache lines. */
+/* The group is the slowest digit of the index, so that consecutive rounds find their filter in the
+ * cache, unless the groups are interleaved and share cache lines. */
 static Round round_at(const Execution *execution, int64_t index, int thread) {
     const Work *work = &execution->work;
     const Geometry *geometry = work->geometry;
@@ -180,7 +181,7 @@ static Round round_at(const Execution *execution, int64_t index, int thread) {
     const int64_t first = (interleave ? index / inner : index % inner) * scheme->tiles_at_once;
     Round round = {work, execution->job, interleave ? index % inner : index / inner,
                    (int)smaller(scheme->tiles_at_once, scheme->tiles - first),
-                   .spectra = work->spectra + thread * work->rooms.spectra};
+                   .spectra = work->spectra + thread * work->buffer_sizes.spectra};
     for (int tile = 0; tile < round.tile_count; tile++)
         round.tiles[tile] = tile_at(work, first + tile);
     return round;

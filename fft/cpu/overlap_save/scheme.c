@@ -21,7 +21,7 @@ Phases phases_of(const Axis *axis) {
     return phases;
 }
 
-/* Zeros after the input need no place if they wrap round onto zeros before it. */
+/* The transform is circular, so the zeros before the input can also serve as the zeros after it. */
 int64_t whole_size(const Geometry *geometry, int index, const Phases *phases) {
     const Axis *axis = &geometry->axis[index];
     const int64_t samples = phases->length + phases->taps - 1;
@@ -80,24 +80,25 @@ int64_t strips_in_patch(const Scheme *scheme) {
     return even_part(scheme->strips, most);
 }
 
-Rooms rooms_of(const Scheme *scheme) {
+BufferSizes buffer_sizes_of(const Scheme *scheme) {
     const int64_t at_once = scheme->tiles_at_once * scheme->outputs_at_once;
     const int64_t spectrum = scheme->keeps_spectra ? scheme->bands * scheme->line_pitch : 0;
-    return (Rooms){saturating_product(scheme->tiles_at_once * spectrum, scheme->inputs),
-                   at_once * scheme->held_strips * scheme->strip_pitch,
-                   at_once * scheme->line_pitch};
+    return (BufferSizes){saturating_product(scheme->tiles_at_once * spectrum, scheme->inputs),
+                         at_once * scheme->held_strips * scheme->strip_pitch,
+                         at_once * scheme->line_pitch};
 }
 
-Rooms room_counts(const Scheme *scheme) {
-    return (Rooms){scheme->sharing == SHARE_ROUNDS ? scheme->threads : 1,
-                   scheme->sharing == SHARE_PASSES ? 1 : scheme->threads, scheme->threads};
+BufferSizes buffer_counts(const Scheme *scheme) {
+    return (BufferSizes){scheme->sharing == SHARE_ROUNDS ? scheme->threads : 1,
+                         scheme->sharing == SHARE_PASSES ? 1 : scheme->threads, scheme->threads};
 }
 
 /* One vector more leaves room to align the rest. */
 int64_t scheme_workspace_bytes(const Scheme *scheme, olaconv_instructions instructions) {
-    const Rooms rooms = rooms_of(scheme), counts = room_counts(scheme);
-    return saturating_product(saturating_product(rooms.spectra, counts.spectra) +
-                                  rooms.blocks * counts.blocks + rooms.lines * counts.lines + 1,
+    const BufferSizes buffer_sizes = buffer_sizes_of(scheme), counts = buffer_counts(scheme);
+    return saturating_product(saturating_product(buffer_sizes.spectra, counts.spectra) +
+                                  buffer_sizes.blocks * counts.blocks +
+                                  buffer_sizes.lines * counts.lines + 1,
                               2 * vector_bytes(instructions));
 }
 

@@ -57,10 +57,10 @@ typedef struct Scheme {
     Sharing sharing;
 } Scheme;
 
-/* One thread's share of a workspace, or what all threads have in common. */
-typedef struct Rooms {
+/* The three kinds of buffer in a workspace. Each is either one thread's own or common to all. */
+typedef struct BufferSizes {
     int64_t spectra, blocks, lines;
-} Rooms;
+} BufferSizes;
 
 Phases phases_of(const Axis *axis);
 
@@ -74,10 +74,10 @@ Scheme make_scheme(const Geometry *geometry, const Phases phases[AXES], int64_t 
 /* A plane is filled and transformed along Y in *patches* of this many strips. */
 int64_t strips_in_patch(const Scheme *scheme);
 
-Rooms rooms_of(const Scheme *scheme);
+BufferSizes buffer_sizes_of(const Scheme *scheme);
 
-/* How many of each kind of room there are. */
-Rooms room_counts(const Scheme *scheme);
+/* How many buffers there are of each kind. */
+BufferSizes buffer_counts(const Scheme *scheme);
 
 int64_t scheme_workspace_bytes(const Scheme *scheme, olaconv_instructions instructions);
 
@@ -100,7 +100,7 @@ typedef struct Tables {
     Line lines[AXES];
     /* A folded block's row with the root r is multiplied by r^column before its own transform.
      * For each band these are r^lane for each lane, and then r^(strip * lanes) for each strip. */
-    void *fold_factors;
+    void *fold_twiddles;
 } Tables;
 
 typedef struct RoundKernels {

@@ -1,6 +1,6 @@
-/* Finds the block sizes worth offering: by a quick count of steps, the best of about each volume.
- * The batch, the threads and the workspace play no part in that, so a variant exists for all of
- * them or for none. */
+/* Finds the block sizes worth offering. It groups them by volume and keeps the best of each group,
+ * by a rough count of operations. The batch, the threads and the workspace play no part in that, so
+ * a variant exists for all of them or for none. */
 #include "fft/cpu/overlap_save/scheme.h"
 
 #include <inttypes.h>

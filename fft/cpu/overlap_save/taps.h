@@ -64,7 +64,7 @@ static void prepare_band(const void *context, int64_t band, int thread) {
     const Taps *taps = context;
     const Work *work = taps->block.work;
     const int64_t columns = work->scheme->columns, inputs = work->scheme->inputs;
-    Complex *line = work->lines + thread * work->rooms.lines;
+    Complex *line = work->lines + thread * work->buffer_sizes.lines;
     start_band(&taps->block, band, line);
     for (int64_t column = 0; column < columns; column++)
         taps->spectrum[(band * columns + column) * inputs] = line[column];
@@ -79,7 +79,7 @@ static void prepare_pair(const void *context, int64_t pair, int thread) {
                  .spectrum = (Complex *)preparation->job->prepared +
                              output * scheme->bands * scheme->columns * scheme->inputs + input};
     taps.block = (Block){work,
-                         work->blocks + thread * work->rooms.blocks,
+                         work->blocks + thread * work->buffer_sizes.blocks,
                          taps.input.taps[Z],
                          strips_under(scheme, taps.input.taps[X]),
                          load_tap_patch,

@@ -50,7 +50,7 @@ static inline Input input_at(const Work *work, int64_t index) {
     return input;
 }
 
-/* Where to fetch while a row is moved. */
+/* The address to prefetch while a row is loaded or stored. */
 static inline uintptr_t rows_below(const Real *place, int64_t row_stride) {
     const uintptr_t rows_ahead = 6;
     return (uintptr_t)place + rows_ahead * (uintptr_t)row_stride * sizeof(Real);

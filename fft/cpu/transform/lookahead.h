@@ -1,5 +1,5 @@
-/* Fetches memory into the cache while butterflies run. A tile's rows are too short for the hardware
- * to foresee, and loading and storing them would otherwise take as long as the transforms. */
+/* Software prefetch while butterflies run. A tile's rows are too short for the hardware prefetcher,
+ * and loading and storing them would otherwise take as long as the transforms. */
 #ifndef OLACONV_FFT_CPU_TRANSFORM_LOOKAHEAD_H
 #define OLACONV_FFT_CPU_TRANSFORM_LOOKAHEAD_H
 
@@ -19,7 +19,7 @@ typedef struct Region {
     int64_t row_stride, plane_stride; /* in bytes */
 } Region;
 
-/* All zeros has nothing to fetch. */
+/* A zeroed Lookahead has nothing to prefetch. */
 typedef struct Lookahead {
     uintptr_t next, row_end;
     int64_t row, plane; /* the next to be started */

@@ -9,13 +9,13 @@ enum { NEAR_VECTORS = NEAR_CACHE_BYTES / sizeof(Complex) };
 enum { BYTES_PER_FETCH = 256 };
 
 /* One pass over neighbouring remainders, in each of some lines. */
-typedef struct Stretch {
+typedef struct PassRange {
     Complex *data;
     int64_t lines, pitch;
     int64_t remainders, span;
     const Real *twiddles; /* NULL where all are 1 */
     Lookahead *ahead;
-} Stretch;
+} PassRange;
 
 static inline Complex twiddle_at(const Real *twiddles, int leg) {
     const Vector zero = {0};
@@ -43,18 +43,18 @@ SPECIALISED void run_butterfly(int radix, bool is_inverse, Complex *data, int64_
     }
 }
 
-SPECIALISED void run_stretch(int radix, bool is_inverse, Stretch stretch) {
-    const int64_t span = stretch.span;
-    for (int64_t line = 0; line < stretch.lines; line++) {
-        Complex *data = stretch.data + line * stretch.pitch;
-        if (!stretch.twiddles) {
+SPECIALISED void run_range(int radix, bool is_inverse, PassRange range) {
+    const int64_t span = range.span;
+    for (int64_t line = 0; line < range.lines; line++) {
+        Complex *data = range.data + line * range.pitch;
+        if (!range.twiddles) {
             for (int64_t j = 0; j < span; j++)
-                run_butterfly(radix, is_inverse, data + j, span, NULL, stretch.ahead);
+                run_butterfly(radix, is_inverse, data + j, span, NULL, range.ahead);
             continue;
         }
-        const Real *twiddles = stretch.twiddles;
-        for (int64_t left = stretch.remainders * span, in_remainder = span; left > 0; left--) {
-            run_butterfly(radix, is_inverse, data++, span, twiddles, stretch.ahead);
+        const Real *twiddles = range.twiddles;
+        for (int64_t left = range.remainders * span, in_remainder = span; left > 0; left--) {
+            run_butterfly(radix, is_inverse, data++, span, twiddles, range.ahead);
             if (--in_remainder == 0) {
                 in_remainder = span;
                 data += (radix - 1) * span;
@@ -65,11 +65,11 @@ SPECIALISED void run_stretch(int radix, bool is_inverse, Stretch stretch) {
 }
 
 #define DEFINE_PASSES(radix)                                                                       \
-    static void forward_##radix(const Stretch *stretch) {                                          \
-        run_stretch(radix, false, *stretch);                                                       \
+    static void forward_##radix(const PassRange *range) {                                          \
+        run_range(radix, false, *range);                                                           \
     }                                                                                              \
-    static void inverse_##radix(const Stretch *stretch) {                                          \
-        run_stretch(radix, true, *stretch);                                                        \
+    static void inverse_##radix(const PassRange *range) {                                          \
+        run_range(radix, true, *range);                                                            \
     }
 
 DEFINE_PASSES(2)
@@ -80,7 +80,7 @@ DEFINE_PASSES(6)
 DEFINE_PASSES(8)
 DEFINE_PASSES(10)
 
-static void (*const passes[MAX_RADIX + 1][2])(const Stretch *stretch) = {
+static void (*const passes[MAX_RADIX + 1][2])(const PassRange *range) = {
     [2] = {forward_2, inverse_2},    [3] = {forward_3, inverse_3}, [4] = {forward_4, inverse_4},
     [5] = {forward_5, inverse_5},    [6] = {forward_6, inverse_6}, [8] = {forward_8, inverse_8},
     [10] = {forward_10, inverse_10},
@@ -91,14 +91,14 @@ SPECIALISED void run_pass(const Line *line, bool is_inverse, int index, const Li
     const Pass *pass = &line->passes[index];
     const Real *twiddles =
         (const Real *)line->twiddles + 2 * (pass->remainders - 1 + first * (pass->radix - 1));
-    const Stretch stretch = {lines->data,
+    const PassRange range = {lines->data,
                              lines->count,
                              lines->pitch,
                              count,
                              pass->span * lines->width,
                              index > 0 || line->is_twisted ? twiddles : NULL,
                              lines->ahead};
-    passes[pass->radix][is_inverse](&stretch);
+    passes[pass->radix][is_inverse](&range);
 }
 
 /* The passes from `first` on, for one of that pass's remainders, which starts at lines->data. One

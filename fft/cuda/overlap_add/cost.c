@@ -73,7 +73,8 @@ static double blocking_seconds(const Request *request, const Blocking *blocking)
     const double outputs = sizes.output_bytes ? (double)sizes.output_bytes : inputs;
     const double passes = transform_passes(request, blocking);
 
-    /* Cutting and gathering pay for each line of a tile, which tells when lines are short. */
+    /* Cutting and gathering have a fixed cost for each line of a tile, which matters when lines are
+     * short. */
     const double edges =
         fitted->edge_copies + fitted->line_end_points / (double)blocking->axis[X].size;
     const double chunk = (3 + 2 * passes) * LAUNCH_SECONDS +

@@ -31,8 +31,8 @@ static int64_t smooth_length(int64_t length) {
     return best;
 }
 
-/* The least transform that takes a chunk's axis as one block. A cyclic convolution is right where
- * nothing wraps onto it, so the outputs wanted, not the whole convolution, must fit. */
+/* The shortest transform that takes a chunk's axis as one block. A circular convolution is correct
+ * wherever nothing wraps onto it, so only the wanted outputs must be clear of the wrap. */
 static int64_t single_block_length(const Axis *axis, const ChunkAxis *chunk) {
     const int64_t extent = filter_extent(axis), whole = chunk->inputs + extent - 1;
     const int64_t last = smaller(chunk->lead + (chunk->outputs - 1) * axis->step, whole - 1);

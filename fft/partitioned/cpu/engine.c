@@ -46,7 +46,7 @@ static int64_t most_points(const DeviceFacts *facts, olaconv_dtype dtype) {
     return (256 << 10) / (2 * real_bytes(dtype));
 }
 
-static bool equip(Workbench *bench, const Partitioning *partitioning, const DeviceFacts *facts) {
+static bool equip(CpuState *bench, const Partitioning *partitioning, const DeviceFacts *facts) {
     const olaconv_dtype dtype = partitioning->shape.dtype;
     bench->kernels = stage_kernels_for(facts->instructions, dtype);
     int64_t scratch_bytes = 0;
@@ -70,7 +70,7 @@ static olaconv_status create(Convolver *convolver, const DeviceFacts *facts,
                              const Response *response, struct CUstream_st *stream,
                              Workers *workers) {
     (void)stream;
-    Workbench *bench = convolver->own = calloc(1, sizeof *bench);
+    CpuState *bench = convolver->own = calloc(1, sizeof *bench);
     if (!bench || !equip(bench, &convolver->partitioning, facts))
         return FAIL(OLACONV_ERROR_OUT_OF_MEMORY, "out of host memory for a stream's transforms");
     /* Only so that no page is first touched while processing. */
@@ -82,7 +82,7 @@ static olaconv_status create(Convolver *convolver, const DeviceFacts *facts,
 }
 
 static void destroy(Convolver *convolver) {
-    Workbench *bench = convolver->own;
+    CpuState *bench = convolver->own;
     if (!bench)
         return;
     for (int index = 0; index < MAX_LEVELS; index++)
@@ -94,7 +94,7 @@ static void destroy(Convolver *convolver) {
 static olaconv_status run(const Convolver *convolver, const StageTask *task,
                           struct CUstream_st *stream) {
     (void)stream;
-    const Workbench *bench = convolver->own;
+    const CpuState *bench = convolver->own;
     const uint64_t mode = arithmetic_mode();
     set_arithmetic_mode(mode | FLUSH_DENORMALS);
     bench->kernels->run[task->stage](convolver, task);

@@ -1,23 +1,25 @@
-/* The stages of a live stream, in one build.
+/* The stages of a live stream, compiled once for each instruction set and precision.
  *
- * Spectra are kept as [line or pair][strip][slot or partition], where a *strip* is a few vectors of
- * bins. A sum then stays in registers, and reads the ring and the filter from end to end. */
+ * Spectra are kept as [line or pair][bin run][slot or partition], where a bin run is a few vectors
+ * of consecutive bins. A sum then stays in registers, and reads the delay line and the filter
+ * sequentially. */
 #include "fft/partitioned/cpu/stages.h"
 
 #include "internal/cpu/vector.h"
 
-enum { STRIP_VECTORS = 2, STRIP_BINS = STRIP_VECTORS * LANES };
-_Static_assert(SHORTEST_PARTITION % STRIP_BINS == 0, "tasks must hold whole strips");
+enum { BIN_RUN_VECTORS = 2, BIN_RUN_LENGTH = BIN_RUN_VECTORS * LANES };
+_Static_assert(SHORTEST_PARTITION % BIN_RUN_LENGTH == 0, "tasks must hold whole bin runs");
 
-typedef struct Strip {
-    Vector real[STRIP_VECTORS], imaginary[STRIP_VECTORS];
-} Strip;
+typedef struct BinRun {
+    Vector real[BIN_RUN_VECTORS], imaginary[BIN_RUN_VECTORS];
+} BinRun;
 
 static inline void *state_at(const Convolver *convolver, int64_t offset) {
     return (char *)convolver->state + offset;
 }
 
-/* The ring fills backwards, so that a sum reads it forwards, as it does the filter. */
+/* The delay line is a ring that fills backwards, so that a sum reads it forwards, as it does the
+ * filter. */
 static inline int64_t slot_of(const Level *level, int64_t window) {
     return level->count - 1 - window % level->count;
 }
@@ -46,9 +48,9 @@ static inline Real *twist_of(const Convolver *convolver, const Level *level) {
 }
 
 /* Transforms the window, and keeps it as spectrum `slot` of a line or a pair. */
-static void keep_spectrum(const Convolver *convolver, int index, Strip *spectra, int64_t line,
+static void keep_spectrum(const Convolver *convolver, int index, BinRun *spectra, int64_t line,
                           int64_t slot) {
-    const Workbench *bench = convolver->own;
+    const CpuState *bench = convolver->own;
     const Level *level = &convolver->partitioning.level[index];
     const int64_t points = level->points, count = level->count;
     Real *real = bench->window, *imaginary = real + points;
@@ -61,17 +63,18 @@ static void keep_spectrum(const Convolver *convolver, int index, Strip *spectra,
     }
     transform_run(bench->transforms[index], TRANSFORM_FORWARD, real, 1, bench->scratch);
 
-    Strip *strips = spectra + line * (points / STRIP_BINS) * count + slot;
-    for (int64_t strip = 0; strip < points / STRIP_BINS; strip++) {
-        memcpy(strips[strip * count].real, real + strip * STRIP_BINS, sizeof strips->real);
-        memcpy(strips[strip * count].imaginary, imaginary + strip * STRIP_BINS,
-               sizeof strips->real);
+    BinRun *bin_runs = spectra + line * (points / BIN_RUN_LENGTH) * count + slot;
+    for (int64_t bin_run = 0; bin_run < points / BIN_RUN_LENGTH; bin_run++) {
+        memcpy(bin_runs[bin_run * count].real, real + bin_run * BIN_RUN_LENGTH,
+               sizeof bin_runs->real);
+        memcpy(bin_runs[bin_run * count].imaginary, imaginary + bin_run * BIN_RUN_LENGTH,
+               sizeof bin_runs->real);
     }
 }
 
 /* Turns the spectrum in the window into samples, of which only the later half is wanted. */
 static inline void restore_samples(const Convolver *convolver, int index) {
-    const Workbench *bench = convolver->own;
+    const CpuState *bench = convolver->own;
     const Level *level = &convolver->partitioning.level[index];
     const int64_t size = level->size;
     Real *window = bench->window;
@@ -106,7 +109,7 @@ static inline void load_partition(Real *window, const Partitioning *partitioning
 }
 
 static void prepare(const Convolver *convolver, const Response *response, Workers *workers) {
-    const Workbench *bench = convolver->own;
+    const CpuState *bench = convolver->own;
     const Partitioning *partitioning = &convolver->partitioning;
     const StreamShape *shape = &partitioning->shape;
     for (int index = 0; index < partitioning->levels; index++) {
@@ -133,65 +136,66 @@ static void prepare(const Convolver *convolver, const Response *response, Worker
 
 /* The terms of one output line's sum, for some of the partitions. */
 typedef struct Terms {
-    const Strip *ring, *filter; /* of the first input; the filter's at the first partition */
+    const BinRun *delay_line, *filter; /* of the first input; the filter's at the first partition */
     int64_t inputs, partitions;
-    int64_t slots, first_slot, strips;
+    int64_t slots, first_slot, bin_runs;
 } Terms;
 
 static inline Terms terms_of(const Convolver *convolver, const StageTask *task, int64_t line,
                              int64_t first, int64_t end) {
     const StreamShape *shape = &convolver->partitioning.shape;
     const Level *level = &convolver->partitioning.level[task->level];
-    const Strip *ring = state_at(convolver, level->ring_at);
-    const Strip *filter = state_at(convolver, level->filter_at);
-    const int64_t strips = level->points / STRIP_BINS;
+    const BinRun *delay_line = state_at(convolver, level->delay_line_at);
+    const BinRun *filter = state_at(convolver, level->filter_at);
+    const int64_t bin_runs = level->points / BIN_RUN_LENGTH;
     return (Terms){
-        .ring = ring + first_input_line(shape, line) * strips * level->count,
-        .filter = filter + first_pair(shape, line) * strips * level->count + first,
+        .delay_line = delay_line + first_input_line(shape, line) * bin_runs * level->count,
+        .filter = filter + first_pair(shape, line) * bin_runs * level->count + first,
         .inputs = shape->inputs,
         .partitions = end - first,
         .slots = level->count,
         .first_slot = slot_of(level, task->block + level->count - first),
-        .strips = strips,
+        .bin_runs = bin_runs,
     };
 }
 
-SPECIALISED void add_strip(Strip *total, const Strip *addend) {
+SPECIALISED void add_bin_run(BinRun *total, const BinRun *addend) {
 #pragma GCC unroll 2
-    for (int v = 0; v < STRIP_VECTORS; v++) {
+    for (int v = 0; v < BIN_RUN_VECTORS; v++) {
         total->real[v] += addend->real[v];
         total->imaginary[v] += addend->imaginary[v];
     }
 }
 
-SPECIALISED Strip sum_terms(const Terms *terms, int64_t strip) {
-    Strip total = {0}, run = {0};
+SPECIALISED BinRun sum_terms(const Terms *terms, int64_t bin_run) {
+    BinRun total = {0}, run = {0};
     int64_t added = 0;
     for (int64_t input = 0; input < terms->inputs; input++) {
-        const int64_t start = (input * terms->strips + strip) * terms->slots;
+        const int64_t start = (input * terms->bin_runs + bin_run) * terms->slots;
         int64_t slot = terms->first_slot;
         for (int64_t partition = 0; partition < terms->partitions; partition++) {
-            const Strip *x = terms->ring + start + slot, *h = terms->filter + start + partition;
+            const BinRun *x = terms->delay_line + start + slot,
+                         *h = terms->filter + start + partition;
 #pragma GCC unroll 2
-            for (int v = 0; v < STRIP_VECTORS; v++) {
+            for (int v = 0; v < BIN_RUN_VECTORS; v++) {
                 run.real[v] += x->real[v] * h->real[v] - x->imaginary[v] * h->imaginary[v];
                 run.imaginary[v] += x->real[v] * h->imaginary[v] + x->imaginary[v] * h->real[v];
             }
             slot = slot + 1 < terms->slots ? slot + 1 : 0;
             if (++added % PRODUCTS_IN_A_RUN == 0) {
-                add_strip(&total, &run);
-                run = (Strip){0};
+                add_bin_run(&total, &run);
+                run = (BinRun){0};
             }
         }
     }
-    add_strip(&total, &run);
+    add_bin_run(&total, &run);
     return total;
 }
 
 /* ---- Stages ---- */
 
 static void run_forward(const Convolver *convolver, const StageTask *task) {
-    const Workbench *bench = convolver->own;
+    const CpuState *bench = convolver->own;
     const Partitioning *partitioning = &convolver->partitioning;
     const Level *level = &partitioning->level[task->level];
     const Lines *input = &task->samples;
@@ -217,20 +221,21 @@ static void run_forward(const Convolver *convolver, const StageTask *task) {
             copy_reals(window + size, 1, history + later, 1, task->to);
             clear_reals(window + size + task->to, size - task->to);
         }
-        keep_spectrum(convolver, task->level, state_at(convolver, level->ring_at), line,
+        keep_spectrum(convolver, task->level, state_at(convolver, level->delay_line_at), line,
                       slot_of(level, task->block));
     }
 }
 
 static void run_sum(const Convolver *convolver, const StageTask *task) {
     const Level *level = &convolver->partitioning.level[task->level];
-    Strip *sums = state_at(convolver, level->sums_at);
+    BinRun *sums = state_at(convolver, level->sums_at);
     for (int64_t line = task->first / level->points; line * level->points < task->end; line++) {
         const Terms terms = terms_of(convolver, task, line, 1, live_partitions(level, task->block));
-        const int64_t start = line * terms.strips;
-        const int64_t end = smaller(terms.strips, task->end / STRIP_BINS - start);
-        for (int64_t strip = larger(0, task->first / STRIP_BINS - start); strip < end; strip++)
-            sums[start + strip] = sum_terms(&terms, strip);
+        const int64_t start = line * terms.bin_runs;
+        const int64_t end = smaller(terms.bin_runs, task->end / BIN_RUN_LENGTH - start);
+        for (int64_t bin_run = larger(0, task->first / BIN_RUN_LENGTH - start); bin_run < end;
+             bin_run++)
+            sums[start + bin_run] = sum_terms(&terms, bin_run);
     }
 }
 
@@ -258,20 +263,21 @@ static inline void write_output(const Convolver *convolver, const StageTask *tas
 }
 
 static void run_inverse(const Convolver *convolver, const StageTask *task) {
-    const Workbench *bench = convolver->own;
+    const CpuState *bench = convolver->own;
     const Level *level = &convolver->partitioning.level[task->level];
     const int64_t size = level->size, parts = convolver->partitioning.parts;
-    const Strip *sums = state_at(convolver, level->sums_at);
+    const BinRun *sums = state_at(convolver, level->sums_at);
     Real *window = bench->window;
 
     for (int64_t line = task->first; line < task->end; line++) {
         const Terms terms = terms_of(convolver, task, line, 0, 1);
-        for (int64_t strip = 0; strip < terms.strips; strip++) {
-            Strip sum = sum_terms(&terms, strip);
+        for (int64_t bin_run = 0; bin_run < terms.bin_runs; bin_run++) {
+            BinRun sum = sum_terms(&terms, bin_run);
             if (live_partitions(level, task->block) > 1)
-                add_strip(&sum, &sums[line * terms.strips + strip]);
-            memcpy(window + strip * STRIP_BINS, sum.real, sizeof sum.real);
-            memcpy(window + level->points + strip * STRIP_BINS, sum.imaginary, sizeof sum.real);
+                add_bin_run(&sum, &sums[line * terms.bin_runs + bin_run]);
+            memcpy(window + bin_run * BIN_RUN_LENGTH, sum.real, sizeof sum.real);
+            memcpy(window + level->points + bin_run * BIN_RUN_LENGTH, sum.imaginary,
+                   sizeof sum.real);
         }
         restore_samples(convolver, task->level);
         for (int64_t part = 0; part < parts; part++) {

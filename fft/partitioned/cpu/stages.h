@@ -13,12 +13,12 @@ typedef struct StageKernels {
 
 DECLARE_BUILDS(StageKernels, stage_kernels)
 
-/* convolver->own */
-typedef struct Workbench {
+/* What the CPU engine keeps in convolver->own. */
+typedef struct CpuState {
     const StageKernels *kernels;
     Transform *transforms[MAX_LEVELS];
     void *window;  /* one spectrum of the longest level; as samples, it is [part][2 * size] */
     void *scratch; /* for the transforms; it follows the window, in the same allocation */
-} Workbench;
+} CpuState;
 
 #endif

@@ -6,7 +6,8 @@ static int64_t window_bytes(int64_t points, olaconv_dtype dtype) {
     return padded_point(static_cast<int>(points)) * 2 * real_bytes(dtype);
 }
 
-// With longer windows a multiprocessor holds one block, whose loads then overlap nothing.
+// With longer windows only one block fits on a multiprocessor, so no other block's arithmetic hides
+// its loads.
 static int64_t most_points(const DeviceFacts *facts, olaconv_dtype dtype) {
     int64_t points = 8192;
     while (window_bytes(points, dtype) > facts->shared_bytes_per_block)
@@ -61,7 +62,8 @@ static olaconv_status create(Convolver *convolver, const DeviceFacts *, const Re
                : create_in<float>(convolver, *response, stream);
 }
 
-// The time is an argument of each kernel, so a graph would repeat one block for ever.
+// Graph capture is refused: the stream's position is a kernel argument, so a replay would process
+// the same block again.
 static olaconv_status check_stream(cudaStream_t stream) {
     cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
     TRY(cuda_status(cudaStreamIsCapturing(stream, &capture), "look up a stream"));

@@ -7,7 +7,8 @@
 #include "fft/partitioned/engine.h"
 #include "runtime/cuda/launch.cuh"
 
-// Kernels ask for only one such block on a multiprocessor: for two, double precision spills.
+// The launch bounds ask for only one such block on a multiprocessor, because with two the
+// double-precision kernels spill registers.
 constexpr int MAX_WINDOW_THREADS = 512;
 
 // A Convolver's state, for one level.
@@ -47,8 +48,8 @@ class Terms {
 
     __device__ __forceinline__ Terms(const LevelState<Real> &at, int64_t block, int64_t line,
                                      int64_t first, int64_t end)
-        : ring(at.spectrum(at.level.ring_at,
-                           first_input_line(&at.partitioning.shape, line) * at.level.count)),
+        : delay_line(at.spectrum(at.level.delay_line_at,
+                                 first_input_line(&at.partitioning.shape, line) * at.level.count)),
           filter(at.spectrum(at.level.filter_at,
                              first_pair(&at.partitioning.shape, line) * at.level.count + first)),
           inputs(at.partitioning.shape.inputs), partitions(end - first), slots(at.level.count),
@@ -62,7 +63,8 @@ class Terms {
             int64_t slot = first_slot;
 #pragma unroll 4
             for (int64_t partition = 0; partition < partitions; partition++) {
-                add_product(run, ring[start + slot * points], filter[start + partition * points]);
+                add_product(run, delay_line[start + slot * points],
+                            filter[start + partition * points]);
                 slot = (slot > 0 ? slot : slots) - 1;
                 if (++added == PRODUCTS_IN_A_RUN) {
                     total = total + run;
@@ -75,7 +77,7 @@ class Terms {
     }
 
   private:
-    const Bin *ring, *filter;
+    const Bin *delay_line, *filter;
     int64_t inputs, partitions, slots, first_slot, points;
 };
 
@@ -137,7 +139,8 @@ static __global__ void __launch_bounds__(MAX_WINDOW_THREADS, 1)
             window.sample(true, n, part) = value;
         }
     }
-    at.keep(window, at.spectrum(level.ring_at, line * level.count + task.block % level.count));
+    at.keep(window,
+            at.spectrum(level.delay_line_at, line * level.count + task.block % level.count));
 }
 
 // A thread for each bin of each output line.

@@ -1,5 +1,5 @@
-/* Runs the sweeps that sweep.h describes. */
-#include "fft/cpu/transform/sweep.h"
+/* Runs the axis FFTs that axis_fft.h describes. */
+#include "fft/cpu/transform/axis_fft.h"
 
 #include "fft/cpu/transform/lanes.h"
 
@@ -29,9 +29,9 @@ static inline void store_some(Real *destination, Vector vector, int count) {
         store_lanes(destination, vector, count);
 }
 
-static void gather(Complex *points, const Sweep *sweep, Parts parts, int lines) {
-    const SweepStrides strides = sweep->source;
-    const int64_t length = sweep->length;
+static void gather(Complex *points, const AxisFft *fft, Parts parts, int lines) {
+    const AxisStrides strides = fft->source;
+    const int64_t length = fft->length;
     if (strides.line == 1) {
         for (int64_t point = 0; point < length; point++) {
             points[point].real = load_some(parts.start[0] + point * strides.point, lines);
@@ -54,10 +54,10 @@ static void gather(Complex *points, const Sweep *sweep, Parts parts, int lines) 
     }
 }
 
-static void scatter(Complex *points, const Sweep *sweep, Parts parts, int lines) {
-    const SweepStrides strides = sweep->destination;
-    const int64_t length = sweep->length;
-    const int32_t *places = sweep->places;
+static void scatter(Complex *points, const AxisFft *fft, Parts parts, int lines) {
+    const AxisStrides strides = fft->destination;
+    const int64_t length = fft->length;
+    const int32_t *places = fft->places;
     if (strides.line == 1) {
         for (int64_t point = 0; point < length; point++) {
             const Complex *value = &points[places[point]];
@@ -83,19 +83,19 @@ static void scatter(Complex *points, const Sweep *sweep, Parts parts, int lines)
     }
 }
 
-static void run_sweep(const Sweep *sweep, int64_t lines, Parts source, Parts destination,
-                      const Complex *factors, Complex *points) {
-    for (int64_t slab = 0; slab < sweep->slabs; slab++) {
-        const int64_t start = slab * lines * sweep->length;
+static void run_axis_fft(const AxisFft *fft, int64_t lines, Parts source, Parts destination,
+                         const Complex *factors, Complex *points) {
+    for (int64_t slab = 0; slab < fft->slabs; slab++) {
+        const int64_t start = slab * lines * fft->length;
         for (int64_t first = 0; first < lines; first += LANES) {
             const int count = (int)smaller(LANES, lines - first);
-            gather(points, sweep, advanced(source, start + first * sweep->source.line), count);
-            IN_THIS_BUILD(line_kernels).forward(&sweep->line, &(Lines){points, 1, 0, 1, NULL});
-            for (int64_t frequency = 0; factors && frequency < sweep->length; frequency++) {
-                Complex *point = &points[sweep->places[frequency]];
+            gather(points, fft, advanced(source, start + first * fft->source.line), count);
+            IN_THIS_BUILD(line_kernels).forward(&fft->line, &(Lines){points, 1, 0, 1, NULL});
+            for (int64_t frequency = 0; factors && frequency < fft->length; frequency++) {
+                Complex *point = &points[fft->places[frequency]];
                 *point = times(*point, *factors++);
             }
-            scatter(points, sweep, advanced(destination, start + first * sweep->destination.line),
+            scatter(points, fft, advanced(destination, start + first * fft->destination.line),
                     count);
         }
     }
@@ -104,27 +104,27 @@ static void run_sweep(const Sweep *sweep, int64_t lines, Parts source, Parts des
 /* Exchanging the parts before and after a forward transform makes it the inverse. */
 static void run(const Transform *transform, TransformDirection direction, void *data, int64_t count,
                 void *scratch) {
-    const Sweep *sweeps = transform->sweeps;
+    const AxisFft *ffts = transform->ffts;
     const int64_t size = transform->points;
     const bool is_inverse = direction == TRANSFORM_INVERSE;
     const Parts first = {{(Real *)data + is_inverse * size, (Real *)data + !is_inverse * size}};
     Complex *points = aligned_vectors(scratch);
-    if (transform->kind == SWEEP_ACROSS_ARRAYS) {
-        run_sweep(sweeps, count, first, first, NULL, points);
+    if (transform->kind == TRANSFORM_ACROSS_ARRAYS) {
+        run_axis_fft(ffts, count, first, first, NULL, points);
         return;
     }
     for (int64_t index = 0; index < count; index++) {
         const Parts array = advanced(first, 2 * size * index);
-        if (transform->kind == SWEEP_FOLDED) {
+        if (transform->kind == TRANSFORM_FOUR_STEP) {
             Real *copy = (Real *)(points + transform->longest);
             const Parts folded = {{copy, copy + size}};
-            run_sweep(&sweeps[0], sweeps[0].lines, array, folded, transform->fold_factors, points);
-            run_sweep(&sweeps[1], sweeps[1].lines, folded, array, NULL, points);
+            run_axis_fft(&ffts[0], ffts[0].lines, array, folded, transform->fold_twiddles, points);
+            run_axis_fft(&ffts[1], ffts[1].lines, folded, array, NULL, points);
             continue;
         }
-        for (int axis = 0; axis < transform->sweep_count; axis++)
-            run_sweep(&sweeps[axis], sweeps[axis].lines, array, array, NULL, points);
+        for (int axis = 0; axis < transform->fft_count; axis++)
+            run_axis_fft(&ffts[axis], ffts[axis].lines, array, array, NULL, points);
     }
 }
 
-const SweepKernels IN_THIS_BUILD(sweep_kernels) = {run};
+const TransformKernels IN_THIS_BUILD(transform_kernels) = {run};
