@@ -53,7 +53,8 @@ typedef struct Position {
     double seconds;
 } Position;
 
-/* Goes to the best point on each line in turn. False if it did not move. */
+/* One round of coordinate descent: moves to the best point along each dimension in turn. False if
+ * it did not move. */
 static bool descend(GridSearch *search, Position *position) {
     const double before = position->seconds;
     for (int dimension = 1; has_dimension(search, dimension); dimension++) {
@@ -88,7 +89,7 @@ static void price_some(GridSearch *search) {
         if (position.seconds < best.seconds)
             best = position;
     }
-    /* A second way down, which may end in another valley. */
+    /* A second descent, which may end in another local minimum. */
     if (isfinite(best.seconds))
         settle(search, (GridPoint){0}, best.point.index[0], best.seconds);
 }

@@ -76,7 +76,8 @@ olaconv_status gpu_facts(int ordinal, DeviceFacts *facts) {
     return OLACONV_OK;
 }
 
-/* Releasing and restoring fail if the context is gone, and all that it held with it. */
+/* Releasing and restoring can fail when the context is gone. All that it held is then gone too, so
+ * the error is dropped. */
 static void dismiss(cudaError_t error) {
     if (error != cudaSuccess)
         (void)cudaGetLastError();

@@ -23,8 +23,8 @@ struct Grid {
     int64_t blocks;
     int threads;
     int shared_bytes = 0;
-    // Hides the launch and the kernel's set-up behind the previous kernel's tail. The kernel must
-    // call wait_for_previous_kernel.
+    // Programmatic dependent launch, which hides the launch and the kernel's set-up behind the
+    // previous kernel's tail. The kernel must call wait_for_previous_kernel.
     bool starts_early = false;
 };
 
@@ -34,7 +34,8 @@ static inline Grid strided_grid(int64_t count) {
     return {smaller(divide_up(count, THREADS), MAX_BLOCKS), THREADS};
 }
 
-// The limit belongs to the kernel, which other threads launch too, so all set the same: the most.
+// The limit on dynamic shared memory belongs to the kernel, which other host threads launch too. So
+// every caller sets the same value, the maximum.
 template <class Kernel>
 static olaconv_status allow_all_shared_memory(Kernel kernel) {
     const char *const action = "grant a kernel its shared memory";

@@ -20,9 +20,10 @@ double round_trip_seconds(const olaconv_problem *problem, int threads) {
                                 fmin(threads * THREAD_BYTES_PER_SECOND, 2 * LINK_BYTES_PER_SECOND);
 }
 
-/* The first upload and the last download overlap nothing, and each copy has a fixed cost. Their sum
- * is least at the geometric mean of the whole and of what the link moves in that fixed time. Beyond
- * the largest size little is gained, and staging takes long to pin. */
+/* Large chunks lose time because the first upload and the last download overlap nothing, and small
+ * ones because each copy has a fixed cost. The total is least when the size is the geometric mean
+ * of the problem's bytes and the bytes that the link moves in that fixed time. Beyond the largest
+ * size little is gained, and the staging buffers take long to pin. */
 static int64_t first_size(const olaconv_problem *problem) {
     static const double OVERHEAD_BYTES = 256 << 10, SMALLEST = 1 << 20, LARGEST = 8 << 20;
     const int64_t whole = larger(dense_bytes(&problem->input), dense_bytes(&problem->output));
@@ -68,8 +69,8 @@ static olaconv_status rank_for(Ranking *ranking, const Chunking *chunking, const
     return rank_candidates(ranking, &reduction.geometry, facts, &options);
 }
 
-/* Half of a limit. If that would leave the chunks hardly larger than their halos, the slots take
- * nearly all of it, and the solver must do with little. */
+/* The slots get half of the memory limit. If the chunks would then be hardly larger than their
+ * halos, the slots take nearly all of it, and leave the solver little workspace. */
 static int64_t room_for_slots(const olaconv_problem *problem, const DeviceFacts *facts,
                               int64_t limit) {
     if (!limit)

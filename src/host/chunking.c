@@ -7,7 +7,7 @@
 
 enum { CHANNELS = 1, FIRST_SPATIAL = 2 };
 
-/* A broadcast stays one, unless a window may add a fill value to it. */
+/* A broadcast dimension keeps its stride of 0, unless a window may add a fill value along it. */
 static void pack_like(olaconv_tensor *packed, const olaconv_tensor *callers, const Cut *cut) {
     olaconv_tensor stored = *packed;
     for (int d = 0; d < callers->rank; d++)

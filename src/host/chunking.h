@@ -8,7 +8,8 @@
 
 #include "src/problem/tensor.h"
 
-/* One chunk goes up, one is computed and one comes down. The fourth lends its halo to the next. */
+/* At any time one chunk is being uploaded, one computed and one downloaded. A fourth slot keeps a
+ * chunk whose halo the next one copies on the device. */
 enum { MAX_SLOTS = 4 };
 
 /* Along a dimension with a window, that of a chunk whose first result is r starts at the

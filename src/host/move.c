@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-/* A task is worth a thread's waking, and this many threads fill the memory's channels. */
+/* A task of this size repays waking a thread, and this many threads saturate the memory
+ * bandwidth. */
 enum { TASK_BYTES = 128 << 10, MOST_THREADS = 16 };
 
 View view_part(View view, int dimension, int64_t first, int64_t length) {

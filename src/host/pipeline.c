@@ -80,26 +80,26 @@ void pipeline_destroy(Pipeline *pipeline) {
 }
 
 /* One chunk of one execution. */
-typedef struct Passage {
+typedef struct ChunkRun {
     Pipeline *pipeline;
     const Job *job;
     Place place;
     int slot;
     bool reuses_slot;
     bool uploads_directly, downloads_directly; /* between the caller's memory and the device */
-} Passage;
+} ChunkRun;
 
 static View slot_in(const Ring *ring, char *memory, int slot) {
     return (View){ring->tensor, memory + slot * slot_bytes(&ring->tensor)};
 }
 
-static olaconv_status staged_slot(View *view, const Passage *passage, Ring *ring) {
-    const int64_t bytes = passage->pipeline->slots * slot_bytes(&ring->tensor);
+static olaconv_status staged_slot(View *view, const ChunkRun *chunk_run, Ring *ring) {
+    const int64_t bytes = chunk_run->pipeline->slots * slot_bytes(&ring->tensor);
     void **staging = (void **)&ring->staging;
     if (!ring->staging)
         TRY(ring->is_pinned ? device_allocate_pinned(staging, bytes, "staging")
                             : device_allocate(NO_DEVICE, staging, bytes, "staging"));
-    *view = slot_in(ring, ring->staging, passage->slot);
+    *view = slot_in(ring, ring->staging, chunk_run->slot);
     return OLACONV_OK;
 }
 
@@ -111,118 +111,119 @@ static View piece_in(View window, const Piece *piece) {
     return (View){piece->box, window.data + piece->offset};
 }
 
-static View device_piece(const Passage *passage, const Piece *piece) {
-    const Ring *ring = &passage->pipeline->input;
-    return piece_in(slot_in(ring, ring->device, passage->slot), piece);
+static View device_piece(const ChunkRun *chunk_run, const Piece *piece) {
+    const Ring *ring = &chunk_run->pipeline->input;
+    return piece_in(slot_in(ring, ring->device, chunk_run->slot), piece);
 }
 
 static olaconv_status check_piece(void *context, const Piece *piece) {
-    Passage *passage = context;
-    const View device = device_piece(passage, piece);
-    passage->uploads_directly &= piece->is_forward
-                                     ? suits_copy_engine(move_between(device, piece->source))
-                                     : move_is_rows(move_between(device, device));
+    ChunkRun *chunk_run = context;
+    const View device = device_piece(chunk_run, piece);
+    chunk_run->uploads_directly &= piece->is_forward
+                                       ? suits_copy_engine(move_between(device, piece->source))
+                                       : move_is_rows(move_between(device, device));
     return OLACONV_OK;
 }
 
-static olaconv_status stage_piece(const Passage *passage, const Piece *piece, View *staged) {
-    Pipeline *pipeline = passage->pipeline;
-    TRY(staged_slot(staged, passage, &pipeline->input));
-    TRY(gpu_event_wait(pipeline->done[UPLOAD][passage->slot]));
+static olaconv_status stage_piece(const ChunkRun *chunk_run, const Piece *piece, View *staged) {
+    Pipeline *pipeline = chunk_run->pipeline;
+    TRY(staged_slot(staged, chunk_run, &pipeline->input));
+    TRY(gpu_event_wait(pipeline->done[UPLOAD][chunk_run->slot]));
     *staged = piece_in(*staged, piece);
-    move_on_host(move_between(*staged, piece->source), passage->job->workers);
+    move_on_host(move_between(*staged, piece->source), chunk_run->job->workers);
     return OLACONV_OK;
 }
 
-static olaconv_status send_piece(const Passage *passage, const Piece *piece, View source) {
-    return move_on_gpu(move_between(device_piece(passage, piece), source),
-                       passage->pipeline->stream[UPLOAD]);
+static olaconv_status send_piece(const ChunkRun *chunk_run, const Piece *piece, View source) {
+    return move_on_gpu(move_between(device_piece(chunk_run, piece), source),
+                       chunk_run->pipeline->stream[UPLOAD]);
 }
 
-static olaconv_status send_if_forward(void *passage, const Piece *piece) {
-    return piece->is_forward ? send_piece(passage, piece, piece->source) : OLACONV_OK;
+static olaconv_status send_if_forward(void *chunk_run, const Piece *piece) {
+    return piece->is_forward ? send_piece(chunk_run, piece, piece->source) : OLACONV_OK;
 }
 
-static olaconv_status stage_and_send_unless_forward(void *passage, const Piece *piece) {
+static olaconv_status stage_and_send_unless_forward(void *chunk_run, const Piece *piece) {
     View staged;
     if (piece->is_forward)
         return OLACONV_OK;
-    TRY(stage_piece(passage, piece, &staged));
-    return send_piece(passage, piece, staged);
+    TRY(stage_piece(chunk_run, piece, &staged));
+    return send_piece(chunk_run, piece, staged);
 }
 
-static olaconv_status stage_only(void *passage, const Piece *piece) {
+static olaconv_status stage_only(void *chunk_run, const Piece *piece) {
     View staged;
-    return stage_piece(passage, piece, &staged);
+    return stage_piece(chunk_run, piece, &staged);
 }
 
-static olaconv_status visit_window(Passage *passage, PieceVisitor visit) {
-    const Pipeline *pipeline = passage->pipeline;
-    return visit_pieces(pipeline->problem, passage->job->input, pipeline->chunking, &passage->place,
-                        visit, passage);
+static olaconv_status visit_window(ChunkRun *chunk_run, PieceVisitor visit) {
+    const Pipeline *pipeline = chunk_run->pipeline;
+    return visit_pieces(pipeline->problem, chunk_run->job->input, pipeline->chunking,
+                        &chunk_run->place, visit, chunk_run);
 }
 
-static View fresh_part(View window, const Passage *passage) {
-    const int sliding = passage->pipeline->chunking->sliding;
-    const int64_t shared = passage->place.shared;
+static View fresh_part(View window, const ChunkRun *chunk_run) {
+    const int sliding = chunk_run->pipeline->chunking->sliding;
+    const int64_t shared = chunk_run->place.shared;
     return view_part(window, sliding, shared, window.tensor.shape[sliding] - shared);
 }
 
-static olaconv_status upload(Passage *passage) {
-    Pipeline *pipeline = passage->pipeline;
+static olaconv_status upload(ChunkRun *chunk_run) {
+    Pipeline *pipeline = chunk_run->pipeline;
     Ring *ring = &pipeline->input;
     struct CUstream_st *stream = pipeline->stream[UPLOAD];
-    /* The last to read this slot was the chunk in the next, for its halo. */
-    if (passage->reuses_slot)
+    /* The last reader of this slot was the chunk in the next slot, which copied its halo from
+     * here. */
+    if (chunk_run->reuses_slot)
         TRY(gpu_stream_wait(stream,
-                            pipeline->done[COMPUTE][(passage->slot + 1) % pipeline->slots]));
-    if (passage->uploads_directly)
-        TRY(visit_window(passage, check_piece));
-    if (passage->uploads_directly) { /* the boundary is staged while the rest is on its way */
-        TRY(visit_window(passage, send_if_forward));
-        TRY(visit_window(passage, stage_and_send_unless_forward));
+                            pipeline->done[COMPUTE][(chunk_run->slot + 1) % pipeline->slots]));
+    if (chunk_run->uploads_directly)
+        TRY(visit_window(chunk_run, check_piece));
+    if (chunk_run->uploads_directly) { /* the boundary is staged while the rest is on its way */
+        TRY(visit_window(chunk_run, send_if_forward));
+        TRY(visit_window(chunk_run, stage_and_send_unless_forward));
     } else {
-        TRY(visit_window(passage, stage_only));
-        const View device = slot_in(ring, ring->device, passage->slot),
-                   staged = slot_in(ring, ring->staging, passage->slot);
-        TRY(move_on_gpu(move_between(fresh_part(device, passage), fresh_part(staged, passage)),
+        TRY(visit_window(chunk_run, stage_only));
+        const View device = slot_in(ring, ring->device, chunk_run->slot),
+                   staged = slot_in(ring, ring->staging, chunk_run->slot);
+        TRY(move_on_gpu(move_between(fresh_part(device, chunk_run), fresh_part(staged, chunk_run)),
                         stream));
     }
-    return gpu_event_record(pipeline->done[UPLOAD][passage->slot], stream);
+    return gpu_event_record(pipeline->done[UPLOAD][chunk_run->slot], stream);
 }
 
-static olaconv_status take_halo(const Passage *passage) {
-    const Pipeline *pipeline = passage->pipeline;
+static olaconv_status take_halo(const ChunkRun *chunk_run) {
+    const Pipeline *pipeline = chunk_run->pipeline;
     const Ring *ring = &pipeline->input;
     const int sliding = pipeline->chunking->sliding;
-    const int64_t shared = passage->place.shared, samples = ring->tensor.shape[sliding];
-    const View window = slot_in(ring, ring->device, passage->slot),
+    const int64_t shared = chunk_run->place.shared, samples = ring->tensor.shape[sliding];
+    const View window = slot_in(ring, ring->device, chunk_run->slot),
                before = slot_in(ring, ring->device,
-                                (passage->slot + pipeline->slots - 1) % pipeline->slots);
+                                (chunk_run->slot + pipeline->slots - 1) % pipeline->slots);
     return move_on_gpu(move_between(view_part(window, sliding, 0, shared),
                                     view_part(before, sliding, samples - shared, shared)),
                        pipeline->stream[COMPUTE]);
 }
 
-static olaconv_status compute(const Passage *passage, const Node *tree) {
-    const Pipeline *pipeline = passage->pipeline;
-    Job job = *passage->job;
-    job.input = slot_in(&pipeline->input, pipeline->input.device, passage->slot).data;
-    job.output = slot_in(&pipeline->output, pipeline->output.device, passage->slot).data;
+static olaconv_status compute(const ChunkRun *chunk_run, const Node *tree) {
+    const Pipeline *pipeline = chunk_run->pipeline;
+    Job job = *chunk_run->job;
+    job.input = slot_in(&pipeline->input, pipeline->input.device, chunk_run->slot).data;
+    job.output = slot_in(&pipeline->output, pipeline->output.device, chunk_run->slot).data;
     job.stream = pipeline->stream[COMPUTE];
     job.workers = NULL;
-    if (passage->place.shared > 0)
-        TRY(take_halo(passage));
-    TRY(gpu_stream_wait(job.stream, pipeline->done[DOWNLOAD][passage->slot]));
-    TRY(gpu_stream_wait(job.stream, pipeline->done[UPLOAD][passage->slot]));
+    if (chunk_run->place.shared > 0)
+        TRY(take_halo(chunk_run));
+    TRY(gpu_stream_wait(job.stream, pipeline->done[DOWNLOAD][chunk_run->slot]));
+    TRY(gpu_stream_wait(job.stream, pipeline->done[UPLOAD][chunk_run->slot]));
     TRY(run_node(tree, &job));
-    return gpu_event_record(pipeline->done[COMPUTE][passage->slot], job.stream);
+    return gpu_event_record(pipeline->done[COMPUTE][chunk_run->slot], job.stream);
 }
 
 /* From a chunk's results to the caller's output, without those that are there already. */
-static Move delivery(const Passage *passage, View results) {
-    const Place *place = &passage->place;
-    View output = {passage->pipeline->problem->output, passage->job->output};
+static Move output_move(const ChunkRun *chunk_run, View results) {
+    const Place *place = &chunk_run->place;
+    View output = {chunk_run->pipeline->problem->output, chunk_run->job->output};
     for (int d = 0; d < results.tensor.rank; d++) {
         const int64_t length = results.tensor.shape[d] - place->repeated[d];
         results = view_part(results, d, place->repeated[d], length);
@@ -231,31 +232,32 @@ static Move delivery(const Passage *passage, View results) {
     return move_between(output, results);
 }
 
-static olaconv_status download(Passage *passage) {
-    Pipeline *pipeline = passage->pipeline;
+static olaconv_status download(ChunkRun *chunk_run) {
+    Pipeline *pipeline = chunk_run->pipeline;
     struct CUstream_st *stream = pipeline->stream[DOWNLOAD];
-    const View results = slot_in(&pipeline->output, pipeline->output.device, passage->slot);
-    Move move = delivery(passage, results);
-    passage->downloads_directly &= suits_copy_engine(move);
-    if (!passage->downloads_directly) {
+    const View results = slot_in(&pipeline->output, pipeline->output.device, chunk_run->slot);
+    Move move = output_move(chunk_run, results);
+    chunk_run->downloads_directly &= suits_copy_engine(move);
+    if (!chunk_run->downloads_directly) {
         View staged;
-        TRY(staged_slot(&staged, passage, &pipeline->output));
+        TRY(staged_slot(&staged, chunk_run, &pipeline->output));
         move = move_between(staged, results);
     }
-    TRY(gpu_stream_wait(stream, pipeline->done[COMPUTE][passage->slot]));
+    TRY(gpu_stream_wait(stream, pipeline->done[COMPUTE][chunk_run->slot]));
     TRY(move_on_gpu(move, stream));
-    return gpu_event_record(pipeline->done[DOWNLOAD][passage->slot], stream);
+    return gpu_event_record(pipeline->done[DOWNLOAD][chunk_run->slot], stream);
 }
 
 /* A call that reports progress keeps pace with the GPU, so that little is left to wait for if it is
  * cancelled. */
-static olaconv_status finish_chunk(const Passage *passage) {
-    const Ring *ring = &passage->pipeline->output;
-    Workers *workers = passage->job->workers;
-    if (!passage->downloads_directly || workers_report_progress(workers))
-        TRY(gpu_event_wait(passage->pipeline->done[DOWNLOAD][passage->slot]));
-    if (!passage->downloads_directly)
-        move_on_host(delivery(passage, slot_in(ring, ring->staging, passage->slot)), workers);
+static olaconv_status finish_chunk(const ChunkRun *chunk_run) {
+    const Ring *ring = &chunk_run->pipeline->output;
+    Workers *workers = chunk_run->job->workers;
+    if (!chunk_run->downloads_directly || workers_report_progress(workers))
+        TRY(gpu_event_wait(chunk_run->pipeline->done[DOWNLOAD][chunk_run->slot]));
+    if (!chunk_run->downloads_directly)
+        move_on_host(output_move(chunk_run, slot_in(ring, ring->staging, chunk_run->slot)),
+                     workers);
     return OLACONV_OK;
 }
 
@@ -268,29 +270,29 @@ static bool is_wholly_pinned(const olaconv_tensor *tensor, const char *data) {
 static olaconv_status pass_chunks(Pipeline *pipeline, const Node *tree, const Job *job) {
     const olaconv_problem *problem = pipeline->problem;
     const int64_t count = pipeline->chunking->count, lag = pipeline->slots - 1;
-    const Passage common = {
+    const ChunkRun common = {
         .pipeline = pipeline,
         .job = job,
         .uploads_directly = is_wholly_pinned(&problem->input, job->input),
         .downloads_directly = is_wholly_pinned(&problem->output, job->output),
     };
-    Passage passages[MAX_SLOTS];
+    ChunkRun chunk_runs[MAX_SLOTS];
     for (int64_t number = 0; number < count + lag; number++) {
         if (!workers_poll(job->workers, (double)larger(number - lag, 0) / (double)count))
             return OLACONV_ERROR_CANCELLED;
         if (number < count) {
             const int slot = (int)(number % pipeline->slots);
-            Passage *passage = &passages[slot];
-            *passage = common;
-            passage->slot = slot;
-            passage->reuses_slot = number >= pipeline->slots;
-            passage->place = place_of(pipeline->chunking, problem, number);
-            TRY(upload(passage));
-            TRY(compute(passage, tree));
-            TRY(download(passage));
+            ChunkRun *chunk_run = &chunk_runs[slot];
+            *chunk_run = common;
+            chunk_run->slot = slot;
+            chunk_run->reuses_slot = number >= pipeline->slots;
+            chunk_run->place = place_of(pipeline->chunking, problem, number);
+            TRY(upload(chunk_run));
+            TRY(compute(chunk_run, tree));
+            TRY(download(chunk_run));
         }
         if (number >= lag)
-            TRY(finish_chunk(&passages[(number - lag) % pipeline->slots]));
+            TRY(finish_chunk(&chunk_runs[(number - lag) % pipeline->slots]));
     }
     return gpu_wait(pipeline->stream[DOWNLOAD]);
 }

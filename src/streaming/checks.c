@@ -65,48 +65,49 @@ static olaconv_status check_shared_fields(const olaconv_streaming_problem *probl
     return read_problem(&read, &whole);
 }
 
-olaconv_status read_streaming_problem(olaconv_streaming_problem *ours,
-                                      const olaconv_streaming_problem *theirs) {
+olaconv_status read_streaming_problem(olaconv_streaming_problem *pinned,
+                                      const olaconv_streaming_problem *caller) {
     static const StructKind kind = {"problem", "OLACONV_STREAMING_PROBLEM_INIT",
-                                    END_OF_FIELD(olaconv_streaming_problem, memory), sizeof *ours};
-    TRY(read_struct(&kind, ours, theirs));
-    TRY(check_line_tensor(&ours->filter, "problem.filter",
+                                    END_OF_FIELD(olaconv_streaming_problem, memory),
+                                    sizeof *pinned};
+    TRY(read_struct(&kind, pinned, caller));
+    TRY(check_line_tensor(&pinned->filter, "problem.filter",
                           "[out_channel, in_channel / groups, taps]"));
-    TRY(read_count(&ours->block, "block", DEFAULT_BLOCK));
-    TRY(read_count(&ours->batch, "batch", 1));
-    TRY(read_count(&ours->groups, "groups", 1));
-    TRY(read_dtype(ours));
-    const int64_t channels =
-        larger(saturating_product(ours->groups, ours->filter.shape[1]), ours->filter.shape[0]);
-    if (saturating_product(ours->batch, channels) > MAX_SIZE)
+    TRY(read_count(&pinned->block, "block", DEFAULT_BLOCK));
+    TRY(read_count(&pinned->batch, "batch", 1));
+    TRY(read_count(&pinned->groups, "groups", 1));
+    TRY(read_dtype(pinned));
+    const int64_t channels = larger(saturating_product(pinned->groups, pinned->filter.shape[1]),
+                                    pinned->filter.shape[0]);
+    if (saturating_product(pinned->batch, channels) > MAX_SIZE)
         return FAIL(OLACONV_ERROR_INVALID,
                     "problem.batch is %" PRId64 " and problem.groups is %" PRId64
                     ", so the channels overflow the limit of 2^56",
-                    ours->batch, ours->groups);
-    return check_shared_fields(ours);
+                    pinned->batch, pinned->groups);
+    return check_shared_fields(pinned);
 }
 
-olaconv_status read_streaming_options(olaconv_options *ours, const olaconv_options *theirs) {
-    TRY(read_options(ours, theirs));
-    if (ours->solver)
+olaconv_status read_streaming_options(olaconv_options *pinned, const olaconv_options *caller) {
+    TRY(read_options(pinned, caller));
+    if (pinned->solver)
         return FAIL(OLACONV_ERROR_UNSUPPORTED,
                     "options.solver is \"%.80s\"; it must be NULL, since a stream uses no solver",
-                    ours->solver);
-    if (ours->algorithm == OLACONV_ALGORITHM_DIRECT)
+                    pinned->solver);
+    if (pinned->algorithm == OLACONV_ALGORITHM_DIRECT)
         return FAIL(OLACONV_ERROR_UNSUPPORTED,
                     "options.algorithm is OLACONV_ALGORITHM_DIRECT; a stream always uses FFTs");
-    if (ours->non_finite == OLACONV_NON_FINITE_CONTAIN)
+    if (pinned->non_finite == OLACONV_NON_FINITE_CONTAIN)
         return FAIL(OLACONV_ERROR_UNSUPPORTED,
                     "options.non_finite is OLACONV_NON_FINITE_CONTAIN; a stream keeps its past as "
                     "spectra, from which no output can be computed again");
     return OLACONV_OK;
 }
 
-olaconv_status read_streaming_weights(olaconv_weights *ours, const olaconv_weights *theirs) {
-    TRY(copy_weights(ours, theirs));
-    if (ours->bias || ours->scales)
+olaconv_status read_streaming_weights(olaconv_weights *pinned, const olaconv_weights *caller) {
+    TRY(copy_weights(pinned, caller));
+    if (pinned->bias || pinned->scales)
         return FAIL(OLACONV_ERROR_UNSUPPORTED, "weights.%s is set; a stream takes only values",
-                    ours->bias ? "bias" : "scales");
+                    pinned->bias ? "bias" : "scales");
     return OLACONV_OK;
 }
 

@@ -85,8 +85,8 @@ static olaconv_status prepare(olaconv_streaming *streaming, const Device *device
 
 static olaconv_status prepare_from_host(olaconv_streaming *streaming, const Device *device,
                                         const void *filter) {
-    TRY(relay_create(&streaming->relay, device->ordinal, &streaming->convolver.partitioning));
-    struct CUstream_st *stream = streaming->relay.stream;
+    TRY(transfer_create(&streaming->transfer, device->ordinal, &streaming->convolver.partitioning));
+    struct CUstream_st *stream = streaming->transfer.stream;
     Staging copy;
     olaconv_status status =
         staging_create(&copy, device->ordinal, &streaming->problem.filter, "a copy of the filter");
@@ -172,7 +172,7 @@ void olaconv_streaming_destroy(olaconv_streaming *streaming) {
     const int ordinal = streaming->ordinal;
     GpuScope scope;
     (void)device_enter(ordinal, &scope); /* if the device is lost, host memory is still freed */
-    relay_destroy(&streaming->relay, ordinal);
+    transfer_destroy(&streaming->transfer, ordinal);
     Convolver *convolver = &streaming->convolver;
     if (convolver->own)
         convolver->engine->destroy(convolver);

@@ -36,9 +36,9 @@ static olaconv_status run_here(olaconv_streaming *streaming, const olaconv_tenso
         TRY(convolver->engine->check_stream(stream));
     Workers workers = workers_begin(is_on_device ? (WorkSettings){0} : streaming->work);
     const olaconv_status status =
-        streaming->relay.stream
-            ? relay_advance(&streaming->relay, convolver, input_tensor, input, output_tensor,
-                            output, &workers)
+        streaming->transfer.stream
+            ? transfer_advance(&streaming->transfer, convolver, input_tensor, input, output_tensor,
+                               output, &workers)
             : advance_directly(convolver, input ? lines_of(input_tensor, input) : (Lines){0},
                                lines_of(output_tensor, output), output_tensor->shape[2], stream,
                                &workers);
@@ -120,7 +120,7 @@ olaconv_status olaconv_streaming_query(const olaconv_streaming *streaming,
     TRY(check_struct(&kind, info));
     const Partitioning *partitioning = &streaming->convolver.partitioning;
     const bool is_on_cpu = streaming->ordinal == NO_DEVICE;
-    const olaconv_streaming_info ours = {
+    const olaconv_streaming_info pinned = {
         .backend = is_on_cpu ? OLACONV_BACKEND_CPU : OLACONV_BACKEND_CUDA,
         .device = is_on_cpu ? 0 : OLACONV_DEVICE(streaming->ordinal),
         .pending = streaming->pending,
@@ -128,6 +128,6 @@ olaconv_status olaconv_streaming_query(const olaconv_streaming *streaming,
         .longest_partition = longest_level(partitioning)->size,
         .memory_size = (uint64_t)partitioning->bytes,
     };
-    write_struct(&kind, info, &ours);
+    write_struct(&kind, info, &pinned);
     return OLACONV_OK;
 }

@@ -5,14 +5,14 @@
 #include "fft/partitioned/schedule.h"
 #include "olaconv/streaming.h"
 #include "runtime/threads/workers.h"
-#include "src/streaming/relay.h"
+#include "src/streaming/transfer.h"
 
 struct olaconv_streaming {
     olaconv_streaming_problem problem; /* with its defaults written out */
     int ordinal;
     Convolver convolver;
-    Relay relay;     /* for host memory on a GPU */
-    int64_t pending; /* the samples that a flush has yet to give */
+    Transfer transfer; /* for host memory on a GPU */
+    int64_t pending;   /* the samples that a flush has yet to give */
     WorkSettings work;
     olaconv_status failure; /* of a call that stopped part of the way through */
 };
