@@ -1,6 +1,10 @@
-/* The CPU's solver of last resort: one output at a time, straight from the caller's input. It takes
- * every problem and needs no workspace. It computes in double, so one body serves all types,
- * and sums of int8 products are exact. */
+/* The CPU's solver of last resort: one output at a time, straight from the caller's input. It
+ * takes every problem and needs no workspace, but has no tiles and no SIMD. It computes in
+ * double, so one body serves all types, and sums of int8 products are exact. Threads share runs
+ * of outputs:
+ *
+ *     output row  [y0 y1 y2 ..][.. .. ..]    y0 = w0 * x0 + w1 * x1 + ...
+ *                     run 0      run 1 */
 #include "direct/cpu/results.h"
 #include "direct/cpu/taps.h"
 
@@ -23,7 +27,8 @@ static void add_product(Sum *sum, double product) {
     }
 }
 
-/* Adds the terms of one part of the input channel that starts at element `origin`. */
+/* Adds the terms of one part (real or imaginary) of the input channel that starts at element
+ * `origin`. */
 static void add_plane(Sum *sum, const Job *job, int64_t origin, int64_t part,
                       const int64_t position[AXES]) {
     const Geometry *geometry = job->geometry;

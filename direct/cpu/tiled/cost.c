@@ -19,7 +19,8 @@ static const double CYCLES_PER_TILE = 300, CYCLES_PER_MAP = 48, CYCLES_PER_CHANN
 static const double CYCLES_PER_STRIDED_REAL = 1.5, CYCLES_PER_TRANSPOSED_REAL = 0.85;
 static const double CYCLES_PER_LISTED_TERM = 2.2, CYCLES_PER_BORDER_REAL = 2.4;
 
-/* For each byte of a tile beyond the first cache; and beyond the second, once and at each pass. */
+/* Cycles for each byte of a tile that does not fit in L1; for each that does not fit in L2; and
+ * for each of the latter again at every pass. */
 static const double SECOND_CACHE_CYCLES = 0.035, THIRD_CACHE_CYCLES = 0.12, REREAD_CYCLES = 0.01;
 
 /* For a row that starts somewhere new in memory. */
@@ -41,7 +42,7 @@ static double register_tile_cycles(const Geometry *geometry, const Tiling *tilin
            slower_of(terms * stacks * STACK_HEIGHT * rate->product, loads * rate->load);
 }
 
-/* For one of `planes` interleaved rows. */
+/* The cycles to copy one row, out of `planes` that are interleaved. */
 static double row_cycles(const Rates *rate, int64_t count, int64_t lanes, int64_t stride,
                          int64_t planes, bool is_shuffled) {
     if (stride == 1)

@@ -9,14 +9,14 @@ SPECIALISED Vector in_every_lane(Real value) {
     return value - (Vector){0};
 }
 
-/* Keeps a NaN. */
+/* The larger of each value and `floor`. A NaN stays a NaN. */
 SPECIALISED Vector at_least(Vector values, Real floor) {
     const __typeof__(values < floor) is_below = values < floor;
     return (Vector)((is_below & (__typeof__(is_below))in_every_lane(floor)) |
                     (~is_below & (__typeof__(is_below))values));
 }
 
-/* Otherwise a compiler may load a vector again for each product that it is in. */
+/* Pins a vector in a register. The compiler might otherwise reload it for each product. */
 SPECIALISED Vector in_register(Vector vector) {
 #ifdef __x86_64__
     __asm__("" : "+v"(vector));
@@ -24,13 +24,14 @@ SPECIALISED Vector in_register(Vector vector) {
     return vector;
 }
 
-/* Otherwise it may compute every multiple of a stride beforehand, and run out of registers. */
+/* Hides an index from the compiler, which might otherwise precompute every multiple of a stride
+ * and run out of registers. */
 SPECIALISED int64_t opaque(int64_t index) {
     __asm__("" : "+r"(index));
     return index;
 }
 
-/* Otherwise it may give the array registers that the inner loop needs. */
+/* Stops the compiler from giving the array registers that the inner loop needs. */
 SPECIALISED void keep_in_memory(void *array) {
     __asm__ volatile("" : : "r"(array) : "memory");
 }

@@ -30,7 +30,7 @@ typedef struct Scratch {
     Prefetch prefetch;
 } Scratch;
 
-/* All but where the results go. */
+/* Fills in everything but `results` and `result_stride`, which depend on the destination. */
 static Summation summation_for(const Work *work, Scratch *scratch, const Tile *tile,
                                int64_t channel, int64_t part) {
     const Job *job = work->job;
@@ -106,7 +106,8 @@ static void sum_into_scratch(const Work *work, Scratch *scratch, const Tile *til
     }
 }
 
-/* A stack of channels that would pass `end` moves back, perhaps to before `begin`. */
+/* Sums and stores the channels from `begin` up to `end`. A stack of channels that would pass
+ * `end` moves back to fit, and may then start before `begin`. */
 static void sum_channels(const Work *work, Scratch *scratch, const Tile *tile, int64_t begin,
                          int64_t end) {
     const Tiling *tiling = work->tiling;

@@ -48,7 +48,8 @@ static inline int64_t box_index(const Tiling *tiling, int64_t item, int64_t z, i
     return ((item * axis[Z].run + z) * axis[Y].run + y) * axis[X].run + x;
 }
 
-/* These two are in elements. The first gives the start of a map, counting from the tile's first. */
+/* Both offsets are in elements. input_offset gives the start of a map, whose item and input
+ * channel count from the tile's first. */
 static inline int64_t input_offset(const Geometry *geometry, const Tile *tile, int64_t item,
                                    int64_t input) {
     return (tile->first_item + item) * geometry->input_batch_stride +

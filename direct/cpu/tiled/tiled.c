@@ -1,11 +1,20 @@
-/* The CPU's fast direct solver: chooses the tile that tile.c stages and sums.
+/* The CPU's fast direct solver: cache blocking, then register blocking. This file chooses the
+ * tile, tile.c stages and sums it, and tiling.h defines the terms.
  *
- * Staging costs one copy of the input, within the cache. In return the inner loops have no boundary
- * test and no stride, rows a power of two apart do not evict each other, and every output channel
- * of a group reads the same tile.
+ * Staging costs one copy of the input tile and its halo, within the cache. In return the inner
+ * loops have no boundary test and no stride, rows a power of two apart do not evict each other,
+ * and every output channel of a group reads the same tile. A register tile is a few *stacks*,
+ * each of four SIMD vectors of outputs that share their loads. The variant says how they are
+ * stacked:
  *
- * The variant and the tile decide the order of a sum. Neither depends on the threads, so the result
- * does not. */
+ *      rows      vectors                      channels
+ *     [....]     [....][....][....][....]     [....] channel c
+ *     [....]                                  [....] channel c + 1
+ *     [....]                                  [....] channel c + 2
+ *     [....]                                  [....] channel c + 3
+ *
+ * The variant and the tile decide the order of a sum. Neither depends on the number of threads,
+ * so neither does the result. */
 #include "direct/cpu/tiled/tiling.h"
 
 #include <stdio.h>
@@ -13,7 +22,8 @@
 
 _Static_assert(sizeof(Tiling) <= sizeof(((Candidate *)0)->parameters), "a candidate holds it");
 
-/* Beyond the first two a tile's own costs are negligible, and below the last they dominate. */
+/* Tiles beyond the two maxima gain nothing, since their overhead is already negligible. Below
+ * FEW_SAMPLES the overhead dominates. */
 enum { MAX_TILE_OUTPUTS = 1 << 15, MAX_TILE_ITEMS = 160, FEW_SAMPLES = 2048 };
 
 /* The channels-last channels that move together: enough to use whole cache lines. */
@@ -45,7 +55,8 @@ typedef struct Choice {
     bool exists;
 } Choice;
 
-/* `least` counts in shifts if `is_stacked`. */
+/* `least` is the fewest outputs that a stack covers. If stacks run along this axis, their
+ * vectors are `shift` outputs apart, which multiplies it. */
 static TileAxis lay_out_axis(const Axis *axis, int64_t limit, int64_t least, bool is_stacked) {
     const int64_t divisor = common_divisor(axis->step, axis->dilation);
     const bool shares = axis->dilation / divisor < larger(smaller(limit, axis->output), least);

@@ -38,7 +38,7 @@ typedef enum Stacking {
 
 typedef struct TileAxis {
     int64_t outputs;
-    int64_t least; /* the outputs that are summed even where the tile has fewer */
+    int64_t least; /* a stack covers this many outputs, even where the tile has fewer */
     int64_t phases, shift;
     int64_t halo, run; /* a run holds the outputs, the halo and any padding */
 } TileAxis;

@@ -1,5 +1,9 @@
-// The definition, one thread an output. It takes every problem and needs no workspace, and is slow:
-// each product costs two loads from memory.
+// Direct convolution with one thread for each result, straight from global memory. It takes every
+// problem and needs no workspace. It has no tiles and is slow: each product costs two loads.
+//
+//     input   x0 x1 x2 x3 x4 ..
+//             [thread 0]            -> y0
+//                [thread 1]         -> y1
 #include "direct/cuda/plain_taps.cuh"
 #include "internal/cuda/direct_sum.cuh"
 #include "internal/gpu_constants.h"

@@ -1,8 +1,12 @@
 // Depthwise filters on channels-last data: CNN layers, and interleaved colour images.
 //
-// Neighbouring lanes take neighbouring channels, so loads and stores are contiguous as they stand
-// and nothing goes through shared memory. Each lane holds its own channel's taps, and rolls a
-// column of outputs down a band of rows.
+// Neighbouring lanes take neighbouring channels, so loads and stores coalesce as they stand and
+// nothing goes through shared memory. Each lane holds its channel's taps in registers, and slides a
+// column of 4 outputs down a band of rows as in rolling.cu. With 3 channels:
+//
+//     pixel   0     1     2     3     4     5     6     7
+//     memory  R G B R G B R G B R G B R G B R G B R G B R G B
+//     lane    0 1 2 0 1 2 0 1 2 0 1 2 3 4 5 3 4 5 3 4 5 3 4 5
 #include "direct/cuda/interleaved/interleaved.h"
 #include "direct/cuda/rolling/roll_row.cuh"
 #include "internal/cuda/block.cuh"

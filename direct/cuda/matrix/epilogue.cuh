@@ -1,4 +1,5 @@
-// Finishes a warp's sums in registers, and keeps them in the result tile.
+// The epilogue: scales, biases, rectifies and pools a warp's sums in registers, and puts them in
+// the result tile in shared memory.
 #ifndef OLACONV_DIRECT_CUDA_MATRIX_EPILOGUE_CUH
 #define OLACONV_DIRECT_CUDA_MATRIX_EPILOGUE_CUH
 
@@ -10,7 +11,8 @@ class MatrixEpilogue {
     using Sums = MatrixSums<FORMAT, ROWS>;
     using T = typename Sums::T;
 
-    // The tile's first result lies at `origin_at` in a buffer. The notes are ready after a barrier.
+    // The tile's first result lies at `origin_at` in a buffer. The channel constants are ready
+    // after a barrier.
     __device__ __forceinline__ MatrixEpilogue(const MatrixTile<T> &tile, int origin_at)
         : tile(tile), arguments(tile.arguments), results(arguments.results) {
         if (const int half = tile.lane % COLUMN_CELLS; half < 2)
@@ -62,8 +64,10 @@ class MatrixEpilogue {
     }
 
   private:
-    static constexpr int BANDS = 2 * Sums::TILES; // of pairs, in a lane
-    static constexpr int IS_ALONE = 1;            // in a place: the pair's second does not exist
+    // A lane holds this many bands, each two outputs wide.
+    static constexpr int BANDS = 2 * Sums::TILES;
+    // A flag in the low bit of a place, set if the pair's second output is outside the tile.
+    static constexpr int IS_ALONE = 1;
     using Values = float[ROWS][Sums::TILES][FRAGMENT_WORDS];
     using Pairs = float[ROWS][2]; // neighbours along X
 
@@ -83,7 +87,7 @@ class MatrixEpilogue {
         return shared_at<int>(tile.matrix.at.places) + thread_index() * FRAGMENT_WORDS;
     }
 
-    // A spare row takes the last channel's.
+    // A matrix row beyond the tile's channels takes the last channel's constants.
     __device__ __forceinline__ ChannelConstants constants_for(int row_channel) const {
         const int channel = tile.output_channel(min(row_channel, tile.count(CHANNEL) - 1));
         const int number = reinterpret_cast<const int *>(arguments.prepared)[channel];
@@ -92,7 +96,7 @@ class MatrixEpilogue {
                 FORMAT == BYTES && tile.part > 0 ? 0 : number};
     }
 
-    // Of the first of a band of pairs.
+    // Returns the byte offset in the result tile of a band's first pair, or ABSENT.
     __device__ __forceinline__ int place_of(int column_tile, int pair, int origin_at) const {
         const MatrixRow row = tile.row_of(has_positions() ? 0 : pair);
         const auto column =

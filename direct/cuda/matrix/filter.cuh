@@ -10,7 +10,8 @@ struct FilterPacking {
     Geometry geometry;
     Matrix matrix;
     MatrixFilter filter;
-    Weights<float> weights; // quantised ones are exact in halves and bytes, so sums are scaled
+    // Quantised weights are exact in halves and bytes, so there the scale is applied to the sums.
+    Weights<float> weights;
     Divisor pairs;
     char *prepared;
 
@@ -31,7 +32,8 @@ static __device__ __forceinline__ int sum_in_warp(int value) {
     return value;
 }
 
-// A block for each output channel, with two words of shared memory for each warp.
+// Writes the int that MatrixFilter holds for each output channel. It needs a block for each
+// channel, and two words of shared memory for each warp.
 static __global__ void find_channel_constants(const __grid_constant__ FilterPacking packing) {
     const Geometry &geometry = packing.geometry;
     const Format format = packing.matrix.format;
@@ -61,7 +63,8 @@ static __global__ void find_channel_constants(const __grid_constant__ FilterPack
             is_scaled ? exponent_for(size) : -geometry.quantisation.zero_point * sum;
 }
 
-// The filter's rows, in the order in which a kernel sweeps their phases.
+// Returns the filter row that a kernel takes at this turn. It goes phase by phase, and the first
+// taps % phases phases have one row more than the rest.
 static __device__ int64_t row_in_turn(int64_t turn, int64_t taps, int64_t phases) {
     const int64_t shorter = taps / phases, in_longer = taps % phases * (shorter + 1);
     if (turn < in_longer)
@@ -69,7 +72,8 @@ static __device__ int64_t row_in_turn(int64_t turn, int64_t taps, int64_t phases
     return taps % phases + (turn - in_longer) / shorter + (turn - in_longer) % shorter * phases;
 }
 
-// One word of [group][set][z][bundle][tap part][step][row][high or low][lane][word].
+// One word of the prepared fragments, which are laid out as
+//     [group][set][z][K block][tap part][step][row][high or low][lane][word].
 class FragmentWord {
   public:
     __device__ FragmentWord(const FilterPacking &packing, int64_t index)
@@ -118,7 +122,7 @@ class FragmentWord {
     int64_t output, z, y;
     bool exists, is_low;
 
-    // The one that meets a sample of this word.
+    // The tap that multiplies sample `index` of this word, or 0 outside the Toeplitz band.
     __device__ float tap(int index) const {
         const int slice = toeplitz.slices > 1 ? cell : 0;
         const int sample = first_sample + index + (cell - slice) * cell_samples(format);

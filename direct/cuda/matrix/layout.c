@@ -75,7 +75,7 @@ Toeplitz toeplitz_form(const Geometry *planes, Format format, int positions, int
     return toeplitz;
 }
 
-/* The dimension that is left with the smallest stride. One of a single result comes last. */
+/* Returns the unplaced dimension with the smallest stride. Dimensions of length 1 come last. */
 static int next_dimension(const ResultTile *tile, const bool is_placed[TILE_DIMENSIONS]) {
     int next = 0;
     int64_t least = INT64_MAX;
@@ -89,7 +89,8 @@ static int next_dimension(const ResultTile *tile, const bool is_placed[TILE_DIME
     return next;
 }
 
-/* Every row of a band is kept, whether it exists or not. */
+/* The epilogue stores every row of a band without a test, so there is room for `stored_rows`
+ * even where the output has fewer. */
 static void set_pitches(ResultTile *tile, int element, int stored_rows) {
     bool is_placed[TILE_DIMENSIONS] = {false}, is_running = true;
     int64_t bytes = element, reach = 0;
@@ -100,7 +101,7 @@ static void set_pitches(ResultTile *tile, int element, int stored_rows) {
         is_placed[d] = true;
         tile->in_run[d] = is_running = is_running && tile->stride[d] == bytes;
         int64_t pitch = bytes + (is_running ? 0 : shortfall(bytes - tile->stride[d], VECTOR_BYTES));
-        /* Lanes write to neighbouring channels or pixels, which should not share their banks. */
+        /* Lanes write to neighbouring channels or pixels, so padding avoids bank conflicts. */
         if (!is_running && (d == CHANNEL || d == PIXEL) && pitch / VECTOR_BYTES % 2 == 0)
             pitch += VECTOR_BYTES;
         tile->pitch[d] = (int)pitch;
@@ -164,7 +165,7 @@ MatrixFilter matrix_filter(const Geometry *geometry, const Matrix *matrix) {
     return filter;
 }
 
-/* Returns the bytes of a bundle, or more than any block has. */
+/* Returns the bytes of a K block, or more than any block has. */
 static int64_t lay_out_samples(Matrix *matrix, const Geometry *planes) {
     const Toeplitz *toeplitz = &matrix->toeplitz;
     const Axis *x = &planes->axis[X], *y = &planes->axis[Y];
@@ -201,7 +202,7 @@ static int64_t lines_of(const Matrix *matrix, int64_t k_blocks) {
            matrix->items * matrix->staged_rows;
 }
 
-/* The bundles that a stage can have if an int is to hold the offset of each of its samples. */
+/* The K blocks that a stage can have if an int is to hold the offset of each of its samples. */
 static int64_t k_blocks_in_reach(const Matrix *matrix, const Geometry *planes) {
     int64_t left =
         INT32_MAX - saturating_product(matrix->items - 1, magnitude(planes->input_batch_stride));
@@ -226,7 +227,7 @@ static void cut_stages(Matrix *matrix, int64_t depth, int64_t most_k_blocks) {
     matrix->lines = (int)lines_of(matrix, matrix->stage_k_blocks);
 }
 
-/* Moves `end` past a room, and returns where that starts. */
+/* Moves `end` past a region of shared memory, and returns where the region starts. */
 static int reserve(int *end, int64_t bytes) {
     const int start = *end;
     *end = (int)smaller(start + round_up(bytes, VECTOR_BYTES), 1 << 30);
@@ -275,7 +276,7 @@ int64_t lay_out_matrix(Matrix *matrix, ResultTile *results, const Geometry *geom
                                           warp_columns(matrix->format));
     const int threads = matrix_threads(matrix);
 
-    /* As many bundles in a stage as leave room for all the blocks that the registers allow. */
+    /* As many K blocks in a stage as leave room for all the blocks that the registers allow. */
     Matrix least = *matrix;
     cut_stages(&least, depth, 1);
     lay_out_shared(&least, geometry);

@@ -1,7 +1,18 @@
-// Direct convolution on tensor cores, for layers with few or many channels and for depthwise ones.
+// Direct convolution as an implicit GEMM on tensor cores, for layers with any number of channels.
 //
-// The input is staged once and never unrolled: the tensor cores' operands are overlapping windows
-// on it. matrix.h says how a problem becomes matrices.
+// A block stages its input tile and halo in shared memory once. The mma operands are overlapping
+// windows on that tile, so no im2col matrix is ever written. A layer with too few output channels
+// for an mma's 16 rows fills them with shifted copies of the filter, which makes a Toeplitz matrix.
+// With one channel, taps a b c and one row of samples (a matrix wider than K takes several steps):
+//
+//      taps, 16 x K        samples, K x 8       sums, 16 x 8
+//     | a b c . . . |     | x0 x16 x32 .. |    | y0 y16 y32 .. |
+//     | . a b c . . |  *  | x1 x17 x33 .. | =  | y1 y17 y33 .. |
+//     | . . a b c . |     | x2 x18 x34 .. |    | y2 y18 y34 .. |
+//
+// A warp keeps such sums for a band of 6 or 7 output rows, so each fragment that it loads feeds
+// several mma instructions. A block is persistent along the batch: it builds its address tables
+// once, and loads the next stage while it multiplies this one. matrix.h defines the terms.
 #include "direct/cuda/matrix/epilogue.cuh"
 #include "direct/cuda/matrix/filter.cuh"
 #include "direct/cuda/matrix/repack.cuh"
@@ -70,7 +81,7 @@ static __global__ void __launch_bounds__(MATRIX_THREADS, 1)
         }
 }
 
-// Adds the parts' sums in order, and finishes them.
+// The split-K reduction: adds the parts' sums in a fixed order, and applies the epilogue.
 template <class T>
 static __global__ void add_parts(const __grid_constant__ Numbering numbering,
                                  const __grid_constant__ DirectSum<T, float> direct_sum,

@@ -1,16 +1,20 @@
 /* How the matrix kernels cut a problem. The planner and the kernels both work from this.
  *
- * A tensor core multiplies 16 x K taps by K x 8 samples, where K is four *cells* of 8 bytes. The 16
- * rows are a *set* of output channels, each at a few neighbouring *positions* along X; with one
- * channel that is a banded matrix. The 8 *columns* are places where such positions start. A
- * column's cells are read straight from the staged input, so nothing is ever unrolled in memory:
- * they are neighbours along a row, or the same pixels of four *slabs* of channels.
+ * An mma instruction multiplies 16 x K taps by K x 8 samples.
  *
- * A warp keeps the sums of its columns in a *band* of rows. A staged row then serves every row of
- * the filter, and a matrix of taps every row of the band.
+ * The 16 rows are a *set* of output channels, each at a few neighbouring *positions* along X.
+ * Each of the 8 *columns* is a place in the tile where such a run of positions starts.
  *
- * A block *walks* along the batch with its tile in one place. It works out its addresses once, into
- * tables, and loads each tile's samples while it multiplies the last one's. */
+ * Along K, a column is four *cells*. A cell is the 8 bytes of samples that one lane holds of the
+ * fragment, and is read straight from the staged input. The four are either neighbours along a
+ * row, or the same pixels in four *slices*. A slice is the 1 or 4 input channels that are staged
+ * interleaved, and a *K block* is the 1, 4 or 16 input channels that one mma covers.
+ *
+ * A warp keeps the sums of its columns for a *band* of output rows. A staged row then serves
+ * every row of the filter, and a fragment of taps serves every row of the band.
+ *
+ * A block stays at one place in the image, and takes the tile there from other batch items in
+ * each *iteration*. Its tables of addresses therefore hold for all of its tiles. */
 #ifndef OLACONV_DIRECT_CUDA_MATRIX_MATRIX_H
 #define OLACONV_DIRECT_CUDA_MATRIX_MATRIX_H
 
@@ -40,57 +44,66 @@ enum {
     COLUMN_CELLS = 4,   /* four neighbouring lanes hold one each */
     FRAGMENT_WORDS = 4, /* the registers in a lane's fragment of taps, or of sums */
     SLICE_CHANNELS = 4,
-    LOAD_TILE_SIDE =
-        4, /* a thread stages a *load tile* of 4 samples from each of 4 lines at a time */
-    FILTER_TILE_ROWS = 8, /* rows of the filter that slide over one window of staged rows */
-    STEPS_IN_SUM = 16,    /* of floats: tensor cores truncate, so a longer sum would drift */
+    LOAD_TILE_SIDE = 4,   /* a thread stages a *load tile* at a time: 4 samples of 4 lines */
+    FILTER_TILE_ROWS = 8, /* filter rows that one unrolled inner loop takes, at most */
+    /* Tensor cores truncate as they add, so sums of floats drift if they take more steps than
+     * this. */
+    STEPS_IN_SUM = 16,
     BLOCK_STATE_BYTES = 208,
     MATRIX_THREADS = 512, /* in a block at most, and in a multiprocessor */
 };
 
-/* How the filter becomes matrices. */
+/* How the filter becomes Toeplitz matrices. With one position, they are plain GEMM operands. */
 typedef struct Toeplitz {
     int positions, sets;
-    int pixel_channels,
-        slices; /* each is 1 or SLICE_CHANNELS; a *bundle* is their product in channels */
+    int pixel_channels, slices; /* channels in a slice, and slices in a K block: 1 or 4 each */
     int k_blocks;
-    int lead, lead_taps;    /* pixels staged early, to align loads; the part that is zero taps */
+    /* Staging starts `lead` pixels early to align the loads. Columns skip the whole cells among
+     * those, and the remaining `lead_taps` pixels meet zero taps. */
+    int lead, lead_taps;
     int steps, step_pixels; /* matrices along a row of the filter */
-    int phases;    /* the filter's rows p, p + phases, ... meet the rows of successive outputs */
+    /* Filter rows p, p + phases, ... form one phase: they read input rows that are one output
+     * row's step apart, so they can share a sliding window. */
+    int phases;
     int tap_parts; /* 2 for f32 taps on half data */
 } Toeplitz;
 
 /* The dimensions of a tile. PIXEL counts outputs along X. */
 enum { PIXEL, ROW, CHANNEL, ITEM, TILE_DIMENSIONS };
 
-/* Where things lie in shared memory. Samples are multiplied in the buffer at 0 or in the second,
- * and the results then take their place. The rest are the tables of matrix_tile.cuh. */
+/* Byte offsets in shared memory. There are two buffers of samples, at 0 and at `second`. A
+ * tile's results overwrite the buffer that was multiplied last. The tables follow the buffers. */
 typedef struct MatrixOffsets {
     int second, totals, taps, pixels, lines, stages, channel_constants, places, block_state, moves;
-    int end, unaligned_end; /* the second with moves for the ends of runs */
+    /* The total size, without and with the moves for the ends of unaligned runs. */
+    int end, unaligned_end;
 } MatrixOffsets;
 
 typedef struct Matrix {
-    int kernel, rows; /* in MATRIX_KERNELS, and in a band */
+    int kernel, rows; /* the index in MATRIX_KERNELS, and the rows in a band */
     Format format;
     Toeplitz toeplitz;
     int columns, bands, sets, items; /* of a block's tile */
     int column_warps;                /* for each set */
-    bool has_totals;                 /* floats are summed in several goes */
-    bool holds_taps;                 /* in shared memory, for the whole walk */
-    int tiles[TILE_DIMENSIONS];      /* along the batch, blocks */
-    /* A *stage* is some bundles under one plane of the filter. If few tiles would leave the card
-     * idle, the stages are shared out among *parts*, whose sums meet in the workspace. */
+    bool has_totals;                 /* partial sums of floats are collected in shared memory */
+    bool holds_taps;                 /* in shared memory, for all iterations */
+    int tiles[TILE_DIMENSIONS];      /* tiles[ITEM] counts blocks, each with several tiles */
+    /* A *stage* is some K blocks under one Z plane of the filter. If there are too few tiles to
+     * fill the card, split-K divides the stages among *parts*, whose sums are added in the
+     * workspace. */
     int stage_k_blocks, plane_stages, part_stages, parts;
-    int batch_blocks; /* blocks that share the whole tiles along the batch; a partial one has its
-                         own */
+    /* The blocks that share the whole tiles along the batch. A partial tile has one more. */
+    int batch_blocks;
     int64_t blocks;
     int staged_rows, staged_pixels;
     int row_bytes, item_bytes, slice_bytes;
-    bool has_signals;  /* as rows, whose offsets then count from the tile's first */
+    /* The rows are the signals of a 1-D batch, and row offsets count from the tile's first row. */
+    bool has_signals;
     bool loads_pixels; /* the channels are interleaved, and a cell is loaded as it lies */
-    bool transposes;   /* or else a cell holds several channels, which are loaded apart */
-    int lines;         /* that a stage loads: rows of every item and, unless interleaved, channel */
+    bool transposes;   /* a cell's channels are loaded separately, and interleaved later */
+    /* The input rows that a stage loads: those of every item and, unless loads_pixels, of every
+     * channel. */
+    int lines;
     MatrixOffsets at;
 } Matrix;
 
@@ -123,8 +136,8 @@ static inline HOST_DEVICE int matrix_threads(const Matrix *matrix) {
     return matrix->sets * matrix->column_warps * WARP;
 }
 
-/* Samples arrive in the second buffer and are arranged into the first. If not, the two
- * take turns. */
+/* If true, samples arrive in the second buffer and are repacked into the first. Otherwise the
+ * two are an ordinary double buffer. */
 static inline HOST_DEVICE bool repacks(Format format, const Matrix *matrix) {
     return has_floats(format) || matrix->transposes;
 }
@@ -136,8 +149,8 @@ typedef struct ResultTile {
     int64_t length[TILE_DIMENSIONS], stride[TILE_DIMENSIONS];
     bool in_run[TILE_DIMENSIONS];
     int runs, run_bytes;
-    int run_ends; /* parts of vectors: one before the whole ones, and one after if it can be */
-    int bytes;    /* no bytes if the layout is beyond the kernel */
+    int run_ends; /* partial vectors in a run: a head, and a tail if there can be one */
+    int bytes;    /* 0 if the output's offsets would overflow an int */
 } ResultTile;
 
 /* A prepared filter holds an int for each output channel, the matrices and, unless sums are exact,
@@ -151,17 +164,17 @@ typedef struct MatrixFilter {
 bool has_signals(const Geometry *geometry);
 /* Signals become the rows of one image. */
 Geometry as_planes(const Geometry *geometry);
-/* With the output that the kernel writes: the caller's, or one part's sums. */
+/* The geometry whose output the kernel writes: the caller's, or one part's dense float sums. */
 Geometry as_stored(const Geometry *geometry, int parts);
 
 Toeplitz toeplitz_form(const Geometry *planes, Format format, int positions, int k_block);
-/* Lays out shared memory for a matrix that has its kernel, weave, tile and parts. Gives the tiles
- * in one batch item, or 0 if it does not fit. */
+/* Lays out shared memory for a matrix whose kernel, Toeplitz form, tile and parts are chosen.
+ * Returns the tiles in one batch item, or 0 if it does not fit. */
 int64_t lay_out_matrix(Matrix *matrix, ResultTile *results, const Geometry *geometry,
                        const DeviceFacts *facts);
 ResultTile result_tile(const Geometry *stored, const Matrix *matrix);
-/* As far as the strides within a group and a plane tell, some run starts or ends within
- * a vector. */
+/* True if some run starts or ends inside a vector, judging by the strides within a group and a
+ * plane. The launch checks the pointer and the other strides. */
 bool has_unaligned_runs(const ResultTile *tile);
 MatrixFilter matrix_filter(const Geometry *geometry, const Matrix *matrix);
 

@@ -1,10 +1,10 @@
-// Turns samples as they were loaded into cells: interleaves their channels, and splits floats.
+// Repacks staged samples into cells: interleaves their channels, and splits floats into halves.
 #ifndef OLACONV_DIRECT_CUDA_MATRIX_REPACK_CUH
 #define OLACONV_DIRECT_CUDA_MATRIX_REPACK_CUH
 
 #include "direct/cuda/matrix/split.cuh"
 
-// From a word of each of four channels to the same samples, pixel by pixel.
+// Transposes one word from each of four channels into the order [pixel][channel].
 template <int SIZE>
 static __device__ __forceinline__ void interleave(unsigned (&words)[SLICE_CHANNELS]) {
     if constexpr (SIZE < 4) {
@@ -20,7 +20,7 @@ static __device__ __forceinline__ void interleave(unsigned (&words)[SLICE_CHANNE
     }
 }
 
-// Of the power of two that suits the floats in the second buffer.
+// Returns the exponent that scales the floats in the second buffer into the range of a half.
 static __device__ __forceinline__ int stage_exponent(const MatrixArguments<float> &arguments) {
     const Matrix &matrix = arguments.matrix;
     const Divisor &vectors = arguments.slice_vectors;
@@ -38,7 +38,8 @@ static __device__ __forceinline__ int stage_exponent(const MatrixArguments<float
         largest_in_block(size, shared_at<BlockState>(matrix.at.block_state)->largest));
 }
 
-// From the second buffer to the first. Returns the exponent that floats were scaled down by.
+// Reads the second buffer and writes the first. Returns the exponent that floats were scaled down
+// by.
 template <class T>
 static __device__ __forceinline__ int repack_stage(const MatrixArguments<T> &arguments) {
     const Matrix &matrix = arguments.matrix;

@@ -1,5 +1,6 @@
-/* Chooses the weaves and tiles that the matrix kernels offer. No choice looks at the batch size, so
- * that a variant exists for every batch or for none; its tile is then cut down to the batch. */
+/* Chooses the Toeplitz forms and tiles that the matrix kernels offer. No choice looks at the batch
+ * size, so that a variant exists for every batch or for none; its tile is then cut down to the
+ * batch. */
 #include "direct/cuda/matrix/matrix.h"
 
 #include "internal/variant_name.h"
@@ -20,10 +21,10 @@ static const struct {
 
 enum { MOST_FORMS = 3 }; /* for a kernel */
 
-/* A kernel with a weave. */
+/* A kernel with a Toeplitz form. */
 typedef struct Family {
     Matrix matrix;
-    bool rounds; /* an operand */
+    bool rounds; /* an operand is rounded to 16 bits, and not split */
 } Family;
 
 typedef struct Families {
@@ -74,8 +75,8 @@ static double offer_matrix(const Request *request, const Matrix *matrix, const M
     return candidate.seconds;
 }
 
-/* Long walks spread the cost of the tables, and short ones fill the card's last wave better. A step
- * must keep the output's alignment, which the tables depend on. */
+/* Many iterations in a block amortise its tables, and few fill the card's last wave better. The
+ * step between iterations must keep the output's alignment, which the tables depend on. */
 static int choose_batch_blocks(const ResultTile *results, int64_t places, int64_t slots,
                                double setup) {
     const int64_t whole = results->length[ITEM] / results->extent[ITEM];
@@ -179,8 +180,8 @@ static int64_t tile_columns(const Geometry *planes, int positions, int64_t room,
     return 0;
 }
 
-/* As many bands as fit, with items in the rest; or one, if that is wanted and fills the warps
- * better. */
+/* Returns as many bands as fit in `room`; batch items fill the rest. With `wants_one`, returns 1
+ * instead if that leaves fewer columns idle. */
 static int64_t tile_bands(const Geometry *planes, const Matrix *matrix, int64_t room,
                           bool wants_one) {
     if (matrix->has_signals)
@@ -230,7 +231,7 @@ static double products_of(const Geometry *planes, Format format, const Toeplitz 
                      (double)divide_up(x->output, toeplitz->positions);
 }
 
-/* Only the weaves that waste least. */
+/* Adds the forms that need the fewest products: up to MOST_FORMS, within 20% of the best. */
 static void add_toeplitz_forms(Families *families, Family family) {
     enum { K_BLOCKS = 3, POSITIONS = 5 };
     const Geometry *planes = &families->planes;

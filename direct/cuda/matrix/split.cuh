@@ -2,7 +2,7 @@
 //
 // A half has little range, so each stage is scaled by the power of two that suits its largest
 // sample. One that is too small beside that becomes NaN. The results that it reaches are then NaN
-// too, and the kernel computes those again by the definition.
+// too, and the kernel computes those again with DirectSum.
 #ifndef OLACONV_DIRECT_CUDA_MATRIX_SPLIT_CUH
 #define OLACONV_DIRECT_CUDA_MATRIX_SPLIT_CUH
 

@@ -1,9 +1,9 @@
-// Brings a stage's samples to shared memory, in the order in which they lie: as
-// [channel][item][row] [pixel], or if the channels are interleaved as
-// [slab][item][row][pixel][channel].
+// Copies a stage's samples to shared memory without transposing them: as
+// [channel][item][row][pixel], or as [slice][item][row][pixel][channel] if the input's channels are
+// interleaved.
 //
-// A thread keeps to one *quad* of four neighbouring samples in a line, and moves that of four lines
-// at a time. Strides and boundaries live in tables of the offsets of lines and of pixels.
+// A thread moves one load tile at a time, always at the same four samples across its lines. Strides
+// and boundaries are resolved once, into one table of line offsets and one of pixel offsets.
 #ifndef OLACONV_DIRECT_CUDA_MATRIX_STAGE_CUH
 #define OLACONV_DIRECT_CUDA_MATRIX_STAGE_CUH
 
@@ -74,7 +74,8 @@ class MatrixStager {
         return matrix.has_signals ? tile.first[ROW] : 0;
     }
 
-    // Absent beyond the samples that the tile's outputs read, and so many `spare` ones.
+    // Returns the input offset of a staged row or pixel. It is ABSENT where the fill value stands,
+    // and from `spare` places after the last sample that the tile's outputs read.
     __device__ __forceinline__ int offset_along(int axis, int d, int place, int spare) const {
         const Axis &along = tile.geometry.axis[axis];
         const int window = tile.geometry.epilogue.pooling ? 2 : 1;
@@ -133,7 +134,8 @@ class MatrixStager {
         return load_tile;
     }
 
-    // How many of a quad's samples move at once. Only at a boundary is it less than load_width.
+    // How many samples of a load tile's line move in one access. Only a boundary makes it less than
+    // load_width.
     __device__ __forceinline__ int width_for(const Offsets &offsets) const {
         const auto follows = [&](int i, int distance) {
             return offsets[i + distance] == (offsets[i] == ABSENT ? ABSENT : offsets[i] + distance);
@@ -205,7 +207,8 @@ class MatrixStager {
         });
     }
 
-    // For pieces that are too small to be copied past them. All loads go before any store.
+    // cp.async moves at least 4 bytes, so smaller pieces go through registers. All loads come
+    // before any store, so that their latencies overlap.
     template <int WIDTH, class Pieces>
     __device__ __forceinline__ void move_through_registers(char *cells, int pitch,
                                                            Pieces for_each_piece) const {

@@ -73,7 +73,7 @@ class MatrixWriter {
         return {run.offset + first, first + VECTOR_BYTES <= run_bytes ? run.at + first : ABSENT};
     }
 
-    // A thread reads several before it writes any.
+    // A thread reads several vectors before it writes any, to hide the latency of shared memory.
     __device__ __forceinline__ void write_vectors(char *output, int buffer) const {
         constexpr int BATCH = 4;
         const int threads = static_cast<int>(blockDim.x);
@@ -113,8 +113,9 @@ class MatrixWriter {
     }
 };
 
-// A zero tap beside the filter turns a NaN or an infinity into a NaN that does not belong. After a
-// barrier, this replaces each NaN in a tile of the walk by what the definition gives.
+// The zeros in a Toeplitz matrix spread a NaN or an infinity to outputs that the filter does not
+// connect it to. This recomputes each NaN of one iteration's tile with DirectSum. A barrier must
+// separate it from the tile's stores.
 template <class T>
 static __device__ __forceinline__ void repair_results(const MatrixTile<T> &tile, int iteration) {
     const DirectSum<T, float> &direct_sum = tile.arguments.direct_sum;

@@ -1,8 +1,9 @@
-// A warp's sums, and the loop that feeds its tensor core.
+// A warp's accumulators, and the main loop that feeds its tensor core.
 //
-// A window of staged rows slides down a *strip* of the filter's rows. Each turn loads one row of
-// samples and one matrix of taps, and multiplies that by the whole window. Taps lie in the order
-// of their use, in shared memory or behind the first cache.
+// A window of staged rows, held in registers, slides down a *filter tile* of up to FILTER_TILE_ROWS
+// filter rows. Each turn loads one row of samples and one fragment of taps, and multiplies the taps
+// by the whole window. Taps are stored in the order of their use, and come from shared memory or
+// through the L1 cache.
 #ifndef OLACONV_DIRECT_CUDA_MATRIX_SUMS_CUH
 #define OLACONV_DIRECT_CUDA_MATRIX_SUMS_CUH
 
@@ -15,7 +16,8 @@ class MatrixSums {
     using Sum = SumOf<T>;
     static constexpr int TILES = warp_columns(FORMAT) / MATRIX_COLUMNS;
 
-    // A second tile of columns; or, for split floats, the products with a low part.
+    // The middle index selects one of two tiles of 8 columns. Split floats have only one tile, and
+    // use the second for the products that involve a low part.
     Sum sums[ROWS][2][FRAGMENT_WORDS];
 
     __device__ __forceinline__ explicit MatrixSums(const MatrixTile<T> &tile)
@@ -35,7 +37,7 @@ class MatrixSums {
         }
     }
 
-    // Tiles can start after a barrier.
+    // Finds each warp's first fragment of taps. A barrier must come between this and start().
     __device__ __forceinline__ void find_taps() const {
         const MatrixFilter &filter = tile.arguments.filter;
         const int first_set = tile.first[CHANNEL] * toeplitz.positions / MATRIX_ROWS;
@@ -154,8 +156,9 @@ class MatrixSums {
         }
     }
 
-    // A bad sample spoils a whole column of a product and a bad tap a whole row, so a diagonal of
-    // the lane's four sums shows both. Totals of floats can also overflow one by one.
+    // A non-finite sample reaches a whole column of a product, and a non-finite tap a whole row, so
+    // one diagonal of the lane's 2 x 2 sums detects both. Floats test both diagonals, because their
+    // totals can also overflow one at a time.
     __device__ __forceinline__ bool may_have_nan() const {
         float probe = 0;
         if constexpr (FORMAT != BYTES)
@@ -202,8 +205,8 @@ class MatrixSums {
         }
     }
 
-    // Each length has code of its own, since a branch after each tap would hold up the next loads.
-    // Split floats have no registers for that, and more products between two branches.
+    // Each height has its own unrolled loop, since a branch after each tap would hold up the next
+    // loads. Split floats lack the registers for that, and do more work between branches anyway.
     template <int LEAST, int MOST>
     __device__ __forceinline__ void dispatch_filter_tile(int at, int count) {
         constexpr int MIDDLE = (LEAST + MOST) / 2;

@@ -28,12 +28,12 @@ static __device__ __forceinline__ float power_of_two(int exponent) {
     return __uint_as_float(static_cast<unsigned>(exponent + 127) << 23);
 }
 
-// Orders finite floats by size, and puts NaN and infinity before them all.
+// A key that orders finite floats by magnitude. NaN and infinity wrap round to below them all.
 static __device__ __forceinline__ unsigned finite_size(float value) {
     return (__float_as_uint(value) << 1) + (1U << 24);
 }
 
-// Of the power of two that scaled values must be multiplied by, given the largest finite_size.
+// Given the largest finite_size, returns e such that the values divided by 2^e fit in a half.
 static __device__ __forceinline__ int exponent_for(unsigned size) {
     return max(static_cast<int>(size >> 24) - 128, -110) - SCALED_EXPONENT;
 }
@@ -59,25 +59,28 @@ struct MatrixArguments {
     MatrixFilter filter;
     const char *prepared;
     char *output;
-    int64_t part_stride, output_step;    // in bytes
-    int64_t input_step;                  // of a walk
-    int whole_tiles;                     // along the batch
-    int least_iterations, longer_blocks; // its tiles, and the walkers that take one more
+    int64_t part_stride, output_step; // in bytes
+    int64_t input_step;               // from one iteration to the next
+    int whole_tiles;                  // along the batch
+    // Each block takes least_iterations tiles, and the first longer_blocks take one more.
+    int least_iterations, longer_blocks;
 
     unsigned fill_word;
-    int load_width;            // samples that are aligned and side by side: of a row, or of a pixel
-    bool has_whole_load_tiles; // no boundary cuts such a piece
+    int load_width;            // samples in one aligned access, along a row or a pixel's channels
+    bool has_whole_load_tiles; // no boundary cuts through such an access
     bool stores_pairs;         // neighbours along X are one aligned word of the result tile
     bool is_scaled;            // sums need a factor or a bias
     Divisor tiles[TILE_DIMENSIONS], planes, parts; // the digits of a block's number
-    Divisor sets, columns, bands, pairs;           // of a thread's
+    Divisor sets, columns, bands, pairs;           // the digits of a thread's number
     Divisor plane_stages, phases;
-    Divisor line_rows, line_items; // of a line's
-    Divisor slices, load_tiles;    // of a quad's in a line
-    int loaders, line_step;        // quads that are moved side by side, and the lines between turns
+    Divisor line_rows, line_items; // the digits of a line's number
+    Divisor slices, load_tiles;    // the digits of a load tile's number
+    // Load tiles that are moved at once, and the lines from one of a thread's load tiles to its
+    // next.
+    int loaders, line_step;
     int line_bytes, channel_lines;
-    Divisor slice_vectors;                        // of cells
-    Divisor vectors, ends, runs[TILE_DIMENSIONS]; // of a move's
+    Divisor slice_vectors;                        // the vectors in a slice
+    Divisor vectors, ends, runs[TILE_DIMENSIONS]; // the digits of a move's number
     int vector_moves, end_moves;
 
     // The job has the geometry that is stored.
@@ -167,7 +170,7 @@ struct MatrixArguments {
 // Stands in a table for an offset where there is no sample, or no result.
 constexpr int ABSENT = INT32_MIN;
 
-// What a row of a matrix needs to know of its channel. The number is the prepared filter's.
+// The epilogue's constants for one output channel. `number` is its int in the prepared filter.
 struct alignas(VECTOR_BYTES) ChannelConstants {
     float scale, bias;
     int number;
@@ -177,8 +180,8 @@ struct alignas(VECTOR_BYTES) ChannelConstants {
 struct BlockState {
     const char *first_taps[int{MATRIX_THREADS} / WARP]; // of each warp
     unsigned largest[int{MATRIX_THREADS} / WARP];       // finite_size that each has seen
-    char *origin;                                       // of the first tile's results
-    unsigned nan_tiles; // a bit for the tiles of the walk, modulo 32, that may have a NaN
+    char *origin;                                       // the first tile's address in the output
+    unsigned nan_tiles; // bit i % 32 is set if the tile of iteration i may have a NaN
 };
 static_assert(sizeof(BlockState) <= BLOCK_STATE_BYTES);
 
@@ -189,7 +192,7 @@ struct MatrixTile {
     const Matrix &matrix;
     const Geometry &geometry;
     int first[TILE_DIMENSIONS], z, part, group;
-    int iterations; // its tiles
+    int iterations; // the tiles that the block takes
     int lane, set, column_warp;
 
     __device__ __forceinline__ MatrixTile(const MatrixArguments<T> &arguments, int block)
@@ -218,12 +221,12 @@ struct MatrixTile {
                    static_cast<int>(arguments.results.length[d]) - first[d]);
     }
 
-    // Of the tile's channel, counted through all groups.
+    // Turns a channel of the tile into an index among the output channels of all groups.
     __device__ __forceinline__ int output_channel(int channel) const {
         return group * static_cast<int>(geometry.output_channels) + first[CHANNEL] + channel;
     }
 
-    // In the tile, for one of the lane's two rows of the warp's matrices.
+    // The channel and position in the tile of one of the two rows of the lane's fragment.
     __device__ __forceinline__ MatrixRow row_of(int half) const {
         const int positions = matrix.toeplitz.positions;
         MatrixRow row(arguments.pairs, positions, lane / COLUMN_CELLS, half);
@@ -232,7 +235,7 @@ struct MatrixTile {
         return row;
     }
 
-    // Four lanes share their rows.
+    // The four lanes of an mma thread group hold the same two rows, so they share these.
     __device__ __forceinline__ ChannelConstants &constants_of(int half) const {
         return shared_at<ChannelConstants>(
             matrix.at.channel_constants)[(unhoisted(thread_index()) >> 2) * 2 + half];

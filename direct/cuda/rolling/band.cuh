@@ -40,11 +40,11 @@ struct RollArguments {
     }
 };
 
-// The first of everything that the block takes, and the warp's place in the block.
+// Where the block's tile starts along each dimension, and the warp's place in the block.
 struct Band {
     int group, channel, y;
     int first_column;  // counted through all sheets
-    int sheet, column; // the same, taken apart
+    int sheet, column; // first_column, as a sheet and a column within it
     int rows;          // of outputs
     int lane, warp, warp_channel, warp_plane;
 

@@ -1,8 +1,16 @@
-// Direct convolution with small float32 filters, by sums that roll down the image.
+// Direct convolution with small float32 filters, by a sliding window of sums in registers.
 //
-// A tile loads the rows above and below it again, and so does each of its threads. Here a lane
-// keeps its column for a whole band, so a sample is read from shared memory about twice and nearly
-// every instruction is a multiply-add. rolling.h says how a problem is cut.
+// A lane owns a column of 4 outputs for a whole band of rows, and holds one unfinished sum for each
+// row of the filter. Each input row adds to all of those sums and finishes the oldest. No halo rows
+// are reloaded inside a band, so a sample is read from shared memory about twice and nearly every
+// instruction is a multiply-add. With a filter 3 rows high:
+//
+//                   lane 0 lane 1 .. lane 31
+//     output y - 2  [####] [####]    [####]   += row y * filter row 2, and is stored
+//     output y - 1  [####] [####]    [####]   += row y * filter row 1
+//     output y      [####] [####]    [####]    = row y * filter row 0
+//
+// rolling.h says how a problem is cut.
 #include "direct/cuda/rolling/stage.cuh"
 #include "direct/cuda/rolling/store.cuh"
 #include "direct/cuda/rolling/sums.cuh"

@@ -1,10 +1,12 @@
 /* How the rolling kernels cut a problem. The planner and the kernels both work from this.
  *
- * A *sheet* is one batch item, or a *slab* of a few planes of one. A *column* is one vector of
- * outputs (16 bytes) in every row of a sheet. A warp takes a *chunk* of up to 32 consecutive
- * columns, which run on from one sheet to the next, down a *band* of rows. The warps of a block
- * take the same columns in different output channels and planes, and so share their input: a *line*
- * for each input channel and plane, staged a few rows at a time. */
+ * A *sheet* is one batch item or, in a volume, one tile of a few Z planes of an item. A *column*
+ * is one vector of outputs (16 bytes) in every row of a sheet. Columns are numbered through all
+ * sheets, so that narrow images still fill a warp.
+ *
+ * A warp takes a *chunk* of up to 32 consecutive columns down a *band* of rows. The warps of a
+ * block take the same columns in different output channels and planes, and so share their input.
+ * That input has a *line* for each input channel and plane, and is staged a few rows at a time. */
 #ifndef OLACONV_DIRECT_CUDA_ROLLING_ROLLING_H
 #define OLACONV_DIRECT_CUDA_ROLLING_ROLLING_H
 
@@ -34,8 +36,9 @@ enum { ANY_LINES = 0 };
     EACH(7, 8, ANY_LINES, 0, 0, 384, 384, 384)                                                     \
     EACH(8, 8, ANY_LINES, 0, 0, 384, 384, 384)
 
-/* POOLED applies the epilogue, with 2 x 2 max pooling, and stores what is left. RECTIFIED does so
- * in half the instructions, given ReLU, no bias and aligned pairs. */
+/* How a kernel loads and stores. ELEMENTS needs no alignment, VECTOR_STORES needs aligned output
+ * rows, and VECTORS needs aligned input rows too. POOLED applies the epilogue with 2 x 2 max
+ * pooling. RECTIFIED does so in half the instructions, given ReLU, no bias and aligned pairs. */
 typedef enum Accesses {
     POOLED,
     RECTIFIED,
@@ -85,7 +88,7 @@ static inline HOST_DEVICE CONSTEXPR int rolling_lead(int width) {
     return shortfall(width / 2, COLUMN);
 }
 
-/* As far as the strides allow. */
+/* The best accesses that the strides allow. The launch also checks the pointers. */
 static inline Accesses rolling_accesses(const Geometry *geometry, const Rolling *rolling) {
     const Axis *x = &geometry->axis[X];
     if (geometry->epilogue.pooling)

@@ -97,7 +97,7 @@ static void search_kernel(const Request *request, int kernel, int64_t launches) 
         if (rolling.channels * rolling.planes == tried)
             continue;
         tried = rolling.channels * rolling.planes;
-        /* A step to stage for each warp. */
+        /* A stage has enough rows to give each warp one step to copy. */
         const int64_t lines = geometry->input_channels * (rolling.planes + z->taps - 1);
         rolling.stage_rows = STEP_ROWS * (int)divide_up(tried, lines);
         for (int longer = 0; longer < 2; longer++, rolling.stage_rows *= 2)

@@ -114,7 +114,7 @@ class Stager {
         }
         const auto copy_listed = [&](auto has_row) {
             for_each_copy<WIDTH>(staged, lane, [&](int copy, int row, float *destination) {
-                // Rows this short are followed in memory by the next ones.
+                // These rows are short and the next ones follow in memory, so prefetching pays.
                 copy_or_zero_async<BYTES, true>(destination, displaced(samples[copy], rows.at[row]),
                                                 exists[copy] && has_row(row));
             });
@@ -149,7 +149,8 @@ class Stager {
                 row < rows ? offset_along(roll.source, Y, band.y + row - roll.pad[Y]) : ABSENT;
     }
 
-    // From sample x on, as [sheet][input channel][plane]; null where the fill value stands.
+    // Lists the address of sample x of each line, as [sheet][input channel][plane]. It is null for
+    // a plane of fill values.
     __device__ __forceinline__ void list_lines(const Band &band, int sheets, int x) const {
         const Source<float> &source = roll.source;
 #pragma unroll 1

@@ -38,7 +38,7 @@ class Writer {
         origin = settled(ACCESSES == ELEMENTS ? origin : origin + offsets[0]);
     }
 
-    // Once global memory may be read.
+    // Call this after wait_for_previous_kernel, since it reads the bias from global memory.
     __device__ __forceinline__ void start(const Band &band) {
         if constexpr (ACCESSES == POOLED)
             bias = roll.activations
@@ -78,7 +78,7 @@ class Writer {
     int row = 0, offsets[STORES];
     float bias = 0, above[COLUMN / 2] = {};
 
-    // The bias and ReLU keep the order of sums, so only the largest needs them.
+    // The bias and ReLU are monotonic, so they are applied only to the window's maximum.
     __device__ __forceinline__ void pool(const Vector<float> &sums, bool is_odd) {
 #pragma unroll
         for (int i = 0; i < STORES; i++) {

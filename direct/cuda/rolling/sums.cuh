@@ -8,8 +8,8 @@
 
 #include "direct/cuda/rolling/band.cuh"
 
-// One line or a few. The taps stay in registers, so the loop is little but multiply-adds. Samples
-// start LEAD into the staged row.
+// For one line or a few, whose taps stay in registers, so that the loop is little but
+// multiply-adds. The samples start LEAD elements into the staged row.
 template <int WIDTH, int HEIGHT, int LINES, int LEAD>
 class HeldTaps {
   public:
@@ -60,7 +60,7 @@ class HeldTaps {
     }
 };
 
-// Any number of lines. Taps come from shared memory, and each serves several rows.
+// For any number of lines. Taps come from shared memory, and each load serves several rows.
 template <int WIDTH, int HEIGHT>
 class SharedTaps {
   public:

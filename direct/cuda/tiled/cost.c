@@ -11,7 +11,7 @@ typedef struct Demand {
     double shared_cycles;
 } Demand;
 
-/* The first and last tiles of a folded signal are ragged. */
+/* The first and last tiles of a folded signal cross its ends, and move single elements. */
 static double end_tile_share(const Tiling *tiling) {
     return tiling->folded ? fmin(1, 2 / (double)tiling->axis[X].tiles) : 0;
 }

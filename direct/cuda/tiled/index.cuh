@@ -28,7 +28,7 @@ struct Digits {
             at[count++] = {Divisor(radix), dimension, static_cast<int>(scale), shared_stride};
     }
 
-    // Has the dimension visited even if no digit moves along it.
+    // Makes decode() visit the dimension even if no digit moves along it, so its bounds are tested.
     void require(int dimension) {
         if (count == 0 || at[count - 1].dimension != dimension)
             at[count++] = {Divisor(1), dimension, 0, 0};

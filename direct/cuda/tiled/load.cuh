@@ -50,7 +50,7 @@ static __device__ __forceinline__ void stage_packs(const TileArguments<T, Tap> &
     });
 }
 
-// Stages by elements the columns at the two sides that packs cannot take.
+// Stages, one element at a time, the columns at the two sides where a boundary breaks up packs.
 template <class T, class Tap>
 static __device__ __forceinline__ void stage_sides(const TileArguments<T, Tap> &tile,
                                                    const TileRecord &record, const T *origin,
@@ -94,7 +94,8 @@ stage_taps(const TileArguments<T, Tap> &tile, const TileRecord &record, int stag
          index += tiling.threads) {
         int group = index;
         const int vector = tile.set_vectors.take(group), set = tile.sets.take(group);
-        // A set past the group's last copies taps that go unused; one past all groups must not.
+        // A set beyond its group's last copies taps that go unused, which is harmless. One beyond
+        // the last group would read outside the filter.
         const int64_t global_set = record.first_set + group * tiling.sets + set;
         if (global_set < tile.input_tile.extent[GROUP].length * tiling.sets)
             copy_async<VECTOR_BYTES>(

@@ -2,7 +2,7 @@
 //
 // A block takes its tiles in stages of a few input channels. While its threads work on one stage in
 // shared memory, the next is on its way into a second buffer, so memory and arithmetic are busy at
-// once. tiling.h says how a problem is cut, and tile_tables.cuh why any layout is cheap to load.
+// once. tiling.h says how a problem is cut, and tables.cuh why any layout is cheap to load.
 #ifndef OLACONV_DIRECT_CUDA_TILED_LOOP_CUH
 #define OLACONV_DIRECT_CUDA_TILED_LOOP_CUH
 

@@ -5,12 +5,12 @@
 
 #include "direct/cuda/tiled/tile.cuh"
 
-// What the steady loop needs of a tile is in the first two vectors.
+// The fields that every tile reads come first, so that two 16-byte loads fetch them.
 struct alignas(16) TileRecord {
     int64_t input_offset;            // of the tile's first sample, which may lie outside the input
     uint16_t first_whole, end_whole; // staged columns that no boundary cuts through or reorders
     bool new_input_tables;           // the previous tile's do not serve
-    bool input_crosses_end;          // folded, and over an end of the signal
+    bool input_crosses_end;          // the tile is folded, and passes an end of the signal
     bool is_last;
     alignas(16) int64_t output_offset;
     bool new_output_tables;
@@ -61,7 +61,8 @@ static __device__ __forceinline__ void describe_tiles(const TileArguments<T, Tap
 
     int64_t input_offset = tile.tile_base, output_offset = 0;
     bool new_input = lane == 0, new_output = lane == 0;
-    // A signal's ragged last tile is slow, so it goes first, where it holds up nothing.
+    // A folded signal's last tile crosses its end and is slow, so it runs first, where other tiles
+    // hide its time.
     const int64_t turned = tiling.folded ? (index == 0 ? tiling.tiles : index) - 1 : index;
     tile.tiles.template decode<int64_t>(
         static_cast<int>(smaller(turned, tiling.tiles - 1)), [&](int dimension, int64_t origin) {

@@ -9,15 +9,16 @@
 #include "direct/cuda/tiled/tiling.h"
 #include "internal/cuda/numbers.cuh"
 
-// A strip of the filter, at most FILTER_TILE_WIDTH taps wide, and the samples under its first tap.
+// A rectangle of taps, at most FILTER_TILE_WIDTH wide, and the samples under its first tap.
 struct FilterTile {
     const char *samples, *taps;
     int sample_pitch, tap_pitch; // in bytes
     int height;
 };
 
-// A loaded vector lies in neighbouring registers, so with a step of 2 a tap would meet samples from
-// one bank only. Adding zero makes copies, which the compiler is free to spread over both.
+// A loaded vector lies in consecutive registers, so with a step of 2 a tap would meet samples from
+// only one register bank, and conflict. Adding zero makes copies, which the compiler is free to
+// spread over both banks.
 template <class T>
 static __device__ __forceinline__ void copy_to_new_registers(Vector<T> &vector) {
 #pragma unroll
@@ -88,7 +89,8 @@ class SlidingWindow {
         }
     }
 
-    // For a strip as high as it is wide. Straight-line code lets loads run ahead of their use.
+    // For a filter tile as high as it is wide. Straight-line code lets loads run ahead of their
+    // use.
     __device__ __forceinline__ void run_square() {
         filter_tile.height = WIDTH;
         take_turns<0, WIDTH>();
@@ -105,7 +107,7 @@ class SlidingWindow {
         filter_tile.samples += filter_tile.sample_pitch;
     }
 
-    // A filter row for each turn from TURN up to END; false once the strip is finished.
+    // A filter row for each turn from TURN up to END; false once the filter tile is finished.
     template <int TURN, int END>
     __device__ __forceinline__ bool take_turns() {
         Tap taps[whole_vectors(LEAD + WIDTH, VECTOR_LENGTH<Tap>)];
@@ -129,7 +131,8 @@ class SlidingWindow {
     }
 };
 
-// Squares are numbered after all the pairs of a lead and a width. 0 is a strip with no taps.
+// A *kind* selects an unrolled inner loop. Square filter tiles are numbered after all the pairs of
+// a lead and a width, and 0 is a filter tile with no taps.
 static constexpr HOST_DEVICE int loop_kind(int lead, int width) {
     return lead * FILTER_TILE_WIDTH + width;
 }

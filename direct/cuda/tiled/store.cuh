@@ -9,9 +9,10 @@
 
 // The part of a worker's sums that lies inside the output. Like the tables, it seldom changes.
 struct alignas(16) ThreadOutputs {
-    int offset;         // from the tile's origin
-    int rows, channels; // from its first to the output's end; no rows if it has nothing to do
-    int room;           // along X, from its first output in its last row
+    int offset; // from the tile's origin
+    // Counted from the thread's first output to the tensor's end. An idle thread has no rows.
+    int rows, channels;
+    int room; // outputs left along X in its last row, from its first
 };
 
 template <class T, class Tap>
@@ -80,7 +81,8 @@ static __device__ __forceinline__ void store_directly(const TileArguments<T, Tap
                         tile, origin + (row * tile.output_row_stride + channel * channel_stride),
                         owned, first_row + row, 0, sums[row][channel]);
     };
-    if (owned.rows - first_row >= ROWS && owned.channels >= CHANNELS) // most, with no test left
+    // The usual case has constant bounds, so the compiler removes the tests.
+    if (owned.rows - first_row >= ROWS && owned.channels >= CHANNELS)
         store_within(ROWS, CHANNELS);
     else
         store_within(owned.rows - first_row, owned.channels);
@@ -121,7 +123,7 @@ static __device__ __forceinline__ void write_round(const TileArguments<T, Tap> &
     });
 }
 
-// All threads must call this. It uses the buffer that has just been swept.
+// All threads must call this. It uses the buffer that has just been read.
 template <class T, class Tap, int ROWS, int CHANNELS>
 static __device__ __forceinline__ void
 store_through_shared(const TileArguments<T, Tap> &tile, const TileRecord &record, int buffer_at,

@@ -1,4 +1,4 @@
-// A thread's sums, and the list of strips that it sweeps into them at each stage.
+// A thread's sums, and the list of filter tiles that it adds to them at each stage.
 #ifndef OLACONV_DIRECT_CUDA_TILED_SUMS_CUH
 #define OLACONV_DIRECT_CUDA_TILED_SUMS_CUH
 
@@ -8,7 +8,7 @@
 struct alignas(16) FilterTileRecord {
     int samples, taps; // in bytes from the thread's first
     int height;
-    int kind; // of sweep; a later tap phase may be too short to have this strip
+    int kind; // see loop_kind; 0 if this tap phase is too short to reach the tile
 };
 static_assert(sizeof(FilterTileRecord) == FILTER_TILE_RECORD_BYTES);
 

@@ -72,7 +72,7 @@ static __device__ __forceinline__ void for_each_unit(const TableWork &work, Visi
 }
 
 // At the ends of a folded signal, rows and columns are not independent. Calls visit(place, x) for
-// each cell, with the coordinate along X that the place's offset takes for granted.
+// each element, with the coordinate along X that the place's offset takes for granted.
 template <class Visit>
 static __device__ __forceinline__ void for_each_at_signal_end(const TileView &view,
                                                               const TileRecord &record,

@@ -7,7 +7,7 @@
 #include "internal/cuda/tensors.cuh"
 #include "internal/gpu_cost.h"
 
-// Shares out the cells of a table's rows and columns. A unit of work is `run` batches of rows in
+// Shares out the elements of a table's rows and columns. A unit of work is `run` batches of rows in
 // one column, and neighbouring threads take neighbouring columns.
 struct TableWork {
     Divisor columns;
@@ -38,10 +38,10 @@ struct TileArguments {
     const Tap *taps;
     int64_t stage_stride; // in the input
     int filter_taps[AXES];
-    bool fills_zeros;                              // or nothing at all
-    int load_length, store_length;                 // as far as the pointers allow too
+    bool fills_zeros;                              // true also if the boundary needs no fill value
+    int load_length, store_length;                 // limited by the pointers' alignment too
     int sample_pitch, tap_pitch, tap_buffer_bytes; // in bytes
-    int filter_tile_width;                         // of the widest
+    int filter_tile_width;                         // of the widest filter tile
     int pass_rows;                                 // that all the workers cover in one pass
     int whole_batches;                             // in the input's row table
     int output_row_stride;
@@ -118,7 +118,7 @@ static __device__ __forceinline__ FirstPlaces first_places(const TileArguments<T
             tiling.taps_at + (group * choice.sets + set) * tile.set_vectors.value * VECTOR_BYTES};
 }
 
-// The bytes from a worker's first sample to a staged row under the filter's slice `depth`.
+// The bytes from a worker's first sample to a staged row under the filter's Z plane `depth`.
 template <class T>
 static __device__ __forceinline__ int staged_row_at(const Tiling &tiling, int channel, int depth,
                                                     int phase_y, int phase_x, int row) {

@@ -1,12 +1,25 @@
-// Register-tiled direct convolution, for images, volumes, signals and layers alike.
+// Direct convolution with register blocking, for images, volumes, signals and layers alike.
 //
-// Each thread is a worker that sweeps the filter over the staged samples, into sums that never
-// leave its registers. tile_loop.cuh feeds it, and sweep.cuh says why the arithmetic is fast.
+// A block stages an input tile and its halo in shared memory, a few channels at a time and double
+// buffered. Each thread accumulates a register tile of ROWS rows x one 16-byte vector x CHANNELS
+// output channels, so every sample and tap that it loads feeds many multiply-adds.
+//
+//     +------+------+------+----+
+//     |  t0  |  t1  |  t2  |    |    t0 .. t5: the threads' register tiles,
+//     +------+------+------+    |    which make up the block's output tile
+//     |  t3  |  t4  |  t5  |    |
+//     +------+------+------+    |    The halo is the filter's size less one.
+//     |          halo           |
+//     +-------------------------+
+//
+// tiling.h says how a problem is cut, loop.cuh has the pipeline, and register_tile.cuh the inner
+// loop.
 #include "direct/cuda/tiled/loop.cuh"
 #include "direct/cuda/tiled/store.cuh"
 #include "direct/cuda/tiled/sums.cuh"
 
-// Sweeps a stage that has arrived, and stores the tile if that was its last. All threads call this.
+// Accumulates a stage that has arrived, and stores the tile if that was its last. All threads call
+// this.
 template <class T, class Tap, int ROWS, int CHANNELS, int STEP>
 static __device__ __forceinline__ void
 finish_stage(const TileArguments<T, Tap> &tile, const TileRecord &record, int stage, int buffer,

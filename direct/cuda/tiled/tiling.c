@@ -129,7 +129,7 @@ static bool offsets_fit(const Tiling *tiling, const Geometry *geometry) {
     return input < INT32_MAX && output < INT32_MAX;
 }
 
-/* Pads a plane so that a warp which walks `inner` planes at once spreads over the banks. */
+/* Pads a plane to avoid bank conflicts in a warp that accesses `inner` planes at once. */
 static int padded_plane(const Tiling *tiling, int elements, int inner) {
     if (inner == 1)
         return elements;
@@ -155,7 +155,7 @@ static bool shape_input(Tiling *tiling, const Geometry *geometry) {
     return true;
 }
 
-/* Outputs pass through the buffer just swept, as many of a thread's channels at a time as fit. */
+/* Outputs pass through the buffer just read, as many of a thread's channels at a time as fit. */
 static void shape_output(Tiling *tiling, const Geometry *geometry) {
     const TileChoice *choice = &tiling->choice;
     const TileAxis *x = &tiling->axis[X], *y = &tiling->axis[Y], *z = &tiling->axis[Z];

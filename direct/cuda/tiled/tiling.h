@@ -1,7 +1,7 @@
 /* How the tiled kernels cut a problem. The planner and the kernels both work from this.
  *
- * Phases remove steps and dilation. Output o and tap j read coordinate o * step + j * dilation.
- * With g = gcd(step, dilation), write
+ * A polyphase decomposition removes steps and dilation. Output o and tap j read coordinate
+ * o * step + j * dilation. With g = gcd(step, dilation), write
  *
  *     o = O * output_period + p,   output_period = dilation / g
  *     j = J * tap_period + q,      tap_period = step / g
@@ -47,12 +47,13 @@ typedef struct ThreadShape {
     int resident_threads;
 } ThreadShape;
 
-/* A filter is swept in strips of at most this many taps across and down. */
+/* A filter is cut into *filter tiles* of at most this size. One inner loop takes one of them. */
 enum { FILTER_TILE_WIDTH = 8, FILTER_TILE_HEIGHT = (int)SUM_BLOCK / FILTER_TILE_WIDTH };
 
-/* Whole vectors can be staged only if a tile starts at an aligned sample, so its first tap may be a
- * `lead` into the first vector. These first sweeps, as lead and width, exist for one-channel shapes
- * and cover centred filters of 3 taps and more. A lead of 0 goes with any width. */
+/* Whole vectors can be staged only if a tile starts at an aligned sample, so the first tap may
+ * lie `lead` samples into the first vector. One-channel shapes have inner loops for these pairs
+ * of lead and width, which cover centred filters of 3 taps and more. A lead of 0 goes with any
+ * width. */
 #define LOOPS_WITH_LEAD(EACH) EACH(1, 3) EACH(1, 7) EACH(2, 5) EACH(2, 6) EACH(3, 3) EACH(3, 5)
 
 /* What the planner chooses. */
@@ -125,12 +126,12 @@ typedef struct Tiling {
     TableShape input, output;
 
     /* Prepared taps are [group][set][input channel][z][y][x phase][slot][channel of the set], and
-     * staged taps are banks of [group][set], each with the stage's channels. */
+     * staged taps are [group][set], each with the stage's channels. */
     int tap_slots, channel_taps;
     int filter_tiles; /* in a stage */
 
     int filter_tiles_at, totals_at;
-    /* Samples have two buffers, one to sweep and one to fill, and so do taps unless fixed. */
+    /* Samples have two buffers, one to read and one to fill, and so do taps unless fixed. */
     int taps_at, taps_bytes;
     int samples_at, samples_bytes;
     int shared_bytes;
