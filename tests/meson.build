@@ -3,7 +3,16 @@ if get_option('fuzzers')
   subdir('fuzz')
 endif
 
-subdir('bench')
+if get_option('tests').allowed()
+  pytest_python = import('python').find_installation('python3', modules: ['pytest'], required: false)
+  pytest_args = ['-m', 'pytest', '-q', '--tb=short', '-p', 'no:cacheprovider']
+  if pytest_python.found()
+    subdir('bench')
+    subdir('tools')
+  else
+    warning('The benchmark and the tools are not tested without pytest.')
+  endif
+endif
 
 criterion_dep = dependency('criterion', required: get_option('tests'))
 if not criterion_dep.found()
