@@ -89,3 +89,9 @@ cuda_version() {
 have_cuda() {
     at_least "$(cuda_version)" 12.0
 }
+
+# A container or a Jetson may have the device and no nvidia-smi, and WSL has only the latter.
+have_gpu() {
+    compgen -G '/dev/nvidia[0-9]*' >/dev/null || [ -e /dev/nvgpu ] ||
+        [[ $(nvidia-smi --list-gpus 2>/dev/null) == GPU* ]]
+}
