@@ -38,7 +38,7 @@ static const char usage[] =
     "suite and host:\n"
     "  --measure               let the planner time its candidates\n"
     "regret and fit:\n"
-    "  --problems N, --seed N  how many problems, and which (default 300, and 4)\n"
+    "  --problems N, --seed N  how many problems, and which (default 300, and 4; for fit, 1)\n"
     "  --variants N            time N candidates of each solver (default 4)\n"
     "regret:\n"
     "  --rows FILE             also write the problems as a workloads file\n"
@@ -309,7 +309,7 @@ Settings read_command_line(int count, char **words) {
         .method = {.verify = true, .time_limit = 2},
         .variants = command->run == run_regret || command->run == run_fit ? 4 : 1,
         .problems = 300,
-        .seed = 4,
+        .seed = command->run == run_fit ? 1 : 4, /* so that regret tests a fit on other problems */
         .stream = {.block = 256, .taps = 96000, .calls = 10000},
     };
     parse_options(&settings, command, count, words);

@@ -101,6 +101,7 @@ static void offer_with_repair(const Request *request, Node *child, const void *c
     (void)context;
     const Candidate *inner = &child->candidate;
     Candidate candidate = named_after(child);
+    candidate.repairs_itself = inner->repairs_itself;
     candidate.filter_bytes = repair_bytes(child->solver, request->geometry);
     candidate.seconds = inner->repairs_itself ? OWN_REPAIR_SHARE * inner->seconds
                                               : repair_seconds(child->solver, request->facts,

@@ -262,7 +262,7 @@ static bool format_suits(Format format, olaconv_dtype dtype) {
     return dtype == OLACONV_F16    ? format == HALVES
            : dtype == OLACONV_BF16 ? format == BFLOATS
            : dtype == OLACONV_I8   ? format == BYTES
-                                   : has_floats(format);
+                                   : dtype == OLACONV_F32 && has_floats(format);
 }
 
 static bool is_within_reach(const Geometry *planes) {
