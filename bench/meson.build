@@ -27,6 +27,7 @@ bench_sources = fit_sources + files(
   'cli/suite.c',
   'cli/workloads.c',
   'measure/candidates.c',
+  'measure/data_kinds.c',
   'measure/machine_cpu.c',
   'measure/measure.c',
   'measure/measurement.c',

@@ -35,6 +35,8 @@ static const char usage[] =
     "suite, host and solvers:\n"
     "  --algorithm direct|fft  only this algorithm\n"
     "  --solver NAME           only this solver, or this solver:variant\n"
+    "  --data KIND             random (the default), photograph, whole, mask, black, stars,\n"
+    "                          spikes, nan100, nan1pct or range; the filter suits the kind\n"
     "suite and host:\n"
     "  --measure               let the planner time its candidates\n"
     "regret and fit:\n"
@@ -69,6 +71,7 @@ static const struct option long_options[] = {
     {"calls", required_argument, NULL, 'C'},
     {"channels", required_argument, NULL, 'H'},
     {"contain", no_argument, NULL, 'F'},
+    {"data", required_argument, NULL, 'D'},
     {"device-memory", required_argument, NULL, 'd'},
     {"file", required_argument, NULL, 'f'},
     {"instructions", required_argument, NULL, 'i'},
@@ -107,9 +110,9 @@ typedef struct Command {
 
 static const Command commands[] = {
     {"crossover", "bpwTilNOotgF", NO_ARGUMENTS, run_crossover},
-    {"suite", "bpwTilNOotasnFm", FILE_AND_ROW_NAMES, run_suite},
-    {"host", "pwTlNOotasdFm", FILE_AND_ROW_NAMES, run_host},
-    {"solvers", "bpwTilNOotasvfF", ROW_NAMES, run_solvers},
+    {"suite", "bpwTilNOotasDnFm", FILE_AND_ROW_NAMES, run_suite},
+    {"host", "pwTlNOotasDdFm", FILE_AND_ROW_NAMES, run_host},
+    {"solvers", "bpwTilNOotasDvfF", ROW_NAMES, run_solvers},
     {"regret", "bpwTilNOtFvPSr", NO_ARGUMENTS, run_regret},
     {"fit", "pwlNOtFvPSAf", MODEL_NAMES, run_fit},
     {"streaming", "biNBCHIKR", NO_ARGUMENTS, run_streaming},
@@ -124,7 +127,7 @@ static const Command *find_command(const char *name) {
 }
 
 /* Gives the word's index in a list such as "auto|cpu|cuda". The lists are in the order of the
- * library's enums, so the index is the enum's value. */
+ * enums, so the index is the enum's value. */
 static int parse_choice(const char *option, const char *text, const char *words) {
     int index = 0;
     for (const char *word = words; *word; index++) {
@@ -194,6 +197,9 @@ static void apply_option(Settings *settings, const struct option *option, const 
         break;
     case 'd':
         options->device_memory_limit = parse_size(option->name, value);
+        break;
+    case 'D':
+        settings->data = parse_choice(option->name, value, DATA_KIND_NAMES);
         break;
     case 'f':
         settings->file = value;

@@ -16,6 +16,7 @@ typedef struct Settings {
     Machine machine;
     olaconv_options options;
     Method method;
+    DataKind data;
     const char *file; /* NULL for the built-in workloads */
     const char *tsv_path;
     const char *svg_path;

@@ -36,7 +36,7 @@ typedef struct Serial {
 } Serial;
 
 static bool open_serial(Serial *serial, const Settings *settings, const Workload *row) {
-    *serial = (Serial){.device = operands_create(&settings->machine, row)};
+    *serial = (Serial){.device = operands_of_kind(&settings->machine, row, settings->data)};
     const olaconv_weights weights = operands_weights(&serial->device);
     olaconv_options options = settings->options;
     options.device_memory_limit = 0;
@@ -88,7 +88,7 @@ typedef struct Times {
 
 static Times time_from(const Settings *settings, const Workload *row, bool is_pinned) {
     const Machine machine = host_of(&settings->machine, is_pinned);
-    Operands host = operands_create(&machine, row);
+    Operands host = operands_of_kind(&machine, row, settings->data);
     Job job = {.operands = &host, .options = settings->options};
     measure_all(&job, 1, &settings->method);
 

@@ -101,7 +101,7 @@ static bool compare_on_row(const Settings *settings, FILE *tsv, const Workload *
         .settings = settings,
         .tsv = tsv,
         .workload = workload,
-        .operands = operands_create(&settings->machine, workload),
+        .operands = operands_of_kind(&settings->machine, workload, settings->data),
         .fastest = unmeasured(OUTCOME_SKIPPED, ""),
         .generic_seconds = NAN,
         .acceptable = true,

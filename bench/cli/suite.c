@@ -44,7 +44,8 @@ static int measure_group(const Settings *settings, Result *results, int count) {
     for (double bytes = 0;
          size < count && group_has_room(&settings->machine, &settings->method, size, bytes);
          size++) {
-        operands[size] = operands_create(&settings->machine, &results[size].workload);
+        operands[size] =
+            operands_of_kind(&settings->machine, &results[size].workload, settings->data);
         jobs[size] = (Job){.operands = &operands[size], .options = settings->options};
         if (!operands[size].failure[0])
             bytes += operands[size].buffer_pairs * operands_bytes(&operands[size]);

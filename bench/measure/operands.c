@@ -1,6 +1,6 @@
 #include "bench/measure/operands.h"
 #include "bench/common/random.h"
-#include "bench/measure/half.h"
+#include "bench/measure/scalars.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -20,20 +20,9 @@ static size_t smaller(size_t first, size_t second) {
     return first < second ? first : second;
 }
 
-/* The type of a buffer's real numbers. A complex element is two of these. */
-typedef enum Scalar { FLOAT, DOUBLE, HALF, BFLOAT16, INT8, INT32_BIAS } Scalar;
-
 static const size_t scalar_bytes[] = {
     [FLOAT] = 4, [DOUBLE] = 8, [HALF] = 2, [BFLOAT16] = 2, [INT8] = 1, [INT32_BIAS] = 4,
 };
-
-static Scalar scalar_of(int32_t dtype) {
-    return dtype == OLACONV_F64 || dtype == OLACONV_C128 ? DOUBLE
-           : dtype == OLACONV_F16                        ? HALF
-           : dtype == OLACONV_BF16                       ? BFLOAT16
-           : dtype == OLACONV_I8                         ? INT8
-                                                         : FLOAT;
-}
 
 typedef union Block {
     float floats[PERIOD];
@@ -43,29 +32,6 @@ typedef union Block {
     int32_t integers[PERIOD];
 } Block;
 
-static void store(Block *block, Scalar scalar, size_t index, double value) {
-    switch (scalar) {
-    case FLOAT:
-        block->floats[index] = (float)value;
-        break;
-    case DOUBLE:
-        block->doubles[index] = value;
-        break;
-    case HALF:
-        block->halves[index] = half_of_float((float)value);
-        break;
-    case BFLOAT16:
-        block->halves[index] = (uint16_t)((FloatBits){.value = (float)value}.bits >> 16);
-        break;
-    case INT8:
-        block->bytes[index] = (int8_t)floor(128 * value);
-        break;
-    case INT32_BIAS: /* in the units of the accumulator: input scale times filter scale */
-        block->integers[index] = (int32_t)(128 * 127 * value);
-        break;
-    }
-}
-
 static void *create_random(const Machine *machine, Scalar scalar, size_t bytes, uint64_t seed) {
     static Block block;
     char *buffer = machine->allocate(bytes);
@@ -74,15 +40,11 @@ static void *create_random(const Machine *machine, Scalar scalar, size_t bytes, 
 
     size_t count = smaller(bytes / scalar_bytes[scalar], PERIOD);
     for (size_t index = 0; index < count; index++)
-        store(&block, scalar, index, 2 * next_fraction(&seed) - 1);
+        store_scalar(&block, scalar, index, 2 * next_fraction(&seed) - 1);
     machine->copy(buffer, &block, count * scalar_bytes[scalar]);
     for (size_t filled = count * scalar_bytes[scalar]; filled < bytes; filled *= 2)
         machine->copy(buffer + filled, buffer, smaller(filled, bytes - filled));
     return buffer;
-}
-
-static void *create_tensor(const Machine *machine, const olaconv_tensor *tensor, uint64_t seed) {
-    return create_random(machine, scalar_of(tensor->dtype), olaconv_tensor_bytes(tensor), seed);
 }
 
 static void *create_copy(const Machine *machine, const void *data, size_t bytes) {
@@ -92,14 +54,36 @@ static void *create_copy(const Machine *machine, const void *data, size_t bytes)
     return buffer;
 }
 
-/* Random float taps go through the library's quantiser, which works in host memory. */
+/* The filter if `filter` is not NULL, and otherwise the input. Only noise can repeat a block: the
+ * other kinds have a structure in space, and are generated whole on the host. */
+static void *create_tensor(const Machine *machine, const Operands *operands,
+                           const olaconv_tensor *filter) {
+    const olaconv_tensor *tensor = filter ? filter : &operands->problem.input;
+    const uint64_t seed = filter ? FILTER_SEED : INPUT_SEED;
+    const size_t bytes = olaconv_tensor_bytes(tensor);
+    if (operands->kind == DATA_RANDOM)
+        return create_random(machine, scalar_of(tensor->dtype), bytes, seed);
+
+    void *values = malloc(bytes);
+    if (!values)
+        return NULL;
+    if (filter)
+        generate_filter(operands->kind, filter, seed, values);
+    else
+        generate_input(operands->kind, &operands->problem, seed, values);
+    void *buffer = create_copy(machine, values, bytes);
+    free(values);
+    return buffer;
+}
+
+/* Float taps go through the library's quantiser, which works in host memory. */
 static bool create_quantised_filter(Operands *operands) {
     const olaconv_tensor *filter = &operands->problem.filter;
     const Machine host = machine_cpu();
     olaconv_tensor wide = olaconv_packed(OLACONV_F32, filter->rank, filter->shape);
     size_t bytes = olaconv_tensor_bytes(filter);
     size_t scales_bytes = (size_t)filter->shape[0] * sizeof(float);
-    void *taps = create_tensor(&host, &wide, FILTER_SEED), *quantised = malloc(bytes);
+    void *taps = create_tensor(&host, operands, &wide), *quantised = malloc(bytes);
     float *scales = malloc(scales_bytes);
     if (taps && quantised && scales) {
         if (olaconv_quantise(&wide, taps, filter->dtype, quantised, scales) == OLACONV_OK) {
@@ -119,14 +103,14 @@ static bool create_filter(Operands *operands) {
     const olaconv_tensor *filter = &operands->problem.filter;
     if (filter->dtype == OLACONV_I8 || filter->dtype == OLACONV_E4M3 || filter->dtype == OLACONV_I4)
         return create_quantised_filter(operands);
-    operands->filter = create_tensor(operands->machine, filter, FILTER_SEED);
+    operands->filter = create_tensor(operands->machine, operands, filter);
     return operands->filter != NULL;
 }
 
 static bool create_bias(Operands *operands) {
     int32_t dtype = operands->problem.input.dtype;
     Scalar scalar = dtype == OLACONV_I8 ? INT32_BIAS : scalar_of(dtype) == DOUBLE ? DOUBLE : FLOAT;
-    size_t parts = dtype == OLACONV_C64 || dtype == OLACONV_C128 ? 2 : 1;
+    size_t parts = (size_t)scalars_per_element(dtype);
     size_t bytes = (size_t)operands->problem.filter.shape[0] * parts * scalar_bytes[scalar];
     operands->bias = create_random(operands->machine, scalar, bytes, BIAS_SEED);
     return operands->bias != NULL;
@@ -141,8 +125,8 @@ static bool create_buffers(Operands *operands) {
     operands->buffer_pairs = (int)fmin(fmax(wanted, 1), MAX_BUFFER_PAIRS);
 
     for (int pair = 0; pair < operands->buffer_pairs; pair++) {
-        operands->input[pair] = pair == 0 ? create_tensor(machine, &problem->input, INPUT_SEED)
-                                          : machine->allocate(input_bytes);
+        operands->input[pair] =
+            pair == 0 ? create_tensor(machine, operands, NULL) : machine->allocate(input_bytes);
         operands->output[pair] = machine->allocate(output_bytes);
         if (!operands->input[pair] || !operands->output[pair])
             return false;
@@ -154,8 +138,8 @@ static bool create_buffers(Operands *operands) {
     return create_filter(operands) && (!problem->has_bias || create_bias(operands));
 }
 
-Operands operands_create(const Machine *machine, const Workload *workload) {
-    Operands operands = {.machine = machine};
+Operands operands_of_kind(const Machine *machine, const Workload *workload, DataKind kind) {
+    Operands operands = {.machine = machine, .kind = kind};
     if (workload_problem(workload, &operands.problem) != OLACONV_OK)
         snprintf(operands.failure, sizeof operands.failure, "%s", olaconv_last_error());
     else if (!create_buffers(&operands) && !operands.failure[0])
@@ -163,6 +147,10 @@ Operands operands_create(const Machine *machine, const Workload *workload) {
                  1e-6 * operands.buffer_pairs * operands_bytes(&operands));
     operands.problem.memory = machine->memory;
     return operands;
+}
+
+Operands operands_create(const Machine *machine, const Workload *workload) {
+    return operands_of_kind(machine, workload, DATA_RANDOM);
 }
 
 void operands_destroy(Operands *operands) {

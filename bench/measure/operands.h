@@ -1,7 +1,8 @@
-/* A workload's random data, in the memory of the machine that runs it. */
+/* A workload's data, in the memory of the machine that runs it. */
 #ifndef OLACONV_BENCH_OPERANDS_H
 #define OLACONV_BENCH_OPERANDS_H
 
+#include "bench/measure/data_kinds.h"
 #include "bench/measure/machine.h"
 #include "bench/workloads/workload.h"
 
@@ -14,6 +15,7 @@ typedef struct Operands {
     void *filter;
     void *bias;    /* NULL if the problem has none */
     float *scales; /* NULL unless the filter is quantised */
+    DataKind kind;
 
     /* Executions rotate through these inputs and outputs, so that none finds its data in the cache.
      */
@@ -23,7 +25,8 @@ typedef struct Operands {
 } Operands;
 
 /* Whether or not it sets `failure`, the result goes to operands_destroy. */
-Operands operands_create(const Machine *machine, const Workload *workload);
+Operands operands_of_kind(const Machine *machine, const Workload *workload, DataKind kind);
+Operands operands_create(const Machine *machine, const Workload *workload); /* DATA_RANDOM */
 void operands_destroy(Operands *operands);
 
 olaconv_weights operands_weights(const Operands *operands);
