@@ -3,10 +3,11 @@
 
 import sys
 
-from peers.gpu.main import main
+from peers.everyday.main import main as everyday_board
+from peers.gpu.main import main as workloads_board
 
 if __name__ == "__main__":
     try:
-        sys.exit(main())
+        sys.exit(everyday_board() if "--everyday" in sys.argv else workloads_board())
     except OSError as failure:
         sys.exit(f"peers.py: {failure}")

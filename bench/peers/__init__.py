@@ -1,5 +1,5 @@
 """Compares olaconv with other libraries, which are called peers.
 
-gpu/ is peers.py and cpu/ serves cpu_peers.py. gpu/ imports scoreboard/, and all three import the
-modules beside this one.
+gpu/ is peers.py, everyday/ is peers.py --everyday, and cpu/ serves cpu_peers.py. everyday/ imports
+gpu/, which imports scoreboard/, and all import the modules beside this one.
 """

@@ -1,0 +1,92 @@
+"""What a row is: some data, olaconv's call on it, and other libraries' calls for that result."""
+
+import importlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+Array = Any  # of NumPy, CuPy or PyTorch
+Shape = tuple[int, ...]
+Call = Callable[[], Array]
+Prepare = Callable[[], Call]  # untimed: finds the function, and sets up what its user would keep
+
+
+class MissingError(Exception):
+    """A library is not installed, or lacks a function."""
+
+
+def load(module: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError as failure:
+        raise MissingError(f"cannot import {module}") from failure
+
+
+def find(path: str) -> Any:
+    """The function with a full name such as "olaconv.ndimage.correlate"."""
+    module, _, name = path.rpartition(".")
+    if not hasattr(load(module), name):
+        raise MissingError(f"there is no {path}")
+    return getattr(load(module), name)
+
+
+def exists(path: str) -> bool:
+    try:
+        find(path)
+    except MissingError:
+        return False
+    return True
+
+
+def calling(path: str, *arguments: object, **keywords: object) -> Prepare:
+    return lambda: partial(find(path), *arguments, **keywords)
+
+
+@dataclass(frozen=True)
+class Setting:
+    on_gpu: bool
+    small: bool  # tiny arrays, which test the board and measure nothing of interest
+
+    @property
+    def arrays(self) -> Any:
+        return load("cupy" if self.on_gpu else "numpy")
+
+    @property
+    def scipy(self) -> str:
+        """The module with SciPy's functions for these arrays."""
+        return "cupyx.scipy" if self.on_gpu else "scipy"
+
+    @property
+    def skimage(self) -> str:
+        return "cucim.skimage" if self.on_gpu else "skimage"
+
+    @property
+    def scipy_name(self) -> str:
+        return "cupy" if self.on_gpu else "scipy"
+
+    @property
+    def skimage_name(self) -> str:
+        return "cucim" if self.on_gpu else "skimage"
+
+
+@dataclass(frozen=True)
+class Peer:
+    name: str
+    prepare: Prepare
+    margin: int = 0  # it has a boundary of its own, so this many rows and columns are not checked
+
+
+@dataclass(frozen=True)
+class Case:
+    ours: Prepare
+    peers: list[Peer]  # the first that runs gives the reference, so the most accurate comes first
+    limit: float  # on the difference from the reference: in levels for integers, else relative L2
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    group: str
+    create: Callable[[Setting], Case]

@@ -1,0 +1,75 @@
+"""The everyday board, on the CPU with tiny arrays."""
+
+import csv
+from pathlib import Path
+
+import pytest
+from programs import BENCH, BUILD, ROOT, assert_refused, run, script
+
+OPTIONS = ["--everyday", "--backend=cpu", "--small", "--bench", BENCH]
+
+# Runs the board on a package with a fault in each of four functions.
+WITH_FAULTS = f"""
+import runpy, sys
+sys.path[:0] = [{str(ROOT / "bench")!r}, {str(BUILD / "python")!r}]
+import olaconv
+
+def raising(failure):
+    def function(*arguments, **keywords):
+        raise failure
+    return function
+
+correlate = olaconv.ndimage.correlate
+olaconv.ndimage.correlate = lambda x, w, mode: correlate(x, w[::-1], mode=mode)
+olaconv.signal.fftconvolve = raising(NotImplementedError("not today"))
+olaconv.nn.conv1d = raising(RuntimeError("broken"))
+del olaconv.nn.conv3d
+runpy.run_path({str(ROOT / "bench/peers.py")!r}, run_name="__main__")
+"""
+
+
+@pytest.fixture
+def board() -> list[str]:
+    if not (BUILD / "python/olaconv/__init__.py").exists():
+        pytest.skip("this build has no Python package")
+    return [*script("bench/peers.py", "torch", "scipy"), *OPTIONS]
+
+
+def read_table(name: str) -> dict[str, dict[str, str]]:
+    lines = [line for line in Path(name).read_text().splitlines() if not line.startswith("#")]
+    return {row["name"]: row for row in csv.DictReader(lines, delimiter="\t")}
+
+
+def test_every_row_agrees_with_its_peers_or_is_missing(board: list[str]) -> None:
+    result = run(*board, "--page=board.md")
+    assert result.returncode == 0, result.stdout + result.stderr
+    rows = read_table("board-everyday.tsv")
+    assert len(rows) == 73
+    assert {row["status"] for row in rows.values()} <= {"ok", "missing"}
+    assert all(row["peer_ms"] != "-" for row in rows.values())
+    assert "does not count" not in result.stdout
+    page = Path("board-everyday.md").read_text()
+    assert all(f"`{name}`" in page for name in rows)
+    assert not Path("board.md").exists()
+
+
+def test_faults_are_shown_and_the_run_goes_on(board: list[str]) -> None:
+    expected = {
+        "nan100-k31": "WRONG",
+        "grey-u8-k5": "WRONG",
+        "short-48k": "refused",
+        "unet3d-f16": "missing",
+        "mamba-k4-bf16": "FAILED",
+        "resnet-1x1-f16": "ok",
+    }
+    result = run(board[0], "-c", WITH_FAULTS, *OPTIONS, *expected, "--tsv=out.tsv")
+    assert result.returncode == 1
+    rows = read_table("out.tsv")
+    assert {name: row["status"] for name, row in rows.items()} == expected
+    assert [name for name, row in rows.items() if row["ms"] != "-"] == ["resnet-1x1-f16"]
+
+
+def test_names_select_groups_and_rows(board: list[str]) -> None:
+    lines = run(*board, "--list", "training", "sobel-f32").stdout.splitlines()
+    assert [line.split("\t")[0] for line in lines] == ["arrays", "training", "training"]
+    assert_refused(*board, "absent", "--tsv=out.tsv", cause='named "absent"')
