@@ -46,6 +46,7 @@ test_sources = files(
   'solvers/random.c',
   'solvers/threads.c',
   'streaming/answers.c',
+  'streaming/containment.c',
   'streaming/feed.c',
   'streaming/real_time.c',
   'streaming/refusals.c',

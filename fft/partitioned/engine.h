@@ -41,7 +41,6 @@ static inline HOST_DEVICE int64_t line_offset(const Lines *lines, int64_t line) 
 /* The caller's filter, as the response to an impulse: a line for each pair of channels. */
 typedef struct Response {
     Lines lines;
-    int64_t parts;
     bool conjugate;
 } Response;
 
@@ -74,7 +73,7 @@ typedef struct Convolver Convolver;
 
 typedef struct Engine {
     int64_t (*most_points)(const DeviceFacts *facts, olaconv_dtype dtype);
-    /* Fills the tables and the filter's spectra, unless the call is cancelled. */
+    /* Fills the tables and all that comes from the filter, unless the call is cancelled. */
     olaconv_status (*create)(Convolver *convolver, const DeviceFacts *facts,
                              const Response *response, struct CUstream_st *stream,
                              Workers *workers);

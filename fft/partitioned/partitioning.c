@@ -23,12 +23,16 @@ static void count_partitions(Partitioning *partitioning) {
     }
 }
 
-/* Gives the place of `count` arrays of `reals` each. */
-static int64_t reserve(Partitioning *partitioning, int64_t count, int64_t reals) {
+/* Gives the place of `count` arrays of `size` bytes each. */
+static int64_t reserve_bytes(Partitioning *partitioning, int64_t count, int64_t size) {
     const int64_t start = partitioning->bytes;
-    const int64_t bytes = saturating_product(count, reals * real_bytes(partitioning->shape.dtype));
+    const int64_t bytes = saturating_product(count, size);
     partitioning->bytes = smaller(round_up(start + bytes, BUFFER_ALIGNMENT), SATURATED);
     return start;
+}
+
+static int64_t reserve(Partitioning *partitioning, int64_t count, int64_t reals) {
+    return reserve_bytes(partitioning, count, reals * real_bytes(partitioning->shape.dtype));
 }
 
 static void lay_out(Partitioning *partitioning) {
@@ -44,12 +48,20 @@ static void lay_out(Partitioning *partitioning) {
         level->sums_at = reserve(partitioning, level->count > 1 ? outputs : 0, reals);
         level->results_at = reserve(partitioning, index > 0 ? outputs : 0, reals);
     }
-    /* A window is read while the block after it arrives. */
-    const int64_t longest = longest_level(partitioning)->size;
-    partitioning->history_length = 3 * longest;
+    /* A window is read while the block after it arrives, and an outlier for `taps` samples. */
+    const int64_t head = partitioning->level[0].size, longest = longest_level(partitioning)->size;
+    partitioning->history_length = larger(3 * longest, round_up(shape->taps + head, longest));
     partitioning->history_at =
         reserve(partitioning, inputs, partitioning->parts * partitioning->history_length);
     partitioning->tables_at = reserve(partitioning, 2 * longest, 2);
+
+    const int64_t planes = inputs * partitioning->parts;
+    partitioning->taps_at = reserve(partitioning, pairs, shape->filter_parts * shape->taps);
+    partitioning->limits_at = reserve(partitioning, shape->groups * shape->inputs, 1);
+    partitioning->reaches_at = reserve_bytes(partitioning, planes, sizeof(Reach));
+    partitioning->contents_at = reserve_bytes(partitioning, planes, head);
+    partitioning->outliers_at = reserve_bytes(
+        partitioning, planes, partitioning->history_length / head * (int64_t)sizeof(OutlierRange));
 }
 
 Partitioning partition_filter(const StreamShape *shape, int64_t block, int64_t most_points) {

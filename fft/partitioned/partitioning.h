@@ -36,13 +36,28 @@ enum { PRODUCTS_IN_A_RUN = 32 };
 /* What a transform and its copies cost for each point, in products of two bins. */
 enum { TRANSFORM_COST = 5 };
 
-/* A *line* is one channel of one batch item, and a *part* its real or its imaginary half. */
+/* A *line* is one channel of one batch item, and a *part* its real or its imaginary half. A
+ * *plane* is one part of one line. */
 typedef struct StreamShape {
     olaconv_dtype dtype;
     int64_t batch, groups;
     int64_t inputs, outputs; /* in one group */
-    int64_t taps;
+    int64_t taps, filter_parts;
 } StreamShape;
+
+/* How far the samples of an input plane reach so far, for guard.h. Each end is the time of the
+ * first output that the latest sample of its kind has no part in. */
+typedef struct Reach {
+    int64_t nonzero_end, nan_end;
+    int64_t outlier_end; /* of those that are not NaN */
+    /* The ends moved during the latest call, in a way that needs a Content for each sample. */
+    bool is_listed;
+} Reach;
+
+/* The samples of a block of the head among which lie all its outliers other than NaN. */
+typedef struct OutlierRange {
+    int32_t first, end;
+} OutlierRange;
 
 /* Fields that end in `_at` count bytes from the start of the state. Each engine orders the bins and
  * the spectra of a line, or of a pair of channels, in its own way. */
@@ -61,10 +76,15 @@ typedef struct Partitioning {
     int levels;
     Level level[MAX_LEVELS];
     int64_t history_length;
-    int64_t history_at; /* [input line][part][time % history_length] */
-    int64_t tables_at;  /* two complex numbers for each tap of the longest partition */
-    int64_t bytes;      /* SATURATED if they cannot be counted */
-    double cost;        /* for each sample, in products of two bins */
+    int64_t history_at;  /* [input line][part][time % history_length] */
+    int64_t tables_at;   /* two complex numbers for each tap of the longest partition */
+    int64_t taps_at;     /* [pair][filter part][tap] */
+    int64_t limits_at;   /* a real for each input channel */
+    int64_t reaches_at;  /* a Reach for each input plane */
+    int64_t contents_at; /* a byte for each input plane and sample of the head's block */
+    int64_t outliers_at; /* an OutlierRange for each block of the head in the history */
+    int64_t bytes;       /* SATURATED if they cannot be counted */
+    double cost;         /* for each sample, in products of two bins */
 } Partitioning;
 
 /* The cheapest levels for calls of `block` samples, with no transform beyond `most_points`. */

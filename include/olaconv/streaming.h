@@ -3,6 +3,9 @@
  * Each call returns as many samples as it is given, with no delay. Joined, and followed by those of
  * olaconv_streaming_flush, they are the OLACONV_FULL result for all the input joined.
  *
+ * Whatever the options, a NaN or an infinity in the input reaches exactly the outputs that the
+ * definition gives, and an output is exactly zero if all the samples under the filter are.
+ *
  * Between create and destroy the library allocates nothing, takes no lock and starts no thread,
  * though on a GPU the CUDA runtime has locks of its own. One thread at a time may use a stream;
  * different streams share nothing.
@@ -77,8 +80,8 @@ typedef struct olaconv_streaming_info {
     int32_t device;             /* OLACONV_DEVICE(ordinal), or 0 on the CPU */
     int64_t pending;            /* the samples that a flush has yet to give */
     int64_t shortest_partition; /* in taps; calls of this many samples waste no work */
-    int64_t longest_partition;  /* a NaN lasts for less than taps + twice this many samples */
-    uint64_t memory_size;       /* bytes of spectra and history, in the memory of the backend */
+    int64_t longest_partition;  /* rounding errors outlast the filter by less than twice this */
+    uint64_t memory_size; /* bytes of spectra, taps and history, in the memory of the backend */
 } olaconv_streaming_info;
 #define OLACONV_STREAMING_INFO_INIT OLACONV_SIZED(olaconv_streaming_info)
 

@@ -27,6 +27,17 @@ def test_blocks_join_into_the_full_convolution(kind: Kind, dtype: str) -> None:
 
 
 @on_every_kind
+def test_nan_infinity_and_silence_are_as_in_a_direct_sum(kind: Kind) -> None:
+    random = np.random.default_rng(0)
+    x, w = random_array(random, 900, "float32"), random_array(random, 100, "float32")
+    x[[70, 300, 350]] = np.nan, np.inf, -np.inf
+    x[600:850] = 0
+    y = feed(kind, Streaming(kind.array(w), operation="convolve", block=64), x)
+    np.testing.assert_allclose(y, np.convolve(x, w), atol=1e-4)
+    assert not y[699:850].any()
+
+
+@on_every_kind
 def test_batches_and_channels(kind: Kind) -> None:
     random = np.random.default_rng(0)
     x, w = random_array(random, (2, 3, 700), "complex128"), random_array(random, (4, 3, 100))

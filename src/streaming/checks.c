@@ -96,10 +96,6 @@ olaconv_status read_streaming_options(olaconv_options *pinned, const olaconv_opt
     if (pinned->algorithm == OLACONV_ALGORITHM_DIRECT)
         return FAIL(OLACONV_ERROR_UNSUPPORTED,
                     "options.algorithm is OLACONV_ALGORITHM_DIRECT; a stream always uses FFTs");
-    if (pinned->non_finite == OLACONV_NON_FINITE_CONTAIN)
-        return FAIL(OLACONV_ERROR_UNSUPPORTED,
-                    "options.non_finite is OLACONV_NON_FINITE_CONTAIN; a stream keeps its past as "
-                    "spectra, from which no output can be computed again");
     return OLACONV_OK;
 }
 

@@ -29,7 +29,8 @@ static Partitioning partition_on(const Device *device, const olaconv_streaming_p
                                .groups = problem->groups,
                                .inputs = problem->filter.shape[1],
                                .outputs = problem->filter.shape[0] / problem->groups,
-                               .taps = problem->filter.shape[2]};
+                               .taps = problem->filter.shape[2],
+                               .filter_parts = is_complex(problem->filter.dtype) ? 2 : 1};
     return partition_filter(&shape, problem->block,
                             engine_of(device)->most_points(&device->facts, shape.dtype));
 }
@@ -69,7 +70,6 @@ static olaconv_status prepare(olaconv_streaming *streaming, const Device *device
                               const olaconv_tensor *tensor, const void *filter,
                               struct CUstream_st *stream) {
     Response response = {.lines = lines_of(tensor, filter),
-                         .parts = is_complex(tensor->dtype) ? 2 : 1,
                          .conjugate = streaming->problem.conjugate && is_complex(tensor->dtype)};
     if (streaming->problem.operation == OLACONV_CORRELATE) {
         response.lines = lines_from(response.lines, tensor->shape[2] - 1, tensor->dtype);

@@ -1,5 +1,4 @@
 /* Containment of NaN and infinity. The verifier wants each exactly where the reference has it. */
-#include "olaconv/streaming.h"
 #include "tests/support/generator.h"
 
 #include <inttypes.h>
@@ -257,15 +256,6 @@ Test(refusals, settings_for_non_finite_values) {
     problem.skip_zero_taps = -1;
     EXPECT_REFUSAL(olaconv_plan_create(&plan, &problem, NULL), OLACONV_ERROR_INVALID,
                    "problem.skip_zero_taps is -1");
-
-    olaconv_streaming_problem live = OLACONV_STREAMING_PROBLEM_INIT;
-    olaconv_streaming *streaming;
-    live.operation = OLACONV_CONVOLVE;
-    live.filter = olaconv_packed(OLACONV_F32, 3, (int64_t[]){1, 1, 2});
-    const olaconv_weights taps = {.struct_size = sizeof taps, .values = (float[]){1, 1}};
-    options.non_finite = OLACONV_NON_FINITE_CONTAIN;
-    EXPECT_REFUSAL(olaconv_streaming_create(&streaming, &live, &options, &taps, NULL),
-                   OLACONV_ERROR_UNSUPPORTED, "options.non_finite");
 }
 
 Test(reports, a_spread_nan_is_a_mismatch) {

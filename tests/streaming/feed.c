@@ -3,6 +3,7 @@
 #include "olaconv/verify.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 static Buffer open_buffer(olaconv_dtype dtype, const int64_t shape[3], Layout layout, int device) {
     olaconv_tensor tensor = olaconv_packed(dtype, 3, shape);
@@ -117,11 +118,7 @@ static const void *image_of(const Buffer *buffer) {
     return buffer->image + buffer->origin;
 }
 
-void feed_verify(Feed *feed) {
-    buffer_download(&feed->output);
-    cr_assert(buffer_gaps_are_intact(&feed->output), "a stream wrote outside its output");
-    cr_assert(buffer_is_unchanged(&feed->input), "a stream changed its input");
-
+static olaconv_problem whole_problem(const Feed *feed) {
     olaconv_problem whole = OLACONV_PROBLEM_INIT;
     whole.operation = feed->problem.operation;
     whole.input = feed->input.tensor;
@@ -130,6 +127,25 @@ void feed_verify(Feed *feed) {
     whole.conjugate = feed->problem.conjugate;
     ASSERT_OK(olaconv_set_mode(&whole, OLACONV_FULL));
     whole.output = feed->output.tensor;
+    return whole;
+}
+
+double *feed_reference(const Feed *feed) {
+    const olaconv_problem whole = whole_problem(feed);
+    olaconv_weights weights = OLACONV_WEIGHTS_INIT;
+    weights.values = image_of(&feed->filter);
+    double *reals = malloc((size_t)buffer_reals(&feed->output) * sizeof *reals);
+    cr_assert_not_null(reals);
+    ASSERT_OK(olaconv_reference(&whole, image_of(&feed->input), &weights, reals));
+    return reals;
+}
+
+void feed_verify(Feed *feed) {
+    buffer_download(&feed->output);
+    cr_assert(buffer_gaps_are_intact(&feed->output), "a stream wrote outside its output");
+    cr_assert(buffer_is_unchanged(&feed->input), "a stream changed its input");
+
+    const olaconv_problem whole = whole_problem(feed);
     olaconv_options options = OLACONV_OPTIONS_INIT;
     options.backend = OLACONV_BACKEND_CPU;
     options.algorithm = OLACONV_ALGORITHM_FFT;

@@ -55,6 +55,9 @@ int64_t feed_flush(Feed *feed, int64_t capacity);
 /* The rest of the input and then the tail, in pieces of random lengths up to `most`. */
 void feed_finish(Feed *feed, int64_t most, uint64_t seed);
 
+/* The one-shot result by the definition, numbered as the output's reals. The caller frees it. */
+double *feed_reference(const Feed *feed);
+
 /* Downloads the output, which must be the one-shot result within the verifier's FFT bounds. */
 void feed_verify(Feed *feed);
 

@@ -28,7 +28,7 @@ STREAMING_TEST(a_reset_or_a_whole_flush_starts_afresh) {
 
     feed_start(&used);
     for (int resets = 0; resets < 2; resets++) {
-        fill_input(&used, NAN);
+        fill_input(&used, resets ? NAN : INFINITY);
         used.done = 0;
         feed_process(&used, 487);
         feed_flush(&used, resets ? 700 : 899);
@@ -58,12 +58,14 @@ STREAMING_TEST(input_after_part_of_a_flush_follows_silence) {
     feed_close(&feed);
 }
 
-STREAMING_TEST(a_nan_stays_in_its_channel_and_washes_out) {
+STREAMING_TEST(a_nan_changes_no_bit_outside_its_footprint) {
     Signals signals = three_channels;
     signals.groups = signals.batch = 2;
     Feed clean = feed_open(route, signals), spoilt = feed_open(route, signals);
     const int64_t line = 2, when = 70, total = clean.output.tensor.shape[2];
+    buffer_set(&clean.input, line * signals.length + when, 0);
     buffer_set(&spoilt.input, line * signals.length + when, NAN);
+    spoilt.options.non_finite = OLACONV_NON_FINITE_CONTAIN;
     Feed *feeds[] = {&clean, &spoilt};
     for (int index = 0; index < LENGTH_OF(feeds); index++) {
         feed_start(feeds[index]);
@@ -73,16 +75,13 @@ STREAMING_TEST(a_nan_stays_in_its_channel_and_washes_out) {
     }
 
     const olaconv_streaming_info info = feed_info(&spoilt);
-    const int64_t end = when + signals.taps + 2 * info.longest_partition;
-    cr_assert(info.longest_partition > info.shortest_partition && end < total);
+    cr_assert_gt(info.longest_partition, info.shortest_partition);
     int64_t wrong = 0;
     for (int64_t real = 0; real < buffer_reals(&clean.output); real++) {
         const int64_t time = real % total;
         const double value = buffer_get(&spoilt.output, real);
-        if (real / total != line || time <= when - info.shortest_partition || time >= end)
-            wrong += value != buffer_get(&clean.output, real);
-        else if (time >= when && time < when + signals.taps)
-            wrong += !isnan(value);
+        const bool is_reached = real / total == line && time >= when && time < when + signals.taps;
+        wrong += is_reached ? !isnan(value) : value != buffer_get(&clean.output, real);
     }
     cr_expect_eq(wrong, 0);
     feed_close(&clean);

@@ -1,5 +1,6 @@
 /* Runs a live stream's tasks on the caller's thread. */
 #include "fft/partitioned/cpu/stages.h"
+#include "fft/partitioned/guard.h"
 #include "runtime/error.h"
 
 #include <stdlib.h>
@@ -66,6 +67,22 @@ static bool equip(CpuState *bench, const Partitioning *partitioning, const Devic
     return true;
 }
 
+static void prepare_guard(const Convolver *convolver, const Response *response, Workers *workers) {
+    const Guard guard = {&convolver->partitioning, convolver->state};
+    const StreamShape *shape = &convolver->partitioning.shape;
+    const int64_t piece = divide_up(1 << 18, shape->outputs);
+    for (int64_t channel = 0; channel < shape->groups * shape->inputs; channel++) {
+        double gain = 0;
+        for (int64_t first = 0; first < shape->taps; first += piece) {
+            if (!workers_poll(workers, 0))
+                return;
+            gain +=
+                keep_taps(&guard, response, channel, first, smaller(first + piece, shape->taps), 1);
+        }
+        set_limit(&guard, channel, gain);
+    }
+}
+
 static olaconv_status create(Convolver *convolver, const DeviceFacts *facts,
                              const Response *response, struct CUstream_st *stream,
                              Workers *workers) {
@@ -78,6 +95,7 @@ static olaconv_status create(Convolver *convolver, const DeviceFacts *facts,
     for (int64_t done = 0; done < bytes && workers_poll(workers, 0); done += piece)
         memset((char *)convolver->state + done, 0, (size_t)smaller(piece, bytes - done));
     bench->kernels->prepare(convolver, response, workers);
+    prepare_guard(convolver, response, workers);
     return OLACONV_OK;
 }
 
@@ -91,6 +109,20 @@ static void destroy(Convolver *convolver) {
     free(bench);
 }
 
+static void correct(const Convolver *convolver, const StageTask *task) {
+    const Guard guard = {&convolver->partitioning, convolver->state};
+    double values[256];
+    for (int64_t line = task->first; line < task->end; line++) {
+        for (int64_t part = 0; part < convolver->partitioning.parts; part++) {
+            if (!needs_correction(&guard, task, line, part))
+                continue;
+            for (int64_t first = task->from; first < task->to; first += LENGTH_OF(values))
+                correct_outputs(&guard, task, line, part, first, values,
+                                (int)smaller(LENGTH_OF(values), task->to - first));
+        }
+    }
+}
+
 static olaconv_status run(const Convolver *convolver, const StageTask *task,
                           struct CUstream_st *stream) {
     (void)stream;
@@ -99,6 +131,9 @@ static olaconv_status run(const Convolver *convolver, const StageTask *task,
     set_arithmetic_mode(mode | FLUSH_DENORMALS);
     bench->kernels->run[task->stage](convolver, task);
     set_arithmetic_mode(mode);
+    /* In the caller's mode, since infinity times a tap that was flushed to zero would be NaN. */
+    if (task->level == 0 && task->stage == STAGE_INVERSE)
+        correct(convolver, task);
     return OLACONV_OK;
 }
 

@@ -5,6 +5,7 @@
  * sequentially. */
 #include "fft/partitioned/cpu/stages.h"
 
+#include "fft/partitioned/guard.h"
 #include "internal/cpu/vector.h"
 
 enum { BIN_RUN_VECTORS = 2, BIN_RUN_LENGTH = BIN_RUN_VECTORS * LANES };
@@ -102,7 +103,7 @@ static inline void load_partition(Real *window, const Partitioning *partitioning
     const int64_t count = smaller(level->size, partitioning->shape.taps - first);
     const Real *taps = (const Real *)lines->data + line_offset(lines, pair) + first * lines->stride;
     clear_reals(window, 2 * level->points);
-    for (int64_t part = 0; part < response->parts; part++)
+    for (int64_t part = 0; part < partitioning->shape.filter_parts; part++)
         copy_reals(window + part * level->points, 1, taps + part, lines->stride, count);
     for (int64_t n = 0; response->conjugate && n < count; n++)
         window[level->points + n] = -window[level->points + n];
@@ -194,6 +195,27 @@ SPECIALISED BinRun sum_terms(const Terms *terms, int64_t bin_run) {
 
 /* ---- Stages ---- */
 
+/* Both comparisons are always made, so that loops vectorise. */
+static inline int is_within(Real sample, Real limit) {
+    return (sample <= limit) & (sample >= -limit);
+}
+
+static inline Census census_of(const Real *samples, int64_t count, Real limit) {
+    int zeros = 0, ordinary = 0;
+    for (int64_t i = 0; i < count; i++) {
+        zeros += samples[i] == 0;
+        ordinary += is_within(samples[i], limit);
+    }
+    return (Census){
+        .has_zero = zeros > 0, .has_nonzero = zeros < count, .has_outlier = ordinary < count};
+}
+
+static inline void copy_without_outliers(Real *restrict to, const Real *restrict from,
+                                         int64_t count, Real limit) {
+    for (int64_t i = 0; i < count; i++)
+        to[i] = is_within(from[i], limit) ? from[i] : 0;
+}
+
 static void run_forward(const Convolver *convolver, const StageTask *task) {
     const CpuState *bench = convolver->own;
     const Partitioning *partitioning = &convolver->partitioning;
@@ -201,24 +223,30 @@ static void run_forward(const Convolver *convolver, const StageTask *task) {
     const Lines *input = &task->samples;
     const int64_t size = level->size, length = partitioning->history_length;
     const int64_t later = task->block * size % length, earlier = (later + length - size) % length;
+    const Guard guard = {partitioning, convolver->state};
 
     for (int64_t line = task->first; line < task->end; line++) {
+        const Real limit = (Real)limit_of(&guard, line);
         for (int64_t part = 0; part < partitioning->parts; part++) {
-            Real *history = (Real *)state_at(convolver, partitioning->history_at) +
-                            (line * partitioning->parts + part) * length;
+            const int64_t plane = line * partitioning->parts + part;
+            Real *history = (Real *)state_at(convolver, partitioning->history_at) + plane * length;
             if (input->data)
                 copy_reals(history + later + task->from, 1,
                            (const Real *)input->data + line_offset(input, line) + part,
                            input->stride, task->to - task->from);
             else
                 clear_reals(history + later + task->from, task->to - task->from);
+            if (task->level == 0)
+                note_samples(&guard, task, plane,
+                             census_of(history + later + task->from, task->to - task->from, limit),
+                             limit);
 
             Real *window = (Real *)bench->window + part * 2 * size;
             if (task->block > 0)
-                copy_reals(window, 1, history + earlier, 1, size);
+                copy_without_outliers(window, history + earlier, size, limit);
             else
                 clear_reals(window, size);
-            copy_reals(window + size, 1, history + later, 1, task->to);
+            copy_without_outliers(window + size, history + later, task->to, limit);
             clear_reals(window + size + task->to, size - task->to);
         }
         keep_spectrum(convolver, task->level, state_at(convolver, level->delay_line_at), line,

@@ -52,7 +52,9 @@ static olaconv_status create_in(const Convolver *convolver, const Response &resp
         const int64_t windows = shape.groups * shape.outputs * shape.inputs * at.level.count;
         TRY(launch(transform_partitions<Real>, window_grid(at, windows), stream, at, response));
     }
-    return OLACONV_OK;
+    constexpr int THREADS = 256;
+    const Grid channels = {shape.groups * shape.inputs, THREADS, THREADS * sizeof(double)};
+    return launch(prepare_guard<Real>, channels, stream, longest, response);
 }
 
 static olaconv_status create(Convolver *convolver, const DeviceFacts *, const Response *response,

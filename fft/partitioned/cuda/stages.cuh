@@ -4,7 +4,7 @@
 #define OLACONV_FFT_PARTITIONED_CUDA_STAGES_CUH
 
 #include "fft/partitioned/cuda/window.cuh"
-#include "fft/partitioned/engine.h"
+#include "fft/partitioned/guard.h"
 #include "runtime/cuda/launch.cuh"
 
 // The launch bounds ask for only one such block on a multiprocessor, because with two the
@@ -19,6 +19,8 @@ struct LevelState {
     Partitioning partitioning;
     Level level;
     char *state;
+
+    __device__ __forceinline__ Guard guard() const { return {&partitioning, state}; }
 
     __device__ __forceinline__ Bin *roots() const {
         return reinterpret_cast<Bin *>(state + partitioning.tables_at);
@@ -100,13 +102,31 @@ static __global__ void __launch_bounds__(MAX_WINDOW_THREADS, 1)
     const int64_t first = level.first_tap + blockIdx.x % level.count * level.size;
     for (int part = 0; part < at.partitioning.parts; part++) {
         for (int n = threadIdx.x; n < level.size; n += blockDim.x) {
-            const bool exists = part < response.parts && first + n < at.partitioning.shape.taps;
+            const bool exists =
+                part < at.partitioning.shape.filter_parts && first + n < at.partitioning.shape.taps;
             const Real tap = exists ? taps[(first + n) * lines.stride + part] : 0;
             window.sample(false, n, part) = part == 1 && response.conjugate ? -tap : tap;
             window.sample(true, n, part) = 0;
         }
     }
     at.keep(window, at.spectrum(level.filter_at, blockIdx.x));
+}
+
+// A block for each input channel, with a double of shared memory for each thread.
+template <class Real>
+static __global__ void prepare_guard(const __grid_constant__ LevelState<Real> at,
+                                     const __grid_constant__ Response response) {
+    const Guard guard = at.guard();
+    double *gains = reinterpret_cast<double *>(dynamic_shared());
+    gains[threadIdx.x] = keep_taps(&guard, &response, blockIdx.x, threadIdx.x,
+                                   at.partitioning.shape.taps, blockDim.x);
+    __syncthreads();
+    if (threadIdx.x > 0)
+        return;
+    double gain = 0;
+    for (unsigned thread = 0; thread < blockDim.x; thread++)
+        gain += gains[thread];
+    set_limit(&guard, blockIdx.x, gain);
 }
 
 // A block for each input line.
@@ -122,10 +142,14 @@ static __global__ void __launch_bounds__(MAX_WINDOW_THREADS, 1)
     const Real *input = static_cast<const Real *>(task.samples.data);
     if (input)
         input += line_offset(&task.samples, line);
+    const Guard guard = at.guard();
+    const Real limit = static_cast<Real>(limit_of(&guard, line));
 
     for (int part = 0; part < at.partitioning.parts; part++) {
-        Real *history = reinterpret_cast<Real *>(at.state + at.partitioning.history_at) +
-                        (line * at.partitioning.parts + part) * length;
+        const int64_t plane = line * at.partitioning.parts + part;
+        Real *history =
+            reinterpret_cast<Real *>(at.state + at.partitioning.history_at) + plane * length;
+        Census census = {};
         for (int n = threadIdx.x; n < level.size; n += blockDim.x) {
             const bool is_new = n >= task.from && n < task.to;
             const Real old = task.block > 0 ? history[earlier + n] : 0;
@@ -133,11 +157,24 @@ static __global__ void __launch_bounds__(MAX_WINDOW_THREADS, 1)
                                : is_new && input
                                    ? input[(n - task.from) * task.samples.stride + part]
                                    : 0;
-            if (is_new)
+            const bool is_outlier = !(fabs(value) <= limit);
+            if (is_new) {
                 history[later + n] = value;
-            window.sample(false, n, part) = old;
-            window.sample(true, n, part) = value;
+                census.has_zero |= value == 0;
+                census.has_nonzero |= value != 0;
+                census.has_outlier |= is_outlier;
+            }
+            window.sample(false, n, part) = fabs(old) <= limit ? old : 0;
+            window.sample(true, n, part) = is_outlier ? 0 : value;
         }
+        if (task.level > 0)
+            continue;
+        // These barriers also show the whole block's new history to thread 0.
+        census.has_zero = __syncthreads_or(census.has_zero);
+        census.has_nonzero = __syncthreads_or(census.has_nonzero);
+        census.has_outlier = __syncthreads_or(census.has_outlier);
+        if (threadIdx.x == 0)
+            note_samples(&guard, &task, plane, census, limit);
     }
     at.keep(window,
             at.spectrum(level.delay_line_at, line * level.count + task.block % level.count));
@@ -188,6 +225,14 @@ static __global__ void __launch_bounds__(MAX_WINDOW_THREADS, 1)
                 if (time >= partitioning.level[index].first_tap)
                     sum += at.results(partitioning.level[index], plane, time)[n];
             output[(n - task.from) * task.samples.stride + part] = sum;
+        }
+        // Each thread corrects the outputs that it wrote, so no barrier is needed.
+        const Guard guard = at.guard();
+        if (!needs_correction(&guard, &task, line, part))
+            continue;
+        for (int64_t n = task.from + threadIdx.x; n < task.to; n += blockDim.x) {
+            double value = 0;
+            correct_outputs(&guard, &task, line, part, n, &value, 1);
         }
     }
 }
