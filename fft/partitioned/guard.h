@@ -18,6 +18,13 @@
 #include <float.h>
 #include <math.h>
 
+/* For a rare path's loop. Unrolled, it would cost its kernel registers on every call. */
+#ifdef __CUDA_ARCH__
+#define NOT_UNROLLED _Pragma("unroll 1")
+#else
+#define NOT_UNROLLED
+#endif
+
 typedef struct Guard {
     const Partitioning *partitioning;
     char *state;
@@ -197,6 +204,7 @@ static inline HOST_DEVICE bool needs_correction(const Guard *guard, const StageT
                                                 int64_t line, int64_t part) {
     const int64_t start = task->block * guard->partitioning->level[0].size;
     bool may_be_silent = true;
+    NOT_UNROLLED
     for (int64_t index = 0, count = source_count(guard); index < count; index++) {
         const Reach *reach = reach_of(guard, source_of(guard, line, part, index).plane);
         if (larger(reach->nan_end, reach->outlier_end) > start + task->from)
@@ -225,15 +233,18 @@ static inline HOST_DEVICE void add_outliers(const Guard *guard, const Source *so
     const void *filter = plain_taps(guard, source->pair, source->filter_part);
 
     int64_t slot = history_slot(guard, source->plane, time / size);
+    NOT_UNROLLED
     for (int64_t start = time / size * size; start >= 0 && start + size + taps > time + 1;
          start -= size, slot = slot > first_slot ? slot - 1 : last_slot) {
         const OutlierRange outliers = *outliers_in(guard, slot);
         if (outliers.end > 0 && are_all_nan(values, count))
             return;
+        NOT_UNROLLED
         for (int64_t n = outliers.first; n < outliers.end; n++) {
             const double sample = source->sign * history_sample(guard, slot, n);
             const int64_t delay = time - start - n;
             const int64_t end = fabs(sample) > limit ? smaller(count, taps - delay) : 0;
+            NOT_UNROLLED
             for (int64_t i = larger(0, -delay); i < end; i++)
                 values[i] += sample * load_real(guard, filter, delay + i);
         }
@@ -252,6 +263,7 @@ static inline HOST_DEVICE void correct_outputs(const Guard *guard, const StageTa
     for (int i = 0; i < count; i++)
         values[i] = 0 * fabs(load_real(guard, output->data, offset + i * output->stride));
 
+    NOT_UNROLLED
     for (int64_t index = 0; index < source_count(guard); index++) {
         const int64_t plane = source_of(guard, line, part, index).plane;
         const Reach reach = *reach_of(guard, plane);
@@ -264,6 +276,7 @@ static inline HOST_DEVICE void correct_outputs(const Guard *guard, const StageTa
                 values[i] = load_real(guard, output->data, offset + i * output->stride);
         }
     }
+    NOT_UNROLLED
     for (int64_t index = 0; index < source_count(guard); index++) {
         const Source source = source_of(guard, line, part, index);
         if (reach_of(guard, source.plane)->outlier_end > time)

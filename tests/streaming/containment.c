@@ -88,6 +88,18 @@ static void plant_huge_samples(Feed *feed, Random *random) {
     buffer_set(&feed->input, any_real(&feed->input, random), largest / 100);
 }
 
+/* Runs of one kind of sample, which span blocks and calls and may overlap. */
+static void plant_bursts(Feed *feed, Random *random) {
+    const double values[] = {0, INFINITY, 0, -INFINITY, NAN};
+    const int64_t reals = buffer_reals(&feed->input);
+    for (int index = 0; index < LENGTH_OF(values); index++) {
+        const int64_t first = any_real(&feed->input, random);
+        const int64_t end = smaller(reals, first + random_between(random, 2, 70));
+        for (int64_t real = first; real < end; real++)
+            buffer_set(&feed->input, real, values[index]);
+    }
+}
+
 /* In every line: a late start, then gaps one short of the filter's length and well beyond it. */
 static void plant_silence(Feed *feed, Random *random) {
     const int64_t taps = feed->filter.tensor.shape[2], length = feed->input.tensor.shape[2];
@@ -112,13 +124,17 @@ STREAMING_TEST(huge_samples_are_contained) {
     check_every_shape(route, plant_huge_samples);
 }
 
+STREAMING_TEST(bursts_are_contained) {
+    check_every_shape(route, plant_bursts);
+}
+
 STREAMING_TEST(silence_is_exact) {
     check_every_shape(route, plant_silence);
 }
 
 /* Whether a transform overflows depends on the filter's gain too. */
 STREAMING_TEST(a_huge_signal_has_finite_means) {
-    const double levels[][2] = {{1e37, 1.0 / 200}, {1e20, 1e15}};
+    const double levels[][2] = {{1e38, 1.0 / 200}, {1e20, 1e15}};
     for (int index = 0; index < LENGTH_OF(levels); index++) {
         Feed feed = feed_open(route, (Signals){.taps = 200, .length = 500, .block = 32});
         pattern_fill(&feed.input, FLAT, levels[index][0], 3);

@@ -226,11 +226,14 @@ static __global__ void __launch_bounds__(MAX_WINDOW_THREADS, 1)
                     sum += at.results(partitioning.level[index], plane, time)[n];
             output[(n - task.from) * task.samples.stride + part] = sum;
         }
-        // Each thread corrects the outputs that it wrote, so no barrier is needed.
-        const Guard guard = at.guard();
+    }
+
+    // Each thread corrects the outputs that it wrote, so no barrier is needed.
+    const Guard guard = at.guard();
+    for (int part = 0; task.level == 0 && part < partitioning.parts; part++) {
         if (!needs_correction(&guard, &task, line, part))
             continue;
-        for (int64_t n = task.from + threadIdx.x; n < task.to; n += blockDim.x) {
+        for (int n = static_cast<int>(task.from + threadIdx.x); n < task.to; n += blockDim.x) {
             double value = 0;
             correct_outputs(&guard, &task, line, part, n, &value, 1);
         }
