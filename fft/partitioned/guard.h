@@ -243,7 +243,8 @@ static inline HOST_DEVICE void add_outliers(const Guard *guard, const Source *so
         for (int64_t n = outliers.first; n < outliers.end; n++) {
             const double sample = source->sign * history_sample(guard, slot, n);
             const int64_t delay = time - start - n;
-            const int64_t end = fabs(sample) > limit ? smaller(count, taps - delay) : 0;
+            const int64_t reached = fabs(sample) > limit ? taps - delay : 0;
+            const int64_t end = count < reached ? count : reached;
             NOT_UNROLLED
             for (int64_t i = larger(0, -delay); i < end; i++)
                 values[i] += sample * load_real(guard, filter, delay + i);
