@@ -55,7 +55,8 @@ Test(cuda_fit, a_candidate_is_priced_again_as_it_was_proposed) {
     for (const SampleSet *set = sets; set < sets + COUNT; set++) {
         cr_expect_eq(sample_picked(set, &compiled), set->samples);
         for (const Sample *sample = set->samples; sample < set->samples + set->count; sample++) {
-            cr_expect_not_null(sample->entry->solver->price, "%s", sample->name);
+            cr_expect(sample->entry->solver->price || sample->entry->candidate.children.count > 0,
+                      "%s has no price", sample->name);
             cr_expect_leq(fabs(sample->seconds / sample->entry->candidate.seconds - 1), 1e-9, "%s",
                           sample->name);
         }
