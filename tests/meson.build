@@ -42,6 +42,7 @@ test_sources = files(
   'solvers/non_finite.c',
   'solvers/overlap_save.c',
   'solvers/plans.c',
+  'solvers/promise.c',
   'solvers/properties.c',
   'solvers/random.c',
   'solvers/threads.c',

@@ -21,7 +21,8 @@ static const char usage[] =
     "\n"
     "  --backend cpu|cuda      default: cuda if there is a GPU\n"
     "  --precision WORD        default, strict (plain float32 only) or fast (rounded operands)\n"
-    "  --contain               keep NaN and infinity to the outputs that the definition gives\n"
+    "  --contain               keep NaN and infinity under the filter (the default)\n"
+    "  --bare                  let an FFT spread NaN, infinity and its rounding errors\n"
     "  --workspace-limit SIZE  bytes, with an optional K, M or G; or none\n"
     "  --threads N             the most for work on the host (default: one on each processor)\n"
     "  --instructions WORD     the CPU's: auto, portable, avx2 or avx512\n"
@@ -70,7 +71,8 @@ static const struct option long_options[] = {
     {"block", required_argument, NULL, 'B'},
     {"calls", required_argument, NULL, 'C'},
     {"channels", required_argument, NULL, 'H'},
-    {"contain", no_argument, NULL, 'F'},
+    {"bare", no_argument, NULL, 'F'},
+    {"contain", no_argument, NULL, 'c'},
     {"data", required_argument, NULL, 'D'},
     {"device-memory", required_argument, NULL, 'd'},
     {"file", required_argument, NULL, 'f'},
@@ -109,12 +111,12 @@ typedef struct Command {
 } Command;
 
 static const Command commands[] = {
-    {"crossover", "bpwTilNOotgF", NO_ARGUMENTS, run_crossover},
-    {"suite", "bpwTilNOotasDnFm", FILE_AND_ROW_NAMES, run_suite},
-    {"host", "pwTlNOotasDdFm", FILE_AND_ROW_NAMES, run_host},
-    {"solvers", "bpwTilNOotasDvfF", ROW_NAMES, run_solvers},
-    {"regret", "bpwTilNOtFvPSr", NO_ARGUMENTS, run_regret},
-    {"fit", "pwlNOtFvPSAf", MODEL_NAMES, run_fit},
+    {"crossover", "bpwTilNOotgFc", NO_ARGUMENTS, run_crossover},
+    {"suite", "bpwTilNOotasDnFcm", FILE_AND_ROW_NAMES, run_suite},
+    {"host", "pwTlNOotasDdFcm", FILE_AND_ROW_NAMES, run_host},
+    {"solvers", "bpwTilNOotasDvfFc", ROW_NAMES, run_solvers},
+    {"regret", "bpwTilNOtFcvPSr", NO_ARGUMENTS, run_regret},
+    {"fit", "pwlNOtFcvPSAf", MODEL_NAMES, run_fit},
     {"streaming", "biNBCHIKR", NO_ARGUMENTS, run_streaming},
     {"workloads", "", FILE_AND_ROW_NAMES, run_workloads},
 };
@@ -180,6 +182,9 @@ static void apply_option(Settings *settings, const struct option *option, const 
     case 'B':
         settings->stream.block = parse_count(option->name, value);
         break;
+    case 'c':
+        options->non_finite = OLACONV_NON_FINITE_CONTAIN;
+        break;
     case 'C':
         settings->stream.calls = parse_count(option->name, value);
         break;
@@ -205,7 +210,7 @@ static void apply_option(Settings *settings, const struct option *option, const 
         settings->file = value;
         break;
     case 'F':
-        options->non_finite = OLACONV_NON_FINITE_CONTAIN;
+        options->non_finite = OLACONV_NON_FINITE_MAY_SPREAD;
         break;
     case 'g':
         settings->svg_path = value;

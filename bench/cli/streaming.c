@@ -78,6 +78,7 @@ static olaconv_status verify(const Run *run, olaconv_report *report) {
     olaconv_options options = OLACONV_OPTIONS_INIT;
     options.backend = OLACONV_BACKEND_CPU;
     options.algorithm = OLACONV_ALGORITHM_FFT;
+    options.non_finite = OLACONV_NON_FINITE_MAY_SPREAD; /* a stream has a bare FFT's bounds */
     if (!status)
         status = olaconv_verify(&whole, &options, input, &run->weights, output, report);
     free(input);

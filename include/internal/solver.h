@@ -144,8 +144,9 @@ typedef struct Job {
     const Candidate *candidate;
     void *state; /* from create */
     const void *filter;
-    const void *repair; /* as internal/repair.h lays it out, or NULL */
-    const void *bias;   /* as olaconv_weights has these two */
+    const void *repair;  /* as internal/repair.h lays it out, or NULL */
+    struct Guard *guard; /* internal/guard.h; NULL for a bare FFT, and on a GPU */
+    const void *bias;    /* as olaconv_weights has these two */
     const float *scales;
     const void *input;
     void *output;

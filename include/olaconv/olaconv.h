@@ -247,8 +247,10 @@ typedef enum olaconv_instructions {
 
 /* Where a NaN or an infinity in the input, the fill value or the filter may go. */
 typedef enum olaconv_non_finite {
-    OLACONV_NON_FINITE_MAY_SPREAD = 0, /* over an FFT's block */
-    OLACONV_NON_FINITE_CONTAIN = 1,    /* to exactly the outputs that the definition gives */
+    OLACONV_NON_FINITE_DEFAULT = 0, /* as the next */
+    OLACONV_NON_FINITE_CONTAIN = 1, /* to exactly the outputs that the definition gives */
+    /* Asks for a bare FFT, which spreads them, and its rounding errors, over its block. */
+    OLACONV_NON_FINITE_MAY_SPREAD = 2,
 } olaconv_non_finite;
 
 /* How the planner finds the fastest candidate. */

@@ -43,7 +43,8 @@ constexpr Choice efforts[] = {{"estimate", OLACONV_EFFORT_ESTIMATE},
                               {"measure", OLACONV_EFFORT_MEASURE}};
 constexpr Choice filter_uses[] = {{"once", OLACONV_FILTER_USE_ONCE},
                                   {"many", OLACONV_FILTER_USE_MANY}};
-constexpr Choice non_finites[] = {{"spread", OLACONV_NON_FINITE_MAY_SPREAD},
+constexpr Choice non_finites[] = {{"auto", OLACONV_NON_FINITE_DEFAULT},
+                                  {"spread", OLACONV_NON_FINITE_MAY_SPREAD},
                                   {"contain", OLACONV_NON_FINITE_CONTAIN}};
 
 [[noreturn]] void refuse(const char *field, nb::handle value, const std::string &rule) {

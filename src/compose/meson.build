@@ -1,3 +1,11 @@
 common_sources += files('convert.c', 'pointwise_cpu.c', 'repair.c', 'repair_cpu.c', 'wrapper.c')
+common_sources += files(
+  'guard/double_fft.c',
+  'guard/guard.c',
+  'guard/outliers.c',
+  'guard/patch.c',
+  'guard/refine.c',
+  'guard/summary.c',
+)
 cpu_kernel_sources += files('repair_cpu_sums.c')
 kernel_sources += files('pointwise_gpu.cu', 'repair_gpu.cu')

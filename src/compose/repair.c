@@ -3,10 +3,13 @@
  *
  * No sum or product turns a value that is not finite into one that is. So a finite result has met
  * none, and is right. An FFT needs the repair, and a direct solver only if terms are skipped. A
- * candidate that `repairs_itself` needs no pass, and gets only the taps for its repair. */
+ * candidate that `repairs_itself` needs no pass, and gets only the taps for its repair.
+ *
+ * An FFT on the CPU gets the guard of guard/guard.h instead, which also keeps it accurate. */
 #include "direct/cpu/taps.h"
 #include "internal/gpu_cost.h"
 #include "runtime/error.h"
+#include "src/compose/guard/guard.h"
 #include "src/compose/segments.h"
 #include "src/compose/wrapper.h"
 
@@ -14,10 +17,14 @@
 enum { MAX_SEGMENT_RESULTS = 128 };
 
 /* What a repair within the solver's kernel adds to its time. */
-static const double OWN_REPAIR_SHARE = 0.03;
+static const double OWN_REPAIR_SHARE = 0.03, GUARD_SHARE = 0.1;
 
 static bool spreads(const Solver *solver) {
     return solver->algorithm == OLACONV_ALGORITHM_FFT;
+}
+
+static bool is_guarded(const Solver *solver) {
+    return spreads(solver) && solver->backend == OLACONV_BACKEND_CPU;
 }
 
 /* These can turn -infinity into a finite number. */
@@ -94,7 +101,8 @@ static int64_t repair_bytes(const Solver *solver, const Geometry *geometry) {
             ? real_taps_bytes(geometry)
             : saturating_product(channel_pair_count(geometry) * tap_count(geometry),
                                  element_bytes(geometry->tap_dtype));
-    return scopes_bytes(geometry) + round_up(taps, BUFFER_ALIGNMENT);
+    return scopes_bytes(geometry) + round_up(taps, BUFFER_ALIGNMENT) +
+           (is_guarded(solver) ? guard_bytes(geometry) : 0);
 }
 
 static void offer_with_repair(const Request *request, Node *child, const void *context) {
@@ -103,9 +111,12 @@ static void offer_with_repair(const Request *request, Node *child, const void *c
     Candidate candidate = named_after(child);
     candidate.repairs_itself = inner->repairs_itself;
     candidate.filter_bytes = repair_bytes(child->solver, request->geometry);
-    candidate.seconds = inner->repairs_itself ? OWN_REPAIR_SHARE * inner->seconds
-                                              : repair_seconds(child->solver, request->facts,
-                                                               request->geometry, inner);
+    candidate.seconds = is_guarded(child->solver) ? GUARD_SHARE * inner->seconds
+                        : inner->repairs_itself   ? OWN_REPAIR_SHARE * inner->seconds
+                                                  : repair_seconds(child->solver, request->facts,
+                                                                   request->geometry, inner);
+    _Static_assert(sizeof *request->facts <= sizeof candidate.parameters, "the guard needs them");
+    memcpy(candidate.parameters, request->facts, sizeof *request->facts);
     add_child(&candidate, child, 1);
     request->offer(request, &candidate);
 }
@@ -132,11 +143,19 @@ static olaconv_status prepare_filter(const FilterJob *job) {
     if (solver->backend == OLACONV_BACKEND_CUDA)
         return prepare_repair_on_gpu(job, least);
 #endif
-    return prepare_repair_on_cpu(job, least);
+    TRY(prepare_repair_on_cpu(job, least));
+    if (is_guarded(solver))
+        prepare_guard(job);
+    return OLACONV_OK;
 }
 
 static olaconv_status run(const Job *job) {
     const Node *child = job->candidate->children.node[0];
+    if (is_guarded(child->solver)) {
+        DeviceFacts facts;
+        memcpy(&facts, job->candidate->parameters, sizeof facts);
+        return run_guarded(job, &facts);
+    }
     Job own = *job;
     own.repair = job->filter;
     TRY(run_child(&own, 0, job->input, job->output));

@@ -1,6 +1,8 @@
 /* A run of sums by the definition, in vectors along X. Compiled once for each build. */
 #include "direct/cpu/taps.h"
 #include "internal/cpu/vector.h"
+#include "internal/guard.h"
+#include "internal/repair.h"
 #include "src/compose/repair_cpu.h"
 
 /* A *piece* is up to PIECE_TAPS taps of one row, which share one copy of their samples. Pieces are
@@ -12,6 +14,8 @@ typedef struct Sums {
     const SumRun *run;
     const Real *tap;    /* the next */
     int64_t other_part; /* how far from a complex tap's one part to its other */
+    TapRange wanted;    /* along a row of the input; the other taps meet only zeros */
+    bool skips_outside; /* the rows outside add nothing */
     int64_t nans;       /* the sums before this one are NaN, which nothing can change */
     Real samples[RUN_RESULTS + MAX_HALO];
     Real rounded[RUN_RESULTS], lost[RUN_RESULTS];
@@ -125,14 +129,18 @@ static void add_row(Sums *sums, const Row *row) {
     const SumRun *run = sums->run;
     const int64_t step = run->count > 1 ? run->step * axis->step : 1;
     const int64_t most = step == 1 ? smaller(MAX_HALO / axis->dilation + 1, PIECE_TAPS) : 1;
-    for (int64_t tap = 0; tap < axis->taps && !is_settled(sums); tap += most) {
-        const int64_t taps = smaller(most, axis->taps - tap);
+    const Real *next_row = sums->tap + axis->taps;
+    const int64_t end = row->is_outside && sums->skips_outside ? 0 : sums->wanted.end;
+    sums->tap += sums->wanted.begin;
+    for (int64_t tap = sums->wanted.begin; tap < end && !is_settled(sums); tap += most) {
+        const int64_t taps = smaller(most, end - tap);
         const int64_t first = run->first[X] * axis->step + tap * axis->dilation - axis->pad;
         copy_samples(sums, row, first, step, run->count + (taps - 1) * axis->dilation);
         if (sums->job->geometry->skips_padding && !row->is_outside)
             add_non_finite_taps(sums, taps, first, step);
         add_piece(sums, taps);
     }
+    sums->tap = next_row;
 }
 
 static void add_plane(Sums *sums, int64_t origin, int64_t part) {
@@ -156,6 +164,12 @@ static void read_sums(const Job *job, const SumRun *run, double *values) {
     Sums sums = {.job = job,
                  .run = run,
                  .tap = (const Real *)job->filter + first_tap(geometry, run->channel, run->part)};
+    const Axis *axis = &geometry->axis[X];
+    sums.skips_outside = has_zeros_outside(geometry) &&
+                         ((const RepairScope *)job->repair)[run->channel] != REPAIR_ALL;
+    sums.wanted = sums.skips_outside ? taps_inside(axis, run->first[X],
+                                                   run->first[X] + (run->count - 1) * run->step)
+                                     : (TapRange){0, axis->taps};
     for (int64_t pass = 0; pass < passes; pass++) {
         sums.other_part = pass == 0 ? half : -half;
         for (int64_t input = 0; input < geometry->input_channels; input++)

@@ -64,11 +64,10 @@ olaconv_status read_options(olaconv_options *ours, const olaconv_options *theirs
         return FAIL(OLACONV_ERROR_INVALID,
                     "options.device_memory_limit is %" PRId64 "; it must be a size or 0",
                     ours->device_memory_limit);
-    if (ours->non_finite != OLACONV_NON_FINITE_MAY_SPREAD &&
-        ours->non_finite != OLACONV_NON_FINITE_CONTAIN)
+    if (ours->non_finite < 0 || ours->non_finite > OLACONV_NON_FINITE_MAY_SPREAD)
         return FAIL(OLACONV_ERROR_INVALID,
                     "options.non_finite is %" PRId64
-                    "; it must be OLACONV_NON_FINITE_MAY_SPREAD or _CONTAIN",
+                    "; it must be OLACONV_NON_FINITE_DEFAULT, _CONTAIN or _MAY_SPREAD",
                     ours->non_finite);
     if (ours->effort != OLACONV_EFFORT_ESTIMATE && ours->effort != OLACONV_EFFORT_MEASURE)
         return FAIL(OLACONV_ERROR_INVALID,

@@ -146,7 +146,7 @@ Request planner_request(Planner *planner, const Geometry *geometry, const Device
                      .constants = &fitted_constants,
                      .workspace_limit = workspace_limit,
                      .is_thorough = is_thorough(options),
-                     .contains_non_finite = options->non_finite == OLACONV_NON_FINITE_CONTAIN,
+                     .contains_non_finite = options->non_finite != OLACONV_NON_FINITE_MAY_SPREAD,
                      .precision = (olaconv_precision)options->precision,
                      .plan_child = plan_child,
                      .planner = planner};

@@ -262,6 +262,27 @@ Bound direct_bound(const Reference *reference, const TapProfile *taps, Arithmeti
     };
 }
 
+/* A part that is not finite is skipped, or else makes an output that must match exactly. */
+static double finite_modulus(const double *values, int64_t index, int parts, int64_t length) {
+    const double real = isfinite(values[index]) ? values[index] : 0;
+    return parts == 2 && isfinite(values[length + index]) ? hypot(real, values[length + index])
+                                                          : fabs(real);
+}
+
+Bound promised_bound(const Reference *reference) {
+    const olaconv_dtype dtype = reference->input->dtype;
+    const double tolerance = is_double(dtype)        ? 0x1p-40
+                             : dtype == OLACONV_F16  ? 0x1p-11
+                             : dtype == OLACONV_BF16 ? 0x1p-8
+                                                     : 0x1p-13;
+    const int64_t length = reference->length;
+    double bound = tolerance * hypot(reference->bias[0], reference->bias[1]);
+    for (int64_t k = 0; k < length; k++)
+        bound += tolerance * finite_modulus(reference->taps, k, reference->filter->parts, length) *
+                 finite_modulus(reference->samples, k, reference->input->parts, length);
+    return (Bound){bound + underflow(reference), bound + underflow(reference)};
+}
+
 double fft_peak(const Reference *reference, const TapProfile *taps) {
     /* A block that ends within the filter's footprint holds a partial sum. The other two terms
      * stand for the sums at positions that a step or a crop leaves out, such as the crests

@@ -36,6 +36,10 @@ TapProfile profile_taps(const Reference *reference);
 /* For the reference's latest output. */
 Bound direct_bound(const Reference *reference, const TapProfile *taps, Arithmetic arithmetic);
 
+/* The accuracy promise for the reference's latest output. It is worked out here anew, so that the
+ * guard is checked against docs/accuracy.md and not against itself. */
+Bound promised_bound(const Reference *reference);
+
 /* How large a transform's values become on account of the reference's latest output. */
 double fft_peak(const Reference *reference, const TapProfile *taps);
 

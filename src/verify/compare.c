@@ -12,22 +12,24 @@ typedef struct Reading {
     int64_t place;
     double expected[2];
     double error;
-    Bound bound; /* before it was stored; for the FFT, without the transform's part */
+    Bound bound;    /* before it was stored; for the FFT, without the transform's part */
+    Bound promised; /* likewise */
 } Reading;
 
 typedef struct Comparison {
     Reference *reference;
     const Sample *sample;
     Arithmetic arithmetic;
+    bool checks_promise;
     olaconv_report *report;
     int64_t *places; /* of the current channel, or NULL for all of them */
     int64_t place_count;
     Reading *readings; /* at those places, for the FFT, whose bound is known only after the last */
     TapProfile taps;   /* of the current channel */
     double peak;       /* the largest fft_peak in it so far */
-    Bound window;      /* of the output being read */
-    int64_t first_source;  /* of the group that largest_sample belongs to */
-    double largest_sample; /* for the FFT */
+    Bound window, promised; /* of the output being read */
+    int64_t first_source;   /* of the group that largest_sample belongs to */
+    double largest_sample;  /* for the FFT */
     double worst_ratio;
     /* The wider type holds the square of any double. */
     long double error_squares, bound_squares, reference_squares;
@@ -56,6 +58,8 @@ static void observe_member(void *context, const Member *member) {
     else
         comparison->peak = greater(comparison->peak, fft_peak(reference, &comparison->taps));
     add_member_bound(&comparison->window, reference, member, of_sum);
+    if (comparison->checks_promise)
+        add_member_bound(&comparison->promised, reference, member, promised_bound(reference));
 }
 
 static Reading read_output(Comparison *comparison, int64_t channel, int64_t place) {
@@ -64,9 +68,10 @@ static Reading read_output(Comparison *comparison, int64_t channel, int64_t plac
     const int64_t offset = array_offset(output, &index);
 
     Reading reading = {.place = place};
-    comparison->window = (Bound){0, 0};
+    comparison->window = comparison->promised = (Bound){0, 0};
     evaluate_result(comparison->reference, &index, reading.expected, observe_member, comparison);
     reading.bound = comparison->window;
+    reading.promised = comparison->promised;
     double difference[2] = {0, 0};
     for (int part = 0; part < (output->parts == 2 ? 2 : 1); part++)
         difference[part] = stored_difference(output->dtype, array_real(output, offset + part),
@@ -115,8 +120,11 @@ static int64_t place_at(const Comparison *comparison, int64_t number) {
 }
 
 static void judge(Comparison *comparison, int64_t channel, const Reading *reading) {
+    Bound of_sum = reading->bound;
+    if (comparison->checks_promise)
+        of_sum.element = fmin(of_sum.element, reading->promised.element);
     const Bound bound =
-        stored_bound(comparison->sample->output->dtype, reading->bound, reading->expected[0]);
+        stored_bound(comparison->sample->output->dtype, of_sum, reading->expected[0]);
     const long double typical = usable(bound.typical);
     comparison->bound_squares += typical * typical;
     add_to_norms(comparison, reading);
@@ -207,7 +215,7 @@ static void search_for_non_finite(Comparison *comparison) {
 }
 
 olaconv_status compare_outputs(Reference *reference, const Sample *sample, Arithmetic arithmetic,
-                               olaconv_report *report) {
+                               bool checks_promise, olaconv_report *report) {
     const int64_t place_count = sample->every_place ? 0 : sample->places;
     const int64_t reading_count = report->algorithm == OLACONV_ALGORITHM_FFT ? sample->places : 0;
     void *memory = NULL;
@@ -219,6 +227,7 @@ olaconv_status compare_outputs(Reference *reference, const Sample *sample, Arith
         .reference = reference,
         .sample = sample,
         .arithmetic = arithmetic,
+        .checks_promise = checks_promise,
         .report = report,
         .places = place_count ? memory : NULL,
         .readings = reading_count ? (Reading *)((int64_t *)memory + place_count) : NULL,

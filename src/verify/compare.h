@@ -9,6 +9,6 @@
 
 /* Fills a report that has only its algorithm. A mismatch is not a failure here. */
 olaconv_status compare_outputs(Reference *reference, const Sample *sample, Arithmetic arithmetic,
-                               olaconv_report *report);
+                               bool checks_promise, olaconv_report *report);
 
 #endif

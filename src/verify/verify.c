@@ -38,8 +38,12 @@ static void recall_cuts(const olaconv_plan *plan, const Ranked *choice, Cuts *cu
 }
 
 static olaconv_status make_report(const olaconv_plan *plan, const Ranked *choice,
-                                  const Operands *operands, olaconv_report *report) {
+                                  const Operands *operands, bool is_bare, olaconv_report *report) {
     const olaconv_problem *problem = &plan->problem;
+    /* On a GPU, FFTs and tensor cores do not keep the promise yet. */
+    const bool checks_promise = choice->solver->algorithm == OLACONV_ALGORITHM_FFT
+                                    ? !is_bare && choice->solver->backend == OLACONV_BACKEND_CPU
+                                    : choice->candidate.arithmetic == ARITHMETIC_PLAIN;
     Reference reference;
     TRY(reference_create(&reference, problem, operands));
     Sample sample =
@@ -50,7 +54,8 @@ static olaconv_status make_report(const olaconv_plan *plan, const Ranked *choice
     report->algorithm = choice->solver->algorithm;
     const olaconv_status status =
         tensor_count(&problem->output) > 0
-            ? compare_outputs(&reference, &sample, choice->candidate.arithmetic, report)
+            ? compare_outputs(&reference, &sample, choice->candidate.arithmetic, checks_promise,
+                              report)
             : OLACONV_OK;
     reference_destroy(&reference);
     return status;
@@ -107,6 +112,7 @@ typedef struct Verification {
     const void *input, *output;
     const olaconv_weights *weights;
     Operands operands;
+    bool is_bare;
     bool has_tried[OLACONV_ALGORITHM_FFT + 1][ARITHMETIC_ROUNDED + 1];
     olaconv_report report; /* the one that passed, or else the first */
     bool has_passed;
@@ -128,7 +134,7 @@ static olaconv_status try_bounds_of(Verification *verification, const olaconv_pl
                                   verification->output));
     }
     olaconv_report report = OLACONV_REPORT_INIT;
-    TRY(make_report(plan, choice, &verification->operands, &report));
+    TRY(make_report(plan, choice, &verification->operands, verification->is_bare, &report));
     verification->has_passed = give_verdict(&report, &plan->problem.output) == OLACONV_OK;
     if (is_first || verification->has_passed)
         verification->report = report;
@@ -139,6 +145,7 @@ static olaconv_status try_bounds_of(Verification *verification, const olaconv_pl
  * measurement could find another candidate. */
 static olaconv_status try_plans(Verification *verification, const olaconv_problem *problem,
                                 olaconv_options options) {
+    verification->is_bare = options.non_finite == OLACONV_NON_FINITE_MAY_SPREAD;
     const bool would_measure = options.effort == OLACONV_EFFORT_MEASURE;
     olaconv_plan plan = {.problem = *problem, .never_runs = true};
     olaconv_status status = plan_choose(&plan, &options);

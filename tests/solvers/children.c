@@ -45,7 +45,8 @@ static void keep_first(const Request *request, const Candidate *candidate) {
 /* The split is not in the list of solvers, so its tree takes the place of a plan's own. */
 static void replan_with(Trial *trial, const Solver *split) {
     olaconv_plan *plan = trial->plan;
-    const olaconv_options options = OLACONV_OPTIONS_INIT;
+    olaconv_options options = OLACONV_OPTIONS_INIT;
+    options.non_finite = OLACONV_NON_FINITE_MAY_SPREAD; /* so that nothing wraps the split */
     Ranked *entry = &plan->ranking.entries[0];
     Planner planner = planner_begin(&options);
     Request request = planner_request(&planner, &plan->reduction.geometry, &plan->device.facts,

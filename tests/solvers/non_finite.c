@@ -8,7 +8,7 @@
 static Trial contained_trial(const Solver *solver, Shape shape, bool skips_zero_taps) {
     Trial trial = trial_of(solver, problem_of(shape));
     trial.problem.skip_zero_taps = skips_zero_taps;
-    trial.non_finite = skips_zero_taps ? OLACONV_NON_FINITE_MAY_SPREAD : OLACONV_NON_FINITE_CONTAIN;
+    trial.non_finite = skips_zero_taps ? OLACONV_NON_FINITE_MAY_SPREAD : OLACONV_NON_FINITE_DEFAULT;
     return trial;
 }
 
@@ -236,6 +236,7 @@ static const Shape small_image = {.size = {12, 20}, .taps = {3, 3}};
 Test(refusals, a_filter_without_containment) {
     const Solver *solver = solver_named("cpu-overlap-save");
     Trial plain = trial_of(solver, problem_of(small_image));
+    plain.non_finite = OLACONV_NON_FINITE_MAY_SPREAD;
     Trial contained = contained_trial(solver, small_image, false);
     cr_assert(trial_open(&plain) && trial_open(&contained));
     trial_upload(&plain);
@@ -250,9 +251,9 @@ Test(refusals, settings_for_non_finite_values) {
     olaconv_problem problem = problem_of(small_image);
     olaconv_options options = OLACONV_OPTIONS_INIT;
     olaconv_plan *plan;
-    options.non_finite = 2;
+    options.non_finite = 3;
     EXPECT_REFUSAL(olaconv_plan_create(&plan, &problem, &options), OLACONV_ERROR_INVALID,
-                   "options.non_finite is 2");
+                   "options.non_finite is 3");
     problem.skip_zero_taps = -1;
     EXPECT_REFUSAL(olaconv_plan_create(&plan, &problem, NULL), OLACONV_ERROR_INVALID,
                    "problem.skip_zero_taps is -1");
@@ -260,6 +261,7 @@ Test(refusals, settings_for_non_finite_values) {
 
 Test(reports, a_spread_nan_is_a_mismatch) {
     Trial trial = trial_of(solver_named("cpu-overlap-save"), problem_of(small_image));
+    trial.non_finite = OLACONV_NON_FINITE_MAY_SPREAD;
     cr_assert(trial_open(&trial));
     buffer_set(&trial.input, 0, NAN);
     trial_run(&trial);

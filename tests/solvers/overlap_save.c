@@ -92,6 +92,7 @@ Test(cpu_overlap_save, gives_the_same_bits_however_it_is_shared) {
     Random random = {(uint64_t)setting("OLACONV_TEST_SEED", 1)};
     for (int i = 0; i < LENGTH_OF(shapes) * (IS_BRIEF ? 1 : 4); i++) {
         Trial trial = trial_of(overlap_save(), problem_of(shapes[i % LENGTH_OF(shapes)]));
+        trial.non_finite = OLACONV_NON_FINITE_MAY_SPREAD;
         trial.threads = 1;
         cr_assert(trial_pick_variant(&trial, &random) && trial_open(&trial));
         trial_run(&trial);

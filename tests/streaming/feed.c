@@ -149,6 +149,7 @@ void feed_verify(Feed *feed) {
     olaconv_options options = OLACONV_OPTIONS_INIT;
     options.backend = OLACONV_BACKEND_CPU;
     options.algorithm = OLACONV_ALGORITHM_FFT;
+    options.non_finite = OLACONV_NON_FINITE_MAY_SPREAD; /* a stream has a bare FFT's bounds */
     olaconv_weights weights = OLACONV_WEIGHTS_INIT;
     weights.values = image_of(&feed->filter);
     cr_assert(olaconv_verify(&whole, &options, image_of(&feed->input), &weights,

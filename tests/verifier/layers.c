@@ -30,7 +30,7 @@ static bool passes(const Trial *trial, Arithmetic arithmetic) {
              operands_fetch_output(&operands, &problem, NO_DEVICE, buffer_data(&trial->output)));
     TRIAL_OK(trial, reference_create(&reference, &problem, &operands));
     const Sample sample = sample_plan(&operands.output, 1);
-    TRIAL_OK(trial, compare_outputs(&reference, &sample, arithmetic, &report));
+    TRIAL_OK(trial, compare_outputs(&reference, &sample, arithmetic, false, &report));
     reference_destroy(&reference);
     operands_release(&operands);
     return report.mismatched == 0 && report.relative_l2_error <= report.relative_l2_bound;

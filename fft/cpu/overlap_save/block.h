@@ -2,6 +2,7 @@
 #ifndef OLACONV_FFT_CPU_OVERLAP_SAVE_BLOCK_H
 #define OLACONV_FFT_CPU_OVERLAP_SAVE_BLOCK_H
 
+#include "fft/cpu/overlap_save/peaks.h"
 #include "fft/cpu/overlap_save/scheme.h"
 #include "fft/cpu/transform/lanes.h"
 #include "runtime/threads/workers.h"
@@ -73,6 +74,7 @@ typedef struct Block {
     void (*move)(const Work *work, const void *tensor, const Patch *patch);
     const void *tensor;
     Lookahead *ahead; /* or NULL */
+    Peak *peak;       /* of its samples or its sums; NULL without a guard */
 } Block;
 
 static inline int64_t strips_under(const Scheme *scheme, int64_t samples) {
@@ -98,11 +100,17 @@ static inline void clear_vectors(Complex *vectors, int64_t count) {
         memset(vectors, 0, (size_t)count * sizeof *vectors);
 }
 
+static inline void add_patch_to_peak(const Block *block, const Patch *patch) {
+    const Scheme *scheme = block->work->scheme;
+    add_to_peak(block->peak, patch->data, patch->strips, scheme->strip_pitch, scheme->rows);
+}
+
 static inline void start_patch(const void *context, int64_t index, int thread) {
     (void)thread;
     const Block *block = context;
     const Patch patch = patch_at(block, index);
     block->move(block->work, block->tensor, &patch);
+    add_patch_to_peak(block, &patch);
     transform_lines(
         block->work, Y, false,
         (Lines){patch.data, patch.strips, block->work->scheme->strip_pitch, 1, block->ahead});
@@ -115,6 +123,7 @@ static inline void finish_patch(const void *context, int64_t index, int thread) 
     transform_lines(
         block->work, Y, true,
         (Lines){patch.data, patch.strips, block->work->scheme->strip_pitch, 1, block->ahead});
+    add_patch_to_peak(block, &patch);
     block->move(block->work, block->tensor, &patch);
 }
 
@@ -132,9 +141,10 @@ static inline void finish_depth(const void *context, int64_t strip, int thread) 
     (void)thread;
     const Block *block = context;
     const Scheme *scheme = block->work->scheme;
-    transform_lines(
-        block->work, Z, true,
-        (Lines){block->data + strip * scheme->strip_pitch, 1, 0, scheme->rows, block->ahead});
+    Complex *data = block->data + strip * scheme->strip_pitch;
+    transform_lines(block->work, Z, true, (Lines){data, 1, 0, scheme->rows, block->ahead});
+    add_to_peak(block->peak, data + block->planes * scheme->rows, 1, 0,
+                (scheme->planes - block->planes) * scheme->rows); /* what goes no further */
 }
 
 /* Fills a block, and transforms it along Y and Z. */
@@ -202,6 +212,8 @@ static inline void start_band(const Block *block, int64_t band, Complex *line) {
 static inline void finish_band(const Block *block, int64_t band, Complex *line) {
     const Scheme *scheme = block->work->scheme;
     transform_lines(block->work, X, true, (Lines){line, 1, 0, 1, block->ahead});
+    add_to_peak(block->peak, line + block->strips * LANES, 1, 0,
+                scheme->columns - block->strips * LANES); /* what goes no further */
     clear_vectors(line + scheme->columns, block->strips * LANES - scheme->columns);
     if (scheme->is_folded)
         apply_fold_twiddles(block, band, line, true);

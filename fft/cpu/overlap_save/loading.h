@@ -192,7 +192,7 @@ static void load_patch(const Work *work, const void *tensor, const Patch *patch)
 }
 
 static inline Block input_block(const Work *work, Complex *data, const Source *source,
-                                Lookahead *ahead) {
+                                Lookahead *ahead, Peak *peak) {
     const Window *window = source->window;
     const bool is_empty = window[Z].count == 0 || window[Y].count == 0;
     return (Block){work,
@@ -201,7 +201,8 @@ static inline Block input_block(const Work *work, Complex *data, const Source *s
                    is_empty ? 0 : strips_under(work->scheme, window[X].count),
                    load_patch,
                    source,
-                   ahead};
+                   ahead,
+                   peak};
 }
 
 static inline Region source_region(const Work *work, const Source *source) {

@@ -1,5 +1,6 @@
 /* The loops of overlap-save: over rounds, over a round's channels, and over a block's bands.
  * Threads share any one of the three, and the results are the same whichever it is. */
+#include "fft/cpu/overlap_save/check.h"
 #include "fft/cpu/overlap_save/loading.h"
 #include "fft/cpu/overlap_save/products.h"
 #include "fft/cpu/overlap_save/storing.h"
@@ -20,7 +21,22 @@ typedef struct Round {
     int tile_count;
     Tile tiles[MOST_TILES];
     Complex *spectra;
+    Peak *sample_peaks; /* one for each tile, while the round runs */
 } Round;
+
+static inline Peak *if_guarded(const Round *round, Peak *peak) {
+    return round->job->guard ? peak : NULL;
+}
+
+/* Stores a tile's sums for one output channel, and checks them while they are in the cache. */
+static void finish_tile(const Round *round, int tile, int64_t channel, const Block *block,
+                        int thread) {
+    finish_block(block, thread);
+    if (round->job->guard)
+        check_tile(
+            &(StoredTile){round->work, round->job, &round->tiles[tile], channel, block->tensor},
+            &round->sample_peaks[tile], block->peak, thread);
+}
 
 static inline Complex *spectrum_at(const Round *round, int64_t band, int64_t tile, int64_t input) {
     const Scheme *scheme = round->work->scheme;
@@ -74,11 +90,13 @@ static void filter_tile(const Round *round, const Round *next, int thread) {
         lookahead_add(ahead, destination_region(work, &destination));
     if (ahead && next)
         fetch_input(ahead, next, 0);
-    const BlockPair pair = {round, input_block(work, data, &source, ahead),
-                            output_block(work, data, &destination, ahead)};
+    Peak sum_peak = {0};
+    const BlockPair pair = {
+        round, input_block(work, data, &source, ahead, if_guarded(round, round->sample_peaks)),
+        output_block(work, data, &destination, ahead, if_guarded(round, &sum_peak))};
     start_block(&pair.input, thread);
     run_loop(work, SHARE_PASSES, thread, work->scheme->bands, filter_band, &pair);
-    finish_block(&pair.output, thread);
+    finish_tile(round, 0, round->group, &pair.output, thread);
 }
 
 /* ---- Several channels, through their spectra ---- */
@@ -104,9 +122,10 @@ static void take_input(const void *context, int64_t index, int thread) {
     Lookahead lookahead = {0}, *ahead = work->scheme->fetches_tiles ? &lookahead : NULL;
     if (ahead && index + 1 < round->tile_count * work->scheme->inputs)
         fetch_input(ahead, round, index + 1);
-    const Arrival arrival = {
-        round, tile, input,
-        input_block(work, work->blocks + thread * work->buffer_sizes.blocks, &source, ahead)};
+    const Arrival arrival = {round, tile, input,
+                             input_block(work, work->blocks + thread * work->buffer_sizes.blocks,
+                                         &source, ahead,
+                                         if_guarded(round, &round->sample_peaks[tile]))};
     start_block(&arrival.block, thread);
     run_loop(work, SHARE_PASSES, thread, work->scheme->bands, keep_band, &arrival);
 }
@@ -145,6 +164,7 @@ static void give_outputs(const void *context, int64_t index, int thread) {
     const int64_t channels = work->geometry->output_channels;
     Destination destinations[MOST_TILES][WIDE_OUTPUTS];
     Lookahead lookahead = {0}, *ahead = scheme->fetches_tiles ? &lookahead : NULL;
+    Peak sum_peaks[MOST_TILES][WIDE_OUTPUTS] = {0};
     OutputBatch batch;
     batch.round = round;
     batch.first_output = index * scheme->outputs_at_once;
@@ -156,7 +176,8 @@ static void give_outputs(const void *context, int64_t index, int thread) {
                 destination_of(work, round->job->output, &round->tiles[tile],
                                round->group * channels + batch.first_output + output);
             batch.blocks[tile][output] =
-                output_block(work, data, &destinations[tile][output], ahead);
+                output_block(work, data, &destinations[tile][output], ahead,
+                             if_guarded(round, &sum_peaks[tile][output]));
             if (ahead)
                 lookahead_add(ahead, destination_region(work, &destinations[tile][output]));
             data += scheme->strips * scheme->strip_pitch;
@@ -165,7 +186,8 @@ static void give_outputs(const void *context, int64_t index, int thread) {
     run_loop(work, SHARE_PASSES, thread, scheme->bands, mix_band, &batch);
     for (int tile = 0; tile < round->tile_count; tile++)
         for (int output = 0; output < batch.outputs; output++)
-            finish_block(&batch.blocks[tile][output], thread);
+            finish_tile(round, tile, round->group * channels + batch.first_output + output,
+                        &batch.blocks[tile][output], thread);
 }
 
 /* ---- The whole ---- */
@@ -192,6 +214,10 @@ static void run_round(Round round, const Round *next, int thread) {
     const Work *work = round.work;
     const Geometry *geometry = work->geometry;
     const Scheme *scheme = work->scheme;
+    Peak sample_peaks[MOST_TILES] = {0};
+    for (int tile = 0; tile < round.tile_count; tile++)
+        sample_peaks[tile].seeks_fractions = round.job->guard && round.job->guard->has_whole_taps;
+    round.sample_peaks = sample_peaks;
     if (!scheme->keeps_spectra) {
         filter_tile(&round, next, thread);
         return;

@@ -20,7 +20,8 @@
  *
  * A *round* takes a few tiles of one group from the input to the output. If there is more than one
  * channel on either side, it keeps all its inputs' spectra: [band][tile][input][column]. A prepared
- * filter is [group][output][band][column][input], and products take its conjugate. */
+ * filter is [group][output][band][column][input], and products take its conjugate. Each
+ * output's gain follows it. */
 #ifndef OLACONV_FFT_CPU_OVERLAP_SAVE_SCHEME_H
 #define OLACONV_FFT_CPU_OVERLAP_SAVE_SCHEME_H
 

@@ -153,7 +153,8 @@ static void offer(const Search *search, const Scheme *scheme, SchemeCost cost) {
         .workspace_bytes = scheme_workspace_bytes(scheme, instructions),
         .filter_bytes =
             saturating_product(geometry->groups * geometry->output_channels * scheme->inputs,
-                               scheme->bands * scheme->columns * 2 * vector_bytes(instructions)),
+                               scheme->bands * scheme->columns * 2 * vector_bytes(instructions)) +
+            geometry->groups * geometry->output_channels * (int64_t)sizeof(double),
     };
     for (int axis = 0; axis < AXES; axis++) {
         const Phases *phases = &search->phases[axis];

@@ -84,14 +84,15 @@ static void store_patch(const Work *work, const void *tensor, const Patch *patch
 }
 
 static inline Block output_block(const Work *work, Complex *data, const Destination *destination,
-                                 Lookahead *ahead) {
+                                 Lookahead *ahead, Peak *peak) {
     return (Block){work,
                    data,
                    destination->count[Z],
                    strips_under(work->scheme, destination->count[X]),
                    store_patch,
                    destination,
-                   ahead};
+                   ahead,
+                   peak};
 }
 
 #endif

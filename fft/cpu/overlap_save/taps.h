@@ -84,9 +84,39 @@ static void prepare_pair(const void *context, int64_t pair, int thread) {
                          strips_under(scheme, taps.input.taps[X]),
                          load_tap_patch,
                          &taps,
+                         NULL,
                          NULL};
     start_block(&taps.block, thread);
     run_loop(work, SHARE_PASSES, thread, scheme->bands, prepare_band, &taps);
+}
+
+/* One for each output channel, after the spectra: TilePeaks.gain. */
+static inline double *filter_gains(const Geometry *geometry, const Scheme *scheme,
+                                   const void *filter) {
+    const int64_t pairs = geometry->groups * geometry->output_channels * scheme->inputs;
+    return (double *)((Complex *)filter + pairs * scheme->bands * scheme->columns);
+}
+
+static void find_gain(const void *context, int64_t output, int thread) {
+    (void)thread;
+    const Preparation *preparation = context;
+    const Scheme *scheme = preparation->work.scheme;
+    const int64_t bins = scheme->bands * scheme->columns;
+    const Complex *spectra =
+        (const Complex *)preparation->job->prepared + output * bins * scheme->inputs;
+    double gain = 0;
+    for (int64_t input = 0; input < scheme->inputs; input++) {
+        Vector largest = {0};
+        for (int64_t bin = input; bin < bins * scheme->inputs; bin += scheme->inputs)
+            largest = larger_lanes(largest, larger_lanes(magnitudes_of(spectra[bin].real),
+                                                         magnitudes_of(spectra[bin].imaginary)));
+        Real peak = 0;
+        for (int lane = 0; lane < LANES; lane++)
+            peak = largest[lane] > peak ? largest[lane] : peak;
+        gain += peak;
+    }
+    filter_gains(preparation->work.geometry, scheme, preparation->job->prepared)[output] =
+        gain * (double)(scheme->planes * scheme->rows * scheme->columns);
 }
 
 static void prepare_filter(const FilterJob *job, const Scheme *scheme, const Tables *tables,
@@ -96,6 +126,8 @@ static void prepare_filter(const FilterJob *job, const Scheme *scheme, const Tab
     run_loop(&preparation.work, SHARE_CHANNELS, 0,
              geometry->groups * geometry->output_channels * scheme->inputs, prepare_pair,
              &preparation);
+    run_loop(&preparation.work, SHARE_CHANNELS, 0, geometry->groups * geometry->output_channels,
+             find_gain, &preparation);
 }
 
 #endif

@@ -27,6 +27,31 @@ static inline Complex *aligned_vectors(void *memory) {
     return (Complex *)((char *)memory + -(uintptr_t)memory % sizeof(Vector));
 }
 
+/* ---- Comparisons ---- */
+
+/* What comparing vectors gives: all bits set in each lane where it holds. */
+typedef __typeof__((Vector){0} < (Vector){0}) Mask;
+
+static inline Vector magnitudes_of(Vector values) {
+    return (Vector)((Mask)values & ~(Mask)(-(Vector){0}));
+}
+
+static inline Vector larger_lanes(Vector a, Vector b) {
+    return (Vector)(((Mask)a & (a > b)) | ((Mask)b & ~(a > b)));
+}
+
+static inline bool any_lane(Mask mask) {
+#if BUILD_VECTOR_BYTES == 64
+    return _mm512_test_epi32_mask((__m512i)mask, (__m512i)mask) != 0;
+#elif BUILD_VECTOR_BYTES == 32
+    return !_mm256_testz_si256((__m256i)mask, (__m256i)mask);
+#else
+    uint64_t halves[2];
+    memcpy(halves, &mask, sizeof halves);
+    return (halves[0] | halves[1]) != 0;
+#endif
+}
+
 /* ---- Shuffles ---- */
 
 /* A shuffle lists its lanes, so the preprocessor must know how many there are. */

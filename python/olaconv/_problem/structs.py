@@ -80,5 +80,5 @@ class Options(NamedTuple):
     workspace_limit: int | None = None
     device_memory_limit: int | None = None
     # Each function sets these for itself; `olaconv.options` does not take them.
-    non_finite: str = "spread"
+    non_finite: str = "auto"
     filter_use: str = "many"

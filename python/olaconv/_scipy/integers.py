@@ -104,7 +104,8 @@ def convolve(
     """Returns the sums as `dtype`, in which they wrap round if it is an integer type."""
 
     def exactly(x: Array, w: Array, fill: int) -> Array:
-        filled = convolution._replace(fill=float(fill))
+        # The bounds below keep a bare FFT within a half of every sum.
+        filled = convolution._replace(fill=float(fill), non_finite="spread")
         y = floats.convolve(framework, filled, "float64", direct, options, x, w)
         return framework.module.round(y, out=y)
 

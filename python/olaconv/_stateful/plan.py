@@ -71,7 +71,7 @@ class Plan:
         pooling: Literal["max", "average"] | None = None,
         pool_size: PerAxis | None = None,
         pool_stride: PerAxis | None = None,
-        non_finite: Literal["spread", "contain"] = "spread",
+        non_finite: Literal["auto", "spread", "contain"] = "auto",
         skip_zero_taps: bool = False,
         **options: Unpack[OptionValues],
     ) -> None:

@@ -82,7 +82,9 @@ static void append_options(Writer *text, const olaconv_options *options, bool sk
     append_unless(text, "workspace", &options->workspace_limit, 1, 0);
     append_unless(text, "memory", &options->device_memory_limit, 1, 0);
     /* Skipping zero taps implies it. */
-    append_word(text, options->non_finite && !skips_zero_taps ? "contain" : NULL);
+    /* The default has no word, as in stored files, and shares its entries with a bare FFT. */
+    const bool is_named = options->non_finite == OLACONV_NON_FINITE_CONTAIN && !skips_zero_taps;
+    append_word(text, is_named ? "contain" : NULL);
     append_word(text, options->filter_use == OLACONV_FILTER_USE_ONCE ? "once" : NULL);
 }
 

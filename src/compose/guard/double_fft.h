@@ -1,0 +1,40 @@
+/* An FFT in double precision over one patch, for one output channel. Most data never needs it, so
+ * it is planned and allocated only when some does. */
+#ifndef OLACONV_SRC_COMPOSE_GUARD_DOUBLE_FFT_H
+#define OLACONV_SRC_COMPOSE_GUARD_DOUBLE_FFT_H
+
+#include "internal/guard.h"
+
+/* The fastest candidate on one thread. Its solver is NULL if there is none. */
+Node plan_double_fft(const Geometry *patch, const DeviceFacts *facts);
+
+/* The filter's own taps, or 1 for each tap that is not 0. */
+typedef enum TapKind { OWN_TAPS, INDICATOR_TAPS, TAP_KINDS } TapKind;
+
+/* One thread's memory for a node that has been set up. */
+typedef struct DoubleFft {
+    const Node *node;
+    void *filter_state, *workspace;
+    int64_t channel;   /* of the job's, whose taps these are */
+    double *weights;   /* [input channel][z][y][x], of the node's tap type */
+    double *real_taps; /* as direct/cpu/taps.h lays them out */
+    double *indicator_weights;
+    TapSummary summary;
+    bool has_zero_taps;
+    void *spectra[TAP_KINDS];
+    bool is_prepared[TAP_KINDS];
+} DoubleFft;
+
+/* Whether or not it fails, the result goes to double_fft_destroy. So may one of zeros. */
+olaconv_status double_fft_create(DoubleFft *fft, const Node *node);
+void double_fft_destroy(DoubleFft *fft);
+
+void double_fft_select(DoubleFft *fft, const Job *job, int64_t channel);
+
+/* Marks the sums that may break the promise. */
+void convolve_guarded(DoubleFft *fft, Promise promise, const double *samples, double *sums);
+
+/* For samples of 0 and 1: how many nonzero taps meet a 1, to within far less than a half. */
+void count_meetings(DoubleFft *fft, const double *indicators, double *counts);
+
+#endif

@@ -1,0 +1,132 @@
+#include "src/compose/guard/guard.h"
+
+#include "direct/cpu/taps.h"
+#include "internal/children.h"
+#include "internal/cpu/builds.h"
+#include "internal/repair.h"
+#include "runtime/error.h"
+#include "runtime/threads/workers.h"
+#include "src/compose/guard/refine.h"
+#include "src/compose/guard/summary.h"
+#include "src/compose/repair_cpu.h"
+
+#include <stdlib.h>
+
+DECLARE_BUILDS(RepairKernels, repair_kernels)
+
+enum { RUNS_IN_SCAN = 256 };
+
+static int64_t channel_count(const Geometry *geometry) {
+    return geometry->groups * geometry->output_channels;
+}
+
+static int64_t summaries_offset(const Geometry *geometry) {
+    return scopes_bytes(geometry) + round_up(real_taps_bytes(geometry), BUFFER_ALIGNMENT);
+}
+
+int64_t guard_bytes(const Geometry *geometry) {
+    return round_up(saturating_product(channel_count(geometry), sizeof(TapSummary)),
+                    BUFFER_ALIGNMENT);
+}
+
+void prepare_guard(const FilterJob *job) {
+    const Geometry *geometry = job->geometry;
+    char *prepared = job->prepared;
+    TapSummary *summaries = (TapSummary *)(prepared + summaries_offset(geometry));
+    for (int64_t channel = 0; channel < channel_count(geometry); channel++)
+        summaries[channel] = summarise_taps(geometry, prepared + scopes_bytes(geometry), channel);
+}
+
+static const RepairKernels *kernels_of(const Job *job) {
+    return repair_kernels_for(job->candidate->instructions, job->geometry->sum_dtype);
+}
+
+static SumRun numbered_run(const Marks *marks, int64_t number) {
+    const Geometry *geometry = marks->job->geometry;
+    const Axis *axis = geometry->axis;
+    const int64_t row = number / marks->runs_in_row, plane = row / axis[Y].output;
+    const int64_t map = plane / axis[Z].output, x = number % marks->runs_in_row * RUN_RESULTS;
+    const int64_t channels = geometry->groups * geometry->output_channels;
+    return (SumRun){.item = map / channels,
+                    .channel = map % channels,
+                    .first = {plane % axis[Z].output, row % axis[Y].output, x},
+                    .count = smaller(RUN_RESULTS, axis[X].output - x)};
+}
+
+static double direct_cycles(const Marks *marks, SumRun run) {
+    const Geometry *geometry = marks->job->geometry;
+    double terms = (double)(geometry->input_channels * operations_per_product(geometry));
+    for (int along = 0; along < AXES; along++) {
+        const int64_t last = run.first[along] + (along == X ? run.count - 1 : 0);
+        const TapRange inside = taps_inside(&geometry->axis[along], run.first[along], last);
+        terms *= (double)(has_zeros_outside(geometry) ? inside.end - inside.begin
+                                                      : geometry->axis[along].taps);
+    }
+    const double vectors = (double)(RUN_RESULTS * real_bytes(geometry->sum_dtype)) /
+                           vector_bytes(marks->job->candidate->instructions);
+    const double copying = geometry->axis[X].step > 1 ? 4.0 * RUN_RESULTS : 0;
+    return fmax(terms, 1) * (1.6 * vectors + copying);
+}
+
+/* A tap that is not finite spoils even the outputs that the solver took for zeros. */
+static void find_marks(const void *context, int64_t task, int thread) {
+    (void)thread;
+    const Marks *marks = context;
+    const RepairScope *scopes = marks->job->repair;
+    const int64_t end = smaller((task + 1) * RUNS_IN_SCAN, marks->count);
+    for (int64_t number = task * RUNS_IN_SCAN; number < end; number++) {
+        const SumRun run = numbered_run(marks, number);
+        if (scopes[run.channel] == REPAIR_ALL ||
+            !kernels_of(marks->job)->is_finite(marks->job, &run))
+            marks->cycles[number] = (float)direct_cycles(marks, run);
+    }
+}
+
+static void sum_directly(const void *context, int64_t number, int thread) {
+    (void)thread;
+    const Marks *marks = context;
+    if (marks->cycles[number] > 0 && workers_poll(marks->job->workers, 0))
+        write_run(marks->job, numbered_run(marks, number), kernels_of(marks->job)->read_sums);
+}
+
+static double marked_cycles(const Marks *marks) {
+    double cycles = 0;
+    for (int64_t number = 0; number < marks->count; number++)
+        cycles += marks->cycles[number];
+    return cycles;
+}
+
+static olaconv_status compute_marked(const Job *job, const DeviceFacts *facts) {
+    const Geometry *geometry = job->geometry;
+    Marks marks = {job, calloc((size_t)result_run_count(geometry), sizeof(float)),
+                   divide_up(geometry->axis[X].output, RUN_RESULTS), result_run_count(geometry)};
+    if (!marks.cycles)
+        return FAIL(OLACONV_ERROR_OUT_OF_MEMORY, "out of host memory for the accuracy guard");
+    workers_run(job->workers, threads_repaid_by((double)output_count(geometry), MAX_THREADS),
+                divide_up(marks.count, RUNS_IN_SCAN), find_marks, &marks);
+    const olaconv_status status = refine_patches(&marks, marked_cycles(&marks), facts);
+    if (status == OLACONV_OK)
+        workers_run(job->workers, threads_repaid_by(marked_cycles(&marks), MAX_THREADS),
+                    marks.count, sum_directly, &marks);
+    free(marks.cycles);
+    return status;
+}
+
+olaconv_status run_guarded(const Job *job, const DeviceFacts *facts) {
+    const Geometry *geometry = job->geometry;
+    const char *prepared = job->filter;
+    Guard guard = {.promise = promise_for(geometry->sum_dtype),
+                   .taps = prepared + scopes_bytes(geometry),
+                   .summaries = (const TapSummary *)(prepared + summaries_offset(geometry))};
+    for (int64_t channel = 0; channel < channel_count(geometry); channel++)
+        guard.has_whole_taps |= guard.summaries[channel].is_whole;
+
+    Job guarded = *job;
+    guarded.guard = &guard;
+    guarded.repair = prepared;
+    TRY(run_child(&guarded, 0, job->input, job->output));
+    if (!guard.has_marks || !workers_poll(job->workers, 0))
+        return OLACONV_OK;
+    guarded.filter = guard.taps;
+    return compute_marked(&guarded, facts);
+}

@@ -1,0 +1,20 @@
+/* Keeps the accuracy promise round an FFT on the CPU. internal/guard.h has the solver's part.
+ *
+ *     FFT --> marks --> patches with many: again in double, without their outliers (refine.c)
+ *                  \--> what is left: direct sums
+ *
+ * A NaN, an infinity or an overflow in a transform marks its whole tile, so they need nothing more.
+ */
+#ifndef OLACONV_SRC_COMPOSE_GUARD_GUARD_H
+#define OLACONV_SRC_COMPOSE_GUARD_GUARD_H
+
+#include "internal/solver.h"
+
+/* The guard's part of a prepared filter, which follows that of internal/repair.h. */
+int64_t guard_bytes(const Geometry *geometry);
+void prepare_guard(const FilterJob *job);
+
+/* Runs the job's one child, and computes again what that marks. */
+olaconv_status run_guarded(const Job *job, const DeviceFacts *facts);
+
+#endif

@@ -1,0 +1,45 @@
+#include "src/compose/guard/summary.h"
+
+#include "direct/cpu/taps.h"
+
+#include <math.h>
+
+/* Until the end, a tap's `input_channel` holds its index among all the channel's taps. */
+static void keep_if_large(LargeTap largest[LARGEST_TAPS], double size, int64_t index) {
+    int place = LARGEST_TAPS;
+    for (; place > 0 && size > largest[place - 1].magnitude; place--)
+        if (place < LARGEST_TAPS)
+            largest[place] = largest[place - 1];
+    if (place < LARGEST_TAPS)
+        largest[place] = (LargeTap){.magnitude = size, .input_channel = index};
+}
+
+TapSummary summarise_taps(const Geometry *geometry, const void *taps, int64_t channel) {
+    const olaconv_dtype dtype = geometry->tap_dtype;
+    const int64_t first = first_tap(geometry, channel, 0), terms = term_count(geometry);
+    const int64_t count = terms / part_count(dtype);
+    TapSummary summary = {.is_whole = true};
+    for (int64_t index = 0; index < count; index++) {
+        const double real = fabs(read_real(taps, dtype, first + index));
+        const double other = fabs(read_real(taps, dtype, first + terms - count + index));
+        keep_if_large(summary.largest, real > other ? real : other, index);
+        summary.is_whole = summary.is_whole && real == trunc(real) && other == trunc(other);
+    }
+
+    /* In units of the largest tap, so that the squares stay in range. */
+    const double unit = fmax(summary.largest[0].magnitude, DBL_MIN), scale = 1 / unit;
+    double squares = 0;
+    for (int64_t index = 0; index < terms; index++) {
+        const double tap = scale * read_real(taps, dtype, first + index);
+        squares += tap * tap;
+    }
+    summary.norm = unit * sqrt(squares);
+
+    for (LargeTap *tap = summary.largest; tap < summary.largest + LARGEST_TAPS; tap++) {
+        for (int axis = X; axis >= Z; axis--) {
+            tap->place[axis] = tap->input_channel % geometry->axis[axis].taps;
+            tap->input_channel /= geometry->axis[axis].taps;
+        }
+    }
+    return summary;
+}
