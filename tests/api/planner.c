@@ -188,6 +188,46 @@ Test(planner, larger_filters_take_passes_and_dense_layers_mix_bins) {
         }
 }
 
+Test(planner, doubles_take_the_register_ffts_on_cards_with_fast_doubles) {
+    static const struct {
+        Shape shape;
+        const char *solver;
+    } cases[] = {
+        {{.size = {1 << 25}, .taps = {1025}, .dtype = OLACONV_F64}, "cuda-fused-line"},
+        {{.size = {1 << 24}, .taps = {513}, .dtype = OLACONV_C128}, "cuda-fused-line"},
+        {{.size = {4096, 4096}, .taps = {15, 15}, .dtype = OLACONV_F64}, "cuda-fused-plane"},
+        {{.size = {4096, 4096}, .taps = {63, 63}, .dtype = OLACONV_F64}, "cuda-passes"},
+        {{.size = {1 << 25}, .taps = {65537}, .dtype = OLACONV_F64}, "cuda-passes"},
+        {{.size = {128, 512, 512}, .taps = {15, 15, 15}, .dtype = OLACONV_F64}, "cuda-passes"},
+    };
+    if (LENGTH_OF(devices) == 1)
+        cr_skip_test("this build has no CUDA solvers");
+    for (int i = 1; i < LENGTH_OF(devices); i++)
+        for (int k = 0; k < LENGTH_OF(cases) && devices[i].double_slowdown == 2; k++) {
+            const Ranked choice = choose_freely(&devices[i], cases[k].shape);
+            cr_expect_str_eq(choice.solver->name, cases[k].solver, "%s gets %s for shape %d",
+                             devices[i].name, choice.name, k);
+        }
+}
+
+/* Arithmetic then sets the time of every solver, so the least of it wins. */
+Test(planner, slow_doubles_are_priced_by_their_arithmetic) {
+    Shape small = image(3), medium = image(15);
+    small.dtype = medium.dtype = OLACONV_F64;
+    if (LENGTH_OF(devices) == 1)
+        cr_skip_test("this build has no CUDA solvers");
+    for (int i = 1; i < LENGTH_OF(devices); i++) {
+        DeviceFacts slow = devices[i], slower = devices[i];
+        slow.double_slowdown = 32;
+        slower.double_slowdown = 64;
+        expect_algorithm(&slower, small, OLACONV_ALGORITHM_DIRECT);
+        expect_algorithm(&slower, medium, OLACONV_ALGORITHM_FFT);
+        const double ratio = choose_freely(&slower, medium).candidate.seconds /
+                             choose_freely(&slow, medium).candidate.seconds;
+        cr_expect(ratio > 1.5 && ratio < 2.1, "%s takes %g times as long", slow.name, ratio);
+    }
+}
+
 Test(planner, a_workspace_limit_is_kept_and_never_leaves_it_without_a_plan) {
     olaconv_options options = OLACONV_OPTIONS_INIT;
     for (int i = 0; i < LENGTH_OF(devices); i++) {

@@ -167,6 +167,22 @@ SOLVER_TEST(edges, images) {
     check_tile_edges(solver, bases, LENGTH_OF(bases), EDGE_PROBLEMS);
 }
 
+/* The register FFTs have other sizes in double precision, and lay their points out otherwise. */
+SOLVER_TEST(edges, double_precision) {
+    static const Shape bases[] = {
+        {.size = {40000}, .taps = {15}, .dtype = OLACONV_F64, .boundary = OLACONV_BOUNDARY_MIRROR},
+        {.size = {40000}, .taps = {12}, .dtype = OLACONV_C128},
+        {.size = {40000}, .taps = {9}, .step = {3}, .dtype = OLACONV_C128, .outputs = 2},
+        {.size = {512, 512},
+         .taps = {5, 4},
+         .dtype = OLACONV_F64,
+         .boundary = OLACONV_BOUNDARY_WRAP},
+        {.size = {40, 40, 256}, .taps = {3, 2, 3}, .dtype = OLACONV_F64},
+        {.size = {40, 40, 256}, .taps = {2, 3, 2}, .dtype = OLACONV_C128, .real_filter = true},
+    };
+    check_tile_edges(solver, bases, LENGTH_OF(bases), IS_BRIEF ? 36 : EDGE_PROBLEMS);
+}
+
 SOLVER_TEST(edges, layers) {
     static const Shape bases[] = {
         {.size = {200, 200}, .taps = {7, 7}, .batch = 2, .outputs = 4, .mode = OLACONV_VALID},
@@ -283,37 +299,46 @@ SOLVER_TEST(edges, inputs_that_just_fit_one_transform) {
     cr_assert(checked > 0, "%s declined every shape", solver->name);
 }
 
-/* Each length of a column's transform has code of its own, for real and for complex samples. */
+/* Each length of a column's transform has code of its own, for each type. */
+static void check_columns(const Solver *solver, const int *lengths, int count, olaconv_dtype real,
+                          olaconv_dtype complex) {
+    int checked = 0;
+    for (int i = 0; i < 2 * count; i++) {
+        const int bins = lengths[i / 2], taps = bins / 20 * 2 + 3, size = i % 2 ? bins : 2 * bins;
+        const Shape image = {
+            .size = {size - taps / 2, 3}, .taps = {taps, 2}, .dtype = i % 2 ? complex : real};
+        char wanted[32];
+        snprintf(wanted, sizeof wanted, "%d-", size);
+        checked += check_nearest_variant(solver, image, wanted);
+    }
+    if (strcmp(solver->name, "cuda-passes") == 0)
+        cr_assert_eq(checked, 2 * count);
+}
+
 SOLVER_TEST(edges, columns_of_every_length) {
     static const int lengths[] = {32,  48,  64,  80,  96,  112, 128, 144, 160, 192, 224,
                                   256, 288, 320, 384, 448, 480, 512, 576, 640, 768, 1024};
-    int checked = 0;
-    for (int i = 0; i < LENGTH_OF(lengths); i++) {
-        const int64_t bins = lengths[i], taps = bins / 20 * 2 + 3;
-        const Shape image = {.size = {2 * bins - taps / 2, 3}, .taps = {taps, 2}};
-        const Shape complex = {
-            .size = {bins - taps / 2, 3}, .taps = {taps, 2}, .dtype = OLACONV_C64};
-        char wanted[32];
-        snprintf(wanted, sizeof wanted, "%d-", 2 * lengths[i]);
-        checked += check_nearest_variant(solver, image, wanted);
-        snprintf(wanted, sizeof wanted, "%d-", lengths[i]);
-        checked += check_nearest_variant(solver, complex, wanted);
-    }
-    if (strcmp(solver->name, "cuda-passes") == 0)
-        cr_assert_eq(checked, 2 * LENGTH_OF(lengths));
+    check_columns(solver, lengths, LENGTH_OF(lengths), OLACONV_F32, OLACONV_C64);
+}
+
+SOLVER_TEST(edges, columns_of_every_length_in_double_precision) {
+    static const int lengths[] = {32,  48,  64,  80,  96,  112, 128, 144,
+                                  160, 192, 224, 256, 320, 384, 512};
+    check_columns(solver, lengths, LENGTH_OF(lengths), OLACONV_F64, OLACONV_C128);
 }
 
 /* A complex row as long as a cyclic transform needs no overlap to wrap round. */
 SOLVER_TEST(edges, wrapped_rows_as_long_as_a_transform) {
     for (int64_t length = 255; length <= 257; length++)
         for (olaconv_mode mode = OLACONV_FULL; mode <= OLACONV_CAUSAL; mode++)
-            check_nearest_variant(solver,
-                                  (Shape){.size = {length},
-                                          .taps = {200},
-                                          .mode = mode,
-                                          .dtype = OLACONV_C64,
-                                          .boundary = OLACONV_BOUNDARY_WRAP},
-                                  "256");
+            for (int is_wide = 0; is_wide < 2; is_wide++)
+                check_nearest_variant(solver,
+                                      (Shape){.size = {length},
+                                              .taps = {200},
+                                              .mode = mode,
+                                              .dtype = is_wide ? OLACONV_C128 : OLACONV_C64,
+                                              .boundary = OLACONV_BOUNDARY_WRAP},
+                                      "256");
 }
 
 /* Runs a shape on a random variant, unless the solver declines it or has had its share. */

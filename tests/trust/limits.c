@@ -13,7 +13,7 @@ typedef struct Limit {
 
 /* Fields of a Shape. A filter of two taps spans its dilation and one more. */
 #define IMAGE(height, width) .size = {4096, 40000}, .taps = {height, width}
-#define SIGNAL_SPANNING(span) .size = {1 << 26}, .taps = {2}, .dilation = {(span) - 1}
+#define SIGNAL_SPANNING(span) .size = {1 << 26}, .taps = {2}, .dilation = {(span)-1}
 #define LAYER(from, to) .size = {32, 32}, .taps = {3, 3}, .inputs = (from), .outputs = (to)
 #define DEPTHWISE(height, width)                                                                   \
     .size = {56, 56}, .taps = {height, width}, .groups = 64, .channels_last = true
@@ -54,13 +54,18 @@ static const Limit limits[] = {
      "block",
      {SIGNAL_SPANNING(16000), TYPE(C64)},
      {SIGNAL_SPANNING(16385), TYPE(C64)}},
+    {"cuda-fused-line",
+     "block",
+     {SIGNAL_SPANNING(16000), TYPE(F64)},
+     {SIGNAL_SPANNING(16385), TYPE(F64)}},
     {"cuda-fused-line", "rows", {IMAGE(1, 9)}, {IMAGE(2, 9)}},
     {"cuda-fused-plane", "block", {IMAGE(120, 120)}, {IMAGE(120, 129)}},
     {"cuda-fused-plane", "planes", {VOLUME(1, 9, 9)}, {VOLUME(2, 9, 9)}},
-    {"cuda-fused-plane", "double", {IMAGE(9, 9)}, {IMAGE(9, 9), TYPE(F64)}},
+    {"cuda-fused-plane", "block", {IMAGE(60, 60), TYPE(F64)}, {IMAGE(60, 65), TYPE(F64)}},
     {"cuda-fused-plane", "input channels", {LAYER(1, 4)}, {LAYER(2, 4)}},
     {"cuda-passes", "spans", {IMAGE(2048, 9)}, {IMAGE(2049, 9)}},
     {"cuda-passes", "spans", {IMAGE(1024, 9), TYPE(C64)}, {IMAGE(1025, 9), TYPE(C64)}},
+    {"cuda-passes", "spans", {IMAGE(1024, 9), TYPE(F64)}, {IMAGE(1025, 9), TYPE(F64)}},
     {"cuda-passes", "spans", {VOLUME(3, 1024, 3)}, {VOLUME(3, 1025, 3)}},
     {"cuda-passes", "spans", {IMAGE(9, 16384)}, {IMAGE(9, 16385)}},
     {"cuda-passes", "spans", {SIGNAL_SPANNING(1 << 25)}, {SIGNAL_SPANNING((1 << 25) + 1)}},
@@ -68,6 +73,7 @@ static const Limit limits[] = {
     {"cuda-mixing", "input channels", {LAYER(2, 4)}, {LAYER(1, 4)}},
     {"cuda-mixing", "input channels", {LAYER(512, 8)}, {LAYER(513, 8)}},
     {"cuda-mixing", "input channels", {LAYER(4096, 9)}, {LAYER(4097, 9)}},
+    {"cuda-mixing", "double", {LAYER(2, 4)}, {LAYER(2, 4), TYPE(F64)}},
     {"cuda-mixing", "block", {IMAGE(100, 100), .inputs = 2}, {IMAGE(145, 145), .inputs = 2}},
     {"cuda-overlap-add", "2^30", {SIGNAL_SPANNING(1 << 30)}, {SIGNAL_SPANNING((1 << 30) + 1)}},
 };

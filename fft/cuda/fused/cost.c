@@ -52,13 +52,13 @@ static double traffic_seconds(const Request *request, const FusedTiling *tiling)
     const FusedConstants *fitted = &request->constants->fused;
     const Geometry *geometry = request->geometry;
     const double bytes = (double)element_bytes(geometry->input_dtype);
-    const double tile_bytes = (double)POINT_BYTES * tiling->kernel.threads * tiling->kernel.points;
+    const double tile = (double)tile_bytes(tiling);
     const bool reads_whole_tiles =
         tiling->axis[X].tiles * tiling->axis[Y].tiles > 1 || !has_zeros_outside(geometry);
-    const double read = reads_whole_tiles ? tiling->tiles * tile_bytes
+    const double read = reads_whole_tiles ? tiling->tiles * tile
                                           : tiling->sets * (double)input_count(geometry) * bytes;
     const double spectra =
-        channel_pair_count(geometry) > 1 ? tile_bytes * tiling->tiles * tiling->filters : 0;
+        channel_pair_count(geometry) > 1 ? tile * tiling->tiles * tiling->filters : 0;
     const double row_ends = tiling->kernel.is_plane && tiling->axis[X].tiles > 1
                                 ? fitted->row_end_bytes / tiling->axis[X].outputs
                                 : 0;
@@ -66,7 +66,7 @@ static double traffic_seconds(const Request *request, const FusedTiling *tiling)
     const double cached = read * fitted->cached_read_cost + spectra * fitted->spectrum_cost +
                           outputs * row_ends +
                           strided_bytes(request, tiling, read, outputs * bytes);
-    const double stored = least_bytes(geometry) + (double)channel_pair_count(geometry) * tile_bytes;
+    const double stored = least_bytes(geometry) + (double)channel_pair_count(geometry) * tile;
     return overlapped(
         memory_seconds(request->facts,
                        (fitted->memory_cost + (row_ends > 0 ? fitted->short_rows_cost : 0)) *
@@ -79,9 +79,12 @@ static Waves waves_of(const Request *request, const FusedTiling *tiling) {
     const DeviceFacts *facts = request->facts;
     const FusedKernel *kernel = &tiling->kernel;
     const int threads = (int)round_up((int64_t)kernel->tiles_per_block * kernel->threads, WARP);
-    const double slots = (kernel->is_plane ? slots_of_plane(fitted, tiling)
-                                           : slots_of_line(fitted, request->geometry, tiling)) *
-                         (kernel->is_bank ? fitted->bank_slowdown : 1);
+    const double slots =
+        (kernel->is_plane ? slots_of_plane(fitted, tiling)
+                          : slots_of_line(fitted, request->geometry, tiling)) *
+        (kernel->is_bank ? fitted->bank_slowdown : 1) *
+        precision_cost(facts, kernel->dtype,
+                       kernel->is_plane ? fitted->double_plane_cost : fitted->double_line_cost);
     return (Waves){
         .blocks = divide_up(tiling->tiles, kernel->tiles_per_block),
         .warps = threads / WARP,
@@ -112,7 +115,9 @@ double fused_seconds(const Request *request, const FusedTiling *tiling) {
 double spectra_seconds(const Request *request, const FusedTiling *tiling) {
     const SetupConstants *setup = &request->constants->setup;
     const DeviceFacts *facts = request->facts;
-    const double points_per_hertz = (double)tile_points(tiling) / facts->cycles_per_second;
+    const double points_per_hertz = (double)tile_points(tiling) *
+                                    arithmetic_slots(facts, tiling->kernel.dtype) /
+                                    facts->cycles_per_second;
     const int64_t bytes = spectra_bytes(request->geometry, tiling);
     if (tiling->kernel.is_plane)
         return setup->planes_cycles_per_point * points_per_hertz +

@@ -68,17 +68,17 @@ FusedTiling make_tiling(const Geometry *geometry, const FusedKernels *kernels, i
         .filters = filters,
         .sets = (int)divide_up(geometry->output_channels, filters),
     };
-    if (kernel->is_plane) { /* its two tables of rows take as much as a point for each thread */
+    if (kernel->is_plane) { /* its two tables of rows take at most a point for each thread */
         tiling.axis[Y] = cut_axis(geometry, &geometry->axis[Y], samples_per_thread, 1);
         tiling.axis[X] = kernel->row_taps
                              ? cut_narrow_row(&geometry->axis[X], kernel)
                              : cut_axis(geometry, &geometry->axis[X], kernel->threads, 1);
-        tiling.tile_shared_bytes =
-            POINT_BYTES * (points + kernel->points * PLANE_ROW_GAP + kernel->threads);
+        tiling.tile_shared_bytes = point_bytes(kernel->dtype) *
+                                   (points + kernel->points * PLANE_ROW_GAP + kernel->threads);
     } else {
         tiling.axis[Y] = cut_axis(geometry, &geometry->axis[Y], 1, 1);
         tiling.axis[X] = cut_line(geometry, kernel->threads * samples_per_thread);
-        tiling.tile_shared_bytes = POINT_BYTES * (points + points / 8);
+        tiling.tile_shared_bytes = point_bytes(kernel->dtype) * (points + points / 8);
         tiling.spectra_start = (int64_t)LINE_TABLE_ROWS * kernel->threads;
     }
     int64_t tiles = geometry->batch * geometry->groups * tiling.sets;
@@ -117,8 +117,6 @@ const char *why_not_planes(const Geometry *geometry) {
 }
 
 const char *why_not_register_ffts(const Geometry *geometry) {
-    if (is_double(geometry->sum_dtype))
-        return "it does not take double precision";
     return channel_pair_count(geometry) > MAX_COUNT ? "there are over 2^30 filters" : NULL;
 }
 
@@ -133,8 +131,8 @@ bool tiling_fits(const FusedTiling *tiling, const DeviceFacts *facts) {
 }
 
 int64_t spectra_bytes(const Geometry *geometry, const FusedTiling *tiling) {
-    return POINT_BYTES * tiling->spectra_start +
-           saturating_product(channel_pair_count(geometry), POINT_BYTES * tile_points(tiling));
+    return point_bytes(tiling->kernel.dtype) * tiling->spectra_start +
+           saturating_product(channel_pair_count(geometry), tile_bytes(tiling));
 }
 
 Candidate fused_candidate(const Geometry *geometry, const FusedTiling *tiling) {

@@ -36,7 +36,17 @@ BEGIN_C_LINKAGE
     EACH(4, 32, C64, false, 1, 4)                                                                  \
     EACH(16, 32, C64, false, 1, 1)                                                                 \
     EACH(1, 32, C64, true, 4, 3)                                                                   \
-    EACH(4, 32, C64, true, 1, 3)
+    EACH(4, 32, C64, true, 1, 3)                                                                   \
+    EACH(1, 16, F64, false, 8, 4)                                                                  \
+    EACH(2, 16, F64, false, 4, 3)                                                                  \
+    EACH(1, 32, F64, false, 4, 2)                                                                  \
+    EACH(8, 16, F64, false, 1, 4)                                                                  \
+    EACH(16, 16, F64, false, 1, 2)                                                                 \
+    EACH(8, 32, F64, false, 1, 1)                                                                  \
+    EACH(1, 16, C128, false, 8, 4)                                                                 \
+    EACH(1, 32, C128, false, 4, 2)                                                                 \
+    EACH(8, 16, C128, false, 1, 4)                                                                 \
+    EACH(16, 16, C128, false, 1, 2)
 
 #define PLANE_KERNELS(EACH)                                                                        \
     EACH(20, F32, false, 8, 5)                                                                     \
@@ -54,7 +64,10 @@ BEGIN_C_LINKAGE
     EACH(72, F16, false, 3, 2)                                                                     \
     EACH(96, F16, false, 1, 4)                                                                     \
     EACH(64, C64, false, 1, 8)                                                                     \
-    EACH(128, C64, false, 1, 2)
+    EACH(128, C64, false, 1, 2)                                                                    \
+    EACH(32, F64, false, 4, 3)                                                                     \
+    EACH(64, F64, false, 1, 4)                                                                     \
+    EACH(64, C128, false, 1, 4)
 
 /* Plane kernels that sum directly along the rows, over at most so many taps. */
 #define NARROW_KERNELS(EACH)                                                                       \
@@ -124,6 +137,17 @@ static inline HOST_DEVICE CONSTEXPR bool repairs_its_tiles(bool is_plane, bool i
 
 static inline int64_t tile_points(const FusedTiling *tiling) {
     return (int64_t)tiling->kernel.threads * tiling->kernel.points;
+}
+
+static inline int64_t tile_bytes(const FusedTiling *tiling) {
+    return point_bytes(tiling->kernel.dtype) * tile_points(tiling);
+}
+
+/* The factor on a float kernel's slots. `double_cost` is fitted on a card whose doubles run at half
+ * speed. On a slower one, only the arithmetic takes longer: three of every five instructions. */
+static inline double precision_cost(const DeviceFacts *facts, olaconv_dtype dtype,
+                                    double double_cost) {
+    return is_double(dtype) ? double_cost + 0.6 * fmax(facts->double_slowdown - 2, 0) : 1;
 }
 
 static inline bool kernel_suits(const FusedKernel *kernel, const Geometry *geometry) {

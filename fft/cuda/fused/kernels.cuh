@@ -7,7 +7,7 @@
 #include "fft/cuda/fused/tile.cuh"
 #include "fft/cuda/fused/tile_repair.cuh"
 
-template <class Transform, int POINTS>
+template <class Transform, class Point, int POINTS>
 static __device__ __forceinline__ void
 apply_filter(const Transform &transform, Point (&product)[POINTS], const Point (&points)[POINTS],
              const Point *spectrum) {
@@ -23,10 +23,12 @@ template <template <class, class> class TileIo, class Transform, class T, bool I
 static __global__ void __launch_bounds__(TILES_PER_BLOCK *Transform::THREADS, RESIDENT_BLOCKS)
     convolve_tiles(const __grid_constant__ FusedArguments<T> fused,
                    const __grid_constant__ Repair repair) {
+    using Point = typename Transform::Point;
     const ThreadGroup<Transform, TILES_PER_BLOCK> thread_group(fused.tiling);
     const FusedTile<T> tile(fused, thread_group.index);
     const TileIo<Transform, T> io(tile, thread_group.thread, thread_group.shared);
-    const Transform transform(thread_group.thread, thread_group.shared, fused.prepared);
+    const Transform transform(thread_group.thread, thread_group.shared,
+                              fused.template table<Point>());
 
     Point spectrum[Transform::POINTS], points[Transform::POINTS];
     wait_for_previous_kernel();
@@ -36,9 +38,9 @@ static __global__ void __launch_bounds__(TILES_PER_BLOCK *Transform::THREADS, RE
          filter_in_set++) {
         const int filter = IS_BANK ? min(tile.first_filter + filter_in_set, tile.end_filter - 1)
                                    : tile.first_filter;
-        apply_filter(transform, points, spectrum,
-                     spectrum_at<Transform>(fused.prepared + fused.tiling.spectra_start, filter,
-                                            thread_group.thread));
+        apply_filter(
+            transform, points, spectrum,
+            spectrum_at<Transform>(fused.template spectra<Point>(), filter, thread_group.thread));
         transform.template inverse<IS_BANK>(points);
         const bool is_non_finite = !is_finite(points[0]);
         if constexpr (IS_SAME<T, Half>) // some kernels on floats have no register to spare

@@ -8,6 +8,7 @@
 template <class Transform, class T>
 class LineIo {
   public:
+    using Point = typename Transform::Point;
     static constexpr int POINTS = Transform::POINTS;
 
     __device__ __forceinline__ LineIo(const FusedTile<T> &tile, int thread, Point *shared)

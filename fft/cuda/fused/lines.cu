@@ -17,7 +17,8 @@
 #include "fft/cuda/transform/line.cuh"
 
 #define AS_LAUNCHERS(FIRST, POINTS, T, ...)                                                        \
-    LAUNCHERS<LineIo, LineTransform<FIRST, POINTS, !Traits<T>::COMPLEX>, T, __VA_ARGS__>,
+    LAUNCHERS<LineIo, LineTransform<PointOf<T>, FIRST, POINTS, !Traits<T>::COMPLEX>, T,            \
+              __VA_ARGS__>,
 static constexpr FusedLaunchers launchers[] = {LINE_KERNELS(AS_LAUNCHERS)};
 
 extern "C" const Solver cuda_fused_line_solver = {

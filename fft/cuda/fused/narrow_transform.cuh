@@ -7,14 +7,15 @@
 #include "fft/cuda/transform/gauss.cuh"
 #include "fft/cuda/transform/plane_columns.cuh"
 
-template <int SIDE, int TAPS>
-class NarrowTransform : public PlaneColumns<SIDE> {
-    using Columns = PlaneColumns<SIDE>;
+template <class PointType, int SIDE, int TAPS>
+class NarrowTransform : public PlaneColumns<PointType, SIDE> {
+    using Columns = PlaneColumns<PointType, SIDE>;
     using Columns::shared, Columns::thread;
 
   public:
+    using Point = PointType;
     using Columns::Columns, Columns::PITCH, Columns::POINTS;
-    static constexpr float GAIN = POINTS;
+    static constexpr RealOf<Point> GAIN = POINTS;
 
     // For an input tile, the result stays in shared memory. For a filter, `points` also receives
     // the transformed taps of the thread's row.
@@ -29,9 +30,9 @@ class NarrowTransform : public PlaneColumns<SIDE> {
 
     // Sums replace their samples, except the first HALO, which the row's other thread may yet read.
     __device__ __forceinline__ void sum_rows(Point (&sums)[POINTS], const Point *spectrum) const {
-        GaussTerms taps[TAPS + 1], partial[RUN] = {};
+        GaussTerms<Point> taps[TAPS + 1], partial[RUN] = {};
         read_spectrum<Columns, TAPS>(
-            spectrum, [&](Point tap, int j) { taps[j] = GaussTerms::of_factor(tap); });
+            spectrum, [&](Point tap, int j) { taps[j] = GaussTerms<Point>::of_factor(tap); });
         this->synchronise(); // here, so that the taps arrive meanwhile
         Point pair[2];
 #pragma unroll
@@ -41,7 +42,7 @@ class NarrowTransform : public PlaneColumns<SIDE> {
 #pragma unroll
             for (int tap = 0; tap < TAPS; tap++)
                 if (tap <= place && place - tap < RUN)
-                    partial[place - tap].add_product(GaussTerms::of_sample(pair[place % 2]),
+                    partial[place - tap].add_product(GaussTerms<Point>::of_sample(pair[place % 2]),
                                                      taps[tap]);
             const int done = place - HALO;
             if (done >= 0)
@@ -64,8 +65,12 @@ class NarrowTransform : public PlaneColumns<SIDE> {
     static constexpr int RUN = narrow_outputs(SIDE, TAPS) / 2, HALO = TAPS - 1;
     static_assert(TAPS % 2 == 1);
 
-    __device__ __forceinline__ Point *row() const { return shared + thread % POINTS * PITCH; }
-    __device__ __forceinline__ Point *run() const { return row() + thread / POINTS * RUN; }
+    __device__ __forceinline__ Point *row() const {
+        return shared + thread % POINTS * PITCH;
+    }
+    __device__ __forceinline__ Point *run() const {
+        return row() + thread / POINTS * RUN;
+    }
 };
 
 #endif

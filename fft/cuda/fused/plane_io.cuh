@@ -10,6 +10,7 @@
 template <class Transform, class T>
 class PlaneIo {
   public:
+    using Point = typename Transform::Point;
     static constexpr int POINTS = Transform::POINTS;
 
     // The whole thread group must construct this.

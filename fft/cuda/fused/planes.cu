@@ -20,9 +20,10 @@
 #include "fft/cuda/fused/plane_io.cuh"
 #include "fft/cuda/transform/plane.cuh"
 
-#define AS_LAUNCHERS(SIDE, ...) LAUNCHERS<PlaneIo, PlaneTransform<SIDE>, __VA_ARGS__>,
-#define AS_NARROW_LAUNCHERS(SIDE, TAPS, ...)                                                       \
-    LAUNCHERS<PlaneIo, NarrowTransform<SIDE, TAPS>, __VA_ARGS__>,
+#define AS_LAUNCHERS(SIDE, T, ...)                                                                 \
+    LAUNCHERS<PlaneIo, PlaneTransform<PointOf<T>, SIDE>, T, __VA_ARGS__>,
+#define AS_NARROW_LAUNCHERS(SIDE, TAPS, T, ...)                                                    \
+    LAUNCHERS<PlaneIo, NarrowTransform<PointOf<T>, SIDE, TAPS>, T, __VA_ARGS__>,
 static constexpr FusedLaunchers launchers[] = {PLANE_KERNELS(AS_LAUNCHERS)
                                                    NARROW_KERNELS(AS_NARROW_LAUNCHERS)};
 

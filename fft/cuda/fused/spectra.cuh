@@ -1,8 +1,8 @@
 // The spectra of filters, for a Transform of lines or of planes.
 //
 // A spectrum stays in whatever order its transform leaves it, since the filter's comes from the
-// same code. It is stored as [filter][pair of points][thread], so a thread group loads it in whole
-// vectors.
+// same code. It is stored as [filter][vector of points][thread], so a thread group loads it in
+// whole vectors.
 #ifndef OLACONV_FFT_CUDA_FUSED_SPECTRA_CUH
 #define OLACONV_FFT_CUDA_FUSED_SPECTRA_CUH
 
@@ -16,34 +16,44 @@
 // A thread's part of one of several spectra.
 template <class Transform, class Stored>
 static __device__ __forceinline__ Stored *spectrum_at(Stored *spectra, int64_t index, int thread) {
-    return spectra + index * (Transform::THREADS * Transform::POINTS) + 2 * thread;
+    return spectra + index * (Transform::THREADS * Transform::POINTS) +
+           VECTOR_LENGTH<Stored> * thread;
 }
 
 // Visits the points in order. `visit` gets a point and its index.
-template <class Transform, int COUNT = Transform::POINTS, class Visit>
+template <class Transform, int COUNT = Transform::POINTS, class Point, class Visit>
 static __device__ __forceinline__ void read_spectrum(const Point *spectrum, Visit visit) {
+    constexpr int LENGTH = VECTOR_LENGTH<Point>;
 #pragma unroll
-    for (int j = 0; j < COUNT; j += 2) {
-        Point pair[2];
-        load_vectors(pair, spectrum + j * Transform::THREADS);
-        visit(pair[0], j);
-        visit(pair[1], j + 1);
+    for (int j = 0; j < COUNT; j += LENGTH) {
+        Point vector[LENGTH];
+        load_vectors(vector, spectrum + j * Transform::THREADS);
+#pragma unroll
+        for (int i = 0; i < LENGTH; i++)
+            visit(vector[i], j + i);
     }
 }
 
-template <class Transform, int POINTS>
+template <class Transform, class Point, int POINTS>
 static __device__ __forceinline__ void write_spectrum(Point *spectrum,
                                                       const Point (&points)[POINTS]) {
+    constexpr int LENGTH = VECTOR_LENGTH<Point>;
 #pragma unroll
-    for (int j = 0; j < POINTS; j += 2)
-        store_vectors(spectrum + j * Transform::THREADS, {points[j], points[j + 1]});
+    for (int j = 0; j < POINTS; j += LENGTH) {
+        Point vector[LENGTH];
+#pragma unroll
+        for (int i = 0; i < LENGTH; i++)
+            vector[i] = points[j + i];
+        store_vectors(spectrum + j * Transform::THREADS, vector);
+    }
 }
 
 // The weights. A real filter on complex data counts as complex.
+template <class Point>
 struct TapTile {
     Geometry geometry;
     FusedTiling tiling;
-    Weights<float> real;
+    Weights<RealOf<Point>> real;
     Weights<Point> complex;
     Divisor width;
 
@@ -63,8 +73,9 @@ struct TapTile {
 // where both a line and a plane lie in rows of THREADS points.
 template <class Transform>
 struct TapLoader {
+    using Point = typename Transform::Point;
     static constexpr int POINTS = Transform::POINTS, THREADS = Transform::THREADS;
-    const TapTile &taps;
+    const TapTile<Point> &taps;
     int filter, thread;
 
     __device__ __forceinline__ void load(Point (&points)[POINTS]) const {
@@ -99,9 +110,9 @@ struct TapLoader {
 };
 
 // Each block transforms one filter. Correlation with w is multiplication by conj(FFT(conj(w))).
-template <class Transform>
+template <class Transform, class Point = typename Transform::Point>
 static __global__ void __launch_bounds__(Transform::THREADS)
-    transform_filters(const __grid_constant__ TapTile taps, Point *prepared) {
+    transform_filters(const __grid_constant__ TapTile<Point> taps, Point *prepared) {
     constexpr int POINTS = Transform::POINTS;
     const int thread = thread_index(), filter = static_cast<int>(blockIdx.x);
     Point points[POINTS];
@@ -114,19 +125,20 @@ static __global__ void __launch_bounds__(Transform::THREADS)
         spectrum_at<Transform>(prepared + taps.tiling.spectra_start, filter, thread), points);
 }
 
-template <class Transform>
+template <class Transform, class Point = typename Transform::Point>
 static __global__ void write_table(Point *prepared) {
     Transform::write_table(prepared, thread_index());
 }
 
 template <class Transform>
 static olaconv_status prepare_spectra(const FilterJob &job, const FusedTiling &tiling) {
+    using Point = typename Transform::Point;
     auto *const prepared = static_cast<Point *>(job.prepared);
     if (tiling.spectra_start > 0)
         TRY(launch(write_table<Transform>, {1, Transform::THREADS}, job.stream, prepared));
     return launch(transform_filters<Transform>,
                   {channel_pair_count(job.geometry), Transform::THREADS, tiling.tile_shared_bytes},
-                  job.stream, TapTile(job, tiling), prepared);
+                  job.stream, TapTile<Point>(job, tiling), prepared);
 }
 
 #endif

@@ -9,8 +9,6 @@
 #include "internal/cuda/epilogue.cuh"
 #include "runtime/cuda/launch.cuh"
 
-static_assert(sizeof(Point) == POINT_BYTES);
-
 template <class T>
 struct FusedArguments {
     Geometry geometry;
@@ -18,7 +16,7 @@ struct FusedArguments {
     Source<T> source;
     Sink<T> sink;
     Activations activations;
-    const Point *prepared;
+    const void *prepared;
     bool has_zeros_outside;
     int64_t read_end[AXES]; // no output reads this coordinate or any later
     // A tile's number has these mixed-radix digits, the fastest first. Interleaved channel groups
@@ -28,9 +26,8 @@ struct FusedArguments {
 
     FusedArguments(const Job &job, const FusedTiling &chosen)
         : geometry(*job.geometry), tiling(chosen), source(job), sink(job), activations(job),
-          prepared(static_cast<const Point *>(job.filter)),
-          has_zeros_outside(::has_zeros_outside(&geometry)), read_end(), sets(tiling.sets),
-          near_groups(has_interleaved_channels(&geometry) ? geometry.groups : 1),
+          prepared(job.filter), has_zeros_outside(::has_zeros_outside(&geometry)), read_end(),
+          sets(tiling.sets), near_groups(has_interleaved_channels(&geometry) ? geometry.groups : 1),
           items(geometry.batch) {
         for (int axis = 0; axis < AXES; axis++) {
             read_end[axis] = read_extent(&geometry.axis[axis]) - geometry.axis[axis].pad;
@@ -39,8 +36,18 @@ struct FusedArguments {
         }
     }
 
+    template <class Point>
+    __device__ __forceinline__ const Point *table() const {
+        return static_cast<const Point *>(prepared);
+    }
+
+    template <class Point>
+    __device__ __forceinline__ const Point *spectra() const {
+        return table<Point>() + tiling.spectra_start;
+    }
+
     // Between the loads and the transform. One branch on the kind of half serves all the points.
-    template <int POINTS>
+    template <class Point, int POINTS>
     __device__ __forceinline__ void to_sum_type(Point (&points)[POINTS]) const {
         if constexpr (IS_SAME<T, Half>) {
             if (geometry.input_dtype == OLACONV_BF16)
@@ -53,13 +60,13 @@ struct FusedArguments {
     }
 
     // This and to_stored_type run between the inverse transform and the stores.
-    template <int POINTS>
+    template <class Point, int POINTS>
     __device__ __forceinline__ void apply_epilogue(Point (&points)[POINTS], int channel) const {
         if (!Traits<T>::COMPLEX && activations.has_effect())
             change_parts(points, activations.of(channel));
     }
 
-    template <int POINTS>
+    template <class Point, int POINTS>
     __device__ __forceinline__ void to_stored_type(Point (&points)[POINTS]) const {
         if constexpr (IS_SAME<T, Half>) {
 #pragma unroll
@@ -73,7 +80,7 @@ struct FusedArguments {
     }
 
   private:
-    template <int POINTS, class Change>
+    template <class Point, int POINTS, class Change>
     static __device__ __forceinline__ void change_parts(Point (&points)[POINTS], Change change) {
 #pragma unroll
         for (Point &point : points)
@@ -84,6 +91,7 @@ struct FusedArguments {
 // A thread's place among the thread groups of its block.
 template <class Transform, int TILES_PER_BLOCK>
 struct ThreadGroup {
+    using Point = typename Transform::Point;
     int thread, index; // in the thread group, and the thread group's in the grid
     Point *shared;
 

@@ -32,7 +32,7 @@ class TileRepair {
     }
 
   private:
-    Repairer<T, float> real_taps; // for complex data only
+    Repairer<T, RealOf<SumOf<T>>> real_taps; // for complex data only
     Repairer<T, SumOf<T>> own_taps;
     bool has_real_taps;
 };

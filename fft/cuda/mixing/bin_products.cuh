@@ -8,10 +8,12 @@
 #include "internal/cuda/block.cuh"
 #include "internal/cuda/divisor.cuh"
 
+static_assert(sizeof(C64) == POINT_BYTES);
+
 struct Products {
-    const Point *samples; // [group][input][row][bin]
-    const Point *filters; // [group][output][input][bin]
-    Point *sums;          // [group][output][row][bin]
+    const C64 *samples; // [group][input][row][bin]
+    const C64 *filters; // [group][output][input][bin]
+    C64 *sums;          // [group][output][row][bin]
     int bins, rows, inputs, outputs;
     // A block's number has these mixed-radix digits, the fastest first. They are ordered so that
     // blocks which share a cache line or an operand run close together.
@@ -20,7 +22,7 @@ struct Products {
 
 // Where a block's sums go.
 struct SumsPlace {
-    Point *first;
+    C64 *first;
     int row_stride;
     int64_t output_stride;
     int rows, outputs; // that exist, from the block's first on
@@ -31,7 +33,7 @@ struct SumsPlace {
 // vectors avoids the bank conflicts.
 template <ProductKernel KERNEL>
 static __device__ __forceinline__ int swizzled(int place, int input) {
-    return KERNEL.on_tensor_cores ? place ^ input % 4 * VECTOR_LENGTH<Point> : place;
+    return KERNEL.on_tensor_cores ? place ^ input % 4 * VECTOR_LENGTH<C64> : place;
 }
 
 // One thread's part in bringing LINES rows or outputs to shared memory, as [input][line][bin].
@@ -41,14 +43,14 @@ class Operand {
     static constexpr int BINS = KERNEL.bins, PITCH = LINES * BINS;
 
     // Lines from `count` on are zero.
-    __device__ __forceinline__ Operand(const Point *first, int64_t line_stride,
-                                       int64_t input_stride, int count)
+    __device__ __forceinline__ Operand(const C64 *first, int64_t line_stride, int64_t input_stride,
+                                       int count)
         : line_stride(line_stride), input_stride(input_stride),
           lines_left(count - static_cast<int>(own() / BINS)),
           next(first + own() % BINS + own() / BINS * line_stride) {}
 
     // Starts to copy the next stage's inputs. Those beyond `inputs_left` are zero.
-    __device__ __forceinline__ void fetch(Point *stage, int inputs_left) {
+    __device__ __forceinline__ void fetch(C64 *stage, int inputs_left) {
         if (POINTS_PER_COPY > LINES * BINS && own() >= LINES * BINS)
             return;
 #pragma unroll
@@ -62,12 +64,14 @@ class Operand {
     }
 
   private:
-    static constexpr int POINTS_PER_COPY = KERNEL.threads * VECTOR_LENGTH<Point>;
+    static constexpr int POINTS_PER_COPY = KERNEL.threads * VECTOR_LENGTH<C64>;
     int64_t line_stride, input_stride;
     int lines_left;
-    const Point *next;
+    const C64 *next;
 
-    static __device__ __forceinline__ unsigned own() { return threadIdx.x * VECTOR_LENGTH<Point>; }
+    static __device__ __forceinline__ unsigned own() {
+        return threadIdx.x * VECTOR_LENGTH<C64>;
+    }
 };
 
 // Takes the inputs from `first_input` on, as many as one running sum may.
@@ -98,7 +102,7 @@ static __global__ void __launch_bounds__(KERNEL.threads, KERNEL.resident_blocks)
     constexpr int DEPTH = KERNEL.depth, FILTERS_AT = DEPTH * samples.PITCH;
     const int inputs = min(products.inputs - first_input, inputs_in_one_sum(KERNEL));
     const auto stage = [&](int turn) {
-        return shared_at<Point>(0) + turn % PRODUCT_STAGES * (FILTERS_AT + DEPTH * filters.PITCH);
+        return shared_at<C64>(0) + turn % PRODUCT_STAGES * (FILTERS_AT + DEPTH * filters.PITCH);
     };
 
     Sums<KERNEL> sums;

@@ -41,8 +41,8 @@ constexpr TransformLaunchers LAUNCHERS = {
     launch_transforms<false, TileIo, Transform, T, BOUNDS...>};
 
 #define AS_LINE_LAUNCHERS(FIRST, POINTS, T, ...)                                                   \
-    LAUNCHERS<LineIo, LineTransform<FIRST, POINTS, !Traits<T>::COMPLEX>, T, __VA_ARGS__>,
-#define AS_PLANE_LAUNCHERS(SIDE, ...) LAUNCHERS<PlaneIo, PlaneTransform<SIDE>, __VA_ARGS__>,
+    LAUNCHERS<LineIo, LineTransform<C64, FIRST, POINTS, !Traits<T>::COMPLEX>, T, __VA_ARGS__>,
+#define AS_PLANE_LAUNCHERS(SIDE, ...) LAUNCHERS<PlaneIo, PlaneTransform<C64, SIDE>, __VA_ARGS__>,
 static constexpr TransformLaunchers transforms[] = {MIXED_LINES(AS_LINE_LAUNCHERS)
                                                         MIXED_PLANES(AS_PLANE_LAUNCHERS)};
 
@@ -99,14 +99,13 @@ static olaconv_status run_chunk(const Job &job, const Mixing &mixing, int first_
     const auto inputs = static_cast<int>(geometry.input_channels),
                outputs = static_cast<int>(geometry.output_channels);
     const int64_t bins = tile_points(&mixing.tiling);
-    Point *const samples = static_cast<Point *>(job.workspace), *const sums =
-                                                                    samples +
-                                                                    bins * groups * inputs * rows;
-    const Point *const filters = static_cast<const Point *>(job.filter) +
-                                 mixing.tiling.spectra_start +
-                                 bins * first_group * outputs * inputs;
+    C64 *const samples = static_cast<C64 *>(job.workspace), *const sums = samples + bins * groups *
+                                                                                        inputs *
+                                                                                        rows;
+    const C64 *const filters = static_cast<const C64 *>(job.filter) + mixing.tiling.spectra_start +
+                               bins * first_group * outputs * inputs;
 
-    const auto transform = [&](auto launcher, int channels, Point *spectra) {
+    const auto transform = [&](auto launcher, int channels, C64 *spectra) {
         const Geometry tensor = unmixed(&geometry, channels);
         Job part = job;
         part.geometry = &tensor;

@@ -10,6 +10,8 @@
 
 BEGIN_C_LINKAGE
 
+enum { POINT_BYTES = 8 }; /* this solver has only complex floats */
+
 /* The transforms that are built, listed as in fused.h. */
 #define MIXED_LINES(EACH)                                                                          \
     EACH(1, 16, F32, false, 8, 6)                                                                  \

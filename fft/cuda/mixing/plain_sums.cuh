@@ -10,7 +10,7 @@
 template <ProductKernel KERNEL>
 class PlainSums {
   public:
-    __device__ __forceinline__ void add(const Point *samples, const Point *filters, int inputs,
+    __device__ __forceinline__ void add(const C64 *samples, const C64 *filters, int inputs,
                                         const SumsPlace &place) {
         if (row() >= place.rows || output() >= place.outputs)
             return;
@@ -18,13 +18,14 @@ class PlainSums {
         filters += output() * BINS + bin();
 #pragma unroll 1
         for (; inputs > 0; inputs--) {
-            GaussTerms column[SIDE];
+            GaussTerms<C64> column[SIDE];
 #pragma unroll
             for (int r = 0; r < SIDE; r++)
-                column[r] = GaussTerms::of_sample(samples[r * ROW_STEP * BINS]);
+                column[r] = GaussTerms<C64>::of_sample(samples[r * ROW_STEP * BINS]);
 #pragma unroll
             for (int o = 0; o < SIDE; o++) {
-                const GaussTerms factor = GaussTerms::of_factor(filters[o * OUTPUT_STEP * BINS]);
+                const GaussTerms<C64> factor =
+                    GaussTerms<C64>::of_factor(filters[o * OUTPUT_STEP * BINS]);
 #pragma unroll
                 for (int r = 0; r < SIDE; r++)
                     sums[o][r].add_product(column[r], factor);
@@ -35,8 +36,7 @@ class PlainSums {
     }
 
     __device__ __forceinline__ void store(const SumsPlace &place) const {
-        Point *line =
-            place.first + output() * place.output_stride + row() * place.row_stride + bin();
+        C64 *line = place.first + output() * place.output_stride + row() * place.row_stride + bin();
 #pragma unroll
         for (int o = 0; o < SIDE; o++, line = settled(line + OUTPUT_STEP * place.output_stride)) {
             if (output() + o * OUTPUT_STEP >= place.outputs)
@@ -45,7 +45,7 @@ class PlainSums {
             const auto at = [&](int r) {
                 return line + int64_t{place.row_stride} * (r * ROW_STEP);
             };
-            Point earlier[SIDE] = {};
+            C64 earlier[SIDE] = {};
 #pragma unroll
             for (int r = 0; r < SIDE; r++)
                 load_if(place.adds && exists(r), earlier[r], at(r));
@@ -59,11 +59,17 @@ class PlainSums {
     static constexpr int SIDE = 4, BINS = KERNEL.bins;
     static constexpr int ROW_STEP = KERNEL.rows / SIDE, OUTPUT_STEP = KERNEL.outputs / SIDE;
     static_assert(BINS * ROW_STEP * OUTPUT_STEP == KERNEL.threads);
-    GaussTerms sums[SIDE][SIDE] = {};
+    GaussTerms<C64> sums[SIDE][SIDE] = {};
 
-    static __device__ __forceinline__ int bin() { return thread_index() % BINS; }
-    static __device__ __forceinline__ int row() { return thread_index() / BINS % ROW_STEP; }
-    static __device__ __forceinline__ int output() { return thread_index() / (BINS * ROW_STEP); }
+    static __device__ __forceinline__ int bin() {
+        return thread_index() % BINS;
+    }
+    static __device__ __forceinline__ int row() {
+        return thread_index() / BINS % ROW_STEP;
+    }
+    static __device__ __forceinline__ int output() {
+        return thread_index() / (BINS * ROW_STEP);
+    }
 };
 
 #endif

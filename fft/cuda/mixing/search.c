@@ -72,6 +72,8 @@ bool mixing_takes(const Geometry *geometry) {
 
 const char *propose_mixings(const Request *request) {
     const Geometry *geometry = request->geometry;
+    if (is_double(geometry->sum_dtype))
+        return "it does not take double precision";
     const char *reason = why_not_register_ffts(geometry);
     const bool has_planes = why_not_lines(geometry) != NULL;
     if (!reason && has_planes)

@@ -14,7 +14,7 @@ struct SplitMatrix {
         float re[COUNT], im[COUNT], minus_im[COUNT];
     } high, low;
 
-    __device__ __forceinline__ void set(int i, Point value) {
+    __device__ __forceinline__ void set(int i, C64 value) {
         split_for_tf32(value.re, high.re[i], low.re[i]);
         split_for_tf32(value.im, high.im[i], low.im[i]);
         high.minus_im[i] = -high.im[i];
@@ -26,7 +26,7 @@ struct SplitMatrix {
 template <ProductKernel KERNEL>
 class TensorSums {
   public:
-    __device__ __forceinline__ void add(const Point *samples, const Point *filters, int,
+    __device__ __forceinline__ void add(const C64 *samples, const C64 *filters, int,
                                         const SumsPlace &place) {
         constexpr int SAMPLE_PITCH = Operand<KERNEL, KERNEL.rows>::PITCH,
                       FILTER_PITCH = Operand<KERNEL, KERNEL.outputs>::PITCH;
@@ -56,7 +56,7 @@ class TensorSums {
 
     // Through shared memory, where the warps' bins join up into whole sectors.
     __device__ __forceinline__ void store(const SumsPlace &place) const {
-        Point *const joined = shared_at<Point>(0);
+        C64 *const joined = shared_at<C64>(0);
         __syncthreads();
 #pragma unroll
         for (int o = 0; o < OUTPUT_TILES; o++)
@@ -76,9 +76,9 @@ class TensorSums {
         const int end = row < place.rows ? min(place.outputs, int{KERNEL.outputs}) : 0;
 #pragma unroll 4
         for (int output = 0; output < end; output++) {
-            Point *const sum =
+            C64 *const sum =
                 place.first + output * place.output_stride + row * place.row_stride + bin;
-            Point pair[PAIR], earlier[PAIR] = {};
+            C64 pair[PAIR], earlier[PAIR] = {};
             if (place.adds)
                 load_vectors(earlier, sum);
             load_vectors(pair, joined + joined_at(output, row, bin));
@@ -87,15 +87,21 @@ class TensorSums {
     }
 
   private:
-    static constexpr int PAIR = VECTOR_LENGTH<Point>, BINS = KERNEL.bins, PAIRS = BINS / PAIR;
+    static constexpr int PAIR = VECTOR_LENGTH<C64>, BINS = KERNEL.bins, PAIRS = BINS / PAIR;
     static constexpr int ROW_TILES = KERNEL.rows / 8;
     static constexpr int OUTPUT_TILES = KERNEL.outputs / 16;
     static_assert(KERNEL.depth == 8 && BINS == 8 && KERNEL.threads == PAIRS * WARP);
-    Point totals[OUTPUT_TILES][ROW_TILES][PAIR][4] = {};
+    C64 totals[OUTPUT_TILES][ROW_TILES][PAIR][4] = {};
 
-    static __device__ __forceinline__ int lane_line() { return thread_index() % WARP / 4; }
-    static __device__ __forceinline__ int lane_column() { return thread_index() % 4; }
-    static __device__ __forceinline__ int first_bin() { return thread_index() / WARP * PAIR; }
+    static __device__ __forceinline__ int lane_line() {
+        return thread_index() % WARP / 4;
+    }
+    static __device__ __forceinline__ int lane_column() {
+        return thread_index() % 4;
+    }
+    static __device__ __forceinline__ int first_bin() {
+        return thread_index() / WARP * PAIR;
+    }
 
     // Two rows span all the banks of shared memory. An XOR swizzle of their vectors makes the lanes
     // write to different banks.
@@ -105,8 +111,8 @@ class TensorSums {
 
     template <int COUNT>
     static __device__ __forceinline__ void load(SplitMatrix<COUNT> (&matrices)[PAIR], int i,
-                                                const Point *shared) {
-        Point pair[PAIR];
+                                                const C64 *shared) {
+        C64 pair[PAIR];
         load_vectors(pair, shared);
         matrices[0].set(i, pair[0]);
         matrices[1].set(i, pair[1]);
@@ -114,7 +120,7 @@ class TensorSums {
 
     // Low x high, high x low and high x high, each for a's real part and then its imaginary one.
     // The four sums take turns, so that no product waits for the one before.
-    static __device__ __forceinline__ void multiply(Point (&totals)[PAIR][4],
+    static __device__ __forceinline__ void multiply(C64 (&totals)[PAIR][4],
                                                     const SplitMatrix<4> (&a)[PAIR],
                                                     const SplitMatrix<2> (&b)[PAIR]) {
         float re[PAIR][4] = {}, im[PAIR][4] = {};
@@ -133,7 +139,7 @@ class TensorSums {
         for (int bin = 0; bin < PAIR; bin++)
 #pragma unroll
             for (int i = 0; i < 4; i++)
-                totals[bin][i] = totals[bin][i] + Point{re[bin][i], im[bin][i]};
+                totals[bin][i] = totals[bin][i] + C64{re[bin][i], im[bin][i]};
     }
 };
 

@@ -7,7 +7,7 @@
 
 // Some rows of some channels of one tensor. Their spectra lie as [channel][row][bin].
 struct TileRange {
-    Point *spectra;
+    C64 *spectra;
     Divisor rows, channels;
     int first_row, first_channel, all_rows;
 };
@@ -43,18 +43,19 @@ static __global__ void __launch_bounds__(TILES_PER_BLOCK *Transform::THREADS, RE
     const RangedTile<T> ranged(fused, range, thread_group.index);
     const FusedTile<T> tile(fused, ranged.number);
     const TileIo<Transform, T> io(tile, thread_group.thread, thread_group.shared);
-    const Transform transform(thread_group.thread, thread_group.shared, fused.prepared);
-    Point *const spectrum =
+    const Transform transform(thread_group.thread, thread_group.shared,
+                              fused.template table<C64>());
+    C64 *const spectrum =
         spectrum_at<Transform>(range.spectra, ranged.spectrum, thread_group.thread);
 
-    Point points[Transform::POINTS];
+    C64 points[Transform::POINTS];
     wait_for_previous_kernel();
     if constexpr (IS_FORWARD) {
         transform.forward(points, io);
         if (tile.exists)
             write_spectrum<Transform>(spectrum, points);
     } else {
-        read_spectrum<Transform>(spectrum, [&](Point point, int j) { points[j] = point; });
+        read_spectrum<Transform>(spectrum, [&](C64 point, int j) { points[j] = point; });
         transform.template inverse<false>(points);
         fused.apply_epilogue(points, tile.first_filter);
         fused.to_stored_type(points);

@@ -1,4 +1,5 @@
-/* Every step of overlap-add is bound by memory, so its price is the bytes that the steps move. */
+/* Every step of overlap-add is bound by memory, so its price is the bytes that the steps move. Only
+ * on a card with slow doubles can the transforms' arithmetic take longer. */
 #include "fft/cuda/overlap_add/cost.h"
 
 #include "internal/gpu_constants.h"
@@ -77,9 +78,16 @@ static double blocking_seconds(const Request *request, const Blocking *blocking)
      * short. */
     const double edges =
         fitted->edge_copies + fitted->line_end_points / (double)blocking->axis[X].size;
+    /* An FFT takes three multiply-adds for a point, and a bit of its size. */
+    const double arithmetic = (inputs + outputs) / (double)line_bytes(geometry, 1) * 3 *
+                              log2((double)sizes.points) *
+                              arithmetic_slots(facts, geometry->sum_dtype);
+    const double waiting = fmax(issue_seconds(facts, arithmetic) -
+                                    memory_seconds(facts, (inputs + outputs) * 2 * passes),
+                                0);
     const double chunk = (3 + 2 * passes) * LAUNCH_SECONDS +
                          memory_seconds(facts, (inputs + outputs) * (edges + 2 * passes)) +
-                         product_seconds(request, blocking, &sizes);
+                         product_seconds(request, blocking, &sizes) + waiting;
     return (double)chunk_count(geometry, blocking) * chunk +
            memory_seconds(facts, least_bytes(geometry)) +
            fitted->scattered_store_cost * scattered_store_seconds(facts, geometry) +

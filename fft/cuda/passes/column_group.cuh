@@ -6,7 +6,7 @@
 #include "fft/cuda/transform/fragment.cuh"
 #include "internal/cuda/block.cuh"
 
-template <class T>
+template <class T, class Point>
 struct ColumnArguments {
     Level level;
     Source<T> source;
@@ -42,7 +42,7 @@ struct ColumnArguments {
 
 // One thread's view of its block's columns. `rank` is its place among the threads of a column.
 // Shared memory is [rank][point][column].
-template <class T, int POINTS>
+template <class T, class Point, int POINTS>
 class ColumnGroup {
   public:
     const int column = thread_index() % COLUMNS, rank = thread_index() / COLUMNS;
@@ -52,7 +52,7 @@ class ColumnGroup {
 
     // Column groups run from last to first, and a fused kernel runs its tiles from first to last.
     // So each kernel begins with what the one before has just left in L2.
-    __device__ __forceinline__ explicit ColumnGroup(const ColumnArguments<T> &arguments)
+    __device__ __forceinline__ explicit ColumnGroup(const ColumnArguments<T, Point> &arguments)
         : arguments(arguments), level(arguments.level),
           channel(static_cast<int>(gridDim.x - 1 - blockIdx.x)) {
         x = arguments.groups.take(channel) * COLUMNS + column;
@@ -138,13 +138,13 @@ class ColumnGroup {
             return magnitude(stride) <= distance.quotient(INT32_MAX) ? static_cast<int>(stride) : 0;
         }
         __device__ __forceinline__ T &cell(int i) const {
-            constexpr int PARTS = FRAGMENT_LENGTH<T, 1>;
+            constexpr int PARTS = sizeof(Point) / sizeof(T);
             return cells[i / PARTS * PARTS * COLUMNS + i % PARTS];
         }
         __device__ __forceinline__ void claim_cells() const {}
     };
 
-    const ColumnArguments<T> &arguments;
+    const ColumnArguments<T, Point> &arguments;
     const Level &level;
     int channel, item, y;
     int64_t first_output[AXES];

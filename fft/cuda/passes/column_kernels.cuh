@@ -14,6 +14,7 @@
 
 // With w = exp(-2 pi i / bins) and the shift s, the table has w^(j (k + s)) at [k][j]. Then, for a
 // fold of width W, w^(x (k + s) / W) at [k][x], and w^(x POINTS j / W) at [j][x].
+template <class Point>
 static __global__ void write_twiddles(ColumnShape shape, int fold, int count, Point *table) {
     const int bins = column_bins(&shape);
     for (auto index = static_cast<int>(first_in_grid()); index < count;
@@ -23,30 +24,35 @@ static __global__ void write_twiddles(ColumnShape shape, int fold, int count, Po
         const int row = place / width;
         const double bin =
             row < shape.points ? row + REAL_SHIFT / 4.0 : shape.points * (row - shape.points);
-        table[index] = root_of_turns(-bin * (place % width) / bins / (index < bins ? 1 : fold));
+        table[index] =
+            root_of_turns<Point>(-bin * (place % width) / bins / (index < bins ? 1 : fold));
     }
 }
 
 // Starts an asynchronous copy to shared memory of the twiddles for the second step.
-template <class T, int POINTS>
-static __device__ __forceinline__ void fetch_twiddles(const ColumnArguments<T> &arguments,
-                                                      const ColumnGroup<T, POINTS> &group) {
+template <class T, class Point, int POINTS>
+static __device__ __forceinline__ void fetch_twiddles(const ColumnArguments<T, Point> &arguments,
+                                                      const ColumnGroup<T, Point, POINTS> &group) {
     const int bins = column_bins(&arguments.level.shape), fold = arguments.level.fold;
-    constexpr int EACH = POINTS / COLUMNS;
+    constexpr int EACH = POINTS / COLUMNS,
+                  TOGETHER = EACH < VECTOR_LENGTH<Point> ? EACH : VECTOR_LENGTH<Point>;
     Point *const shared = shared_at<Point>(0) + bins * COLUMNS;
-    copy_async<EACH * POINT_BYTES>(shared + EACH * thread_index(),
-                                   arguments.twiddles + EACH * thread_index());
+#pragma unroll
+    for (int i = 0; i < EACH; i += TOGETHER)
+        copy_async<TOGETHER * sizeof(Point)>(shared + EACH * thread_index() + i,
+                                             arguments.twiddles + EACH * thread_index() + i);
     if (fold > 0)
-        copy_async<POINT_BYTES>(shared + bins + thread_index(),
-                                arguments.twiddles + bins + (POINTS + group.rank) * fold + group.x);
+        copy_async<sizeof(Point)>(shared + bins + thread_index(), arguments.twiddles + bins +
+                                                                      (POINTS + group.rank) * fold +
+                                                                      group.x);
 }
 
 // The second step: the FFT across the threads of a column, for bin k of their fragments.
-template <class T, int POINTS, int COLUMN_THREADS>
+template <class T, class Point, int POINTS, int COLUMN_THREADS>
 class CrossThreadFft {
   public:
-    __device__ __forceinline__ CrossThreadFft(const ColumnArguments<T> &arguments,
-                                              const ColumnGroup<T, POINTS> &group, int k)
+    __device__ __forceinline__ CrossThreadFft(const ColumnArguments<T, Point> &arguments,
+                                              const ColumnGroup<T, Point, POINTS> &group, int k)
         : cells(shared_at<Point>(0) + k * COLUMNS + group.column),
           twiddles(shared_at<Point>(0) + BINS * COLUMNS + k * COLUMN_THREADS),
           fold_twiddles(shared_at<Point>(0) + BINS * (COLUMNS + 1) + group.column),
@@ -89,7 +95,9 @@ class CrossThreadFft {
     bool is_folded;
     Point first_fold_twiddle = {};
 
-    __device__ __forceinline__ Point &cell(int j) const { return cells[j * POINTS * COLUMNS]; }
+    __device__ __forceinline__ Point &cell(int j) const {
+        return cells[j * POINTS * COLUMNS];
+    }
 
     __device__ __forceinline__ void apply_fold_twiddles(Point (&points)[COLUMN_THREADS]) const {
         if (!is_folded)
@@ -103,10 +111,10 @@ class CrossThreadFft {
 
 // Calls `action` for each bin k that this thread takes in the second step. The thread count is
 // matched against COUNTS to make it a compile-time constant.
-template <int... COUNTS, class T, int POINTS, class Action>
+template <int... COUNTS, class T, class Point, int POINTS, class Action>
 static __device__ __forceinline__ void
-for_each_cross_thread_fft(const ColumnArguments<T> &arguments, const ColumnGroup<T, POINTS> &group,
-                          Action action) {
+for_each_cross_thread_fft(const ColumnArguments<T, Point> &arguments,
+                          const ColumnGroup<T, Point, POINTS> &group, Action action) {
     const auto try_count = [&]<int COLUMN_THREADS>() {
         if (arguments.level.shape.column_threads != COLUMN_THREADS)
             return false;
@@ -114,17 +122,17 @@ for_each_cross_thread_fft(const ColumnArguments<T> &arguments, const ColumnGroup
         for (int turn = 0; turn < (POINTS + COLUMN_THREADS - 1) / COLUMN_THREADS; turn++) {
             const int k = group.rank + turn * COLUMN_THREADS;
             if (k < POINTS)
-                action(CrossThreadFft<T, POINTS, COLUMN_THREADS>(arguments, group, k));
+                action(CrossThreadFft<T, Point, POINTS, COLUMN_THREADS>(arguments, group, k));
         }
         return true;
     };
     (void)(try_count.template operator()<COUNTS>() || ...);
 }
 
-template <class T, int POINTS, int THREADS, int RESIDENT_BLOCKS, int... COUNTS>
+template <class T, class Point, int POINTS, int THREADS, int RESIDENT_BLOCKS, int... COUNTS>
 static __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
-    transform_columns(const __grid_constant__ ColumnArguments<T> arguments) {
-    const ColumnGroup<T, POINTS> group(arguments);
+    transform_columns(const __grid_constant__ ColumnArguments<T, Point> arguments) {
+    const ColumnGroup<T, Point, POINTS> group(arguments);
     Point points[POINTS];
     wait_for_previous_kernel();
     fetch_twiddles(arguments, group);
@@ -140,33 +148,34 @@ static __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
         arguments, group, [&](const auto &fft) { fft.forward(group.bins, bin_stride); });
 }
 
-// Two neighbouring threads take alternate bins of both their columns, so that each copy is a whole
-// 16-byte vector.
-template <class T, int POINTS>
-static __device__ __forceinline__ void fetch_bins(const ColumnArguments<T> &arguments,
-                                                  const ColumnGroup<T, POINTS> &group) {
+// Each copy is a whole 16-byte vector. So with floats, two neighbouring threads take alternate bins
+// of both their columns.
+template <class T, class Point, int POINTS>
+static __device__ __forceinline__ void fetch_bins(const ColumnArguments<T, Point> &arguments,
+                                                  const ColumnGroup<T, Point, POINTS> &group) {
     const auto bin_stride = static_cast<int>(arguments.level.inner.input_channel_stride);
-    const int odd = group.column % 2, column_threads = arguments.level.shape.column_threads;
+    constexpr int LENGTH = VECTOR_LENGTH<Point>;
+    const int odd = group.column % LENGTH, column_threads = arguments.level.shape.column_threads;
     if (!group.has_outputs(odd))
         return;
     const Point *const first =
         settled(group.bins - odd + int64_t{bin_stride} * (odd * column_threads + group.rank));
     const auto fetch = [&]<int BYTES>() {
 #pragma unroll
-        for (int k = 0; k < POINTS; k += 2)
+        for (int k = 0; k < POINTS; k += LENGTH)
             copy_async<BYTES>(group.cells - odd + (k + odd) * COLUMNS,
                               first + int64_t{bin_stride * column_threads} * k);
     };
-    if (arguments.level.fold || group.has_outputs(odd - 1))
+    if (LENGTH == 1 || arguments.level.fold || group.has_outputs(odd - 1))
         fetch.template operator()<VECTOR_BYTES>();
     else // nothing has written the column after an odd row's last
-        fetch.template operator()<POINT_BYTES>();
+        fetch.template operator()<sizeof(Point)>();
 }
 
-template <class T, int POINTS, int THREADS, int RESIDENT_BLOCKS, int... COUNTS>
+template <class T, class Point, int POINTS, int THREADS, int RESIDENT_BLOCKS, int... COUNTS>
 static __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
-    restore_columns(const __grid_constant__ ColumnArguments<T> arguments) {
-    const ColumnGroup<T, POINTS> group(arguments);
+    restore_columns(const __grid_constant__ ColumnArguments<T, Point> arguments) {
+    const ColumnGroup<T, Point, POINTS> group(arguments);
     const bool is_wanted = group.has_outputs(0);
     const auto destination = group.destination();
     wait_for_previous_kernel();

@@ -20,15 +20,16 @@ static double pass_seconds(const Request *request, const Level *level, bool is_f
     const double at_ends =
         outer->boundary == OLACONV_BOUNDARY_CONSTANT ? 0 : fmin(1, 2.0 / cut->tiles);
     const double staged = is_forward ? at_ends : along->step > 1;
-    const double slots =
+    const double float_slots =
         fitted->slots_per_thread +
         shape->points * (fitted->slots_per_point + fitted->slots_per_bit * log2(bins) +
                          (level->fold ? fitted->fold_slots : 0) + staged * fitted->staged_slots);
+    const double slots = float_slots * precision_cost(facts, outer->sum_dtype, fitted->double_cost);
     const Waves waves = {
         .blocks = groups,
         .warps = threads / WARP,
-        .resident =
-            resident_blocks(facts, threads, shape->resident_threads, column_group_bytes(shape)),
+        .resident = resident_blocks(facts, threads, shape->resident_threads,
+                                    column_group_bytes(shape, outer->sum_dtype)),
         .slots = slots,
         .lone_cycles = slots * fitted->lone_warp_slowdown + fitted->load_cycles,
     };
@@ -38,10 +39,11 @@ static double pass_seconds(const Request *request, const Level *level, bool is_f
     const double tensor = (double)(groups * COLUMNS * element_bytes(outer->input_dtype)) * samples;
     const double sectors = extra_sectors(outer, is_forward ? outer->axis[X].input_stride
                                                            : outer->axis[X].output_stride);
-    const double traffic =
-        overlapped(memory_seconds(facts, tensor + (double)(groups * COLUMNS * POINT_BYTES) * bins) *
-                       (fitted->memory_cost + fitted->few_blocks_cost / waves.resident),
-                   cache_seconds(facts, tensor * sectors * fitted->sector_cost));
+    const double traffic = overlapped(
+        memory_seconds(facts,
+                       tensor + (double)(groups * COLUMNS * point_bytes(outer->sum_dtype)) * bins) *
+            (fitted->memory_cost + fitted->few_blocks_cost / waves.resident),
+        cache_seconds(facts, tensor * sectors * fitted->sector_cost));
     return LAUNCH_SECONDS + overlapped(wave_seconds(facts, &waves), traffic);
 }
 

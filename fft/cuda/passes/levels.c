@@ -48,13 +48,14 @@ static void open_level(Level *level, const Passes *passes, int depth) {
     level->shape = passes->shape[depth];
     level->axis = passes->first_axis + depth;
     level->fold = passes->fold;
+    const olaconv_dtype dtype = point_dtype(level->outer.sum_dtype);
     Geometry *inner = &level->inner;
     *inner = (Geometry){
-        .input_dtype = OLACONV_C64,
-        .sum_dtype = OLACONV_C64,
-        .output_dtype = OLACONV_C64,
-        .tap_dtype = OLACONV_C64,
-        .weight_dtype = OLACONV_C64,
+        .input_dtype = dtype,
+        .sum_dtype = dtype,
+        .output_dtype = dtype,
+        .tap_dtype = dtype,
+        .weight_dtype = dtype,
         .boundary = level->fold ? OLACONV_BOUNDARY_WRAP : OLACONV_BOUNDARY_CONSTANT,
         .batch = level->blocks,
         .groups = (int64_t)level->channels * column_bins(&level->shape),
@@ -102,8 +103,8 @@ Decomposition decompose(const Geometry *geometry, const Passes *passes, int firs
     *tiling = make_tiling(last, passes->has_planes ? &fused_planes : &fused_lines,
                           passes->fused_index, 1);
     tiling->spectra_start += first_channel * (last->groups / first->channels) * tile_points(tiling);
-    decomposition.buffer_bytes =
-        saturating_product(last->input_batch_stride, (int64_t)POINT_BYTES * first->blocks);
+    decomposition.buffer_bytes = saturating_product(
+        last->input_batch_stride, (int64_t)point_bytes(geometry->sum_dtype) * first->blocks);
     decomposition.buffers = tiling->axis[Y].tiles == 1 && tiling->axis[X].tiles == 1 ? 1 : 2;
     return decomposition;
 }
@@ -144,8 +145,8 @@ FilterParts filter_parts(const Geometry *geometry, const Passes *passes,
     const Geometry *packed = &taps.level[0].outer;
     FilterParts parts = {.bytes = spectra_bytes(fused_geometry(&taps), tiling)};
     for (int depth = 0; depth < taps.levels; depth++)
-        parts.twiddles[depth] =
-            take_bytes(&parts, (int64_t)POINT_BYTES * twiddle_count(&taps.level[depth]));
+        parts.twiddles[depth] = take_bytes(&parts, (int64_t)point_bytes(geometry->sum_dtype) *
+                                                       twiddle_count(&taps.level[depth]));
     parts.taps =
         take_bytes(&parts, saturating_product(packed->groups * element_bytes(packed->input_dtype),
                                               packed->input_channel_stride));

@@ -15,21 +15,32 @@
 #include "fft/cuda/passes/column_kernels.cuh"
 #include "runtime/error.h"
 
-template <class T>
+template <class T, class Point>
 struct ColumnKernels {
-    void (*forward)(ColumnArguments<T>), (*inverse)(ColumnArguments<T>);
+    void (*forward)(ColumnArguments<T, Point>), (*inverse)(ColumnArguments<T, Point>);
 };
 
-template <class T>
+template <class T, class Point>
+static ColumnKernels<T, Point> column_kernels(int index) {
+#define AS_KERNELS(...)                                                                            \
+    {transform_columns<T, Point, __VA_ARGS__>, restore_columns<T, Point, __VA_ARGS__>},
+    if constexpr (IS_SAME<Point, C128>) {
+        const ColumnKernels<T, Point> kernels[] = {DOUBLE_COLUMN_KERNELS(AS_KERNELS)};
+        return kernels[index];
+    } else {
+        const ColumnKernels<T, Point> kernels[] = {FLOAT_COLUMN_KERNELS(AS_KERNELS)};
+        return kernels[index];
+    }
+}
+
+template <class T, class Point>
 static olaconv_status launch_pass(const Job &job, const Level &level, const Point *twiddles,
                                   bool is_forward) {
-#define AS_KERNELS(...) {transform_columns<T, __VA_ARGS__>, restore_columns<T, __VA_ARGS__>},
-    const ColumnKernels<T> kernels[] = {COLUMN_KERNELS(AS_KERNELS)},
-                           chosen = kernels[level.shape.kernel];
-    const ColumnArguments<T> arguments(job, level, twiddles, is_forward);
+    const ColumnKernels<T, Point> chosen = column_kernels<T, Point>(level.shape.kernel);
+    const ColumnArguments<T, Point> arguments(job, level, twiddles, is_forward);
     return launch(is_forward ? chosen.forward : chosen.inverse,
                   {arguments.group_count(), COLUMNS * level.shape.column_threads,
-                   column_group_bytes(&level.shape), true},
+                   column_group_bytes(&level.shape, level.inner.sum_dtype), true},
                   job.stream, arguments);
 }
 
@@ -67,10 +78,11 @@ struct Chunk {
     olaconv_status run_pass(int depth, const void *input, void *output) const {
         const Level &level = decomposition.level[depth];
         const Job job = plain_job(&level.outer, input, output, input ? first : second, stream);
-        const auto *twiddles = reinterpret_cast<const Point *>(prepared + parts.twiddles[depth]);
-        return (is_complex(level.outer.sum_dtype)
-                    ? launch_pass<C64>
-                    : launch_pass<F32>)(job, level, twiddles, input != nullptr);
+        return with_sum_type(level.outer.sum_dtype, [&]<class T>(T) {
+            const auto *twiddles =
+                reinterpret_cast<const PointOf<T> *>(prepared + parts.twiddles[depth]);
+            return launch_pass<T>(job, level, twiddles, input != nullptr);
+        });
     }
 };
 
@@ -87,7 +99,7 @@ static Candidate candidate_of(const FusedTiling &tiling) {
 // Lays the weights out as `packed` says: dilated, conjugated, and after their lead of zeros.
 template <class T, class Tap>
 static __global__ void pack_taps(Geometry geometry, Geometry packed, Weights<Tap> weights,
-                                 float scale, T *taps) {
+                                 RealOf<T> scale, T *taps) {
     for (int64_t index = first_in_grid(); index < input_count(&packed); index += grid_stride()) {
         int64_t channel = index, tap[AXES];
         bool is_tap = true;
@@ -107,15 +119,21 @@ static __global__ void pack_taps(Geometry geometry, Geometry packed, Weights<Tap
     }
 }
 
-static olaconv_status write_taps(const FilterJob &job, const Geometry &packed, float scale,
+static olaconv_status write_taps(const FilterJob &job, const Geometry &packed, int gain,
                                  void *taps) {
-    const auto pack = [&]<class T, class Tap>(T, Tap) {
+    return with_sum_and_tap_types(*job.geometry, [&]<class T, class Tap>(T, Tap) {
         return launch(pack_taps<T, Tap>, strided_grid(input_count(&packed)), job.stream,
-                      *job.geometry, packed, Weights<Tap>(job), scale, static_cast<T *>(taps));
-    };
-    if (is_complex(job.geometry->tap_dtype))
-        return pack(C64{}, C64{});
-    return is_complex(packed.sum_dtype) ? pack(C64{}, F32{}) : pack(F32{}, F32{});
+                      *job.geometry, packed, Weights<Tap>(job), 1 / static_cast<RealOf<T>>(gain),
+                      static_cast<T *>(taps));
+    });
+}
+
+static olaconv_status prepare_twiddles(const Level &level, void *table, cudaStream_t stream) {
+    return with_sum_type(level.inner.sum_dtype, [&]<class T>(T) {
+        return launch(write_twiddles<PointOf<T>>, strided_grid(twiddle_count(&level)), stream,
+                      level.shape, level.fold, twiddle_count(&level),
+                      static_cast<PointOf<T> *>(table));
+    });
 }
 
 // Correlating with w correlates each bin with the conjugate of that bin of w's conjugate.
@@ -125,15 +143,13 @@ static olaconv_status prepare_filter(const FilterJob *job) {
     const Decomposition taps = decompose_filter(job->geometry, &passes);
     const FilterParts parts = filter_parts(job->geometry, &passes, &tiling);
     char *const prepared = static_cast<char *>(job->prepared);
-    float gain = 1;
+    int gain = 1;
     for (int depth = 0; depth < taps.levels; depth++) {
         const Level &level = taps.level[depth];
-        gain *= static_cast<float>(column_bins(&level.shape));
-        TRY(launch(write_twiddles, strided_grid(twiddle_count(&level)), job->stream, level.shape,
-                   level.fold, twiddle_count(&level),
-                   reinterpret_cast<Point *>(prepared + parts.twiddles[depth])));
+        gain *= column_bins(&level.shape);
+        TRY(prepare_twiddles(level, prepared + parts.twiddles[depth], job->stream));
     }
-    TRY(write_taps(*job, taps.level[0].outer, 1 / gain, prepared + parts.taps));
+    TRY(write_taps(*job, taps.level[0].outer, gain, prepared + parts.taps));
     const Chunk chunk = {taps, parts, prepared, prepared + parts.columns, nullptr, job->stream};
     TRY(chunk.transform(prepared + parts.taps));
 

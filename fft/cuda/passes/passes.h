@@ -16,10 +16,15 @@ BEGIN_C_LINKAGE
 
 /* The column kernels that are built: the points in a thread, the most threads in a block, the
  * blocks of those that a multiprocessor should hold, and the threads that may share a column. */
-#define COLUMN_KERNELS(EACH)                                                                       \
+#define FLOAT_COLUMN_KERNELS(EACH)                                                                 \
     EACH(16, 160, 6, 2, 3, 4, 5, 6, 7, 8, 9)                                                       \
     EACH(32, 320, 2, 5, 6, 7, 8, 9, 10, 12, 14, 15, 16, 18, 20)                                    \
     EACH(32, 512, 1, 24, 32)
+
+#define DOUBLE_COLUMN_KERNELS(EACH)                                                                \
+    EACH(16, 128, 4, 2, 3, 4, 5, 6, 7, 8)                                                          \
+    EACH(16, 256, 2, 9, 10, 12, 14, 16)                                                            \
+    EACH(32, 256, 1, 10, 12, 16)
 
 enum {
     COLUMNS = 16, /* side by side in a block of threads */
@@ -28,7 +33,7 @@ enum {
 
 /* The transform of a column, of points * column_threads bins. */
 typedef struct ColumnShape {
-    int kernel; /* in COLUMN_KERNELS */
+    int kernel; /* in its precision's list */
     int points, column_threads;
     int resident_threads;
 } ColumnShape;
@@ -75,8 +80,9 @@ static inline HOST_DEVICE int column_bins(const ColumnShape *shape) {
 }
 
 /* Of shared memory: the bins, their twiddles, and a fold's twiddle for each thread. */
-static inline int column_group_bytes(const ColumnShape *shape) {
-    return (column_bins(shape) * (COLUMNS + 1) + shape->column_threads * COLUMNS) * POINT_BYTES;
+static inline int column_group_bytes(const ColumnShape *shape, olaconv_dtype dtype) {
+    return (column_bins(shape) * (COLUMNS + 1) + shape->column_threads * COLUMNS) *
+           point_bytes(dtype);
 }
 
 /* There is one twiddle for each bin. A folded signal adds, for each column, one for each point of a

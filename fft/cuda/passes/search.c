@@ -17,7 +17,8 @@ typedef struct ColumnKernel {
 } ColumnKernel;
 
 #define AS_KERNEL(points, threads, resident, ...) {points, threads, resident, {__VA_ARGS__}},
-static const ColumnKernel column_kernels[] = {COLUMN_KERNELS(AS_KERNEL)};
+static const ColumnKernel float_kernels[] = {FLOAT_COLUMN_KERNELS(AS_KERNEL)};
+static const ColumnKernel double_kernels[] = {DOUBLE_COLUMN_KERNELS(AS_KERNEL)};
 
 typedef struct Choice {
     ColumnShape shape;
@@ -37,8 +38,10 @@ static Choices list_choices(const Request *request, const Passes *passes, int de
         (depth == 0 && !is_complex(geometry->sum_dtype) ? 2 : 1) * (int)larger(passes->fold, 1);
     Choices choices = {.count = 0};
     int fewest_tiles = MAX_COUNT;
-    for (int index = 0; index < LENGTH_OF(column_kernels); index++) {
-        const ColumnKernel *kernel = &column_kernels[index];
+    const bool has_doubles = is_double(geometry->sum_dtype);
+    const int count = has_doubles ? LENGTH_OF(double_kernels) : LENGTH_OF(float_kernels);
+    for (int index = 0; index < count; index++) {
+        const ColumnKernel *kernel = has_doubles ? &double_kernels[index] : &float_kernels[index];
         for (const int *column_threads = kernel->column_threads; *column_threads;
              column_threads++) {
             const ColumnShape shape = {index, kernel->points, *column_threads,
@@ -47,7 +50,8 @@ static Choices list_choices(const Request *request, const Passes *passes, int de
             const Cut cut =
                 passes->fold ? cut_row(geometry, size) : cut_axis(geometry, along, size, 1);
             if (cut.outputs == 0 || cut.tiles >= fewest_tiles ||
-                column_group_bytes(&shape) > request->facts->shared_bytes_per_block)
+                column_group_bytes(&shape, geometry->sum_dtype) >
+                    request->facts->shared_bytes_per_block)
                 continue;
             choices.entry[choices.count++] = (Choice){shape, cut};
             fewest_tiles = cut.tiles;
@@ -201,7 +205,7 @@ static void search_kernels(const Request *request, Passes passes) {
     for (int index = 0; index < kernels->count; index++) {
         const FusedKernel *kernel = &kernels->entry[index];
         const int width = kernel->threads * (kernel->is_plane ? 1 : kernel->points);
-        if (kernel->dtype != OLACONV_C64 || kernel->is_bank ||
+        if (kernel->dtype != point_dtype(request->geometry->sum_dtype) || kernel->is_bank ||
             (passes.first_axis != X && filter_extent(&axes[X]) > width) ||
             (kernel->is_plane && filter_extent(&axes[Y]) > kernel->points))
             continue;

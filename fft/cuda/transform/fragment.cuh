@@ -13,12 +13,16 @@
 #include "internal/cuda/intrinsics.cuh"
 #include "internal/cuda/tensors.cuh"
 
+// The point that kernels on samples of type T compute in, unless they ask for a wider one.
+template <class T>
+using PointOf = Complex<RealOf<SumOf<T>>>;
+
 // A point is one complex sample, or two real ones half a fragment apart.
 template <class T, int POINTS>
 constexpr int FRAGMENT_LENGTH = Traits<T>::COMPLEX ? POINTS : 2 * POINTS;
 
-template <class T, int POINTS>
-static __device__ __forceinline__ SumOf<T> &sample_of(Point (&points)[POINTS], int index) {
+template <class T, class Point, int POINTS>
+static __device__ __forceinline__ auto &sample_of(Point (&points)[POINTS], int index) {
     if constexpr (Traits<T>::COMPLEX)
         return points[index];
     else
@@ -50,6 +54,7 @@ class Fragment {
         return samples_in(place - layout.place);
     }
 
+    template <class Point>
     __device__ __forceinline__ void load(Point (&points)[POINTS], const Source<T> &source,
                                          const TileSpan<T> &tile) const {
         const int axis = tile.axis, stride = layout.short_stride(source.stride[axis]);
@@ -77,6 +82,7 @@ class Fragment {
     }
 
     // Of the first `count` samples, stores those that the step keeps. `start` is the tile's.
+    template <class Point>
     __device__ __forceinline__ void store(Point (&points)[POINTS], int count, T *start,
                                           int64_t any_stride, const Divisor &step) const {
         const int stride = layout.short_stride(any_stride);
@@ -121,7 +127,9 @@ class Fragment {
         }
     };
 
-    __device__ __forceinline__ int span() const { return LENGTH * layout.spacing(); }
+    __device__ __forceinline__ int span() const {
+        return LENGTH * layout.spacing();
+    }
 
     // How many samples lie within `distance`, starting at one of them: distance / spacing rounded
     // up, and clamped to [0, LENGTH].

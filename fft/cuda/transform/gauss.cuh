@@ -6,8 +6,9 @@
 #include "fft/cuda/transform/register_fft.cuh"
 
 // An operand's part in each of the three terms, or their sums.
+template <class Point>
 struct GaussTerms {
-    float re, im, shared;
+    RealOf<Point> re, im, shared;
 
     static __device__ __forceinline__ GaussTerms of_sample(Point sample) {
         return {sample.im, sample.re, sample.re + sample.im};

@@ -8,13 +8,15 @@
 
 #include "fft/cuda/transform/register_fft.cuh"
 #include "fft/cuda/transform/sizes.h"
+#include "internal/gpu_cost.h"
 
-template <int FIRST, int THREAD_POINTS, bool IS_REAL>
+template <class PointType, int FIRST, int THREAD_POINTS, bool IS_REAL>
 class LineTransform {
   public:
+    using Point = PointType;
     static constexpr int POINTS = THREAD_POINTS, THREADS = FIRST * POINTS;
     static constexpr bool IS_PLANE = false;
-    static constexpr float GAIN = THREADS * POINTS;
+    static constexpr RealOf<Point> GAIN = THREADS * POINTS;
 
     __device__ __forceinline__ LineTransform(int thread, Point *shared, const Point *table)
         : thread(thread), shared(shared), table(table) {}
@@ -56,7 +58,7 @@ class LineTransform {
             const double shift = (thread % done + (pass < 2 ? SHIFT : NO_SHIFT) / 4.0) / done;
             const double turns =
                 row == CLOSING_ROW ? SHIFT / 4.0 * thread / GAIN : -shift / (2 << row % LEVELS);
-            table[row * THREADS + thread] = root_of_turns(turns);
+            table[row * THREADS + thread] = root_of_turns<Point>(turns);
         }
     }
 
@@ -69,8 +71,8 @@ class LineTransform {
     Point *shared;
     const Point *table;
 
-    __device__ __forceinline__ ThreadShift<POINTS> shift_of(int pass, int column) const {
-        ThreadShift<POINTS> shift;
+    __device__ __forceinline__ ThreadShift<Point, POINTS> shift_of(int pass, int column) const {
+        ThreadShift<Point, POINTS> shift;
 #pragma unroll
         for (int level = 0; level < LEVELS; level++)
             shift.first[level] = table[(pass * LEVELS + level) * THREADS + column];
@@ -81,7 +83,7 @@ class LineTransform {
     __device__ __forceinline__ void run_passes(Point (&points)[POINTS], int first_pass) const {
         if constexpr (FIRST > 1) {
             run_first_pass<QUARTERS>(points);
-            const ThreadShift<POINTS> middle = shift_of(first_pass, thread % FIRST);
+            const ThreadShift<Point, POINTS> middle = shift_of(first_pass, thread % FIRST);
             synchronise();
 #pragma unroll
             for (int j = 0; j < POINTS; j++)
@@ -97,7 +99,7 @@ class LineTransform {
 #pragma unroll
         for (int q = 0; q < POINTS; q++)
             shared[thread / FIRST * PITCH + thread % FIRST + q * FIRST] = points[q];
-        const ThreadShift<POINTS> last = shift_of(first_pass + 1, thread);
+        const ThreadShift<Point, POINTS> last = shift_of(first_pass + 1, thread);
         synchronise();
 #pragma unroll
         for (int j = 0; j < POINTS; j++)
@@ -105,8 +107,11 @@ class LineTransform {
         register_fft(points, last);
     }
 
-    // A gap of one vector after each row of the banks.
-    static constexpr HOST_DEVICE int padded(int index) { return index + index / 16 * 2; }
+    // A gap of one vector after each row of the banks, or after a thread's part if that is longer.
+    static constexpr HOST_DEVICE int padded(int index) {
+        constexpr int ROW = LINE_BYTES / sizeof(Point), RUN = FIRST > ROW ? FIRST : ROW;
+        return index + index / RUN * VECTOR_LENGTH<Point>;
+    }
 
     template <int QUARTERS>
     __device__ __forceinline__ void run_first_pass(const Point (&points)[POINTS]) const {

@@ -10,21 +10,22 @@
 
 #include "fft/cuda/transform/plane_columns.cuh"
 
-template <int SIDE>
-class PlaneTransform : public PlaneColumns<SIDE> {
-    using Columns = PlaneColumns<SIDE>;
+template <class PointType, int SIDE>
+class PlaneTransform : public PlaneColumns<PointType, SIDE> {
+    using Columns = PlaneColumns<PointType, SIDE>;
     using Columns::shared, Columns::thread;
 
   public:
+    using Point = PointType;
     using Columns::Columns, Columns::PITCH, Columns::POINTS;
-    static constexpr float GAIN = SIDE * POINTS;
+    static constexpr RealOf<Point> GAIN = SIDE * POINTS;
 
     template <class TileIo>
     __device__ __forceinline__ void forward(Point (&points)[POINTS], const TileIo &io) const {
         this->transform_column(io);
         this->synchronise();
         const Point *const row = shared + thread / 2 * PITCH;
-        const float sign = thread % 2 ? -1 : 1;
+        const RealOf<Point> sign = thread % 2 ? -1 : 1;
 #pragma unroll
         for (int x = 0; x < POINTS; x += 2) {
             Point a[2], b[2];
@@ -32,7 +33,8 @@ class PlaneTransform : public PlaneColumns<SIDE> {
             load_vectors(b, row + POINTS + x);
 #pragma unroll
             for (int i = 0; i < 2; i++)
-                points[x + i] = {fmaf(-sign, b[i].im, a[i].re), fmaf(sign, a[i].im, b[i].re)};
+                points[x + i] = {multiply_add(-sign, b[i].im, a[i].re),
+                                 multiply_add(sign, a[i].im, b[i].re)};
         }
         register_fft(points, FixedShift<REAL_SHIFT>{});
     }
@@ -46,19 +48,29 @@ class PlaneTransform : public PlaneColumns<SIDE> {
             __syncwarp(); // only the row's other thread has read it
 #pragma unroll
         for (int x = 0; x < POINTS; x++)
-            shared[thread / 2 * PITCH + 2 * x + thread % 2] = points[x];
+            shared[thread / 2 * PITCH + SPACING * x + thread % 2 * APART] = points[x];
 
         const bool right = thread >= POINTS;
-        const float sign = right ? -1 : 1;
-        const Point *const column = shared + 2 * (thread - right * POINTS);
+        const RealOf<Point> sign = right ? -1 : 1;
+        const Point *const column = shared + SPACING * (thread - right * POINTS);
         this->restore_column(points, [&](int row_start) {
             Point pair[2];
-            load_vectors(pair, column + row_start);
-            const Point half = {fmaf(sign, pair[1].re, pair[0].re),
-                                fmaf(-sign, pair[1].im, pair[0].im)};
+            if constexpr (APART == 1) {
+                load_vectors(pair, column + row_start);
+            } else {
+                pair[0] = column[row_start];
+                pair[1] = column[row_start + APART];
+            }
+            const Point half = {multiply_add(sign, pair[1].re, pair[0].re),
+                                multiply_add(-sign, pair[1].im, pair[0].im)};
             return Point{right ? half.im : half.re, right ? -half.re : half.im};
         });
     }
+
+  private:
+    // On the way back, the points of a row's two threads alternate if a vector holds one of each.
+    // Otherwise each thread has half the row, and an odd distance keeps them on different banks.
+    static constexpr int SPACING = VECTOR_LENGTH<Point>, APART = SPACING == 2 ? 1 : POINTS + 1;
 };
 
 #endif

@@ -8,9 +8,10 @@
 #include "fft/cuda/transform/register_fft.cuh"
 #include "fft/cuda/transform/sizes.h"
 
-template <int SIDE>
+template <class PointType, int SIDE>
 class PlaneColumns {
   public:
+    using Point = PointType;
     static constexpr int POINTS = SIDE / 2, THREADS = SIDE;
     static constexpr int PITCH = SIDE + PLANE_ROW_GAP, SHARED_POINTS = POINTS * PITCH;
     static constexpr bool IS_PLANE = true;
@@ -28,7 +29,7 @@ class PlaneColumns {
     static __device__ void write_table(Point *, int) {}
 
   protected:
-    static_assert(SIDE % 4 == 0, "rows must be an odd number of vectors apart");
+    static_assert(SIDE % 4 == 0, "rows must be an odd number of pairs of points apart");
     int thread;
     Point *shared;
 

@@ -212,6 +212,17 @@ static __device__ __forceinline__ void load_if(unsigned present, C64 &value, con
                  : "r"(present), "l"(global));
 }
 
+static __device__ __forceinline__ void load_if(unsigned present, double &value,
+                                               const double *global) {
+    asm volatile(GUARDED(1, "ld.global.f64 %0, [%2]") : "+d"(value) : "r"(present), "l"(global));
+}
+
+static __device__ __forceinline__ void load_if(unsigned present, C128 &value, const C128 *global) {
+    asm volatile(GUARDED(2, "ld.global.v2.f64 {%0, %1}, [%3]")
+                 : "+d"(value.re), "+d"(value.im)
+                 : "r"(present), "l"(global));
+}
+
 // One or two bytes, which fill their word with zeros.
 template <int BYTES>
 static __device__ __forceinline__ void load_bytes_if(unsigned present, unsigned &word,
@@ -242,6 +253,15 @@ static __device__ __forceinline__ void store_if(unsigned present, Half *global, 
 static __device__ __forceinline__ void store_if(unsigned present, C64 *global, C64 value) {
     asm volatile(GUARDED(0, "st.global.v2.f32 [%1], {%2, %3}")::"r"(present), "l"(global),
                  "f"(value.re), "f"(value.im));
+}
+
+static __device__ __forceinline__ void store_if(unsigned present, double *global, double value) {
+    asm volatile(GUARDED(0, "st.global.f64 [%1], %2")::"r"(present), "l"(global), "d"(value));
+}
+
+static __device__ __forceinline__ void store_if(unsigned present, C128 *global, C128 value) {
+    asm volatile(GUARDED(0, "st.global.v2.f64 [%1], {%2, %3}")::"r"(present), "l"(global),
+                 "d"(value.re), "d"(value.im));
 }
 #undef GUARDED
 
