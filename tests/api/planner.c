@@ -210,10 +210,11 @@ Test(planner, doubles_take_the_register_ffts_on_cards_with_fast_doubles) {
         }
 }
 
-/* Arithmetic then sets the time of every solver, so the least of it wins. */
 Test(planner, slow_doubles_are_priced_by_their_arithmetic) {
     Shape small = image(3), medium = image(15);
     small.dtype = medium.dtype = OLACONV_F64;
+    olaconv_options fused = OLACONV_OPTIONS_INIT;
+    fused.solver = "cuda-fused-plane";
     if (LENGTH_OF(devices) == 1)
         cr_skip_test("this build has no CUDA solvers");
     for (int i = 1; i < LENGTH_OF(devices); i++) {
@@ -222,8 +223,8 @@ Test(planner, slow_doubles_are_priced_by_their_arithmetic) {
         slower.double_slowdown = 64;
         expect_algorithm(&slower, small, OLACONV_ALGORITHM_DIRECT);
         expect_algorithm(&slower, medium, OLACONV_ALGORITHM_FFT);
-        const double ratio = choose_freely(&slower, medium).candidate.seconds /
-                             choose_freely(&slow, medium).candidate.seconds;
+        const double ratio = choose(&slower, medium, fused).candidate.seconds /
+                             choose(&slow, medium, fused).candidate.seconds;
         cr_expect(ratio > 1.5 && ratio < 2.1, "%s takes %g times as long", slow.name, ratio);
     }
 }

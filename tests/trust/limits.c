@@ -13,7 +13,7 @@ typedef struct Limit {
 
 /* Fields of a Shape. A filter of two taps spans its dilation and one more. */
 #define IMAGE(height, width) .size = {4096, 40000}, .taps = {height, width}
-#define SIGNAL_SPANNING(span) .size = {1 << 26}, .taps = {2}, .dilation = {(span)-1}
+#define SIGNAL_SPANNING(span) .size = {1 << 26}, .taps = {2}, .dilation = {(span) - 1}
 #define LAYER(from, to) .size = {32, 32}, .taps = {3, 3}, .inputs = (from), .outputs = (to)
 #define DEPTHWISE(height, width)                                                                   \
     .size = {56, 56}, .taps = {height, width}, .groups = 64, .channels_last = true

@@ -65,12 +65,8 @@ class NarrowTransform : public PlaneColumns<PointType, SIDE> {
     static constexpr int RUN = narrow_outputs(SIDE, TAPS) / 2, HALO = TAPS - 1;
     static_assert(TAPS % 2 == 1);
 
-    __device__ __forceinline__ Point *row() const {
-        return shared + thread % POINTS * PITCH;
-    }
-    __device__ __forceinline__ Point *run() const {
-        return row() + thread / POINTS * RUN;
-    }
+    __device__ __forceinline__ Point *row() const { return shared + thread % POINTS * PITCH; }
+    __device__ __forceinline__ Point *run() const { return row() + thread / POINTS * RUN; }
 };
 
 #endif

@@ -69,9 +69,7 @@ class Operand {
     int lines_left;
     const C64 *next;
 
-    static __device__ __forceinline__ unsigned own() {
-        return threadIdx.x * VECTOR_LENGTH<C64>;
-    }
+    static __device__ __forceinline__ unsigned own() { return threadIdx.x * VECTOR_LENGTH<C64>; }
 };
 
 // Takes the inputs from `first_input` on, as many as one running sum may.

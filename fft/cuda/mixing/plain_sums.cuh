@@ -61,15 +61,9 @@ class PlainSums {
     static_assert(BINS * ROW_STEP * OUTPUT_STEP == KERNEL.threads);
     GaussTerms<C64> sums[SIDE][SIDE] = {};
 
-    static __device__ __forceinline__ int bin() {
-        return thread_index() % BINS;
-    }
-    static __device__ __forceinline__ int row() {
-        return thread_index() / BINS % ROW_STEP;
-    }
-    static __device__ __forceinline__ int output() {
-        return thread_index() / (BINS * ROW_STEP);
-    }
+    static __device__ __forceinline__ int bin() { return thread_index() % BINS; }
+    static __device__ __forceinline__ int row() { return thread_index() / BINS % ROW_STEP; }
+    static __device__ __forceinline__ int output() { return thread_index() / (BINS * ROW_STEP); }
 };
 
 #endif

@@ -93,15 +93,9 @@ class TensorSums {
     static_assert(KERNEL.depth == 8 && BINS == 8 && KERNEL.threads == PAIRS * WARP);
     C64 totals[OUTPUT_TILES][ROW_TILES][PAIR][4] = {};
 
-    static __device__ __forceinline__ int lane_line() {
-        return thread_index() % WARP / 4;
-    }
-    static __device__ __forceinline__ int lane_column() {
-        return thread_index() % 4;
-    }
-    static __device__ __forceinline__ int first_bin() {
-        return thread_index() / WARP * PAIR;
-    }
+    static __device__ __forceinline__ int lane_line() { return thread_index() % WARP / 4; }
+    static __device__ __forceinline__ int lane_column() { return thread_index() % 4; }
+    static __device__ __forceinline__ int first_bin() { return thread_index() / WARP * PAIR; }
 
     // Two rows span all the banks of shared memory. An XOR swizzle of their vectors makes the lanes
     // write to different banks.

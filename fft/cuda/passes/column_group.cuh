@@ -138,7 +138,7 @@ class ColumnGroup {
             return magnitude(stride) <= distance.quotient(INT32_MAX) ? static_cast<int>(stride) : 0;
         }
         __device__ __forceinline__ T &cell(int i) const {
-            constexpr int PARTS = sizeof(Point) / sizeof(T);
+            constexpr int PARTS = VECTOR_LENGTH<T> / VECTOR_LENGTH<Point>;
             return cells[i / PARTS * PARTS * COLUMNS + i % PARTS];
         }
         __device__ __forceinline__ void claim_cells() const {}

@@ -95,9 +95,7 @@ class CrossThreadFft {
     bool is_folded;
     Point first_fold_twiddle = {};
 
-    __device__ __forceinline__ Point &cell(int j) const {
-        return cells[j * POINTS * COLUMNS];
-    }
+    __device__ __forceinline__ Point &cell(int j) const { return cells[j * POINTS * COLUMNS]; }
 
     __device__ __forceinline__ void apply_fold_twiddles(Point (&points)[COLUMN_THREADS]) const {
         if (!is_folded)

@@ -127,9 +127,7 @@ class Fragment {
         }
     };
 
-    __device__ __forceinline__ int span() const {
-        return LENGTH * layout.spacing();
-    }
+    __device__ __forceinline__ int span() const { return LENGTH * layout.spacing(); }
 
     // How many samples lie within `distance`, starting at one of them: distance / spacing rounded
     // up, and clamped to [0, LENGTH].
