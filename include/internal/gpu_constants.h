@@ -6,7 +6,7 @@
 #define MODEL(Type, model, constants)                                                              \
     typedef struct Type {                                                                          \
         constants                                                                                  \
-    } Type;
+    } Type; /* NOLINT(bugprone-macro-parentheses): it is a name */
 #include "internal/gpu_constants.def"
 #undef MODEL
 

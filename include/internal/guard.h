@@ -56,8 +56,8 @@ typedef struct TilePeaks {
 static inline double tile_error(olaconv_dtype sum_dtype, TilePeaks peaks, double tap_norm) {
     const double roundoff = (is_double(sum_dtype) ? DBL_EPSILON : FLT_EPSILON) / 2;
     const double least = is_double(sum_dtype) ? DBL_MIN : FLT_MIN;
-    const double error = 12 * roundoff * peaks.sum +
-                         roundoff * peaks.sample * (16 * tap_norm + 2 * peaks.gain) +
+    const double error = 24 * roundoff * peaks.sum +
+                         roundoff * peaks.sample * (16 * tap_norm + 4 * peaks.gain) +
                          least * peaks.points * (1 + peaks.sample + tap_norm);
     return is_complex(sum_dtype) ? 1.5 * error : error;
 }

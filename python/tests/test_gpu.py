@@ -100,7 +100,9 @@ def test_views_are_not_copied(kind: Kind) -> None:
 @on_the_gpu
 def test_the_workspace_is_the_frameworks(kind: Kind) -> None:
     x, out = kind.array(np.ones((500, 500))), kind.array(np.zeros((470, 470)))
-    plan = olaconv.Plan(x, np.ones((31, 31)), operation="convolve", mode="valid", algorithm="fft")
+    plan = olaconv.Plan(
+        x, np.ones((31, 31)), operation="convolve", mode="valid", solver="cuda-passes"
+    )
     assert bytes_allocated(kind, lambda: plan(x, out)) > 8 * 500 * 500
     assert_matches(kind.to_numpy(out), np.full((470, 470), 961.0))
 

@@ -41,6 +41,32 @@ def test_pictures(picture, weights, dtype):
     assert (abs(ndimage.convolve(x, w) - exact) <= TAU[dtype] * magnitudes).all()
 
 
+@pytest.mark.parametrize("scale", [None, 2e5])
+@pytest.mark.parametrize("dtype", ["float64", "complex128"])
+def test_a_decaying_reverb_in_double_precision(dtype, scale):
+    random = np.random.default_rng(0)
+    x, w = random.standard_normal(30000), random.standard_normal(20000) * np.logspace(0, -6, 20000)
+    if scale:
+        x, w = np.round(x * scale), np.round(w * scale * 30)
+    if dtype == "complex128":
+        x, w = x * (1 - 2j), w * (1 + 1j)
+    y, (x, w) = signal.convolve(x, w), (np.pad(x, len(w) - 1), w[::-1])
+    for i in range(0, len(y), 97):
+        terms = x[i : i + len(w)].astype(np.clongdouble) * w
+        magnitude = abs(terms).sum()
+        is_exact = scale and magnitude < 2**50
+        assert abs(y[i] - terms.sum()) <= (0 if is_exact else TAU["float64"] * magnitude)
+
+
+def test_a_quiet_stretch_of_the_filters_own_tone():
+    x = (-1.0) ** np.arange(20000) * 1.521513116034587
+    x[10404:12555] *= np.exp(-np.linspace(0, 0.5, 2151) - 4.710005241465246)
+    x, w = x.astype("float32"), ((-1.0) ** np.arange(1151) * 1.2345).astype("float32")
+    y = Plan(x, w, operation="convolve", mode="valid", threads=1)(x)
+    exact = np.convolve(x.astype("float64"), w.astype("float64"), "valid")
+    assert (abs(y - exact) <= TAU["float32"] * abs(exact)).all()
+
+
 def test_a_fill_value_stays_under_the_filter():
     x = np.full((300, 300), 100, "float32")
     x[140:160, 140:160] = 1e20

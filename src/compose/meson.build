@@ -5,6 +5,7 @@ common_sources += files(
   'guard/outliers.c',
   'guard/patch.c',
   'guard/refine.c',
+  'guard/split.c',
   'guard/summary.c',
 )
 cpu_kernel_sources += files('repair_cpu_sums.c')

@@ -6,7 +6,9 @@
 #include "runtime/pages.h"
 #include "src/compose/guard/summary.h"
 
+#include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 extern const Solver cpu_overlap_save_solver;
 
@@ -43,11 +45,14 @@ olaconv_status double_fft_create(DoubleFft *fft, const Node *node) {
         .channel = -1,
         .weights = allocate(weight_bytes),
         .real_taps = allocate(weight_bytes),
-        .indicator_weights = allocate(weight_bytes),
-        .spectra = {allocate(node->candidate.filter_bytes), allocate(node->candidate.filter_bytes)},
+        .derived_weights = allocate(weight_bytes),
     };
-    if (!fft->workspace || !fft->weights || !fft->real_taps || !fft->indicator_weights ||
-        !fft->spectra[OWN_TAPS] || !fft->spectra[INDICATOR_TAPS])
+    bool has_memory = fft->workspace && fft->weights && fft->real_taps && fft->derived_weights;
+    for (int kind = 0; kind < TAP_KINDS; kind++) {
+        fft->spectra[kind] = allocate(node->candidate.filter_bytes);
+        has_memory = has_memory && fft->spectra[kind];
+    }
+    if (!has_memory)
         return FAIL(OLACONV_ERROR_OUT_OF_MEMORY, "out of host memory for the accuracy guard");
     return node->solver->create_filter(&node->geometry, &node->candidate, node->state,
                                        &fft->filter_state);
@@ -59,9 +64,9 @@ void double_fft_destroy(DoubleFft *fft) {
     free(fft->workspace);
     free(fft->weights);
     free(fft->real_taps);
-    free(fft->indicator_weights);
-    free(fft->spectra[OWN_TAPS]);
-    free(fft->spectra[INDICATOR_TAPS]);
+    free(fft->derived_weights);
+    for (int kind = 0; kind < TAP_KINDS; kind++)
+        free(fft->spectra[kind]);
 }
 
 /* The real taps of a sum's real part are the real parts, and then minus the imaginary ones. */
@@ -73,18 +78,39 @@ void double_fft_select(DoubleFft *fft, const Job *job, int64_t channel) {
     read_reals(job->guard->taps, geometry->tap_dtype, first_tap(geometry, channel, 0), 1,
                fft->real_taps, term_count(geometry));
     fft->has_zero_taps = false;
+    fft->magnitudes = 0;
     for (int64_t index = 0; index < count; index++) {
         const double real = fft->real_taps[index];
         const double imaginary = parts == 2 ? -fft->real_taps[count + index] : 0;
         fft->weights[parts * index + parts - 1] = imaginary;
         fft->weights[parts * index] = real;
-        fft->indicator_weights[parts * index + parts - 1] = 0;
-        fft->indicator_weights[parts * index] = real != 0 || imaginary != 0;
+        fft->magnitudes += fabs(real) + fabs(imaginary);
         fft->has_zero_taps |= real == 0 && imaginary == 0;
     }
     fft->channel = channel;
     fft->summary = summarise_taps(&fft->node->geometry, fft->real_taps, 0);
-    fft->is_prepared[OWN_TAPS] = fft->is_prepared[INDICATOR_TAPS] = false;
+    /* This balances the two errors of split.c. */
+    const double unit = fft->magnitudes / sqrt((double)term_count(geometry)) * 0x1p-21;
+    fft->tap_unit = isnormal(unit) ? ldexp(1, ilogb(unit)) : 0;
+    memset(fft->is_prepared, 0, sizeof fft->is_prepared);
+}
+
+static const double *weights_of(DoubleFft *fft, TapKind kind) {
+    if (kind == OWN_TAPS)
+        return fft->weights;
+    const Geometry *patch = &fft->node->geometry;
+    const int64_t parts = part_count(patch->tap_dtype), reals = term_count(patch);
+    for (int64_t index = 0; index < reals; index++) {
+        const double *weight = fft->weights + index;
+        if (kind == HIGH_TAPS || kind == LOW_TAPS) {
+            const double high = nearest_whole(*weight / fft->tap_unit);
+            fft->derived_weights[index] = kind == HIGH_TAPS ? high : *weight - high * fft->tap_unit;
+        } else {
+            const double size = index % parts ? 0 : fmax(fabs(weight[0]), fabs(weight[parts - 1]));
+            fft->derived_weights[index] = kind == MAGNITUDE_TAPS ? size : size > 0;
+        }
+    }
+    return fft->derived_weights;
 }
 
 /* Neither step can fail, since the solver allocates in neither. */
@@ -97,11 +123,9 @@ static void convolve(DoubleFft *fft, TapKind kind, Guard *guard, const double *s
                                  .tap_stride = {patch->axis[Y].taps * width, width, 1}};
         Node filter = *fft->node;
         filter.state = fft->filter_state;
-        (void)prepare_node(
-            &filter,
-            &(FilterJob){.view = &view,
-                         .values = kind == OWN_TAPS ? fft->weights : fft->indicator_weights,
-                         .prepared = fft->spectra[kind]});
+        (void)prepare_node(&filter, &(FilterJob){.view = &view,
+                                                 .values = weights_of(fft, kind),
+                                                 .prepared = fft->spectra[kind]});
         fft->is_prepared[kind] = true;
     }
     Job job = {.filter = fft->spectra[kind],
@@ -117,6 +141,6 @@ void convolve_guarded(DoubleFft *fft, Promise promise, const double *samples, do
     convolve(fft, OWN_TAPS, &guard, samples, sums);
 }
 
-void count_meetings(DoubleFft *fft, const double *indicators, double *counts) {
-    convolve(fft, INDICATOR_TAPS, NULL, indicators, counts);
+void convolve_bare(DoubleFft *fft, TapKind kind, const double *samples, double *sums) {
+    convolve(fft, kind, NULL, samples, sums);
 }

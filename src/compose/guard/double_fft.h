@@ -8,17 +8,25 @@
 /* The fastest candidate on one thread. Its solver is NULL if there is none. */
 Node plan_double_fft(const Geometry *patch, const DeviceFacts *facts);
 
-/* The filter's own taps, or 1 for each tap that is not 0. */
-typedef enum TapKind { OWN_TAPS, INDICATOR_TAPS, TAP_KINDS } TapKind;
+typedef enum TapKind {
+    OWN_TAPS,
+    INDICATOR_TAPS, /* 1 for each tap that is not 0 */
+    MAGNITUDE_TAPS, /* each one's larger part, without its sign */
+    HIGH_TAPS,      /* the nearest whole numbers of `tap_unit` */
+    LOW_TAPS,       /* what those leave */
+    TAP_KINDS,
+} TapKind;
 
 /* One thread's memory for a node that has been set up. */
 typedef struct DoubleFft {
     const Node *node;
     void *filter_state, *workspace;
-    int64_t channel;   /* of the job's, whose taps these are */
-    double *weights;   /* [input channel][z][y][x], of the node's tap type */
-    double *real_taps; /* as direct/cpu/taps.h lays them out */
-    double *indicator_weights;
+    int64_t channel;         /* of the job's, whose taps these are */
+    double *weights;         /* [input channel][z][y][x], of the node's tap type */
+    double *real_taps;       /* as direct/cpu/taps.h lays them out */
+    double *derived_weights; /* of the kind that was prepared last */
+    double magnitudes;       /* the sum of those of the real taps */
+    double tap_unit;         /* a power of two */
     TapSummary summary;
     bool has_zero_taps;
     void *spectra[TAP_KINDS];
@@ -34,7 +42,18 @@ void double_fft_select(DoubleFft *fft, const Job *job, int64_t channel);
 /* Marks the sums that may break the promise. */
 void convolve_guarded(DoubleFft *fft, Promise promise, const double *samples, double *sums);
 
+/* Its error is at most BARE_ERROR times the largest sample times the taps' magnitudes. */
+void convolve_bare(DoubleFft *fft, TapKind kind, const double *samples, double *sums);
+static const double BARE_ERROR = 64 * DBL_EPSILON / 2;
+
 /* For samples of 0 and 1: how many nonzero taps meet a 1, to within far less than a half. */
-void count_meetings(DoubleFft *fft, const double *indicators, double *counts);
+static inline void count_meetings(DoubleFft *fft, const double *indicators, double *counts) {
+    convolve_bare(fft, INDICATOR_TAPS, indicators, counts);
+}
+
+/* For magnitudes below 2^51. */
+static inline double nearest_whole(double value) {
+    return (double)(int64_t)(value + (value < 0 ? -0.5 : 0.5));
+}
 
 #endif

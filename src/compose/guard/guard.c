@@ -53,6 +53,31 @@ static SumRun numbered_run(const Marks *marks, int64_t number) {
                     .count = smaller(RUN_RESULTS, axis[X].output - x)};
 }
 
+static bool is_marked(const Job *job, const SumRun *run, int64_t index) {
+    const Geometry *geometry = job->geometry;
+    int64_t offset = run->item * geometry->output_batch_stride +
+                     run->channel * geometry->output_channel_stride +
+                     index * geometry->axis[X].output_stride;
+    for (int axis = 0; axis < AXES; axis++)
+        offset += run->first[axis] * geometry->axis[axis].output_stride;
+    return isnan(
+        read_real(job->output, geometry->sum_dtype, offset * part_count(geometry->sum_dtype)));
+}
+
+/* From a run's first mark to its last. At the output's edge, those may have few terms. A tap that
+ * is not finite spoils even the outputs that the solver took for zeros. */
+static SumRun marked_part(const Job *job, SumRun run) {
+    if (((const RepairScope *)job->repair)[run.channel] == REPAIR_ALL)
+        return run;
+    if (kernels_of(job)->is_finite(job, &run))
+        run.count = 0;
+    while (run.count > 0 && !is_marked(job, &run, run.count - 1))
+        run.count--;
+    for (; run.count > 0 && !is_marked(job, &run, 0); run.count--)
+        run.first[X]++;
+    return run;
+}
+
 static double direct_cycles(const Marks *marks, SumRun run) {
     const Geometry *geometry = marks->job->geometry;
     double terms = (double)(geometry->input_channels * operations_per_product(geometry));
@@ -62,22 +87,20 @@ static double direct_cycles(const Marks *marks, SumRun run) {
         terms *= (double)(has_zeros_outside(geometry) ? inside.end - inside.begin
                                                       : geometry->axis[along].taps);
     }
-    const double vectors = (double)(RUN_RESULTS * real_bytes(geometry->sum_dtype)) /
-                           vector_bytes(marks->job->candidate->instructions);
+    const double vectors =
+        (double)(round_up(run.count, RUN_RESULTS / 2) * real_bytes(geometry->sum_dtype)) /
+        vector_bytes(marks->job->candidate->instructions);
     const double copying = geometry->axis[X].step > 1 ? 4.0 * RUN_RESULTS : 0;
     return fmax(terms, 1) * (1.6 * vectors + copying);
 }
 
-/* A tap that is not finite spoils even the outputs that the solver took for zeros. */
 static void find_marks(const void *context, int64_t task, int thread) {
     (void)thread;
     const Marks *marks = context;
-    const RepairScope *scopes = marks->job->repair;
     const int64_t end = smaller((task + 1) * RUNS_IN_SCAN, marks->count);
     for (int64_t number = task * RUNS_IN_SCAN; number < end; number++) {
-        const SumRun run = numbered_run(marks, number);
-        if (scopes[run.channel] == REPAIR_ALL ||
-            !kernels_of(marks->job)->is_finite(marks->job, &run))
+        const SumRun run = marked_part(marks->job, numbered_run(marks, number));
+        if (run.count > 0)
             marks->cycles[number] = (float)direct_cycles(marks, run);
     }
 }
@@ -86,7 +109,8 @@ static void sum_directly(const void *context, int64_t number, int thread) {
     (void)thread;
     const Marks *marks = context;
     if (marks->cycles[number] > 0 && workers_poll(marks->job->workers, 0))
-        write_run(marks->job, numbered_run(marks, number), kernels_of(marks->job)->read_sums);
+        write_run(marks->job, marked_part(marks->job, numbered_run(marks, number)),
+                  kernels_of(marks->job)->read_sums);
 }
 
 static double marked_cycles(const Marks *marks) {

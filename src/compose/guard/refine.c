@@ -2,10 +2,11 @@
  *
  *     1. Scatter its outliers, and convolve the rest in double.   NaN, spikes, stars, wide ranges
  *     2. Find the outputs whose terms are all zero.               black areas, silence
- *     3. Drop the largest samples, and convolve again for the
+ *     3. For double data, convolve with more bits (split.c).        decaying tails
+ *     4. Drop the largest samples, and convolve again for the
  *        outputs that meet none of them. Repeat.                  fill values, any range
  *
- * Every convolution is guarded as the first was, so a step accepts only what keeps the promise. */
+ * A step accepts only what keeps the promise. */
 #include "src/compose/guard/refine.h"
 
 #include "internal/repair.h"
@@ -13,6 +14,7 @@
 #include "runtime/threads/workers.h"
 #include "src/compose/guard/double_fft.h"
 #include "src/compose/guard/outliers.h"
+#include "src/compose/guard/split.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -74,10 +76,11 @@ typedef struct Climb {
 /* Steps may clear nothing, so in all they get no more than the direct sums would take. */
 static bool pays_for(Climb *climb, int convolutions) {
     const double cycles = convolutions * climb->refinement->step_cycles;
-    climb->spent_cycles += cycles;
     const double direct = patch_cycles(&climb->patch);
-    return direct > 1.5 * cycles && direct > climb->spent_cycles &&
-           workers_poll(climb->patch.marks->job->workers, 0);
+    if (direct <= 1.5 * cycles || direct <= climb->spent_cycles + cycles)
+        return false;
+    climb->spent_cycles += cycles;
+    return workers_poll(climb->patch.marks->job->workers, 0);
 }
 
 static void accept_rest(const Climb *climb, bool is_empty, const double *meetings) {
@@ -88,6 +91,16 @@ static void accept_rest(const Climb *climb, bool is_empty, const double *meeting
     accept_sums(&climb->patch,
                 (PatchSums){climb->scattered, is_empty ? NULL : scratch->rest, meetings, false},
                 scratch->is_marked);
+}
+
+static void accept_split(const Climb *climb, double largest) {
+    Scratch *scratch = climb->scratch;
+    const SplitBuffers buffers = {scratch->samples, scratch->indicators, scratch->rest,
+                                  scratch->meetings};
+    if (convolve_split(&scratch->fft, climb->patch.marks->job->guard->promise, largest, buffers))
+        accept_sums(&climb->patch,
+                    (PatchSums){.scattered = climb->scattered, .rest = scratch->rest},
+                    scratch->is_marked);
 }
 
 static void accept_zeros(const Climb *climb) {
@@ -215,10 +228,13 @@ static void refine_patch(const void *context, int64_t index, int thread) {
         if (!pays_for(&climb, 1))
             return;
     }
-    /* Double data may have been marked for a neighbour's outlier, which this patch lacks. */
-    accept_rest(&climb, outliers.largest_other == 0, NULL);
+    const bool is_double_already = is_double(job->geometry->sum_dtype);
+    if (!is_double_already || outliers.count > 0 || outliers.largest_other == 0)
+        accept_rest(&climb, outliers.largest_other == 0, NULL);
     if (outliers.has_zeros && pays_for(&climb, 1))
         accept_zeros(&climb);
+    if (is_double_already && pays_for(&climb, SPLIT_CONVOLUTIONS))
+        accept_split(&climb, outliers.largest_other);
     descend_by_size(&climb, outliers.largest_other);
 }
 
@@ -227,7 +243,8 @@ static olaconv_status refine_on_threads(Refinement *refinement, double cycles) {
     const Node *node = &refinement->node;
     const int64_t patches = patch_count(job->geometry, &node->geometry);
     const int64_t bytes = scratch_reals(&node->geometry) * (int64_t)sizeof(double) +
-                          2 * (node->candidate.filter_bytes + node->candidate.workspace_bytes);
+                          TAP_KINDS * node->candidate.filter_bytes +
+                          2 * node->candidate.workspace_bytes;
     const int threads = threads_repaid_by(
         cycles, (int)smaller(smaller(patches, MAX_THREADS), larger(AMPLE_CHUNK_BYTES / bytes, 1)));
     refinement->scratch = calloc((size_t)threads, sizeof(Scratch));

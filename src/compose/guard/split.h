@@ -1,0 +1,18 @@
+/* A convolution with some 15 bits more than double precision, for data that is double already. */
+#ifndef OLACONV_SRC_COMPOSE_GUARD_SPLIT_H
+#define OLACONV_SRC_COMPOSE_GUARD_SPLIT_H
+
+#include "src/compose/guard/double_fft.h"
+
+enum { SPLIT_CONVOLUTIONS = 4 };
+
+typedef struct SplitBuffers {
+    const double *samples;
+    double *sample_scratch, *sums, *sum_scratch;
+} SplitBuffers;
+
+/* `largest` bounds the samples. Marks the sums that may break the promise. False, with nothing
+ * done, if the samples or the taps are near the ends of a double's range. */
+bool convolve_split(DoubleFft *fft, Promise promise, double largest, SplitBuffers buffers);
+
+#endif
