@@ -10,6 +10,7 @@
 #include "internal/solver.h"
 
 #include <float.h>
+#include <math.h>
 #include <stdatomic.h>
 
 typedef struct Promise {
@@ -21,7 +22,14 @@ static inline Promise promise_for(olaconv_dtype sum_dtype) {
     return is_double(sum_dtype) ? (Promise){0x1p-40, 0x1p50} : (Promise){0x1p-13, 0x1p22};
 }
 
-enum { LARGEST_TAPS = 16 };
+/* An FFT's error grows as the root of the number of terms, and so do the terms that it takes to
+ * clear an output. The count is a multiple of TAPS_AT_ONCE. */
+enum { LARGEST_TAPS = 64, TAPS_AT_ONCE = 4 };
+
+static inline int largest_taps_needed(const Geometry *geometry) {
+    const double root = sqrt((double)(geometry->input_channels * tap_count(geometry)));
+    return (int)smaller(round_up(8 + (int64_t)(root / 6), TAPS_AT_ONCE), LARGEST_TAPS);
+}
 
 typedef struct LargeTap {
     double magnitude; /* of its larger part */
@@ -32,6 +40,7 @@ typedef struct LargeTap {
 typedef struct TapSummary {
     double norm; /* L2; not finite if a tap is not */
     bool is_whole;
+    int count;                      /* of the largest taps */
     LargeTap largest[LARGEST_TAPS]; /* the largest first; zeros where the filter has too few */
 } TapSummary;
 

@@ -16,7 +16,7 @@
 
 /* A task takes about this many outputs. Tasks depend on the tile alone, so that the marks are the
  * same with any number of threads. */
-enum { OUTPUTS_IN_TASK = 4096, TAPS_AT_ONCE = 4 };
+enum { OUTPUTS_IN_TASK = 4096 };
 
 /* Single terms are slow. A task has an *allowance* of them, and where they fail to clear an output
  * they will mostly fail on its neighbours, so that costs much of the allowance. */
@@ -44,6 +44,7 @@ typedef struct Check {
     Verdict verdict;
     Real threshold;
     TileTap taps[LARGEST_TAPS];
+    int tap_count;
     int64_t begin[AXES], end[AXES]; /* the outputs that are in all of their ranges */
     int64_t sample_stride[AXES];    /* in reals, from one output to the next */
     int64_t rows_in_task, tasks_in_row;
@@ -62,7 +63,8 @@ static void place_taps(Check *check, const TapSummary *summary) {
     const int64_t parts = part_count(geometry->sum_dtype);
     const int64_t first_input =
         check->stored.channel / geometry->output_channels * geometry->input_channels;
-    for (int index = 0; index < LARGEST_TAPS; index++) {
+    check->tap_count = summary->count;
+    for (int index = 0; index < summary->count; index++) {
         const LargeTap *large = &summary->largest[index];
         TileTap *tap = &check->taps[index];
         tap->magnitude = (Real)large->magnitude;
@@ -161,8 +163,8 @@ SPECIALISED void check_vectors(const Check *check, const CheckedRow *row, int64_
     for (int index = 0; index < count; index++) {
         const int64_t x = row->begin + listed[index];
         const Mask in_doubt =
-            lanes_in_doubt(check, row, x, *allowance > 0 ? LARGEST_TAPS : TAPS_AT_ONCE, has_parts,
-                           sum_stride, sample_stride);
+            lanes_in_doubt(check, row, x, *allowance > 0 ? check->tap_count : TAPS_AT_ONCE,
+                           has_parts, sum_stride, sample_stride);
         if (!any_lane(in_doubt))
             continue;
         if (*allowance <= 0 && sum_stride == 1) { /* all bits set is a NaN */

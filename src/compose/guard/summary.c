@@ -5,12 +5,12 @@
 #include <math.h>
 
 /* Until the end, a tap's `input_channel` holds its index among all the channel's taps. */
-static void keep_if_large(LargeTap largest[LARGEST_TAPS], double size, int64_t index) {
-    int place = LARGEST_TAPS;
+static void keep_if_large(LargeTap *largest, int count, double size, int64_t index) {
+    int place = count;
     for (; place > 0 && size > largest[place - 1].magnitude; place--)
-        if (place < LARGEST_TAPS)
+        if (place < count)
             largest[place] = largest[place - 1];
-    if (place < LARGEST_TAPS)
+    if (place < count)
         largest[place] = (LargeTap){.magnitude = size, .input_channel = index};
 }
 
@@ -18,11 +18,11 @@ TapSummary summarise_taps(const Geometry *geometry, const void *taps, int64_t ch
     const olaconv_dtype dtype = geometry->tap_dtype;
     const int64_t first = first_tap(geometry, channel, 0), terms = term_count(geometry);
     const int64_t count = terms / part_count(dtype);
-    TapSummary summary = {.is_whole = true};
+    TapSummary summary = {.is_whole = true, .count = largest_taps_needed(geometry)};
     for (int64_t index = 0; index < count; index++) {
         const double real = fabs(read_real(taps, dtype, first + index));
         const double other = fabs(read_real(taps, dtype, first + terms - count + index));
-        keep_if_large(summary.largest, real > other ? real : other, index);
+        keep_if_large(summary.largest, summary.count, real > other ? real : other, index);
         summary.is_whole = summary.is_whole && real == trunc(real) && other == trunc(other);
     }
 
@@ -35,7 +35,7 @@ TapSummary summarise_taps(const Geometry *geometry, const void *taps, int64_t ch
     }
     summary.norm = unit * sqrt(squares);
 
-    for (LargeTap *tap = summary.largest; tap < summary.largest + LARGEST_TAPS; tap++) {
+    for (LargeTap *tap = summary.largest; tap < summary.largest + summary.count; tap++) {
         for (int axis = X; axis >= Z; axis--) {
             tap->place[axis] = tap->input_channel % geometry->axis[axis].taps;
             tap->input_channel /= geometry->axis[axis].taps;
