@@ -234,20 +234,20 @@ Bound direct_bound(const Reference *reference, const TapProfile *taps, Arithmeti
             fmax(1, terms.magnitudes * terms.magnitudes / terms.squares / SUM_BLOCK);
         const double partial = fmax(terms.partial, terms.one_sided / 16);
         const double split = splits_products ? SPLIT_ROUNDINGS : 0;
-        noise +=
-            terms.unit * sqrt((split + within + among) * terms.squares +
-                              (1 + split + within / sharing_blocks + among) * partial * partial);
+        const double rounding = unit_roundoff(reference) * terms.unit; /* first, lest it overflow */
+        noise += rounding * sqrt((split + within + among) * terms.squares +
+                                 (1 + split + within / sharing_blocks + among) * partial * partial);
 
         /* Like or swamped products round the same way each time, and add up linearly. */
         const double coherence = fmin(1, taps->regularity + 4 * terms.swamped / terms.nonzero);
         const double trend =
             fmax(0, fmax(terms.partial, terms.one_sided) - 2 * sqrt(terms.squares));
-        drift += terms.unit * coherence *
+        drift += rounding * coherence *
                  ((within + among) * (1 + 0.4 * trend) + (1 + sqrt(split)) * terms.magnitudes);
 
         /* A sum that stays on the tensor cores is truncated, always towards zero. */
         if (is_unblocked)
-            drift += terms.unit * (double)reference_term_count(reference) / 8 *
+            drift += rounding * (double)reference_term_count(reference) / 8 *
                      fmax(partial, sqrt(terms.squares));
         if (error.relative > 0) {
             operands.element += error.relative * operand_reach(&terms, taps, DIRECT_ELEMENT_FACTOR);
@@ -255,10 +255,9 @@ Bound direct_bound(const Reference *reference, const TapProfile *taps, Arithmeti
         }
     }
 
-    const double roundoff = unit_roundoff(reference);
     return (Bound){
-        .element = roundoff * (DIRECT_ELEMENT_FACTOR * noise + drift) + operands.element,
-        .typical = roundoff * (DIRECT_TYPICAL_FACTOR * noise + drift) + operands.typical,
+        .element = DIRECT_ELEMENT_FACTOR * noise + drift + operands.element,
+        .typical = DIRECT_TYPICAL_FACTOR * noise + drift + operands.typical,
     };
 }
 
@@ -301,7 +300,8 @@ double fft_peak(const Reference *reference, const TapProfile *taps) {
 
 Bound fft_bound(const Reference *reference, const TapProfile *taps, double largest_sample,
                 double largest_peak) {
-    const double scale = unit_roundoff(reference) * (taps->l2_norm * largest_sample + largest_peak);
+    const double roundoff = unit_roundoff(reference);
+    const double scale = roundoff * taps->l2_norm * largest_sample + roundoff * largest_peak;
     return (Bound){
         .element = FFT_ELEMENT_FACTOR * scale + underflow(reference),
         .typical = FFT_TYPICAL_FACTOR * scale + underflow(reference),

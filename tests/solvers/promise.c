@@ -105,6 +105,12 @@ CPU_SOLVER_TEST(promise, holds_on_random_problems) {
     }
 }
 
+CPU_SOLVER_TEST(promise, the_verifiers_bounds_do_not_overflow_before_the_sums) {
+    const Shape shape = {.size = {300}, .taps = {273}, .dtype = OLACONV_C128};
+    Trial trial = trial_of(solver, problem_of(shape));
+    check_twice(&trial, NEAR_OVERFLOW, LONG_TAILS);
+}
+
 /* Filters so large that further FFTs are quicker than direct sums. */
 Test(cpu_promise, holds_under_large_filters) {
     static const Shape shapes[] = {
