@@ -16,16 +16,19 @@ void *__wrap_dlopen(const char *name, int flags) {
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 
-enum { SAMPLES = 60000, TAPS = 59900 };
+enum { SAMPLES = 60000, TAPS = 59900, INPUTS = 2 };
 
-/* In double precision, where every FFT on a GPU needs cuFFT. */
+/* It sums channels in double precision, so every FFT on a GPU needs cuFFT. */
 static olaconv_problem long_filter(void) {
-    return problem_of(
-        (Shape){.size = {SAMPLES}, .taps = {TAPS}, .mode = OLACONV_VALID, .dtype = OLACONV_F64});
+    return problem_of((Shape){.inputs = INPUTS,
+                              .size = {SAMPLES},
+                              .taps = {TAPS},
+                              .mode = OLACONV_VALID,
+                              .dtype = OLACONV_F64});
 }
 
 Test(without_cufft, the_planner_and_the_verifier_both_turn_to_direct) {
-    static double input[SAMPLES], taps[TAPS], output[SAMPLES - TAPS + 1];
+    static double input[INPUTS * SAMPLES], taps[INPUTS * TAPS], output[SAMPLES - TAPS + 1];
     const olaconv_problem problem = long_filter();
     olaconv_options options = OLACONV_OPTIONS_INIT;
     options.backend = OLACONV_BACKEND_CUDA;

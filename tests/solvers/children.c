@@ -107,11 +107,12 @@ static void check_split(const char *generic, olaconv_algorithm algorithm) {
     buffer_destroy(&trial.workspace);
     trial.workspace = buffer_create(&tensor, plan->device.ordinal, GUARD_ZONES);
     plan->ranking.entries[0].candidate.workspace_bytes = bytes;
+    void *own_workspace = plan->host ? plan->host->workspace : NULL;
     if (plan->host)
         plan->host->workspace = buffer_data(&trial.workspace);
     trial_run(&trial);
     if (plan->host)
-        plan->host->workspace = NULL;
+        plan->host->workspace = own_workspace;
     for (int64_t real = 0; real < OWN_BYTES / 4; real++)
         cr_assert(isnan(buffer_get(&trial.workspace, real)), "a child used its parent's workspace");
 

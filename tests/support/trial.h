@@ -18,9 +18,9 @@ typedef struct Trial {
     olaconv_precision precision;
     olaconv_non_finite non_finite;
     int threads;
+    bool is_pinned; /* an input and an output in host memory */
     olaconv_progress progress;
     void *progress_context;
-    bool is_pinned; /* an input and an output in host memory */
     uint64_t seed;
     int64_t misalignment; /* elements by which each tensor misses its allocation's alignment */
     char note[80];        /* whatever else a failure should print */

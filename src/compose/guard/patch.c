@@ -218,7 +218,7 @@ SPECIALISED void find_sums(PatchSums sums, PatchRun run, int64_t parts, double *
 SPECIALISED bool accept_run(const Job *job, PatchSums sums, PatchRun run, int64_t parts,
                             Flag *is_marked) {
     double values[2 * RUN_RESULTS];
-    Flag is_known[RUN_RESULTS];
+    Flag is_known[RUN_RESULTS] = {0};
     find_sums(sums, run, parts, values, is_known);
     const int64_t stride = job->geometry->axis[X].output_stride * parts;
     for (int64_t part = 0; part < parts; part++) {
