@@ -24,10 +24,7 @@ typedef struct Sums {
 static bool is_finite(const Job *job, const SumRun *results) {
     const Geometry *geometry = job->geometry;
     const int64_t parts = part_count(geometry->sum_dtype), stride = geometry->axis[X].output_stride;
-    int64_t offset = results->item * geometry->output_batch_stride +
-                     results->channel * geometry->output_channel_stride;
-    for (int axis = 0; axis < AXES; axis++)
-        offset += results->first[axis] * geometry->axis[axis].output_stride;
+    const int64_t offset = run_offset(geometry, results);
 
     if (stride == 1 && !is_half(geometry->output_dtype)) {
         const Real *values = (const Real *)job->output + offset * parts;

@@ -5,8 +5,6 @@
 #include "internal/gpu_constants.h"
 #include "internal/gpu_cost.h"
 
-#include <string.h>
-
 /* cuFFT takes a line of up to this many bytes in one pass over memory. */
 enum { ONE_PASS_BYTES = 64 << 10 };
 
@@ -97,8 +95,7 @@ static double blocking_seconds(const Request *request, const Blocking *blocking)
 
 void price_blocking(const Request *request, Candidate *candidate) {
     const SetupConstants *setup = &request->constants->setup;
-    Blocking blocking;
-    memcpy(&blocking, candidate->parameters, sizeof blocking);
+    const Blocking blocking = blocking_of(candidate);
     candidate->seconds = blocking_seconds(request, &blocking);
     candidate->setup_seconds = gpu_setup_seconds(
         request->facts, setup->cufft_seconds, setup->cufft_slots_per_byte, candidate->filter_bytes);

@@ -16,6 +16,14 @@ typedef struct SumRun {
 
 typedef void (*ReadSums)(const Job *job, const SumRun *run, double *sums);
 
+/* Of a run of results, in elements of the output. */
+static inline int64_t run_offset(const Geometry *geometry, const SumRun *run) {
+    const Axis *axis = geometry->axis;
+    return run->item * geometry->output_batch_stride +
+           run->channel * geometry->output_channel_stride + run->first[Z] * axis[Z].output_stride +
+           run->first[Y] * axis[Y].output_stride + run->first[X] * axis[X].output_stride;
+}
+
 static inline void activate(const Job *job, const SumRun *run, double *sums) {
     const Geometry *geometry = job->geometry;
     const bool has_bias = geometry->epilogue.has_bias;
@@ -66,12 +74,9 @@ static inline void pool_run(const Job *job, const SumRun *corner, ReadSums read_
 static inline void write_run(const Job *job, SumRun place, ReadSums read_sums) {
     const Geometry *geometry = job->geometry;
     const int64_t parts = part_count(geometry->sum_dtype);
-    int64_t offset = place.item * geometry->output_batch_stride +
-                     place.channel * geometry->output_channel_stride;
-    for (int axis = 0; axis < AXES; axis++) {
-        offset += place.first[axis] * geometry->axis[axis].output_stride;
+    const int64_t offset = run_offset(geometry, &place);
+    for (int axis = 0; axis < AXES; axis++)
         place.first[axis] *= pool_along(geometry, axis).step;
-    }
     place.step = pool_along(geometry, X).step;
     for (place.part = 0; place.part < parts; place.part++) {
         double results[RUN_RESULTS];

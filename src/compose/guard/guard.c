@@ -55,11 +55,7 @@ static SumRun numbered_run(const Marks *marks, int64_t number) {
 
 static bool is_marked(const Job *job, const SumRun *run, int64_t index) {
     const Geometry *geometry = job->geometry;
-    int64_t offset = run->item * geometry->output_batch_stride +
-                     run->channel * geometry->output_channel_stride +
-                     index * geometry->axis[X].output_stride;
-    for (int axis = 0; axis < AXES; axis++)
-        offset += run->first[axis] * geometry->axis[axis].output_stride;
+    const int64_t offset = run_offset(geometry, run) + index * geometry->axis[X].output_stride;
     return isnan(
         read_real(job->output, geometry->sum_dtype, offset * part_count(geometry->sum_dtype)));
 }
