@@ -15,7 +15,6 @@ static const double CYCLES_PER_SUM = 40;
 typedef struct Sum {
     double total, block;
     int block_terms;
-    int64_t next_tap;
 } Sum;
 
 static void add_product(Sum *sum, double product) {
@@ -27,27 +26,50 @@ static void add_product(Sum *sum, double product) {
     }
 }
 
-/* Adds the terms of one part (real or imaginary) of the input channel that starts at element
- * `origin`. */
-static void add_plane(Sum *sum, const Job *job, int64_t origin, int64_t part,
-                      const int64_t position[AXES]) {
+/* Where one part (real or imaginary) of an input channel starts, and its first tap. */
+typedef struct Plane {
+    int64_t origin, part, first_tap;
+} Plane;
+
+static int64_t met_index(const Geometry *geometry, const Phase phases[AXES], int along,
+                         int64_t number) {
+    return extended_index(phases[along].sample + number * phases[along].spacing,
+                          geometry->axis[along].input, geometry->boundary);
+}
+
+/* A complex tap's other part lies as far on as the input's other part has its taps. */
+static bool is_zero_tap(const Job *job, const Plane *plane, int64_t index) {
+    const olaconv_dtype dtype = job->geometry->tap_dtype;
+    const int64_t other = (plane->part ? -1 : 1) * term_count(job->geometry) / 2;
+    return read_real(job->filter, dtype, index) == 0 &&
+           (!is_complex(dtype) || read_real(job->filter, dtype, index + other) == 0);
+}
+
+static void add_plane(Sum *sum, const Job *job, const Plane *plane, const Phase phases[AXES]) {
     const Geometry *geometry = job->geometry;
     const Axis *axis = geometry->axis;
     const olaconv_dtype dtype = geometry->input_dtype;
-    const double fill = geometry->fill[part];
-
-    for (int64_t tap_z = 0; tap_z < axis[Z].taps; tap_z++) {
-        const int64_t z = sample_index(geometry, Z, position[Z], tap_z);
-        for (int64_t tap_y = 0; tap_y < axis[Y].taps; tap_y++) {
-            const int64_t y = sample_index(geometry, Y, position[Y], tap_y);
-            const int64_t row = origin + z * axis[Z].input_stride + y * axis[Y].input_stride;
-            for (int64_t tap_x = 0; tap_x < axis[X].taps; tap_x++) {
-                const int64_t x = sample_index(geometry, X, position[X], tap_x);
-                const int64_t index = (row + x * axis[X].input_stride) * part_count(dtype) + part;
+    for (int64_t i = 0; i < phases[Z].count; i++) {
+        const int64_t z = met_index(geometry, phases, Z, i);
+        const int64_t tap_z = phases[Z].first + i * phases[Z].period;
+        for (int64_t j = 0; j < phases[Y].count; j++) {
+            const int64_t y = met_index(geometry, phases, Y, j);
+            const int64_t tap_y = phases[Y].first + j * phases[Y].period;
+            const int64_t row = plane->origin + z * axis[Z].input_stride + y * axis[Y].input_stride;
+            int64_t tap =
+                plane->first_tap + (tap_z * axis[Y].taps + tap_y) * axis[X].taps + phases[X].first;
+            for (int64_t k = 0; k < phases[X].count; k++, tap += phases[X].period) {
+                const int64_t x = met_index(geometry, phases, X, k);
+                const bool is_outside = z < 0 || y < 0 || x < 0;
+                if ((geometry->skips_padding && is_outside) ||
+                    (geometry->skips_zero_taps && is_zero_tap(job, plane, tap)))
+                    continue;
+                const int64_t index =
+                    (row + x * axis[X].input_stride) * part_count(dtype) + plane->part;
                 const double sample =
-                    z < 0 || y < 0 || x < 0 ? fill : read_real(job->input, dtype, index);
+                    is_outside ? geometry->fill[plane->part] : read_real(job->input, dtype, index);
                 add_product(sum, (sample - geometry->quantisation.zero_point) *
-                                     read_real(job->filter, geometry->tap_dtype, sum->next_tap++));
+                                     read_real(job->filter, geometry->tap_dtype, tap));
             }
         }
     }
@@ -57,13 +79,18 @@ static double sum_at(const Job *job, const SumRun *place) {
     const Geometry *geometry = job->geometry;
     const int64_t first_input =
         place->channel / geometry->output_channels * geometry->input_channels;
-    Sum sum = {.next_tap = first_tap(geometry, place->channel, place->part)};
+    Phase phases[AXES];
+    for (int along = 0; along < AXES; along++)
+        phases[along] = phase_of(&geometry->axis[along], place->first[along]);
+    Sum sum = {0};
+    Plane plane = {.first_tap = first_tap(geometry, place->channel, place->part)};
     for (int64_t pass = 0; pass < part_count(geometry->tap_dtype); pass++) {
+        plane.part = first_input_part(geometry, place->part) + pass;
         for (int64_t input = 0; input < geometry->input_channels; input++) {
-            const int64_t origin = place->item * geometry->input_batch_stride +
-                                   (first_input + input) * geometry->input_channel_stride;
-            add_plane(&sum, job, origin, first_input_part(geometry, place->part) + pass,
-                      place->first);
+            plane.origin = place->item * geometry->input_batch_stride +
+                           (first_input + input) * geometry->input_channel_stride;
+            add_plane(&sum, job, &plane, phases);
+            plane.first_tap += tap_count(geometry);
         }
     }
     return sum.total + sum.block;
@@ -77,8 +104,10 @@ static void read_sums(const Job *job, const SumRun *run, double *sums) {
 
 static double all_cycles(const Geometry *geometry) {
     const double sums = pooled_sums(geometry) * (double)part_count(geometry->sum_dtype);
-    const double terms = (double)term_count(geometry);
-    const double rows = terms / (double)geometry->axis[X].taps;
+    const Axis *along_x = &geometry->axis[X];
+    const double terms = mean_taps_met(geometry) *
+                         (double)(part_count(geometry->tap_dtype) * geometry->input_channels);
+    const double rows = terms * (double)(along_x->gaps + 1) / (double)along_x->taps;
     return sums * (CYCLES_PER_SUM + rows * CYCLES_PER_ROW + terms * CYCLES_PER_TERM);
 }
 
@@ -106,4 +135,5 @@ const Solver cpu_generic_solver = {
     .propose = propose,
     .prepare_filter = prepare_real_taps,
     .run = run,
+    .features = FEATURE_MIXED_TYPES | FEATURE_UPSAMPLING | FEATURE_SKIPPED_TERMS,
 };

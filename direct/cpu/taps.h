@@ -38,11 +38,6 @@ static inline int64_t sample_index(const Geometry *geometry, int along, int64_t 
                           geometry->boundary);
 }
 
-/* The vector kernels add a bias and rectify in their registers. */
-static inline bool has_one_dtype_and_no_pooling(const Geometry *geometry) {
-    return has_one_dtype(geometry) && !geometry->epilogue.pooling;
-}
-
 int64_t real_taps_bytes(const Geometry *geometry);
 olaconv_status prepare_real_taps(const FilterJob *job);
 

@@ -16,10 +16,12 @@
 #define BEGIN_C_LINKAGE extern "C" {
 #define END_C_LINKAGE }
 #define CONSTEXPR constexpr
+#define ZERO_UNLESS_SET = {} /* for a member that an initialiser may leave out, as in C */
 #else
 #define BEGIN_C_LINKAGE
 #define END_C_LINKAGE
 #define CONSTEXPR
+#define ZERO_UNLESS_SET
 #endif
 
 #define QUOTED(number) #number
@@ -46,6 +48,11 @@ static inline HOST_DEVICE int64_t divide_up(int64_t count, int64_t size) {
     return count / size + (count % size != 0);
 }
 
+/* Towards minus infinity, for size > 0. */
+static inline HOST_DEVICE int64_t divide_down(int64_t count, int64_t size) {
+    return count / size - (count % size < 0);
+}
+
 static inline HOST_DEVICE int64_t round_up(int64_t count, int64_t multiple) {
     return divide_up(count, multiple) * multiple;
 }
@@ -61,7 +68,7 @@ static inline int64_t even_part(int64_t count, int64_t limit) {
 }
 
 /* The greatest, of two positive numbers. */
-static inline int64_t common_divisor(int64_t a, int64_t b) {
+static inline HOST_DEVICE int64_t common_divisor(int64_t a, int64_t b) {
     for (int64_t rest = a % b; rest != 0; rest = a % b) {
         a = b;
         b = rest;

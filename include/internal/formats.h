@@ -12,10 +12,11 @@
 typedef enum DtypeRole {
     ROLE_DATA,  /* an input, an output or a filter */
     ROLE_CODES, /* quantised values, which mean something only with a scale */
+    ROLE_WHOLE, /* an input or an output of plain integers, as i8 may be too */
 } DtypeRole;
 
 /* The one table of types: the name, the bytes in a real, the reals in an element, the type that its
- * products are summed in, and its role. i4 counts as the byte that holds it. */
+ * products are summed in at least, and its role. i4 counts as the byte that holds it. */
 #define DTYPES(EACH)                                                                               \
     EACH(F32, "f32", 4, 1, F32, ROLE_DATA)                                                         \
     EACH(F64, "f64", 8, 1, F64, ROLE_DATA)                                                         \
@@ -25,7 +26,10 @@ typedef enum DtypeRole {
     EACH(BF16, "bf16", 2, 1, F32, ROLE_DATA)                                                       \
     EACH(I8, "i8", 1, 1, F32, ROLE_CODES)                                                          \
     EACH(E4M3, "e4m3", 1, 1, F32, ROLE_CODES)                                                      \
-    EACH(I4, "i4", 1, 1, F32, ROLE_CODES)
+    EACH(I4, "i4", 1, 1, F32, ROLE_CODES)                                                          \
+    EACH(U8, "u8", 1, 1, F32, ROLE_WHOLE)                                                          \
+    EACH(U16, "u16", 2, 1, F32, ROLE_WHOLE)                                                        \
+    EACH(I16, "i16", 2, 1, F32, ROLE_WHOLE)
 
 /* Each of these compiles to a few comparisons, which kernels can afford where a look-up in memory
  * would cost registers. They take any number, valid or not. */
@@ -35,6 +39,8 @@ typedef enum DtypeRole {
     || (OLACONV_##sum == OLACONV_F32 && dtype == OLACONV_##type)
 #define OR_HOLDS_CODES(type, name, bytes, parts, sum, role)                                        \
     || ((role) == ROLE_CODES && dtype == OLACONV_##type)
+#define OR_IS_WHOLE(type, name, bytes, parts, sum, role)                                           \
+    || ((role) == ROLE_WHOLE && dtype == OLACONV_##type)
 
 /* NOLINTBEGIN(misc-redundant-expression) */
 static inline HOST_DEVICE bool has_real_bytes(olaconv_dtype dtype, int count) {
@@ -47,6 +53,10 @@ static inline HOST_DEVICE bool is_complex(olaconv_dtype dtype) {
 
 static inline HOST_DEVICE bool holds_codes(olaconv_dtype dtype) {
     return false DTYPES(OR_HOLDS_CODES);
+}
+
+static inline HOST_DEVICE bool is_integer(olaconv_dtype dtype) {
+    return dtype == OLACONV_I8 DTYPES(OR_IS_WHOLE);
 }
 
 /* A type that is not summed in f32 is summed as it is. */
@@ -132,7 +142,7 @@ static inline HOST_DEVICE uint8_t to_e4m3(float value) {
     return (uint8_t)(bits_of_float(value) >> 31 << 7 | size);
 }
 
-/* The loader: an element of any type that is summed in f32, without its scale. */
+/* An element of a floating type that is summed in f32, or a code without its scale. */
 static inline HOST_DEVICE float read_float(const void *data, olaconv_dtype dtype, int64_t index) {
     switch (dtype) {
     case OLACONV_F16:
@@ -150,7 +160,7 @@ static inline HOST_DEVICE float read_float(const void *data, olaconv_dtype dtype
     }
 }
 
-/* The storer: rounds a float to any of those types but e4m3 and i4, which only olaconv_quantise
+/* Rounds a float to any of those types but e4m3 and i4, which only olaconv_quantise
  * writes. An i8 must be in range. */
 static inline HOST_DEVICE void write_float(void *data, olaconv_dtype dtype, int64_t index,
                                            float value) {
@@ -167,6 +177,83 @@ static inline HOST_DEVICE void write_float(void *data, olaconv_dtype dtype, int6
     default:
         ((float *)data)[index] = value;
     }
+}
+
+/* The loader: a real of any type. `index` counts reals, not elements. */
+static inline HOST_DEVICE double read_real(const void *data, olaconv_dtype dtype, int64_t index) {
+    switch (dtype) {
+    case OLACONV_F64:
+    case OLACONV_C128:
+        return ((const double *)data)[index];
+    case OLACONV_U8:
+        return ((const uint8_t *)data)[index];
+    case OLACONV_U16:
+        return ((const uint16_t *)data)[index];
+    case OLACONV_I16:
+        return ((const int16_t *)data)[index];
+    default:
+        return read_float(data, dtype, index);
+    }
+}
+
+/* How results become integers of one type. */
+typedef struct Rounding {
+    bool truncates;
+    double lowest, highest; /* where the others saturate */
+    /* A result is taken for a whole number if it is within tolerance * max(|result|, floor). The
+     * floor allows for taps that cancel. */
+    double tolerance, floor;
+} Rounding;
+
+static inline HOST_DEVICE Rounding rounding_to(olaconv_dtype dtype, olaconv_rounding rule,
+                                               olaconv_dtype sum_dtype) {
+    const double count = real_bytes(dtype) == 1 ? 0x1p8 : 0x1p16;
+    const double lowest = dtype == OLACONV_I8 || dtype == OLACONV_I16 ? -count / 2 : 0;
+    const Rounding rounding = {rule == OLACONV_ROUNDING_TRUNCATE, lowest, lowest + count - 1,
+                               is_double(sum_dtype) ? 0x1p-40 : 0x1p-18,
+                               is_double(sum_dtype) ? 0x1p10 : 0x1p6};
+    return rounding;
+}
+
+/* Adding this rounds a value below 2^51 to a whole number, which is left in the sum's low bits. */
+#define WHOLE_CARRIER 0x1.8p52
+
+/* The result's low bits are those of the integer. It only selects, so that a loop vectorises. */
+static inline HOST_DEVICE uint32_t whole_bits(double value, Rounding rounding) {
+    double carried;
+    if (rounding.truncates) {
+        value = fabs(value) < 0x1p51 ? value : 0;
+        carried = value + WHOLE_CARRIER;
+        const double size = fabs(value), excess = fabs(carried - WHOLE_CARRIER) - size;
+        const double slack = rounding.tolerance * (size > rounding.floor ? size : rounding.floor);
+        carried -= copysign(excess > slack ? 1.0 : 0.0, value);
+    } else {
+        value = value == value ? value : 0;
+        value = value > rounding.lowest ? value : rounding.lowest;
+        carried = (value < rounding.highest ? value : rounding.highest) + WHOLE_CARRIER;
+    }
+    uint64_t bits;
+    memcpy(&bits, &carried, sizeof bits);
+    return (uint32_t)bits;
+}
+
+/* The storer: a real of any type but e4m3 and i4. Only integers look at `rounding`. */
+static inline HOST_DEVICE void write_rounded(void *data, olaconv_dtype dtype, int64_t index,
+                                             double value, Rounding rounding) {
+    if (is_double(dtype))
+        ((double *)data)[index] = value;
+    else if (!is_integer(dtype))
+        write_float(data, dtype, index, (float)value);
+    else if (real_bytes(dtype) == 1)
+        ((uint8_t *)data)[index] = (uint8_t)whole_bits(value, rounding);
+    else
+        ((uint16_t *)data)[index] = (uint16_t)whole_bits(value, rounding);
+}
+
+/* The same, to the nearest value. */
+static inline HOST_DEVICE void write_real(void *data, olaconv_dtype dtype, int64_t index,
+                                          double value) {
+    write_rounded(data, dtype, index, value, rounding_to(dtype, OLACONV_ROUNDING_NEAREST, dtype));
 }
 
 #endif

@@ -7,12 +7,14 @@
 /* Unit axes come first; of the others, X has the smallest strides. */
 enum { Z, Y, X, AXES };
 
-/* Output i reads the input at i * step + j * dilation - pad for each tap j. Every length is at
- * least 1, and no such coordinate or element offset comes near overflow. */
+/* Output i reads the input at the place i * step + j * dilation - pad for each tap j. Sample k of
+ * the extended input is at the place k * (gaps + 1), and an empty place gives no term. Every length
+ * is at least 1, and no such coordinate or element offset comes near overflow. */
 typedef struct Axis {
     int64_t input, taps, output;
     int64_t step, dilation, pad;
     int64_t input_stride, output_stride;
+    int64_t gaps; /* 0 without upsampling */
 } Axis;
 
 /* Along one axis, result i comes from `window` outputs that start at i * step. */
@@ -36,6 +38,13 @@ typedef struct Quantisation {
     int zero_point;
 } Quantisation;
 
+/* Samples that are NaN or equal `value` are left out, and a sum is divided by that of its other
+ * taps, before the epilogue. */
+typedef struct Missing {
+    bool is_left_out;
+    double value; /* NaN if there is no other */
+} Missing;
+
 typedef struct Geometry {
     /* Samples are loaded as the first, summed in the second and stored as the third. */
     olaconv_dtype input_dtype, sum_dtype, output_dtype;
@@ -43,15 +52,18 @@ typedef struct Geometry {
      * its real part's. */
     olaconv_dtype weight_dtype, tap_dtype;
     olaconv_boundary boundary;
-    double fill[2]; /* real and imaginary; a value that the input's type holds */
+    double fill[2]; /* real and imaginary; a half input's type holds it, or else the sum's */
     int64_t batch, groups;
     int64_t input_channels, output_channels; /* in each group */
     int64_t input_batch_stride, input_channel_stride;
     int64_t output_batch_stride, output_channel_stride;
     Axis axis[AXES];
     Epilogue epilogue;
-    bool skips_zero_taps, skips_padding; /* only a repair looks at these */
+    bool skips_zero_taps, skips_padding; /* for a repair, or FEATURE_SKIPPED_TERMS */
     Quantisation quantisation;
+    olaconv_rounding rounding; /* to an integer output */
+    bool is_separable;         /* the weights are factors, which factor_view finds */
+    Missing missing;
 } Geometry;
 
 /* Where the caller's weights are. A convolution's reversal is in the offset and the strides' signs,
@@ -61,7 +73,21 @@ typedef struct FilterView {
     int64_t output_channel_stride, input_channel_stride;
     int64_t tap_stride[AXES];
     bool conjugate;
+    /* Of a separable filter, in place of `offset`. An axis that the caller lacks has NO_FACTOR,
+     * which stands for 1; any other has a factor, even with one tap. */
+    int64_t factor_offset[AXES] ZERO_UNLESS_SET;
 } FilterView;
+
+enum { NO_FACTOR = -1 };
+
+/* One factor of a separable filter, as a filter that is constant along the other axes. */
+static inline HOST_DEVICE FilterView factor_view(const FilterView *view, int axis) {
+    FilterView factor = *view;
+    factor.offset = view->factor_offset[axis];
+    for (int other = 0; other < AXES; other++)
+        factor.tap_stride[other] = other == axis ? view->tap_stride[axis] : 0;
+    return factor;
+}
 
 /* `output_channel` counts through all groups, `input_channel` within one. */
 static inline HOST_DEVICE int64_t tap_offset(const FilterView *view, int64_t output_channel,
@@ -106,6 +132,47 @@ static inline HOST_DEVICE int64_t tap_at(const Axis *axis, int64_t distance) {
 /* The samples from the first that an output reads to the last. */
 static inline HOST_DEVICE int64_t read_extent(const Axis *axis) {
     return (axis->output - 1) * axis->step + filter_extent(axis);
+}
+
+/* The taps of one output that meet samples along an axis: `count` of them, `period` apart from
+ * `first`. They meet the extended input from the coordinate `sample` on, `spacing` apart. */
+typedef struct Phase {
+    int64_t first, period, count;
+    int64_t sample, spacing;
+} Phase;
+
+static inline HOST_DEVICE Phase phase_of(const Axis *axis, int64_t output) {
+    const int64_t start = output * axis->step - axis->pad, upsampling = axis->gaps + 1;
+    Phase phase = {0, 1, axis->taps, start, axis->dilation};
+    if (upsampling == 1)
+        return phase;
+    const int64_t divisor = axis->dilation == 1 ? 1 : common_divisor(axis->dilation, upsampling);
+    phase.period = upsampling / divisor;
+    phase.spacing = axis->dilation / divisor;
+    const int64_t end = smaller(phase.period, axis->taps);
+    if (axis->dilation == 1)
+        phase.first = -divide_down(-start, upsampling) * upsampling - start;
+    while (phase.first < end && (start + phase.first * axis->dilation) % upsampling != 0)
+        phase.first++;
+    phase.count = phase.first < end ? divide_up(axis->taps - phase.first, phase.period) : 0;
+    phase.sample = (start + phase.first * axis->dilation) / upsampling;
+    return phase;
+}
+
+/* The taps that meet a sample for one pair of channels, on average over the outputs. */
+static inline double mean_taps_met(const Geometry *geometry) {
+    double taps = 1;
+    for (int axis = 0; axis < AXES; axis++)
+        taps *= (double)geometry->axis[axis].taps / (double)(geometry->axis[axis].gaps + 1);
+    return taps;
+}
+
+static inline HOST_DEVICE bool is_missing(const Missing *missing, double sample) {
+    return sample != sample || sample == missing->value;
+}
+
+static inline HOST_DEVICE Rounding rounding_of(const Geometry *geometry) {
+    return rounding_to(geometry->output_dtype, geometry->rounding, geometry->sum_dtype);
 }
 
 static inline bool has_zeros_outside(const Geometry *geometry) {
@@ -162,9 +229,43 @@ static inline bool has_one_dtype(const Geometry *geometry) {
            geometry->output_dtype == geometry->sum_dtype;
 }
 
-/* What every solver takes. src/compose/convert.c reduces the rest to this. */
+/* A solver is never asked about a geometry with a feature that its `features` lack. The wrappers in
+ * src/compose remove them. */
+typedef enum Feature {
+    /* Plain integers, sums wider than the samples need, or an output of another type. */
+    FEATURE_MIXED_TYPES = 1,
+    FEATURE_SEPARABLE = 2,
+    FEATURE_UPSAMPLING = 4,
+    FEATURE_MISSING = 8,
+    /* Zero taps or padding are skipped in a problem with another feature, which no repair knows. */
+    FEATURE_SKIPPED_TERMS = 16,
+    EVERY_FEATURE = 31,
+} Feature;
+
+static inline bool has_mixed_types(const Geometry *geometry) {
+    const olaconv_dtype input = geometry->input_dtype, output = geometry->output_dtype;
+    const bool stores_sums = output == geometry->sum_dtype && !has_epilogue(geometry);
+    return !geometry->quantisation.is_present &&
+           (is_integer(input) || geometry->sum_dtype != sum_dtype_of(input) ||
+            (output != input && !stores_sums));
+}
+
+static inline bool is_upsampled(const Geometry *geometry) {
+    return geometry->axis[Z].gaps > 0 || geometry->axis[Y].gaps > 0 || geometry->axis[X].gaps > 0;
+}
+
+static inline int features_of(const Geometry *geometry) {
+    const int features = has_mixed_types(geometry) * FEATURE_MIXED_TYPES |
+                         geometry->is_separable * FEATURE_SEPARABLE |
+                         is_upsampled(geometry) * FEATURE_UPSAMPLING |
+                         geometry->missing.is_left_out * FEATURE_MISSING;
+    const bool skips = features && (geometry->skips_zero_taps || geometry->skips_padding);
+    return features | skips * FEATURE_SKIPPED_TERMS;
+}
+
+/* What every solver takes. The wrappers reduce the rest to this. */
 static inline bool is_plain(const Geometry *geometry) {
-    return has_one_dtype(geometry) && !has_epilogue(geometry);
+    return has_one_dtype(geometry) && !has_epilogue(geometry) && !features_of(geometry);
 }
 
 /* The pooling that direct kernels fuse: 2 x 2 in the planes, with a step of 2. */

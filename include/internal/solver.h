@@ -162,7 +162,7 @@ typedef struct Solver {
     olaconv_algorithm algorithm;
 
     /* Optional: true for a geometry that is not plain, if the solver can run it as it is.
-     * Otherwise src/compose/convert.c makes it plain first. */
+     * Otherwise the wrappers in src/compose make it plain first. */
     bool (*takes)(const Geometry *geometry);
 
     /* Offers candidates and returns NULL, or returns a constant reason to decline. Touches no
@@ -186,6 +186,9 @@ typedef struct Solver {
      * Several threads may be in `run` with one state. */
     olaconv_status (*prepare_filter)(const FilterJob *job);
     olaconv_status (*run)(const Job *job);
+
+    /* The Features that it knows. Not even `takes` sees a geometry with any other. */
+    int features ZERO_UNLESS_SET;
 } Solver;
 
 static inline bool takes_everything(const Geometry *geometry) {

@@ -4,7 +4,8 @@
  *
  *     y[i] = sum over j of  extended(x)[i * step + j * dilation - pad_before] * w[j]
  *
- * An optional epilogue follows: a bias, then an activation, then pooling.
+ * With upsampling, the extended input's samples are first moved apart, and the places between them
+ * add nothing. An optional epilogue follows: a bias, then an activation, then pooling.
  *
  * Structs that start with `struct_size` must be initialised with their OLACONV_*_INIT macro. They
  * grow only at the end, and zero in any field means its default. Fields are 32 or 64 bits wide so
@@ -70,9 +71,12 @@ typedef enum olaconv_dtype {
     OLACONV_C128 = 4,
     OLACONV_F16 = 5, /* sums of these two are kept in float32, and rounded once */
     OLACONV_BF16 = 6,
-    OLACONV_I8 = 7,   /* a quantised filter or input */
+    OLACONV_I8 = 7, /* a quantised filter, or samples; under such a filter they are quantised too */
     OLACONV_E4M3 = 8, /* a quantised filter: 8-bit floats up to 448, with no infinity */
     OLACONV_I4 = 9,   /* a packed, quantised filter: two to a byte, the low four bits first */
+    OLACONV_U8 = 10,
+    OLACONV_U16 = 11,
+    OLACONV_I16 = 12,
 } olaconv_dtype;
 
 #define OLACONV_MAX_RANK 5
@@ -130,6 +134,22 @@ typedef enum olaconv_pooling {
     OLACONV_POOLING_AVERAGE = 2,
 } olaconv_pooling;
 
+/* How a result becomes an integer output. Either way a NaN becomes 0. */
+typedef enum olaconv_rounding {
+    OLACONV_ROUNDING_NEAREST = 0, /* ties to even, and saturates */
+    /* As scipy.ndimage casts: drops the fraction, and wraps round. But a result within rounding
+     * error of a whole number is that number. */
+    OLACONV_ROUNDING_TRUNCATE = 1,
+} olaconv_rounding;
+
+/* Which samples are missing. With any but the first, each sum leaves those out and is divided by
+ * the sum of the taps that remain. Where that is 0, as when none remain, it is NaN. */
+typedef enum olaconv_missing {
+    OLACONV_MISSING_NONE = 0,
+    OLACONV_MISSING_NAN = 1,
+    OLACONV_MISSING_VALUE = 2, /* NaN, and those that equal problem.missing_value */
+} olaconv_missing;
+
 /* The per-axis arrays are indexed by spatial axis: [0] goes with shape[2]. */
 typedef struct olaconv_problem {
     uint32_t struct_size;
@@ -154,7 +174,7 @@ typedef struct olaconv_problem {
     int64_t pool_window[OLACONV_MAX_AXES]; /* 0 means 1 */
     int64_t pool_step[OLACONV_MAX_AXES];   /* 0 means the window */
 
-    /* An OLACONV_I8 sample q stands for input_scale * (q - input_zero_point). */
+    /* A quantised sample q stands for input_scale * (q - input_zero_point). */
     double input_scale; /* 0 means 1 */
     int64_t input_zero_point;
 
@@ -166,6 +186,17 @@ typedef struct olaconv_problem {
      * constant boundary with a fill of 0, and implies OLACONV_NON_FINITE_CONTAIN. With host memory
      * it runs only on the CPU. */
     int64_t skip_padding;
+
+    /* Sample k stands at place k * upsampling, so n samples span (n - 1) * upsampling + 1 places.
+     * Steps, dilations and pads count places. */
+    int64_t upsampling[OLACONV_MAX_AXES]; /* 0 means 1 */
+    /* 1 says that the filter is the outer product of a factor for each spatial axis. `filter` still
+     * has the whole shape, but its strides are not used: for each pair of channels in turn,
+     * weights.values has the factors one after another, that of shape[2] first. */
+    int64_t separable;
+    int32_t rounding;     /* olaconv_rounding */
+    int32_t missing;      /* olaconv_missing; a fill value may be missing too */
+    double missing_value; /* as the input's type holds it */
 } olaconv_problem;
 #define OLACONV_PROBLEM_INIT OLACONV_SIZED(olaconv_problem)
 
@@ -177,8 +208,9 @@ typedef enum olaconv_mode {
     OLACONV_CAUSAL = 4, /* E - 1 before */
 } olaconv_mode;
 
-/* Fills the pads and a packed problem->output. Set groups, step, dilation and pooling first. The
- * output has the input's type. For int8 input it is f32, unless output.dtype is f16 or bf16. */
+/* Fills the pads and a packed problem->output. Set groups, step, dilation, upsampling and pooling
+ * first. The output gets the input's type, which may be changed afterwards. For quantised input it
+ * is f32, unless output.dtype is f16 or bf16. */
 OLACONV_API olaconv_status olaconv_set_mode(olaconv_problem *problem, olaconv_mode mode);
 
 /* Fills a packed problem->output for the pads that the problem already has. */
@@ -188,12 +220,23 @@ OLACONV_API olaconv_status olaconv_set_output(olaconv_problem *problem);
 typedef struct olaconv_weights {
     uint64_t struct_size;
     const void *values; /* laid out as problem.filter says */
-    /* If problem.has_bias: of the input's type, but float for half input. For int8 input it is
+    /* If problem.has_bias: of the type of the sums, which have double precision if the filter has,
+     * and otherwise single. For quantised input it is
      * int32, in units of problem.input_scale times the channel's scale. */
     const void *bias;
     const float *scales; /* if the filter is quantised: a tap is its value times its scale */
 } olaconv_weights;
 #define OLACONV_WEIGHTS_INIT OLACONV_SIZED(olaconv_weights)
+
+/* ---- Separable filters ---- */
+
+/* Sets *is_separable to 1 if every tap is the product of a factor for each axis, to within the
+ * rounding of such products, and otherwise to 0. If so, `factors` are the weights.values for
+ * problem.separable, and are whole numbers if the taps are; if not, they hold anything. Takes host
+ * memory, and finds only finite f32 and f64 filters separable. olaconv_convolve does this itself.
+ */
+OLACONV_API olaconv_status olaconv_separate(const olaconv_tensor *filter, const void *values,
+                                            void *factors, int *is_separable);
 
 /* ---- Quantised filters ---- */
 

@@ -11,6 +11,7 @@
 #include <memory>
 #include <string>
 #include <unistd.h>
+#include <vector>
 
 namespace {
 
@@ -165,6 +166,20 @@ nb::tuple output_geometry(nb::handle their_problem, nb::handle mode) {
                           to_tuple(problem.output.shape, rank));
 }
 
+nb::object separate(nb::handle their_filter, Address values) {
+    const olaconv_tensor filter = to_tensor(their_filter);
+    int64_t shape[] = {filter.shape[0], filter.shape[1], 0};
+    for (int axis = 2; axis < filter.rank; axis++)
+        shape[2] += filter.shape[axis];
+    const olaconv_tensor packed =
+        olaconv_packed(static_cast<olaconv_dtype>(filter.dtype), 3, shape);
+    const size_t size = olaconv_tensor_bytes(&packed);
+    std::vector<double> factors(size / sizeof(double) + 1);
+    int is_separable = 0;
+    check(olaconv_separate(&filter, at(values), factors.data(), &is_separable));
+    return is_separable ? nb::object(nb::bytes(factors.data(), size)) : nb::none();
+}
+
 Address address_of(nb::handle array) {
     Py_buffer view;
     if (PyObject_GetBuffer(array.ptr(), &view, PyBUF_STRIDES) != 0)
@@ -222,6 +237,7 @@ NB_MODULE(_olaconv, module) {
     });
     module.def("check_options", [](nb::handle options) { to_options(options); });
     module.def("output_geometry", output_geometry, nb::arg("problem"), nb::arg("mode").none());
+    module.def("separate", separate);
     module.def("address_of", address_of);
     module.def("fingerprint", [](Address start, size_t size, uint64_t seed) {
         return fingerprint(at<const char>(start), size, seed);

@@ -2,6 +2,7 @@
 
 #include "calls.h"
 
+#include <cmath>
 #include <cstring>
 #include <span>
 #include <string>
@@ -15,7 +16,9 @@ struct Choice {
 
 constexpr Choice dtypes[] = {{"float32", OLACONV_F32},   {"float64", OLACONV_F64},
                              {"complex64", OLACONV_C64}, {"complex128", OLACONV_C128},
-                             {"float16", OLACONV_F16},   {"bfloat16", OLACONV_BF16}};
+                             {"float16", OLACONV_F16},   {"bfloat16", OLACONV_BF16},
+                             {"uint8", OLACONV_U8},      {"int8", OLACONV_I8},
+                             {"uint16", OLACONV_U16},    {"int16", OLACONV_I16}};
 constexpr Choice operations[] = {{"convolve", OLACONV_CONVOLVE}, {"correlate", OLACONV_CORRELATE}};
 constexpr Choice modes[] = {{"full", OLACONV_FULL},
                             {"valid", OLACONV_VALID},
@@ -31,6 +34,8 @@ constexpr Choice activations[] = {{nullptr, OLACONV_ACTIVATION_NONE},
 constexpr Choice poolings[] = {{nullptr, OLACONV_POOLING_NONE},
                                {"max", OLACONV_POOLING_MAX},
                                {"average", OLACONV_POOLING_AVERAGE}};
+constexpr Choice roundings[] = {{"nearest", OLACONV_ROUNDING_NEAREST},
+                                {"truncate", OLACONV_ROUNDING_TRUNCATE}};
 constexpr Choice backends[] = {
     {"auto", OLACONV_BACKEND_AUTO}, {"cpu", OLACONV_BACKEND_CPU}, {"cuda", OLACONV_BACKEND_CUDA}};
 constexpr Choice algorithms[] = {{"auto", OLACONV_ALGORITHM_AUTO},
@@ -137,6 +142,14 @@ olaconv_problem to_problem(nb::handle problem) {
     result.pooling = choice_in(problem, "pooling", poolings);
     integers_in(problem, "pool_window", result.pool_window);
     integers_in(problem, "pool_step", result.pool_step);
+    integers_in(problem, "upsampling", result.upsampling);
+    result.separable = nb::cast<bool>(problem.attr("separable"));
+    result.rounding = choice_in(problem, "rounding", roundings);
+    if (const nb::object missing = problem.attr("missing"); !missing.is_none()) {
+        const auto value = nb::cast<double>(missing);
+        result.missing = std::isnan(value) ? OLACONV_MISSING_NAN : OLACONV_MISSING_VALUE;
+        result.missing_value = std::isnan(value) ? 0 : value;
+    }
     return result;
 }
 

@@ -17,9 +17,9 @@ from ._execution.jobs import Job, hashable, memoised, run
 from ._execution.options import current_options
 from ._frameworks.arrays import describe, framework_of, is_usable_without_copy, to_common_framework
 from ._frameworks.base import NUMPY, Array, Framework, Signature
-from ._problem.dtypes import COMPLEX, INTEGERS, floating, promote
+from ._problem.dtypes import COMPLEX, INTEGERS, promote
 from ._problem.structs import Options, Shape
-from ._scipy import floats, integers
+from ._scipy import casting
 from ._scipy.axes import Convolution
 
 __all__ = ["convolve", "convolve1d", "correlate", "correlate1d"]
@@ -162,19 +162,7 @@ def _make_job(
     y_dtype = output_dtype or (promote(x_dtype, "complex64") if is_complex else x_dtype)
     if 0 in x_shape:
         return lambda *_: framework.empty(x_shape, y_dtype)
-    dtype = _working_dtype(x_dtype, y_dtype, is_complex)
-    has_integers = x_dtype in INTEGERS and not is_complex
-    if y_dtype == dtype and not has_integers:
-        return floats.make_job(framework, convolution, dtype, False, x, w, options)
-
-    def converting(x: Array, w: Array, _: Array = None) -> Array:
-        if has_integers and integers.are_whole(framework, x, w, fill.real):
-            return integers.convolve(framework, convolution, y_dtype, False, options, x, w)
-        direct = y_dtype in INTEGERS  # an FFT may give 4.9999 for 5, which truncates to 4
-        y = floats.convolve(framework, convolution, dtype, direct, options, x, w)
-        return floats.convert(framework, y, y_dtype)
-
-    return converting
+    return casting.make_job(framework, convolution, y_dtype, x, w, options)
 
 
 def _pads(operation: str, rank: int, chosen: Shape, w_shape: Shape, origin: Any) -> Shape:
@@ -200,14 +188,6 @@ def _pads(operation: str, rank: int, chosen: Shape, w_shape: Shape, origin: Any)
             )
         pads[axis] = half + shift if operation == "correlate" else rest - shift
     return tuple(pads)
-
-
-def _working_dtype(x_dtype: str, y_dtype: str, is_complex: bool) -> str:
-    """As precise as the input and the output, and complex only if an operand is."""
-    dtype = promote(floating(x_dtype), floating(y_dtype))
-    if is_complex:
-        return dtype
-    return {"complex64": "float32", "complex128": "float64"}.get(dtype, dtype)
 
 
 def _destination(

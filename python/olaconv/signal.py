@@ -238,9 +238,10 @@ def _job(
     def job_for(convolution: Convolution, options: Options) -> Job:
         if dtype in INTEGERS:
             return partial(integers.convolve, framework, convolution, dtype, direct, options)
+        types = floats.all_in(dtype, taps[0])
         if reverses:  # the strides are not known until the operand has been reversed
-            return partial(floats.convolve, framework, convolution, dtype, direct, options)
-        return floats.make_job(framework, convolution, dtype, direct, data, taps, options)
+            return partial(floats.convolve_in, framework, convolution, types, direct, options)
+        return floats.job_in(framework, convolution, types, direct, data, taps, options)
 
     if times_padding is None:
         job = job_for(convolution, options)

@@ -3,6 +3,9 @@
 #include "src/api/plan.h"
 #include "src/planner/options.h"
 #include "src/problem/operands.h"
+#include "src/problem/separate.h"
+
+#include <stdlib.h>
 
 static olaconv_status execute_and_wait(const olaconv_plan *plan, const olaconv_filter *filter,
                                        const void *input, void *output) {
@@ -22,19 +25,30 @@ static olaconv_status execute_and_wait(const olaconv_plan *plan, const olaconv_f
     return status;
 }
 
-olaconv_status olaconv_convolve(const olaconv_problem *problem, const olaconv_options *options,
-                                const void *input, const olaconv_weights *weights, void *output) {
+static olaconv_status plan_and_execute(const olaconv_problem *problem,
+                                       const olaconv_options *options, const void *input,
+                                       const olaconv_weights *weights, void *output) {
     olaconv_plan *plan;
     olaconv_filter *filter;
-    olaconv_options ours;
-    TRY(read_options(&ours, options));
-    if (ours.filter_use == OLACONV_FILTER_USE_DEFAULT)
-        ours.filter_use = OLACONV_FILTER_USE_ONCE;
-    TRY(olaconv_plan_create(&plan, problem, &ours));
+    TRY(olaconv_plan_create(&plan, problem, options));
     olaconv_status status = olaconv_filter_create(&filter, plan, weights, NULL);
     if (status == OLACONV_OK)
         status = execute_and_wait(plan, filter, input, output);
     olaconv_filter_destroy(filter);
     olaconv_plan_destroy(plan);
+    return status;
+}
+
+olaconv_status olaconv_convolve(const olaconv_problem *problem, const olaconv_options *options,
+                                const void *input, const olaconv_weights *weights, void *output) {
+    olaconv_options ours;
+    TRY(read_options(&ours, options));
+    if (ours.filter_use == OLACONV_FILTER_USE_DEFAULT)
+        ours.filter_use = OLACONV_FILTER_USE_ONCE;
+    Separated separated;
+    TRY(separate_problem(&separated, problem, &ours, weights));
+    const olaconv_status status = plan_and_execute(
+        &separated.problem, &ours, input, separated.factors ? &separated.weights : weights, output);
+    free(separated.factors);
     return status;
 }

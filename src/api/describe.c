@@ -26,6 +26,14 @@ static void append_problem(Writer *text, const olaconv_plan *plan) {
     append_tensor(text, &plan->problem.input);
     append(text, " with ");
     append_tensor(text, &plan->problem.filter);
+    if (plan->problem.separable)
+        append(text, ", separable");
+    if (is_upsampled(&plan->reduction.geometry)) {
+        append(text, ", upsampled");
+        append_lengths(text, plan->problem.upsampling, plan->problem.input.rank - 2);
+    }
+    if (plan->problem.missing)
+        append(text, ", without missing samples");
     append_epilogue(text, &plan->problem);
     append(text, " on %s\n", plan->device.facts.name);
 }

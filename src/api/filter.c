@@ -17,8 +17,8 @@ static olaconv_status allocate_copies(olaconv_filter *filter, bool is_staged) {
                                "a filter's scales");
     }
     TRY(gpu_stream_create(&filter->upload_stream));
-    TRY(staging_create(&filter->staged_values, ordinal, &filter->problem.filter,
-                       "a copy of the weights"));
+    const olaconv_tensor values = values_tensor(&filter->problem);
+    TRY(staging_create(&filter->staged_values, ordinal, &values, "a copy of the weights"));
     TRY(staging_create(&filter->staged_bias, ordinal, &bias, "a bias"));
     TRY(staging_create(&filter->staged_scales, ordinal, &scales, "a filter's scales"));
     filter->bias = filter->staged_bias.memory;
@@ -165,6 +165,8 @@ static const char *layout_difference(const olaconv_filter *filter, const olaconv
     if (made_for->input_dtype != used_for->input_dtype ||
         made_for->weight_dtype != used_for->weight_dtype)
         return "type";
+    if (made_for->is_separable != used_for->is_separable)
+        return "use of factors";
     if (made_for->epilogue.has_bias != used_for->epilogue.has_bias)
         return "use of a bias";
     if (made_for->quantisation.zero_point != used_for->quantisation.zero_point)

@@ -50,4 +50,42 @@ static inline Layout packed_like(Layout callers, int64_t channels, const int64_t
     return layout;
 }
 
+/* These two put a tensor in the workspace, as sums that lie as the `model` does. */
+static inline void pack_input(Geometry *geometry, Layout model) {
+    const Axis *axis = geometry->axis;
+    const int64_t length[AXES] = {axis[Z].input, axis[Y].input, axis[X].input};
+    geometry->input_dtype = geometry->sum_dtype;
+    set_input_layout(geometry,
+                     packed_like(model, geometry->groups * geometry->input_channels, length));
+}
+
+static inline void pack_output(Geometry *geometry, Layout model) {
+    const Axis *axis = geometry->axis;
+    const int64_t length[AXES] = {axis[Z].output, axis[Y].output, axis[X].output};
+    geometry->output_dtype = geometry->sum_dtype;
+    set_output_layout(geometry,
+                      packed_like(model, geometry->groups * geometry->output_channels, length));
+}
+
+/* Makes an axis's input all the extended samples that it reads, so that it meets no boundary.
+ * Returns the coordinate that the first of them had. */
+static inline int64_t absorb_boundary(Axis *axis) {
+    const int64_t upsampling = axis->gaps + 1, first = -divide_down(axis->pad, upsampling);
+    const int64_t last = divide_down(read_extent(axis) - 1 - axis->pad, upsampling);
+    axis->input = larger(last - first + 1, 1);
+    axis->pad += first * upsampling;
+    return first;
+}
+
+/* An axis along which output i is the sample at the coordinate first + i. It lacks its strides. */
+static inline Axis copying_axis(int64_t input, int64_t first, int64_t output) {
+    Axis axis;
+    memset(&axis, 0, sizeof axis);
+    axis.input = input;
+    axis.output = output;
+    axis.pad = -first;
+    axis.taps = axis.step = axis.dilation = 1;
+    return axis;
+}
+
 #endif

@@ -1,3 +1,4 @@
+common_sources += files('missing.c', 'passes.c', 'phases.c', 'separable.c')
 common_sources += files('convert.c', 'pointwise_cpu.c', 'repair.c', 'repair_cpu.c', 'wrapper.c')
 common_sources += files(
   'guard/double_fft.c',
@@ -9,4 +10,5 @@ common_sources += files(
   'guard/summary.c',
 )
 cpu_kernel_sources += files('repair_cpu_sums.c')
+kernel_sources += files('factors_gpu.cu')
 kernel_sources += files('pointwise_gpu.cu', 'repair_gpu.cu')

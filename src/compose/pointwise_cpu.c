@@ -1,8 +1,11 @@
-/* Widens an input or finishes a solver's sums on the CPU, a run of results at a time. */
+/* A pointwise pass on the CPU, a run of results at a time. */
 #include "direct/cpu/results.h"
+#include "src/compose/passes.h"
 
 static double pass_cycles(const Geometry *pass) {
-    const double per_run = 50, per_sample = 1.2, per_narrow_read = 4, per_narrow_write = 4;
+    const double per_run = 50, per_sample = 1.2;
+    const double per_narrow_read = is_half(pass->input_dtype) ? 4 : per_sample;
+    const double per_narrow_write = real_bytes(pass->output_dtype) < 4 ? 4 : 0;
     const double results = (double)result_count(pass), sums = pooled_sums(pass);
     return (double)part_count(pass->sum_dtype) *
            ((double)result_run_count(pass) * per_run * (1 + sums / fmax(results, 1)) +
@@ -17,16 +20,46 @@ static const char *propose(const Request *request) {
     return NULL;
 }
 
-static void read_samples(const Job *job, const SumRun *run, double *samples) {
+/* Reads a run of the extended input, in another item than the run's own if need be. */
+static void read_extended(const Job *job, const SumRun *run, int64_t item, double *samples) {
     const Geometry *geometry = job->geometry;
-    const int64_t parts = part_count(geometry->sum_dtype);
-    int64_t offset =
-        run->item * geometry->input_batch_stride + run->channel * geometry->input_channel_stride;
-    for (int axis = 0; axis < AXES; axis++)
-        offset += run->first[axis] * geometry->axis[axis].input_stride;
-    read_reals(job->input, geometry->input_dtype, offset * parts + run->part,
-               run->count > 1 ? run->step * geometry->axis[X].input_stride * parts : 0, samples,
-               run->count);
+    const Axis *axis = geometry->axis;
+    const int64_t parts = part_count(geometry->sum_dtype), start = run->first[X] - axis[X].pad;
+    const int64_t z =
+        extended_index(run->first[Z] - axis[Z].pad, axis[Z].input, geometry->boundary);
+    const int64_t y =
+        extended_index(run->first[Y] - axis[Y].pad, axis[Y].input, geometry->boundary);
+    const int64_t stride = axis[X].input_stride * parts;
+    const int64_t row =
+        (item * geometry->input_batch_stride + run->channel * geometry->input_channel_stride +
+         z * axis[Z].input_stride + y * axis[Y].input_stride) *
+            parts +
+        run->part;
+    if (z >= 0 && y >= 0 && start >= 0 && start + (run->count - 1) * run->step < axis[X].input) {
+        read_reals(job->input, geometry->input_dtype, row + start * stride,
+                   run->count > 1 ? run->step * stride : 0, samples, run->count);
+        return;
+    }
+    for (int64_t i = 0; i < run->count; i++) {
+        const int64_t x = extended_index(start + i * run->step, axis[X].input, geometry->boundary);
+        samples[i] = z < 0 || y < 0 || x < 0
+                         ? geometry->fill[run->part]
+                         : read_real(job->input, geometry->input_dtype, row + x * stride);
+    }
+}
+
+static void read_samples(const Job *job, const SumRun *run, double *samples) {
+    const Reading reading = reading_of(job->candidate);
+    read_extended(job, run, run->item, samples);
+    if (reading == READ_QUOTIENTS) {
+        double divisors[RUN_RESULTS];
+        read_extended(job, run, run->item + job->geometry->batch, divisors);
+        for (int64_t i = 0; i < run->count; i++)
+            samples[i] = quotient_or_nan(samples[i], divisors[i]);
+    } else if (reading != READ_SAMPLES) {
+        for (int64_t i = 0; i < run->count; i++)
+            samples[i] = unless_missing(reading, &job->geometry->missing, samples[i]);
+    }
 }
 
 static olaconv_status run(const Job *job) {
@@ -42,4 +75,5 @@ const Solver cpu_pointwise_solver = {
     .takes = takes_everything,
     .propose = propose,
     .run = run,
+    .features = FEATURE_MIXED_TYPES,
 };

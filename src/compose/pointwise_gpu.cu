@@ -1,10 +1,10 @@
-// Widens an input, or finishes a solver's sums. Threads take the results in the output's order.
+// A pointwise pass on a GPU. Threads take the results in the output's order.
 #include "internal/cuda/block.cuh"
 #include "internal/cuda/numbering.cuh"
 #include "internal/gpu_constants.h"
 #include "internal/gpu_cost.h"
 #include "runtime/cuda/launch.cuh"
-#include "src/compose/layout.h"
+#include "src/compose/passes.h"
 
 // A thread loads for two results before it stores either, to keep more bytes in flight.
 constexpr int RESULTS = 2;
@@ -35,6 +35,89 @@ static __global__ void pass(const __grid_constant__ Numbering numbering,
             if (first + i * grid_stride() < numbering.count)
                 finisher.write(places[i], results[i]);
     }
+}
+
+// The pass that takes every type, boundary and Reading. T is the sum's type.
+template <class T>
+struct GeneralPass {
+    Geometry geometry;
+    Reading reading;
+    const void *input;
+    Sink<T> sink; // only its offsets and its address, since the output may be of another type
+    Finisher<T> finisher;
+
+    __device__ __forceinline__ double read(const OutputIndex &place, int64_t item, int part) const {
+        int64_t offset =
+            item * geometry.input_batch_stride + place.channel * geometry.input_channel_stride;
+        bool is_outside = false;
+#pragma unroll
+        for (int along = 0; along < AXES; along++) {
+            const Axis &axis = geometry.axis[along];
+            const int64_t index =
+                extended_index(place.position[along] - axis.pad, axis.input, geometry.boundary);
+            is_outside |= index < 0;
+            offset += index * axis.input_stride;
+        }
+        return is_outside ? geometry.fill[part]
+                          : read_real(input, geometry.input_dtype,
+                                      Traits<T>::COMPLEX ? 2 * offset + part : offset);
+    }
+
+    __device__ __forceinline__ T sum_at(const OutputIndex &place) const {
+        const double sample = read(place, place.item, 0);
+        if constexpr (Traits<T>::COMPLEX)
+            return {static_cast<RealOf<T>>(sample),
+                    static_cast<RealOf<T>>(read(place, place.item, 1))};
+        else if (reading == READ_QUOTIENTS)
+            return static_cast<T>(
+                quotient_or_nan(sample, read(place, place.item + geometry.batch, 0)));
+        else
+            return static_cast<T>(reading == READ_SAMPLES
+                                      ? sample
+                                      : unless_missing(reading, &geometry.missing, sample));
+    }
+
+    __device__ __forceinline__ void write(const OutputIndex &place, T result) const {
+        const int64_t(&at)[AXES] = place.position;
+        const int64_t offset = sink.offset_of(place.item, place.channel, at[Z], at[Y], at[X]);
+        if constexpr (Traits<T>::COMPLEX) {
+            write_real(sink.data, geometry.output_dtype, 2 * offset, result.re);
+            write_real(sink.data, geometry.output_dtype, 2 * offset + 1, result.im);
+        } else {
+            write_rounded(sink.data, geometry.output_dtype, offset, result, rounding_of(&geometry));
+        }
+    }
+};
+
+template <class T>
+static __global__ void general_pass(const __grid_constant__ Numbering numbering,
+                                    const __grid_constant__ GeneralPass<T> general) {
+    numbering.for_each([&](const OutputIndex &place) {
+        general.write(place, general.finisher.result_at(place, [&](const OutputIndex &member) {
+            return general.sum_at(member);
+        }));
+    });
+}
+
+// The other two kernels read only the input itself, and convert only between halves and floats.
+static bool needs_general_pass(const Geometry *pass, Reading reading) {
+    bool meets_boundary = false;
+    for (const Axis &axis : pass->axis)
+        meets_boundary |= axis.pad != 0 || axis.output > axis.input;
+    const auto is_usual = [&](olaconv_dtype dtype) {
+        return !is_integer(dtype) && sum_dtype_of(dtype) == pass->sum_dtype;
+    };
+    return meets_boundary || reading != READ_SAMPLES || !is_usual(pass->input_dtype) ||
+           !is_usual(pass->output_dtype);
+}
+
+static olaconv_status run_general_pass(const Job &job) {
+    return with_sum_type(job.geometry->sum_dtype, [&]<class T>(T) {
+        const Numbering numbering(*job.geometry);
+        return launch(general_pass<T>, strided_grid(numbering.count), job.stream, numbering,
+                      GeneralPass<T>{*job.geometry, reading_of(job.candidate), job.input,
+                                     Sink<T>(job), Finisher<T>(job)});
+    });
 }
 
 // Where the two tensors lie alike, a sample's number is its address, and gives its channel.
@@ -122,6 +205,8 @@ static olaconv_status run_flat_pass(const Job &job) {
 
 static olaconv_status run(const Job *job) {
     const Geometry &geometry = *job->geometry;
+    if (needs_general_pass(&geometry, reading_of(job->candidate)))
+        return run_general_pass(*job);
     if (is_flat_pass(&geometry))
         return run_flat_pass(*job);
     const auto run_as = [&]<class T>(T, auto) {
@@ -163,4 +248,5 @@ extern "C" const Solver cuda_pointwise_solver = {
     .destroy = nullptr,
     .prepare_filter = nullptr,
     .run = run,
+    .features = FEATURE_MIXED_TYPES,
 };

@@ -2,6 +2,7 @@
 
 #include "internal/solver.h"
 #include "src/host/staging.h"
+#include "src/problem/types.h"
 
 #include <string.h>
 
@@ -27,26 +28,47 @@ static int64_t window_length(const olaconv_problem *problem, int dimension, int6
            (problem->filter.shape[dimension] - 1) * problem->dilation[axis] + 1;
 }
 
+/* A window holds the fill value as a sample, which the input's type may be too narrow for. */
+static bool may_have_window(const olaconv_problem *problem, int dimension) {
+    const double parts[] = {problem->fill, problem->fill_imaginary};
+    for (int part = 0; part < 2 && dimension >= FIRST_SPATIAL; part++) {
+        const double fill = held_fill(problem, parts[part]);
+        const double held = held_as(problem->input.dtype, fill);
+        if (held != fill && !isnan(held))
+            return false;
+    }
+    return dimension != CHANNELS;
+}
+
 static void cut_dimension(Chunking *chunking, const olaconv_problem *problem, int dimension,
                           int64_t results) {
     Cut *cut = &chunking->cut[dimension];
-    const int64_t samples = window_length(problem, dimension, results);
-    cut->count = divide_up(problem->output.shape[dimension], results);
+    const int axis = dimension - FIRST_SPATIAL;
+    const int64_t length = problem->output.shape[dimension];
+    cut->period = axis < 0 ? 1 : problem->upsampling[axis];
+    results = smaller(round_up(results, cut->period), length);
+    /* The places before the window's first sample, and those from that sample on. */
+    const int64_t pad = axis < 0 ? 0 : divide_down(problem->pad_before[axis], cut->period);
+    const int64_t lead = axis < 0 ? 0 : problem->pad_before[axis] - pad * cut->period;
+    const int64_t places = window_length(problem, dimension, results) - lead;
+    const int64_t samples = divide_up(larger(places, 1), cut->period);
+    cut->count = divide_up(length, results);
     /* Without a cut, a window pays only where most of the input is cropped away. */
-    cut->has_window = cut->count > 1 || (dimension >= FIRST_SPATIAL &&
-                                         2 * samples <= problem->input.shape[dimension]);
+    cut->has_window =
+        cut->count > 1 || (axis >= 0 && 2 * samples <= problem->input.shape[dimension] &&
+                           may_have_window(problem, dimension));
     if (!cut->has_window)
         return;
     chunking->count *= cut->count;
     chunking->chunk.input.shape[dimension] = samples;
     chunking->chunk.output.shape[dimension] = results;
     cut->advance = 1;
-    if (dimension < FIRST_SPATIAL)
+    if (axis < 0)
         return;
-    const int axis = dimension - FIRST_SPATIAL;
     cut->advance = saturating_product(problem->step[axis], problem->pool_step[axis]);
-    cut->pad = problem->pad_before[axis];
-    chunking->chunk.pad_before[axis] = chunking->chunk.pad_after[axis] = 0;
+    cut->pad = pad;
+    chunking->chunk.pad_before[axis] = lead;
+    chunking->chunk.pad_after[axis] = places - (samples - 1) * cut->period - 1;
 }
 
 double fresh_share(const Chunking *chunking, int dimension) {
@@ -54,7 +76,7 @@ double fresh_share(const Chunking *chunking, int dimension) {
     const int64_t samples = chunking->chunk.input.shape[dimension];
     if (cut->count <= 1)
         return 1;
-    return (double)smaller(chunking->chunk.output.shape[dimension] * cut->advance, samples) /
+    return (double)smaller(samples_passed(cut, chunking->chunk.output.shape[dimension]), samples) /
            (double)samples;
 }
 
@@ -94,7 +116,7 @@ static void cut_to_size(int64_t *results, const olaconv_problem *problem, const 
         divide_up(larger(slot_bytes(&whole.chunk.input), slot_bytes(&whole.chunk.output)), bytes);
     for (int place = 0; place < problem->output.rank && parts > 1; place++) {
         const int d = order[place];
-        if (d == CHANNELS)
+        if (!may_have_window(problem, d))
             continue;
         const int64_t length = results[d];
         results[d] = divide_up(length, parts);
@@ -112,7 +134,7 @@ static bool halve(int64_t *results, const olaconv_problem *problem, const int *o
     double least = 0;
     for (int place = 0; place < problem->output.rank; place++) {
         const int d = order[place];
-        if (d == CHANNELS || results[d] == 1)
+        if (!may_have_window(problem, d) || results[d] == 1)
             continue;
         const int64_t length = results[d];
         results[d] = divide_up(length, 2);
@@ -160,12 +182,14 @@ Place place_of(const Chunking *chunking, const olaconv_problem *problem, int64_t
         const int64_t results = chunk->output.shape[d];
         const int64_t index = d == sliding ? slid : rest % chunking->cut[d].count;
         rest /= d == sliding ? 1 : chunking->cut[d].count;
-        place.first[d] = smaller(index * results, problem->output.shape[d] - results);
+        const int64_t last = problem->output.shape[d] - results;
+        place.first[d] = smaller(index * results, round_up(last, chunking->cut[d].period));
+        place.excess[d] = larger(place.first[d] - last, 0);
         place.repeated[d] = index * results - place.first[d];
     }
     const int64_t moved = chunk->output.shape[sliding] - place.repeated[sliding];
     if (slid > 0)
         place.shared =
-            larger(chunk->input.shape[sliding] - moved * chunking->cut[sliding].advance, 0);
+            larger(chunk->input.shape[sliding] - samples_passed(&chunking->cut[sliding], moved), 0);
     return place;
 }

@@ -68,6 +68,9 @@ static inline void copy_each(char *to, const char *from, Repeat line, size_t run
 /* A length that the compiler knows makes memcpy one load and one store. */
 static void copy_line(char *to, const char *from, Repeat line, size_t run) {
     switch (run) {
+    case 1:
+        copy_each(to, from, line, 1);
+        break;
     case 2:
         copy_each(to, from, line, 2);
         break;

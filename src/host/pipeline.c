@@ -225,7 +225,7 @@ static Move output_move(const ChunkRun *chunk_run, View results) {
     const Place *place = &chunk_run->place;
     View output = {chunk_run->pipeline->problem->output, chunk_run->job->output};
     for (int d = 0; d < results.tensor.rank; d++) {
-        const int64_t length = results.tensor.shape[d] - place->repeated[d];
+        const int64_t length = results.tensor.shape[d] - place->repeated[d] - place->excess[d];
         results = view_part(results, d, place->repeated[d], length);
         output = view_part(output, d, place->first[d] + place->repeated[d], length);
     }

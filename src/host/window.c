@@ -68,7 +68,7 @@ static olaconv_status walk_from(Walk *walk, int dimension, const Piece *piece) {
     if (!cut->has_window)
         return walk_from(walk, dimension + 1, piece);
 
-    const int64_t origin = walk->place->first[dimension] * cut->advance - cut->pad;
+    const int64_t origin = samples_passed(cut, walk->place->first[dimension]) - cut->pad;
     const int64_t end = piece->box.shape[dimension];
     for (int64_t at = dimension == walk->chunking->sliding ? walk->place->shared : 0; at < end;) {
         Run run = run_at(origin + at, walk->problem->input.shape[dimension],

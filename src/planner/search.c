@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 /* Solvers may ask for each other without end, so sub-problems nest no deeper than this. */
-enum { MAX_DEPTH = 4 };
+enum { MAX_DEPTH = 6 };
 
 enum { BLOCK_NODES = 64 };
 
@@ -17,6 +17,15 @@ typedef struct NodeBlock {
     int used;
     Node nodes[BLOCK_NODES];
 } NodeBlock;
+
+/* The answer to a sub-problem that any solver may take. */
+typedef struct Solved {
+    struct Solved *next;
+    Geometry geometry;
+    int64_t workspace_limit;
+    bool must_be_direct, contains_non_finite;
+    Node *child;
+} Solved;
 
 Planner planner_begin(const olaconv_options *options) {
     return (Planner){.is_used_once = options->filter_use == OLACONV_FILTER_USE_ONCE};
@@ -27,6 +36,11 @@ void planner_end(Planner *planner) {
         NodeBlock *block = planner->blocks;
         planner->blocks = block->next;
         free(block);
+    }
+    while (planner->solved) {
+        Solved *solved = planner->solved;
+        planner->solved = solved->next;
+        free(solved);
     }
 }
 
@@ -77,7 +91,13 @@ double cost_of(const Request *request, const Candidate *candidate, olaconv_algor
 }
 
 const char *ask_solver(const Solver *solver, Request request) {
-    const Solver *const solvers[] = {&convert_solver, &repair_solver, solver, NULL};
+    const Solver *const solvers[] = {&missing_solver,
+                                     &separable_solver,
+                                     &phases_solver,
+                                     &convert_solver,
+                                     &repair_solver,
+                                     solver,
+                                     NULL};
     request.solvers = solvers;
     return propose_if_taken(&request);
 }
@@ -101,13 +121,16 @@ static void keep_if_faster(const Request *request, const Candidate *candidate) {
 }
 
 /* A direct parent has a direct solver's error bounds, which an FFT inside it would break. */
-static bool may_be_child(const Request *parent, const Solver *solver) {
-    const bool must_be_direct = wrapped_solver(parent)->algorithm == OLACONV_ALGORITHM_DIRECT;
-    return solver->backend == parent->facts->backend &&
-           (!must_be_direct || solver->algorithm == OLACONV_ALGORITHM_DIRECT);
+static bool must_be_direct(const Request *parent) {
+    return wrapped_solver(parent)->algorithm == OLACONV_ALGORITHM_DIRECT;
 }
 
-static Node *plan_child(const Request *parent, const Subproblem *subproblem) {
+static bool may_be_child(const Request *parent, const Solver *solver) {
+    return solver->backend == parent->facts->backend &&
+           (!must_be_direct(parent) || solver->algorithm == OLACONV_ALGORITHM_DIRECT);
+}
+
+static Node *find_child(const Request *parent, const Subproblem *subproblem) {
     Planner *planner = parent->planner;
     if (planner->depth == MAX_DEPTH)
         return NULL;
@@ -130,6 +153,35 @@ static Node *plan_child(const Request *parent, const Subproblem *subproblem) {
     Node *child = fastest.node.solver ? allocate_node(planner) : NULL;
     if (child)
         *child = fastest.node;
+    return child;
+}
+
+/* A wrapper states the same sub-problem round each solver. Padding can only make equal geometries
+ * seem to differ, which costs time. */
+static Node *plan_child(const Request *parent, const Subproblem *subproblem) {
+    if (subproblem->solver)
+        return find_child(parent, subproblem);
+    Planner *planner = parent->planner;
+    for (const Solved *solved = planner->solved; solved; solved = solved->next)
+        if (solved->workspace_limit == subproblem->workspace_limit &&
+            solved->must_be_direct == must_be_direct(parent) &&
+            solved->contains_non_finite == parent->contains_non_finite &&
+            /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison) */
+            memcmp(&solved->geometry, subproblem->geometry, sizeof(Geometry)) == 0)
+            return solved->child;
+
+    Node *child = find_child(parent, subproblem);
+    Solved *solved = child ? malloc(sizeof *solved) : NULL;
+    planner->is_out_of_memory |= child && !solved;
+    if (solved) {
+        *solved = (Solved){.next = planner->solved,
+                           .workspace_limit = subproblem->workspace_limit,
+                           .must_be_direct = must_be_direct(parent),
+                           .contains_non_finite = parent->contains_non_finite,
+                           .child = child};
+        memcpy(&solved->geometry, subproblem->geometry, sizeof(Geometry));
+        planner->solved = solved;
+    }
     return child;
 }
 

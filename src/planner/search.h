@@ -9,7 +9,8 @@
 typedef struct Planner {
     bool is_used_once; /* the filter */
     struct NodeBlock *blocks;
-    int depth; /* of the sub-problem that is being planned */
+    struct Solved *solved; /* the sub-problems so far, which many parents share */
+    int depth;             /* of the sub-problem that is being planned */
     bool is_out_of_memory;
 } Planner;
 

@@ -3,6 +3,7 @@ common_sources += files(
   'operands.c',
   'problem.c',
   'reduce.c',
+  'separate.c',
   'structs.c',
   'tensor.c',
   'text.c',

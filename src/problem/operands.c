@@ -23,7 +23,8 @@ olaconv_status read_weights(olaconv_weights *ours, const olaconv_weights *theirs
                     dtype_name(problem->filter.dtype));
 
     const olaconv_tensor bias = bias_tensor(problem), scales = scales_tensor(problem);
-    TRY(check_data(ours->values, &problem->filter, "weights.values", location));
+    const olaconv_tensor values = values_tensor(problem);
+    TRY(check_data(ours->values, &values, "weights.values", location));
     TRY(check_data(ours->bias, &bias, "weights.bias", location));
     return check_data(ours->scales, &scales, "weights.scales", location);
 }

@@ -21,8 +21,14 @@ static int64_t extent_along(const olaconv_problem *problem, int axis) {
     return saturating_product(problem->filter.shape[2 + axis] - 1, problem->dilation[axis]) + 1;
 }
 
-int64_t unpooled_length(const olaconv_problem *problem, int axis) {
+/* From the first sample to the last, after upsampling. */
+static int64_t places_along(const olaconv_problem *problem, int axis) {
     const int64_t length = problem->input.shape[2 + axis];
+    return length == 0 ? 0 : saturating_product(length - 1, problem->upsampling[axis]) + 1;
+}
+
+int64_t unpooled_length(const olaconv_problem *problem, int axis) {
+    const int64_t length = places_along(problem, axis);
     const int64_t padded = length + problem->pad_before[axis] + problem->pad_after[axis];
     return length == 0 ? 0 : (padded - extent_along(problem, axis)) / problem->step[axis] + 1;
 }
@@ -74,6 +80,13 @@ static olaconv_status read_operands(olaconv_problem *problem, const olaconv_prob
     for (int axis = 0; axis < OLACONV_MAX_AXES; axis++) {
         problem->step[axis] += problem->step[axis] == 0;
         problem->dilation[axis] += problem->dilation[axis] == 0;
+        problem->upsampling[axis] += problem->upsampling[axis] == 0;
+        TRY(check_range("upsampling", axis, problem->upsampling[axis], 1));
+        if (axis < spatial_axes(problem) && places_along(problem, axis) > MAX_SIZE)
+            return FAIL(OLACONV_ERROR_INVALID,
+                        "problem.upsampling[%d] is %" PRId64
+                        ", so the input's extent overflows the limit of 2^56",
+                        axis, problem->upsampling[axis]);
         TRY(check_range("step", axis, problem->step[axis], 1));
         TRY(check_range("dilation", axis, problem->dilation[axis], 1));
         if (axis < spatial_axes(problem) && extent_along(problem, axis) > MAX_SIZE)
@@ -88,11 +101,12 @@ static olaconv_status read_operands(olaconv_problem *problem, const olaconv_prob
 /* A setting on an axis that the problem lacks is a mistake of indexing, not something to ignore. */
 static olaconv_status check_absent_axes(const olaconv_problem *problem) {
     for (int axis = spatial_axes(problem); axis < OLACONV_MAX_AXES; axis++) {
-        const char *field = problem->step[axis] != 1       ? "step"
-                            : problem->dilation[axis] != 1 ? "dilation"
-                            : problem->pad_before[axis]    ? "pad_before"
-                            : problem->pad_after[axis]     ? "pad_after"
-                                                           : NULL;
+        const char *field = problem->step[axis] != 1         ? "step"
+                            : problem->dilation[axis] != 1   ? "dilation"
+                            : problem->upsampling[axis] != 1 ? "upsampling"
+                            : problem->pad_before[axis]      ? "pad_before"
+                            : problem->pad_after[axis]       ? "pad_after"
+                                                             : NULL;
         if (field)
             return FAIL(OLACONV_ERROR_INVALID,
                         "problem.%s[%d] is set, but the problem has only %d spatial axes", field,
@@ -107,7 +121,7 @@ static olaconv_status packed_output(const olaconv_problem *problem, olaconv_tens
     for (int axis = 0; axis < spatial_axes(problem); axis++) {
         TRY(check_range("pad_before", axis, problem->pad_before[axis], -MAX_SIZE));
         TRY(check_range("pad_after", axis, problem->pad_after[axis], -MAX_SIZE));
-        const int64_t length = problem->input.shape[2 + axis], extent = extent_along(problem, axis);
+        const int64_t length = places_along(problem, axis), extent = extent_along(problem, axis);
         const int64_t padded = length + problem->pad_before[axis] + problem->pad_after[axis];
         if (length == 0) /* nothing to extend, so nothing comes out */
             continue;
@@ -139,7 +153,7 @@ static olaconv_status check_output(const olaconv_problem *problem) {
         if (output->shape[axis] != expected.shape[axis])
             return FAIL(OLACONV_ERROR_INVALID,
                         "problem.output.shape[%d] is %" PRId64
-                        "; the input, filter, pads, step and pooling give %" PRId64,
+                        "; the input, filter, pads, step, upsampling and pooling give %" PRId64,
                         axis, output->shape[axis], expected.shape[axis]);
     if (!tensor_is_nested(output))
         return FAIL(OLACONV_ERROR_INVALID,
@@ -172,6 +186,9 @@ static olaconv_status check_settings(const olaconv_problem *problem) {
                                   problem->fill != 0 || problem->fill_imaginary != 0))
         return FAIL(OLACONV_ERROR_INVALID,
                     "problem.skip_padding is 1, so the boundary must be constant and the fill 0");
+    if (problem->separable != 0 && problem->separable != 1)
+        return FAIL(OLACONV_ERROR_INVALID, "problem.separable is %" PRId64 "; it must be 0 or 1",
+                    problem->separable);
     if (problem->memory != OLACONV_MEMORY_HOST && problem->memory != OLACONV_MEMORY_DEVICE)
         return FAIL(OLACONV_ERROR_INVALID,
                     "problem.memory is %" PRId64 "; it must be OLACONV_MEMORY_HOST or _DEVICE",

@@ -4,9 +4,9 @@
 
 #include "src/problem/types.h"
 
-/* Copies and checks a problem, and writes out its defaults: groups, steps, dilations, the pool's
- * windows and steps and the input's scale are never 0 afterwards. The rest of src/ takes only
- * problems that have passed through here. */
+/* Copies and checks a problem, and writes out its defaults: groups, steps, dilations, upsampling,
+ * the pool's windows and steps and the input's scale are never 0 afterwards. The rest of src/ takes
+ * only problems that have passed through here. */
 olaconv_status read_problem(olaconv_problem *ours, const olaconv_problem *theirs);
 
 /* The rest take a problem that has been read. */

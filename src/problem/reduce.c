@@ -15,6 +15,7 @@ static Axis axis_of(const olaconv_problem *problem, int spatial, bool empty) {
     if (empty)
         return (Axis){.input = 1, .taps = taps, .output = 1, .step = 1, .dilation = dilation};
     const int64_t output = unpooled_length(problem, spatial);
+    const bool reads_first_sample_alone = taps == 1 && output == 1 && !problem->pad_before[spatial];
     return (Axis){
         .input = problem->input.shape[dimension],
         .taps = taps,
@@ -24,6 +25,7 @@ static Axis axis_of(const olaconv_problem *problem, int spatial, bool empty) {
         .pad = problem->pad_before[spatial],
         .input_stride = used_stride(&problem->input, dimension),
         .output_stride = used_stride(&problem->output, dimension),
+        .gaps = reads_first_sample_alone ? 0 : problem->upsampling[spatial] - 1,
     };
 }
 
@@ -40,7 +42,10 @@ static int64_t outerness(const Axis *axis) {
     return stride ? magnitude(stride) : INT64_MAX - 1;
 }
 
-static void place_axes(Reduction *reduction, const olaconv_problem *problem, bool empty) {
+/* `origin` is as the reduction's caller_axis, but is negative only for an axis that the caller
+ * lacks. */
+static void place_axes(Reduction *reduction, int origin[AXES], const olaconv_problem *problem,
+                       bool empty) {
     static const Axis unit = {.input = 1, .taps = 1, .output = 1, .step = 1, .dilation = 1};
     Axis *sorted = reduction->geometry.axis;
     const int missing = OLACONV_MAX_RANK - problem->input.rank;
@@ -49,11 +54,39 @@ static void place_axes(Reduction *reduction, const olaconv_problem *problem, boo
         int place = next;
         for (; place > 0 && outerness(&sorted[place - 1]) < outerness(&axis); place--) {
             sorted[place] = sorted[place - 1];
-            reduction->caller_axis[place] = reduction->caller_axis[place - 1];
+            origin[place] = origin[place - 1];
         }
         sorted[place] = axis;
-        reduction->caller_axis[place] = is_unit(&axis) ? -1 : next - missing;
+        origin[place] = next - missing;
     }
+    for (int axis = 0; axis < AXES; axis++)
+        reduction->caller_axis[axis] = is_unit(&sorted[axis]) ? -1 : origin[axis];
+}
+
+static FilterView view_factors(const olaconv_problem *problem, const int origin[AXES]) {
+    const olaconv_tensor factors = values_tensor(problem);
+    const int64_t *taps = problem->filter.shape + 2;
+    const bool is_reversed = problem->operation == OLACONV_CONVOLVE;
+    FilterView view = {
+        .output_channel_stride = factors.stride[0],
+        .input_channel_stride = factors.stride[1],
+        .conjugate = problem->conjugate && is_complex(factors.dtype),
+    };
+    for (int axis = 0; axis < AXES; axis++) {
+        view.tap_stride[axis] = is_reversed ? -1 : 1;
+        view.factor_offset[axis] = origin[axis] < 0 ? NO_FACTOR
+                                   : is_reversed    ? taps[origin[axis]] - 1
+                                                    : 0;
+        for (int earlier = 0; earlier < origin[axis]; earlier++)
+            view.factor_offset[axis] += taps[earlier];
+    }
+    return view;
+}
+
+/* Skipping a zero tap changes nothing if every sample is finite. */
+static bool must_skip_zero_taps(const olaconv_problem *problem) {
+    return problem->skip_zero_taps &&
+           !(is_integer(problem->input.dtype) && isfinite(problem->fill));
 }
 
 static FilterView view_filter(const olaconv_problem *problem, const int caller_axis[AXES]) {
@@ -98,7 +131,7 @@ Reduction reduce_problem(const olaconv_problem *problem) {
     Reduction reduction = {
         .geometry = {
             .input_dtype = problem->input.dtype,
-            .sum_dtype = sum_dtype_of(problem->input.dtype),
+            .sum_dtype = sum_dtype_for(problem),
             .output_dtype = problem->output.dtype,
             .tap_dtype = sum_dtype_of(problem->filter.dtype),
             .weight_dtype = problem->filter.dtype,
@@ -113,13 +146,18 @@ Reduction reduce_problem(const olaconv_problem *problem) {
             .input_channel_stride = used_stride(&problem->input, 1),
             .output_batch_stride = used_stride(&problem->output, 0),
             .output_channel_stride = used_stride(&problem->output, 1),
-            .skips_zero_taps = problem->skip_zero_taps,
+            .skips_zero_taps = must_skip_zero_taps(problem),
             .skips_padding = problem->skip_padding,
             .quantisation = {has_quantised_input(problem), (float)problem->input_scale,
                              (int)problem->input_zero_point},
+            .rounding = problem->rounding,
+            .is_separable = problem->separable,
+            .missing = {problem->missing, missing_sample(problem)},
         }};
-    place_axes(&reduction, problem, empty);
-    reduction.filter = view_filter(problem, reduction.caller_axis);
+    int origin[AXES];
+    place_axes(&reduction, origin, problem, empty);
+    reduction.filter = problem->separable ? view_factors(problem, origin)
+                                          : view_filter(problem, reduction.caller_axis);
     reduction.geometry.epilogue = epilogue_of(problem, reduction.caller_axis, empty);
     return reduction;
 }

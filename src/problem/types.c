@@ -10,18 +10,42 @@
 /* A sample less its zero point is at most 255 in size and a tap 128, so this many fit an int32. */
 enum { MAX_INTEGER_PRODUCTS = 1 << 16 };
 
-double held_fill(const olaconv_problem *problem, double value) {
-    const olaconv_dtype dtype = problem->input.dtype;
-    if (has_quantised_input(problem))
-        return (double)problem->input_zero_point;
-    if (is_double(dtype))
-        return value;
+double held_as(olaconv_dtype dtype, double value) {
     union {
+        double wide;
         float single;
-        uint16_t half;
+        uint16_t two_bytes;
+        int16_t signed_bytes;
     } held;
-    write_float(&held, dtype, 0, (float)value);
-    return read_float(&held, dtype, 0);
+    write_real(&held, dtype, 0, value);
+    return read_real(&held, dtype, 0);
+}
+
+static olaconv_dtype fill_dtype(const olaconv_problem *problem) {
+    return is_half(problem->input.dtype) ? (olaconv_dtype)problem->input.dtype
+                                         : sum_dtype_for(problem);
+}
+
+double held_fill(const olaconv_problem *problem, double value) {
+    return has_quantised_input(problem) ? (double)problem->input_zero_point
+                                        : held_as(fill_dtype(problem), value);
+}
+
+double missing_sample(const olaconv_problem *problem) {
+    return problem->missing == OLACONV_MISSING_VALUE
+               ? held_as(problem->input.dtype, problem->missing_value)
+               : NAN;
+}
+
+olaconv_tensor factors_tensor(const olaconv_tensor *filter) {
+    int64_t shape[] = {filter->shape[0], filter->shape[1], 0};
+    for (int d = 2; d < filter->rank; d++)
+        shape[2] += filter->shape[d];
+    return olaconv_packed(filter->dtype, 3, shape);
+}
+
+olaconv_tensor values_tensor(const olaconv_problem *problem) {
+    return problem->separable ? factors_tensor(&problem->filter) : problem->filter;
 }
 
 static olaconv_tensor for_each_channel(const olaconv_problem *problem, olaconv_dtype dtype,
@@ -30,7 +54,7 @@ static olaconv_tensor for_each_channel(const olaconv_problem *problem, olaconv_d
 }
 
 olaconv_tensor bias_tensor(const olaconv_problem *problem) {
-    return for_each_channel(problem, sum_dtype_of(problem->input.dtype), problem->has_bias);
+    return for_each_channel(problem, sum_dtype_for(problem), problem->has_bias);
 }
 
 olaconv_tensor scales_tensor(const olaconv_problem *problem) {
@@ -47,35 +71,92 @@ olaconv_dtype output_dtype_for(const olaconv_problem *problem) {
 static const char *wanted_filter(const olaconv_problem *problem) {
     const olaconv_dtype data = problem->input.dtype, filter = problem->filter.dtype;
     if (has_quantised_input(problem))
-        return filter == OLACONV_I8 || filter == OLACONV_I4 ? NULL : "i8 or i4";
-    if (filter == data)
+        return filter != OLACONV_E4M3 ? NULL : "i8 or i4, or for plain integers f32 or f64";
+    if (filter == OLACONV_F64 || (is_complex(data) && filter == OLACONV_C128))
         return NULL;
     if (is_double(data))
-        return filter == OLACONV_F64 ? NULL : is_complex(data) ? "c128 or f64" : "f64";
-    if (filter == OLACONV_F32 || holds_codes(filter))
+        return is_complex(data) ? "c128 or f64" : "f64";
+    if (filter == OLACONV_F32 || holds_codes(filter) || (filter == data && !is_integer(data)))
         return NULL;
-    return data == OLACONV_F32 ? "f32, i8, e4m3 or i4" : "the input's type, f32, i8, e4m3 or i4";
+    return is_complex(data) ? "c64, c128, f32, f64, i8, e4m3 or i4"
+           : is_half(data)  ? "the input's type, f32, f64, i8, e4m3 or i4"
+                            : "f32, f64, i8, e4m3 or i4";
+}
+
+/* The same for the output. */
+static const char *wanted_output(const olaconv_problem *problem) {
+    const olaconv_dtype output = problem->output.dtype;
+    if (has_quantised_input(problem))
+        return output == OLACONV_F32 || is_half(output) ? NULL : "f32, f16 or bf16";
+    if (is_complex(output) != is_complex(problem->input.dtype))
+        return is_complex(output) ? "real" : "complex";
+    if (holds_codes(output) && !is_integer(output))
+        return "a type for data";
+    return is_double(output) && !is_double(problem->filter.dtype)
+               ? "no wider than the sums, which have the filter's precision"
+               : NULL;
 }
 
 static olaconv_status check_dtypes(const olaconv_problem *problem) {
     const olaconv_dtype data = problem->input.dtype, filter = problem->filter.dtype;
-    if (holds_codes(data) && !has_quantised_input(problem))
+    if (holds_codes(data) && !is_integer(data))
         return FAIL(OLACONV_ERROR_UNSUPPORTED, "problem.input.dtype is %s, which is for filters",
                     dtype_name(data));
-    if (problem->output.dtype != (int32_t)output_dtype_for(problem))
-        return FAIL(OLACONV_ERROR_UNSUPPORTED,
-                    "problem.output.dtype is %s; for %s input it must be %s",
-                    dtype_name(problem->output.dtype), dtype_name(data),
-                    has_quantised_input(problem) ? "f32, f16 or bf16" : "the same");
     if (wanted_filter(problem))
         return FAIL(OLACONV_ERROR_UNSUPPORTED,
                     "problem.filter.dtype is %s; for %s input it must be %s", dtype_name(filter),
                     dtype_name(data), wanted_filter(problem));
+    if (wanted_output(problem))
+        return FAIL(OLACONV_ERROR_UNSUPPORTED,
+                    "problem.output.dtype is %s; for %s input and a filter of %s it must be %s",
+                    dtype_name(problem->output.dtype), dtype_name(data), dtype_name(filter),
+                    wanted_output(problem));
+    if (problem->separable && sum_dtype_of(filter) != filter)
+        return FAIL(OLACONV_ERROR_UNSUPPORTED,
+                    "problem.filter.dtype is %s; a separable filter must be f32, f64, c64 or c128",
+                    dtype_name(filter));
+    return OLACONV_OK;
+}
+
+static olaconv_status check_rounding(const olaconv_problem *problem) {
+    if (problem->rounding < OLACONV_ROUNDING_NEAREST ||
+        problem->rounding > OLACONV_ROUNDING_TRUNCATE)
+        return FAIL(OLACONV_ERROR_INVALID,
+                    "problem.rounding is %d; it must be OLACONV_ROUNDING_NEAREST or _TRUNCATE",
+                    problem->rounding);
+    if (problem->rounding && !is_integer(problem->output.dtype))
+        return FAIL(OLACONV_ERROR_INVALID,
+                    "problem.rounding is set, but the output is %s and not of integers",
+                    dtype_name(problem->output.dtype));
+    return OLACONV_OK;
+}
+
+static olaconv_status check_missing(const olaconv_problem *problem) {
+    const olaconv_dtype dtype = problem->input.dtype;
+    const double value = problem->missing_value, held = held_as(dtype, value);
+    if (problem->missing < OLACONV_MISSING_NONE || problem->missing > OLACONV_MISSING_VALUE)
+        return FAIL(OLACONV_ERROR_INVALID,
+                    "problem.missing is %d; it must be OLACONV_MISSING_NONE, _NAN or _VALUE",
+                    problem->missing);
+    if (value != 0 && problem->missing != OLACONV_MISSING_VALUE)
+        return FAIL(OLACONV_ERROR_INVALID,
+                    "problem.missing_value is %g, but problem.missing is not OLACONV_MISSING_VALUE",
+                    value);
+    if (is_integer(dtype) ? held != value : isfinite(value) && isinf(held))
+        return FAIL(OLACONV_ERROR_INVALID, "problem.missing_value is %g, which %s cannot hold",
+                    value, dtype_name(dtype));
+    if (problem->missing && (is_complex(dtype) || has_quantised_input(problem)))
+        return FAIL(OLACONV_ERROR_UNSUPPORTED, "problem.missing is set, but the input is %s",
+                    is_complex(dtype) ? "complex" : "quantised");
+    if (problem->missing && problem->skip_padding)
+        return FAIL(OLACONV_ERROR_INVALID,
+                    "problem.missing and problem.skip_padding are both set; a fill of NaN leaves "
+                    "the padding out");
     return OLACONV_OK;
 }
 
 static olaconv_status check_fill(const olaconv_problem *problem, const char *field, double value) {
-    const olaconv_dtype dtype = problem->input.dtype;
+    const olaconv_dtype dtype = fill_dtype(problem);
     if (value != 0 && problem->boundary != OLACONV_BOUNDARY_CONSTANT)
         return FAIL(OLACONV_ERROR_INVALID,
                     "problem.%s is %g, but only OLACONV_BOUNDARY_CONSTANT has a fill", field,
@@ -111,6 +192,8 @@ static olaconv_status check_integer_input(const olaconv_problem *problem) {
 
 olaconv_status read_types(olaconv_problem *problem) {
     TRY(check_dtypes(problem));
+    TRY(check_rounding(problem));
+    TRY(check_missing(problem));
     if (problem->fill_imaginary != 0 && !is_complex(problem->input.dtype))
         return FAIL(OLACONV_ERROR_INVALID, "problem.fill_imaginary is %g, but the data is real",
                     problem->fill_imaginary);
@@ -122,7 +205,9 @@ olaconv_status read_types(olaconv_problem *problem) {
     if (has_quantised_input(problem))
         return check_integer_input(problem);
     if (problem->input_scale != 1 || problem->input_zero_point != 0)
-        return FAIL(OLACONV_ERROR_INVALID, "problem.%s is set, but the input is %s and not i8",
+        return FAIL(OLACONV_ERROR_INVALID,
+                    "problem.%s is set, but the input of %s is not quantised: that takes i8 under "
+                    "a filter of i8 or i4",
                     problem->input_zero_point ? "input_zero_point" : "input_scale",
                     dtype_name(problem->input.dtype));
     return OLACONV_OK;

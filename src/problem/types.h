@@ -7,21 +7,41 @@
 
 /* These two alone decide what is quantised. All else asks them, or the Geometry. */
 static inline bool has_quantised_input(const olaconv_problem *problem) {
-    return problem->input.dtype == OLACONV_I8;
+    return problem->input.dtype == OLACONV_I8 && holds_codes((olaconv_dtype)problem->filter.dtype);
 }
 
 static inline bool has_scales(const olaconv_problem *problem) {
     return holds_codes((olaconv_dtype)problem->filter.dtype);
 }
 
+/* Sums are as precise as the filter, and complex if the input is. */
+static inline olaconv_dtype sum_dtype_for(const olaconv_problem *problem) {
+    const bool has_parts = is_complex((olaconv_dtype)problem->input.dtype);
+    if (is_double((olaconv_dtype)problem->filter.dtype))
+        return has_parts ? OLACONV_C128 : OLACONV_F64;
+    return has_parts ? OLACONV_C64 : OLACONV_F32;
+}
+
 /* For a problem with checked tensors. Writes out input_scale. */
 olaconv_status read_types(olaconv_problem *problem);
 
-/* The output's type, given what the caller has left in output.dtype. */
+/* The type that olaconv_set_output gives the output, given what the caller has left in
+ * output.dtype. */
 olaconv_dtype output_dtype_for(const olaconv_problem *problem);
 
-/* A part of the fill value as the input's type holds it; for quantised input, the zero point. */
+/* The nearest value that a real of the type holds. */
+double held_as(olaconv_dtype dtype, double value);
+
+/* A part of the fill value as a half input's type holds it, or else as the sums' type does. For
+ * quantised input, the zero point. */
 double held_fill(const olaconv_problem *problem, double value);
+
+/* The sample that is missing besides NaN, or NaN. */
+double missing_sample(const olaconv_problem *problem);
+
+/* What goes with weights.values: the filter, or the factors of a separable one. */
+olaconv_tensor values_tensor(const olaconv_problem *problem);
+olaconv_tensor factors_tensor(const olaconv_tensor *filter);
 
 /* What goes with weights.bias and weights.scales; empty if the problem has none. An int32 bias
  * passes for f32 here, whose size it has. */

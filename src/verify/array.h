@@ -29,8 +29,7 @@ Array array_of(const olaconv_tensor *tensor, const void *data);
 static inline double array_real(const Array *array, int64_t offset) {
     if (array->dtype == OLACONV_F32 || array->dtype == OLACONV_C64)
         return ((const float *)array->data)[offset];
-    return is_double(array->dtype) ? ((const double *)array->data)[offset]
-                                   : read_float(array->data, array->dtype, offset);
+    return read_real(array->data, array->dtype, offset);
 }
 
 int64_t array_offset(const Array *array, const Index *index);

@@ -15,7 +15,7 @@
 
 /* Below the smallest normal number there is no relative accuracy to demand. */
 static double underflow(const Reference *reference) {
-    return is_double(reference->input->dtype) ? DBL_MIN : FLT_MIN;
+    return sums_in_double(reference) ? DBL_MIN : FLT_MIN;
 }
 
 /* Never 0, so that values can be divided by it to keep their squares in range. */
@@ -177,7 +177,9 @@ typedef struct OperandError {
 /* Tensor cores take taps that are scaled by channel and held in halves, of limited range. */
 static OperandError operand_error(const Reference *reference, Arithmetic arithmetic) {
     const olaconv_dtype data = reference->input->dtype, filter = reference->filter->dtype;
-    const double scaling = holds_codes(filter) ? unit_roundoff(reference) : 0;
+    /* A product of factors is rounded, and so is each sum between two axes. */
+    const double roundings = reference->problem->separable ? 4 : holds_codes(filter);
+    const double scaling = roundings * unit_roundoff(reference);
     if (arithmetic == ARITHMETIC_PLAIN)
         return (OperandError){scaling, 0};
     if (!is_half(data))
@@ -268,18 +270,40 @@ static double finite_modulus(const double *values, int64_t index, int parts, int
                                                           : fabs(real);
 }
 
-Bound promised_bound(const Reference *reference) {
+static double promised_tolerance(const Reference *reference) {
     const olaconv_dtype dtype = reference->input->dtype;
-    const double tolerance = is_double(dtype)        ? 0x1p-40
-                             : dtype == OLACONV_F16  ? 0x1p-11
-                             : dtype == OLACONV_BF16 ? 0x1p-8
-                                                     : 0x1p-13;
+    return sums_in_double(reference) ? 0x1p-40
+           : dtype == OLACONV_F16    ? 0x1p-11
+           : dtype == OLACONV_BF16   ? 0x1p-8
+                                     : 0x1p-13;
+}
+
+Bound promised_bound(const Reference *reference) {
+    const double tolerance = promised_tolerance(reference);
     const int64_t length = reference->length;
     double bound = tolerance * hypot(reference->bias[0], reference->bias[1]);
     for (int64_t k = 0; k < length; k++)
         bound += tolerance * finite_modulus(reference->taps, k, reference->filter->parts, length) *
                  finite_modulus(reference->samples, k, reference->input->parts, length);
     return (Bound){bound + underflow(reference), bound + underflow(reference)};
+}
+
+Bound quotient_bound(const Reference *reference, Bound of_dividend, double quotient, bool is_fft,
+                     Arithmetic arithmetic) {
+    /* A plain divisor's terms may all be alike, so each addition may round the same way. */
+    const double terms = (double)reference->length, roundoff = unit_roundoff(reference);
+    const double relative = arithmetic == ARITHMETIC_ROUNDED ? 0x1p-9
+                            : is_fft || arithmetic == ARITHMETIC_TENSOR
+                                ? promised_tolerance(reference)
+                                : (fmin(terms, SUM_BLOCK) + terms / SUM_BLOCK + 8) * roundoff;
+    const double of_divisor = relative * reference->weight_magnitudes;
+    const double least = fabs(reference->weight) - of_divisor;
+    if (!isfinite(quotient))
+        return (Bound){0, 0};
+    if (least <= 0) /* the taps cancel so nearly that any number will do */
+        return (Bound){0x1p500, 0x1p500};
+    const double rest = fabs(quotient) * (of_divisor / least + 2 * roundoff) + underflow(reference);
+    return (Bound){of_dividend.element / least + rest, of_dividend.typical / least + rest};
 }
 
 double fft_peak(const Reference *reference, const TapProfile *taps) {
@@ -301,7 +325,9 @@ double fft_peak(const Reference *reference, const TapProfile *taps) {
 Bound fft_bound(const Reference *reference, const TapProfile *taps, double largest_sample,
                 double largest_peak) {
     const double roundoff = unit_roundoff(reference);
-    const double scale = roundoff * taps->l2_norm * largest_sample + roundoff * largest_peak;
+    /* Axis by axis, a transform meets samples that the other factors have enlarged. */
+    const double gain = reference->problem->separable ? taps->l1_norm : taps->l2_norm;
+    const double scale = roundoff * gain * largest_sample + roundoff * largest_peak;
     return (Bound){
         .element = FFT_ELEMENT_FACTOR * scale + underflow(reference),
         .typical = FFT_TYPICAL_FACTOR * scale + underflow(reference),

@@ -22,7 +22,7 @@ typedef struct TapProfile {
 
 /* Of the type that sums are kept in. */
 static inline double unit_roundoff(const Reference *reference) {
-    return (is_double(reference->input->dtype) ? DBL_EPSILON : FLT_EPSILON) / 2;
+    return (sums_in_double(reference) ? DBL_EPSILON : FLT_EPSILON) / 2;
 }
 
 /* Unlike fmax, this compiles to one instruction. A NaN in `b` is ignored. */
@@ -39,6 +39,11 @@ Bound direct_bound(const Reference *reference, const TapProfile *taps, Arithmeti
 /* The accuracy promise for the reference's latest output. It is worked out here anew, so that the
  * guard is checked against docs/accuracy.md and not against itself. */
 Bound promised_bound(const Reference *reference);
+
+/* With missing data: the bound on the latest output's quotient, given that on its dividend. An
+ * FFT's divisor is held to the promise. */
+Bound quotient_bound(const Reference *reference, Bound of_dividend, double quotient, bool is_fft,
+                     Arithmetic arithmetic);
 
 /* How large a transform's values become on account of the reference's latest output. */
 double fft_peak(const Reference *reference, const TapProfile *taps);

@@ -52,14 +52,25 @@ static void select_channel(Comparison *comparison, int64_t channel) {
 static void observe_member(void *context, const Member *member) {
     Comparison *comparison = context;
     const Reference *reference = comparison->reference;
-    Bound of_sum = {0, 0};
+    const bool divides = reference->problem->missing;
+    Bound of_sum = {0, 0}, promised = {0, 0};
+    if (comparison->checks_promise || divides)
+        promised = promised_bound(reference);
     if (!is_fft(comparison))
         of_sum = direct_bound(reference, &comparison->taps, comparison->arithmetic);
+    else if (divides)
+        of_sum = promised;
     else
         comparison->peak = greater(comparison->peak, fft_peak(reference, &comparison->taps));
+    if (divides) {
+        of_sum = quotient_bound(reference, of_sum, member->sum[0], is_fft(comparison),
+                                comparison->arithmetic);
+        promised =
+            quotient_bound(reference, promised, member->sum[0], true, comparison->arithmetic);
+    }
     add_member_bound(&comparison->window, reference, member, of_sum);
     if (comparison->checks_promise)
-        add_member_bound(&comparison->promised, reference, member, promised_bound(reference));
+        add_member_bound(&comparison->promised, reference, member, promised);
 }
 
 static Reading read_output(Comparison *comparison, int64_t channel, int64_t place) {
@@ -74,8 +85,8 @@ static Reading read_output(Comparison *comparison, int64_t channel, int64_t plac
     reading.promised = comparison->promised;
     double difference[2] = {0, 0};
     for (int part = 0; part < (output->parts == 2 ? 2 : 1); part++)
-        difference[part] = stored_difference(output->dtype, array_real(output, offset + part),
-                                             reading.expected[part]);
+        difference[part] = stored_difference(
+            comparison->reference, array_real(output, offset + part), reading.expected[part]);
     reading.error = modulus(difference);
     return reading;
 }
@@ -123,8 +134,7 @@ static void judge(Comparison *comparison, int64_t channel, const Reading *readin
     Bound of_sum = reading->bound;
     if (comparison->checks_promise)
         of_sum.element = fmin(of_sum.element, reading->promised.element);
-    const Bound bound =
-        stored_bound(comparison->sample->output->dtype, of_sum, reading->expected[0]);
+    const Bound bound = stored_bound(comparison->reference, of_sum, reading->expected);
     const long double typical = usable(bound.typical);
     comparison->bound_squares += typical * typical;
     add_to_norms(comparison, reading);
@@ -132,7 +142,8 @@ static void judge(Comparison *comparison, int64_t channel, const Reading *readin
     comparison->report->mismatched += reading->error > usable(bound.element);
 }
 
-static void compare_direct_channel(Comparison *comparison, int64_t channel) {
+/* For outputs that have bounds of their own. */
+static void compare_each_output(Comparison *comparison, int64_t channel) {
     for (int64_t k = 0; k < comparison->place_count; k++) {
         const Reading reading = read_output(comparison, channel, place_at(comparison, k));
         judge(comparison, channel, &reading);
@@ -187,10 +198,10 @@ static void compare_sample(Comparison *comparison) {
         comparison->report->checked += comparison->place_count;
 
         select_channel(comparison, channel);
-        if (is_fft(comparison))
+        if (is_fft(comparison) && !comparison->reference->problem->missing)
             compare_fft_channel(comparison, channel);
         else
-            compare_direct_channel(comparison, channel);
+            compare_each_output(comparison, channel);
     }
 }
 

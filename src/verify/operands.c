@@ -44,8 +44,11 @@ olaconv_status operands_fetch_sources(Operands *operands, const olaconv_problem 
               device));
     TRY(fetch(&operands->scales, &operands->scales_copy, &scales, ours.scales, "weights.scales",
               memory, device));
-    return fetch(&operands->filter, &operands->filter_copy, &problem->filter, ours.values,
-                 "weights.values", memory, device);
+    const olaconv_tensor values = values_tensor(problem);
+    TRY(fetch(&operands->values, &operands->filter_copy, &values, ours.values, "weights.values",
+              memory, device));
+    operands->filter = problem->separable ? array_of(&problem->filter, NULL) : operands->values;
+    return OLACONV_OK;
 }
 
 olaconv_status operands_fetch_output(Operands *operands, const olaconv_problem *problem, int device,

@@ -7,7 +7,8 @@
 
 /* Starts as all zeros. */
 typedef struct Operands {
-    Array input, filter, bias, scales, output;
+    Array input, values, bias, scales, output;
+    Array filter; /* the values, or if those are factors, a shape without data */
     void *input_copy, *filter_copy, *bias_copy, *scales_copy, *output_copy;
 } Operands;
 

@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { OUTSIDE = -1 };
+enum { OUTSIDE = -1, GAP = -2 }; /* where there is no sample */
 
 olaconv_status reference_create(Reference *reference, const olaconv_problem *problem,
                                 const Operands *operands) {
@@ -25,6 +25,7 @@ olaconv_status reference_create(Reference *reference, const olaconv_problem *pro
         .problem = problem,
         .input = &operands->input,
         .filter = &operands->filter,
+        .values = &operands->values,
         .biases = &operands->bias,
         .scales = &operands->scales,
         .fill = {held_fill(problem, problem->fill), held_fill(problem, problem->fill_imaginary)},
@@ -32,7 +33,7 @@ olaconv_status reference_create(Reference *reference, const olaconv_problem *pro
         .taps = memory,
         .samples = (double *)memory + taps,
         .products = (double *)memory + taps + samples,
-        .is_padding = (bool *)((double *)memory + taps + samples + products),
+        .has_no_term = (bool *)((double *)memory + taps + samples + products),
     };
     return OLACONV_OK;
 }
@@ -55,6 +56,30 @@ static double bias_of(const Reference *reference, int64_t output_channel, int pa
     return array_real(biases, output_channel * biases->parts + part);
 }
 
+/* The filter's element at an index, as its two parts. */
+static void read_tap(const Reference *reference, const Index *index, double *tap) {
+    const Array *values = reference->values;
+    const olaconv_tensor *filter = &reference->problem->filter;
+    Index place = *index;
+    if (!reference->problem->separable) {
+        for (int part = 0; part < values->parts; part++)
+            tap[part] = array_real(values, array_offset(values, &place) + part);
+        return;
+    }
+    long double real = 1, imaginary = 0;
+    place.at[SPACE] = place.at[SPACE + 1] = 0;
+    for (int64_t d = SPACE, start = 0; d < filter->rank; start += filter->shape[d++]) {
+        place.at[SPACE + 2] = start + index->at[array_dimension(filter, (int)d)];
+        const int64_t offset = array_offset(values, &place);
+        const long double a = array_real(values, offset), before = real;
+        const long double b = values->parts == 2 ? array_real(values, offset + 1) : 0;
+        real = d == SPACE || values->parts == 1 ? real * a : real * a - imaginary * b;
+        imaginary = d == SPACE ? b : before * b + imaginary * a;
+    }
+    tap[0] = (double)real;
+    tap[1] = (double)imaginary;
+}
+
 void reference_select_channel(Reference *reference, int64_t output_channel) {
     const Array *filter = reference->filter;
     const bool reversed = reference->problem->operation == OLACONV_CONVOLVE;
@@ -71,27 +96,28 @@ void reference_select_channel(Reference *reference, int64_t output_channel) {
         /* Counting a channel's taps backwards reverses every spatial axis at once. */
         const int64_t tap = reversed ? area - 1 - k % area : k % area;
         const Index index = array_index(filter, k / area, output_channel * area + tap);
-        const int64_t offset = array_offset(filter, &index);
-        reference->taps[k] = array_real(filter, offset) * (has_integers ? 1 : scale);
+        double parts[2] = {0, 0};
+        read_tap(reference, &index, parts);
+        reference->taps[k] = parts[0] * (has_integers ? 1 : scale);
         if (filter->parts == 2)
-            reference->taps[reference->length + k] =
-                imaginary_sign * array_real(filter, offset + 1);
+            reference->taps[reference->length + k] = imaginary_sign * parts[1];
     }
 }
 
 /* The input along one axis, as one output's taps see it. */
 typedef struct Line {
-    int64_t start, dilation, length;
+    int64_t start, dilation, upsampling, length;
     olaconv_boundary boundary;
 } Line;
 
 static Line line_of(const Reference *reference, const Index *output, int dimension) {
     const olaconv_problem *problem = reference->problem;
-    Line line = {0, 1, reference->input->shape[dimension], (olaconv_boundary)problem->boundary};
+    Line line = {0, 1, 1, reference->input->shape[dimension], (olaconv_boundary)problem->boundary};
     const int axis = dimension - array_dimension(&problem->input, SPACE);
     if (axis >= 0) {
         line.start = output->at[dimension] * problem->step[axis] - problem->pad_before[axis];
         line.dilation = problem->dilation[axis];
+        line.upsampling = problem->upsampling[axis];
     }
     return line;
 }
@@ -120,23 +146,32 @@ static int64_t sample_beyond_edge(const Line *line, int64_t position) {
 }
 
 static inline int64_t sample_under(const Line *line, int64_t tap) {
-    const int64_t position = line->start + tap * line->dilation;
+    int64_t position = line->start + tap * line->dilation;
+    if (line->upsampling > 1) {
+        if (position % line->upsampling != 0)
+            return GAP;
+        position /= line->upsampling;
+    }
     return position >= 0 && position < line->length ? position : sample_beyond_edge(line, position);
 }
 
-/* Fills the samples under one row of taps. `row` is NULL if the whole row is outside the input. */
-static void gather_row(const Reference *reference, const Line *line, const int64_t *row,
+/* Fills the samples under one row of taps. `absence` is 0 if there is a row at the offset `row`,
+ * and otherwise says what is there instead. */
+static void gather_row(const Reference *reference, const Line *line, int64_t absence, int64_t row,
                        double *samples) {
     const Array *input = reference->input;
     const int64_t taps = reference->filter->shape[SPACE + 2];
     for (int part = 0; part < (input->parts == 2 ? 2 : 1); part++) {
         double *into = samples + part * reference->length;
         for (int64_t tap = 0; tap < taps; tap++) {
-            const int64_t x = row ? sample_under(line, tap) : OUTSIDE;
-            reference->is_padding[samples - reference->samples + tap] = x == OUTSIDE;
-            into[tap] = x == OUTSIDE
+            const int64_t under = sample_under(line, tap);
+            const int64_t x = absence ? smaller(absence, under) : under;
+            reference->has_no_term[samples - reference->samples + tap] =
+                x == GAP || (x == OUTSIDE && reference->problem->skip_padding);
+            into[tap] = x == GAP ? 0
+                        : x == OUTSIDE
                             ? reference->fill[part]
-                            : array_real(input, *row + x * input->stride[SPACE + 2] + part);
+                            : array_real(input, row + x * input->stride[SPACE + 2] + part);
         }
     }
 }
@@ -157,13 +192,29 @@ static void gather(Reference *reference, const Index *output) {
             for (int64_t j = 0; j < taps[SPACE + 1]; j++) {
                 const int64_t y = sample_under(&height, j);
                 const int64_t row = volume + z * stride[SPACE] + y * stride[SPACE + 1];
-                gather_row(reference, &width, z == OUTSIDE || y == OUTSIDE ? NULL : &row, samples);
+                gather_row(reference, &width, smaller(smaller(z, y), 0), row, samples);
                 samples += taps[SPACE + 2];
             }
         }
     }
     for (int64_t k = 0; k < reference->length && reference->problem->input_zero_point; k++)
         reference->samples[k] -= (double)reference->problem->input_zero_point;
+}
+
+static void leave_out_missing(Reference *reference) {
+    const double missing = missing_sample(reference->problem);
+    long double weight = 0, magnitudes = 0;
+    for (int64_t k = 0; k < reference->length; k++) {
+        if (isnan(reference->samples[k]) || reference->samples[k] == missing) {
+            reference->has_no_term[k] = true;
+            reference->samples[k] = 0;
+        } else if (!reference->has_no_term[k]) {
+            weight += reference->taps[k];
+            magnitudes += fabs(reference->taps[k]);
+        }
+    }
+    reference->weight = (double)weight;
+    reference->weight_magnitudes = (double)magnitudes;
 }
 
 /* A product with a zero tap differs from no product only if its sample is not finite. */
@@ -187,13 +238,14 @@ typedef struct Sum {
 /* Adds sign * samples[k] * taps[k] for every k, and keeps each product in `products`. */
 static Sum add_products(const Reference *reference, Sum sum, double sign, const double *samples,
                         const double *taps, double *products) {
-    /* Two floats' product fits a double, but a scaled tap has more bits than a float. */
-    const bool inexact = is_double(reference->input->dtype) ||
-                         (has_scales(reference->problem) &&
-                          sum_dtype_of(reference->input->dtype) == reference->input->dtype);
+    /* Two floats' product fits a double, but a scaled or multiplied tap has more bits than a float.
+     */
+    const bool inexact =
+        sums_in_double(reference) || reference->problem->separable ||
+        (has_scales(reference->problem) && !has_quantised_input(reference->problem));
     for (int64_t k = 0; k < reference->length; k++) {
         const double sample = sign * samples[k];
-        if (reference->problem->skip_padding && reference->is_padding[k]) {
+        if (reference->has_no_term[k]) {
             products[k] = 0;
             continue;
         }
@@ -211,6 +263,8 @@ static Sum add_products(const Reference *reference, Sum sum, double sign, const 
 
 void reference_evaluate(Reference *reference, const Index *output, double *value) {
     gather(reference, output);
+    if (reference->problem->missing)
+        leave_out_missing(reference);
     if (reference->problem->skip_zero_taps)
         skip_zero_taps(reference);
 

@@ -16,6 +16,8 @@ static Index member_index(const olaconv_problem *problem, Index index, int64_t n
 static Member evaluate_member(Reference *reference, const Index *index) {
     Member member = {.sum = {0, 0}};
     reference_evaluate(reference, index, member.sum);
+    if (reference->problem->missing)
+        member.sum[0] = reference->weight == 0 ? NAN : member.sum[0] / reference->weight;
     for (int part = 0; part < 2; part++) {
         /* An integer bias is added first, which is exact. */
         const double value = (member.sum[part] + reference->bias[part]) * reference->gain;

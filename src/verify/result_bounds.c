@@ -14,7 +14,7 @@ static double finishing_error(const Reference *reference, const Member *member) 
     if (has_quantised_input(problem)) /* the two scales' product, to float, times it, added */
         return 4 * (sum + bias);
     /* The reference adds the bias in double, so there it rounds as much as a solver does. */
-    const double additions = is_double(problem->input.dtype) ? 2 : 1;
+    const double additions = sums_in_double(reference) ? 2 : 1;
     return problem->has_bias ? additions * (sum + bias) : 0;
 }
 
@@ -49,10 +49,12 @@ static Format format_of(olaconv_dtype dtype) {
     return (Format){dtype == OLACONV_BF16 ? 8 : FLT_MANT_DIG, FLT_MIN_EXP, FLT_MAX_EXP};
 }
 
-/* How far a value lies from the nearest one of a half type. */
+/* How far a value lies from the nearest one of a type that is narrower than double. */
 static double rounding_distance(olaconv_dtype dtype, double value) {
     if (!isfinite(value))
         return 0;
+    if (is_integer(dtype))
+        return fabs(value - rint(value));
     const Format format = format_of(dtype);
     int exponent;
     frexp(value, &exponent);
@@ -62,16 +64,48 @@ static double rounding_distance(olaconv_dtype dtype, double value) {
     return fabs(value - rint(value / spacing) * spacing);
 }
 
-/* An error of e moves a value at most e further from the nearest half, and then it is rounded. So
- * only a result within e of a tie may round the other way, and one that was rounded twice fails. */
-Bound stored_bound(olaconv_dtype dtype, Bound unrounded, double expected) {
-    if (!is_half(dtype))
+static double count_of_values(olaconv_dtype dtype) {
+    return ldexp(1, 8 * (int)real_bytes(dtype));
+}
+
+/* The number that an integer output should be the nearest whole number to. Truncating is rounding a
+ * value that has moved nearly a half towards 0. docs/api.md has the rules. */
+static double whole_target(const Reference *reference, double expected) {
+    const olaconv_dtype dtype = reference->problem->output.dtype;
+    if (reference->problem->rounding == OLACONV_ROUNDING_NEAREST) {
+        const double count = count_of_values(dtype);
+        const double lowest = dtype == OLACONV_U8 || dtype == OLACONV_U16 ? 0 : -count / 2;
+        return isnan(expected) ? 0 : fmin(fmax(expected, lowest), lowest + count - 1);
+    }
+    const double size = fabs(expected);
+    const double slack =
+        sums_in_double(reference) ? fmax(size, 0x1p10) * 0x1p-40 : fmax(size, 0x1p6) * 0x1p-18;
+    return size < 0x1p51 ? expected - copysign(fmax(0.5 - slack, 0), expected) : 0;
+}
+
+/* An error of e moves a value at most e further from the nearest one of the output's type, and then
+ * it is rounded. So only a result within e of a tie may round the other way, and one that was
+ * rounded twice fails. But a double becomes a half by way of a float. */
+Bound stored_bound(const Reference *reference, Bound unrounded, const double *expected) {
+    const olaconv_dtype dtype = reference->problem->output.dtype;
+    if (dtype == sum_dtype_for(reference->problem))
         return unrounded;
-    const double distance = rounding_distance(dtype, expected);
+    double distance =
+        is_integer(dtype)
+            ? rounding_distance(dtype, whole_target(reference, expected[0])) + DBL_EPSILON
+            : hypot(rounding_distance(dtype, expected[0]), rounding_distance(dtype, expected[1]));
+    if (is_half(dtype) && sums_in_double(reference))
+        distance += FLT_EPSILON * size_of(expected);
     return (Bound){distance + 2 * unrounded.element, distance + 2 * unrounded.typical};
 }
 
-double stored_difference(olaconv_dtype dtype, double actual, double expected) {
+double stored_difference(const Reference *reference, double actual, double expected) {
+    const olaconv_dtype dtype = reference->problem->output.dtype;
+    if (is_integer(dtype)) {
+        const double target = whole_target(reference, expected), count = count_of_values(dtype);
+        const bool wraps = reference->problem->rounding == OLACONV_ROUNDING_TRUNCATE;
+        return (wraps ? actual + count * rint((target - actual) / count) : actual) - target;
+    }
     if (isfinite(actual) && isfinite(expected))
         return actual - expected;
     if (actual == expected || (isnan(actual) && isnan(expected)))

@@ -9,11 +9,11 @@
 void add_member_bound(Bound *window, const Reference *reference, const Member *member,
                       Bound of_sum);
 
-/* The bound on a stored result, given the one before it was rounded to a half type. */
-Bound stored_bound(olaconv_dtype dtype, Bound unrounded, double expected);
+/* The bound on a stored result, given the one before it was rounded to the output's type. */
+Bound stored_bound(const Reference *reference, Bound unrounded, const double *expected);
 
 /* One part of an output less the reference's. Infinite unless both are finite, or agree, or the
  * output has overflowed where the reference is at the end of its type's range. */
-double stored_difference(olaconv_dtype dtype, double actual, double expected);
+double stored_difference(const Reference *reference, double actual, double expected);
 
 #endif

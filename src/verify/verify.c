@@ -7,12 +7,14 @@
 #include "src/planner/options.h"
 #include "src/problem/operands.h"
 #include "src/problem/problem.h"
+#include "src/problem/separate.h"
 #include "src/problem/tensor.h"
 #include "src/verify/compare.h"
 #include "src/verify/result.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 static const StructKind report_kind = {
     .name = "report",
@@ -171,6 +173,35 @@ static olaconv_status try_plans_for_either_use(Verification *verification,
     return try_plans(verification, problem, options);
 }
 
+static olaconv_status try_either_backend(Verification *verification, const olaconv_problem *problem,
+                                         olaconv_options options) {
+    olaconv_status status = try_plans_for_either_use(verification, problem, options);
+    if (status == OLACONV_OK && !verification->has_passed && backend_is_open(problem, &options)) {
+        options.backend = OLACONV_BACKEND_CPU; /* as a plan takes when the GPU is full */
+        status = try_plans_for_either_use(verification, problem, options);
+        status = status == OLACONV_ERROR_UNSUPPORTED ? OLACONV_OK : status;
+    }
+    operands_release(&verification->operands);
+    return status;
+}
+
+/* olaconv_convolve may have run the filter's factors. */
+static olaconv_status try_separated(Verification *verification, const olaconv_problem *problem,
+                                    const olaconv_options *options) {
+    Separated separated;
+    TRY(separate_problem(&separated, problem, options, verification->weights));
+    if (!separated.factors)
+        return OLACONV_OK;
+    Verification of_factors = {.input = verification->input,
+                               .output = verification->output,
+                               .weights = &separated.weights};
+    const olaconv_status status = try_either_backend(&of_factors, &separated.problem, *options);
+    free(separated.factors);
+    if (of_factors.has_passed)
+        verification->report = of_factors.report;
+    return status == OLACONV_ERROR_UNSUPPORTED ? OLACONV_OK : status;
+}
+
 olaconv_status olaconv_verify(const olaconv_problem *problem, const olaconv_options *options,
                               const void *input, const olaconv_weights *weights, const void *output,
                               olaconv_report *report) {
@@ -182,15 +213,9 @@ olaconv_status olaconv_verify(const olaconv_problem *problem, const olaconv_opti
         TRY(check_struct(&report_kind, report));
 
     Verification verification = {.input = input, .output = output, .weights = weights};
-    olaconv_status status = try_plans_for_either_use(&verification, &our_problem, our_options);
-    if (status == OLACONV_OK && !verification.has_passed &&
-        backend_is_open(&our_problem, &our_options)) {
-        our_options.backend = OLACONV_BACKEND_CPU; /* as a plan takes when the GPU is full */
-        status = try_plans_for_either_use(&verification, &our_problem, our_options);
-        status = status == OLACONV_ERROR_UNSUPPORTED ? OLACONV_OK : status;
-    }
-    operands_release(&verification.operands);
-    TRY(status);
+    TRY(try_either_backend(&verification, &our_problem, our_options));
+    if (!verification.has_passed)
+        TRY(try_separated(&verification, &our_problem, &our_options));
 
     if (report)
         write_struct(&report_kind, report, &verification.report);

@@ -46,6 +46,28 @@ static void expect_refused(const Trial *trial, const olaconv_problem *problem,
         expect_refused(&trial, &problem, &options, OLACONV_ERROR_##status, cause);                 \
     } while (0)
 
+Test(refusals, bad_upsampling_factors_rounding_and_missing_data) {
+    Trial trial = open_trial("cpu-generic");
+    REFUSED(problem.upsampling[1] = -2, INVALID, "upsampling[1] is -2");
+    REFUSED(problem.upsampling[2] = 2, INVALID, "upsampling[2] is set");
+    REFUSED(problem.upsampling[0] = INT64_C(1) << 55, INVALID, "overflows");
+    REFUSED(problem.upsampling[0] = 2, INVALID, "output.shape[2]");
+    REFUSED(problem.separable = 2, INVALID, "separable is 2");
+    REFUSED((problem.separable = 1, problem.filter.dtype = OLACONV_I8), UNSUPPORTED, "separable");
+    REFUSED(problem.filter.dtype = OLACONV_U8, UNSUPPORTED, "filter.dtype is u8");
+    REFUSED(problem.output.dtype = OLACONV_E4M3, UNSUPPORTED, "output.dtype is e4m3");
+    REFUSED(problem.output.dtype = OLACONV_C64, UNSUPPORTED, "must be real");
+    REFUSED(problem.rounding = 2, INVALID, "rounding is 2");
+    REFUSED(problem.rounding = OLACONV_ROUNDING_TRUNCATE, INVALID, "not of integers");
+    REFUSED(problem.missing = 3, INVALID, "missing is 3");
+    REFUSED(problem.missing_value = 1, INVALID, "OLACONV_MISSING_VALUE");
+    REFUSED((problem.missing = OLACONV_MISSING_NAN, problem.skip_padding = 1), INVALID, "both set");
+    trial.problem.missing = OLACONV_MISSING_VALUE;
+    REFUSED((problem.input.dtype = OLACONV_U8, problem.missing_value = -1), INVALID, "cannot hold");
+    REFUSED(problem.input.dtype = problem.output.dtype = OLACONV_C64, UNSUPPORTED, "complex");
+    close_untouched(&trial);
+}
+
 Test(refusals, shapes_that_do_not_match) {
     Trial trial = open_trial("cpu-generic");
     REFUSED(problem.input.rank = 2, INVALID, "problem.input.rank is 2");
@@ -95,7 +117,6 @@ Test(refusals, settings_and_types) {
     REFUSED(problem.fill_imaginary = 1, INVALID, "problem.fill_imaginary");
     REFUSED((problem.fill = 1, problem.boundary = OLACONV_BOUNDARY_WRAP), INVALID, "problem.fill");
     REFUSED(problem.input.dtype = 0, INVALID, "problem.input.dtype is 0");
-    REFUSED(problem.filter.dtype = OLACONV_F64, UNSUPPORTED, "problem.filter.dtype is f64");
     REFUSED(problem.filter.dtype = OLACONV_C64, UNSUPPORTED, "problem.filter.dtype is c64");
     REFUSED(problem.output.dtype = OLACONV_F64, UNSUPPORTED, "problem.output.dtype is f64");
     close_untouched(&trial);
@@ -115,10 +136,8 @@ static void set_types(olaconv_problem *problem, olaconv_dtype data, olaconv_dtyp
 
 Test(refusals, narrow_types_that_do_not_go_together) {
     Trial trial = open_trial("cpu-generic");
-    REFUSED(problem.input.dtype = 10, INVALID, "problem.input.dtype is 10");
+    REFUSED(problem.input.dtype = 13, INVALID, "problem.input.dtype is 13");
     REFUSED(problem.filter.dtype = OLACONV_F16, UNSUPPORTED, "problem.filter.dtype is f16");
-    REFUSED(problem.output.dtype = OLACONV_F16, UNSUPPORTED, "problem.output.dtype is f16");
-    REFUSED(problem.input.dtype = OLACONV_BF16, UNSUPPORTED, "problem.output.dtype is f32");
     REFUSED(problem.input.dtype = OLACONV_E4M3, UNSUPPORTED, "problem.input.dtype is e4m3");
     REFUSED(problem.input.dtype = OLACONV_I4, UNSUPPORTED, "problem.input.dtype is i4");
     REFUSED(set_types(&problem, OLACONV_F16, OLACONV_BF16), UNSUPPORTED, "filter.dtype is bf16");
@@ -138,7 +157,7 @@ Test(refusals, narrow_types_that_do_not_go_together) {
 Test(refusals, int8_input) {
     Trial trial = open_shape("cpu-generic", integer_layer);
     REFUSED(problem.filter.dtype = OLACONV_E4M3, UNSUPPORTED, "problem.filter.dtype is e4m3");
-    REFUSED(problem.filter.dtype = OLACONV_F32, UNSUPPORTED, "problem.filter.dtype is f32");
+    REFUSED(problem.filter.dtype = OLACONV_F32, INVALID, "problem.input_scale is set");
     REFUSED(problem.output.dtype = OLACONV_I8, UNSUPPORTED, "problem.output.dtype is i8");
     REFUSED(problem.fill = 1, INVALID, "problem.fill is 1");
     REFUSED(problem.input_zero_point = 128, INVALID, "problem.input_zero_point is 128");

@@ -20,10 +20,10 @@ static const Shape bases[] = {
      .channels_last = true},
 };
 
-typedef struct Feature {
+typedef struct Extra {
     olaconv_dtype dtype;
     Layer layer;
-} Feature;
+} Extra;
 
 static bool takes(const Solver *solver, Shape shape) {
     static Variants variants;
@@ -33,7 +33,7 @@ static bool takes(const Solver *solver, Shape shape) {
 }
 
 /* Where a solver takes the plain shape, the wrappers must make up for anything but int8 input. */
-static bool takes_feature(const Solver *solver, Shape *shape, Feature feature) {
+static bool takes_feature(const Solver *solver, Shape *shape, Extra feature) {
     shape->dtype = sum_dtype_of(feature.dtype);
     shape->real_filter = holds_codes(feature.layer.filter_dtype);
     const bool takes_plain = takes(solver, *shape);
@@ -47,7 +47,7 @@ static bool takes_feature(const Solver *solver, Shape *shape, Feature feature) {
 }
 
 /* Gives `check` an unopened trial of each feature on each base, or on the shim on one of them. */
-static void for_each_feature(const Solver *solver, const Feature *features, int count,
+static void for_each_feature(const Solver *solver, const Extra *features, int count,
                              void (*check)(Trial *trial)) {
     int checked = 0;
     for (int i = 0; i < count; i++)
@@ -83,7 +83,7 @@ static void check_variants(Trial *trial) {
 }
 
 SOLVER_TEST(layers, half_types_and_quantised_filters) {
-    static const Feature features[] = {
+    static const Extra features[] = {
         {.dtype = OLACONV_F16},
         {.dtype = OLACONV_BF16},
         {OLACONV_F16, {.filter_dtype = OLACONV_F32}},
@@ -103,7 +103,7 @@ SOLVER_TEST(layers, half_types_and_quantised_filters) {
 #define BIAS_AND_RELU .has_bias = true, .rectifies = true
 
 SOLVER_TEST(layers, bias_relu_and_pooling) {
-    static const Feature features[] = {
+    static const Extra features[] = {
         {OLACONV_F32, {BIAS_AND_RELU, IN_PAIRS(MAX)}},
         {OLACONV_F32, {.has_bias = true}},
         {OLACONV_F16, {BIAS_AND_RELU, IN_PAIRS(AVERAGE)}},
@@ -153,7 +153,7 @@ static void check_non_finite(Trial *trial) {
 }
 
 SOLVER_TEST(layers, a_nan_passes_through_the_epilogue) {
-    static const Feature features[] = {
+    static const Extra features[] = {
         {OLACONV_F32, {BIAS_AND_RELU, IN_PAIRS(MAX)}},
         {OLACONV_F16, {.rectifies = true, IN_PAIRS(AVERAGE)}},
         {OLACONV_BF16, {.pooling = OLACONV_POOLING_MAX, .window = {3, 3, 3}}},
@@ -185,7 +185,7 @@ static void check_update(Trial *trial) {
 }
 
 SOLVER_TEST(layers, an_update_replaces_the_bias_and_scales_in_either_memory) {
-    static const Feature features[] = {
+    static const Extra features[] = {
         {OLACONV_F16, {BIAS_AND_RELU, IN_PAIRS(MAX), .filter_dtype = OLACONV_I4}},
         {OLACONV_F32, {.has_bias = true, .filter_dtype = OLACONV_E4M3}},
         {OLACONV_I8, {.has_bias = true, .zero_point = 20, .output_dtype = OLACONV_F16}},
@@ -233,7 +233,7 @@ static void check_chunks(Trial *trial) {
 }
 
 SOLVER_TEST(layers, the_passes_take_the_batch_in_chunks_under_a_limit) {
-    static const Feature features[] = {
+    static const Extra features[] = {
         {OLACONV_F32, {.has_bias = true, IN_PAIRS(MAX)}},
         {OLACONV_F16, {.rectifies = true}},
     };
@@ -266,9 +266,9 @@ static void check_precisions(Trial *trial) {
 }
 
 SOLVER_TEST(layers, each_precision_admits_only_its_arithmetic) {
-    static const Feature features[] = {{.dtype = OLACONV_F32},
-                                       {OLACONV_F16, {.filter_dtype = OLACONV_F32}},
-                                       {OLACONV_F16, {.filter_dtype = OLACONV_I8}}};
+    static const Extra features[] = {{.dtype = OLACONV_F32},
+                                     {OLACONV_F16, {.filter_dtype = OLACONV_F32}},
+                                     {OLACONV_F16, {.filter_dtype = OLACONV_I8}}};
     FOR_EACH_FEATURE(check_precisions);
 }
 
@@ -282,7 +282,7 @@ SOLVER_TEST(layers, a_stepped_layer_with_average_pooling) {
                        .taps = {5, 5},
                        .step = {2, 2},
                        .mode = OLACONV_VALID};
-        if (!takes_feature(solver, &shape, (Feature){dtypes[i], {IN_PAIRS(AVERAGE)}}))
+        if (!takes_feature(solver, &shape, (Extra){dtypes[i], {IN_PAIRS(AVERAGE)}}))
             continue;
         Trial trial = trial_of(solver, problem_of(shape));
         cr_assert(trial.problem.output.shape[2] == 6 && trial.problem.output.shape[3] == 6);
@@ -292,7 +292,7 @@ SOLVER_TEST(layers, a_stepped_layer_with_average_pooling) {
 
 /* Blocks that take several batch items in turn, the last of which may be fewer than a tile's. */
 CUDA_SOLVER_TEST(layers, a_batch_that_fills_the_card_many_times) {
-    static const Feature features[] = {
+    static const Extra features[] = {
         {OLACONV_F16, {BIAS_AND_RELU}},
         {OLACONV_F32, {BIAS_AND_RELU, IN_PAIRS(MAX)}},
         {OLACONV_I8, {.has_bias = true, .zero_point = 3}},
@@ -310,7 +310,7 @@ CUDA_SOLVER_TEST(layers, a_batch_that_fills_the_card_many_times) {
     pretend_processors(1);
     for (int i = 0; i < LENGTH_OF(shapes) * LENGTH_OF(features); i++) {
         Shape shape = shapes[i % LENGTH_OF(shapes)];
-        const Feature feature = features[i / LENGTH_OF(shapes)];
+        const Extra feature = features[i / LENGTH_OF(shapes)];
         const bool is_skipped =
             IS_BRIEF && solver != solver_named("cuda-matrix") && i != LENGTH_OF(shapes);
         if (is_skipped || !takes_feature(solver, &shape, feature))
@@ -331,7 +331,7 @@ CUDA_SOLVER_TEST(layers, small_filters_with_relu_and_max_pooling) {
         Shape shape = {
             .size = {41 + i, 24 + i % 5}, .taps = {taps, taps}, .batch = 3, .outputs = 2};
         const Layer layer = {.has_bias = i % 3 == 2, .rectifies = true, IN_PAIRS(MAX)};
-        if (!takes_feature(solver, &shape, (Feature){OLACONV_F32, layer}))
+        if (!takes_feature(solver, &shape, (Extra){OLACONV_F32, layer}))
             continue;
         Trial trial = trial_of(solver, problem_of(shape));
         trial.misalignment = i == 10;

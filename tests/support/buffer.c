@@ -74,8 +74,7 @@ double buffer_get(const Buffer *buffer, int64_t real) {
     const int64_t offset = offset_of(buffer, real);
     if (buffer->is_int32)
         return ((const int32_t *)data)[offset];
-    return is_double(buffer->tensor.dtype) ? ((const double *)data)[offset]
-                                           : read_float(data, buffer->tensor.dtype, offset);
+    return read_real(data, buffer->tensor.dtype, offset);
 }
 
 static int64_t clipped(double value, int64_t highest) {
@@ -89,17 +88,13 @@ void buffer_set(Buffer *buffer, int64_t real, double value) {
     const int64_t offset = offset_of(buffer, real), shift = offset % 2 * 4;
     if (buffer->is_int32)
         ((int32_t *)data)[offset] = (int32_t)clipped(value, INT32_MAX);
-    else if (is_double(dtype))
-        ((double *)data)[offset] = value;
-    else if (dtype == OLACONV_I8)
-        bytes[offset] = (uint8_t)clipped(value, INT8_MAX);
     else if (dtype == OLACONV_E4M3)
         bytes[offset] = to_e4m3((float)value);
     else if (dtype == OLACONV_I4)
         bytes[offset / 2] =
             (uint8_t)((bytes[offset / 2] & 0xf0 >> shift) | (clipped(value, 7) & 15) << shift);
     else
-        write_float(data, dtype, offset, (float)value);
+        write_real(data, dtype, offset, value);
 }
 
 void buffer_set_real_parts(Buffer *buffer, const double *values) {

@@ -2,6 +2,8 @@
  * corner of the space still meets that corner, with everything else varying, every few problems. */
 #include "tests/support/generator.h"
 
+#include "src/problem/types.h"
+
 #include <math.h>
 
 /* Small values are as likely as large ones of the same ratio. */
@@ -82,6 +84,41 @@ static void draw_layer(Shape *shape, Random *random) {
         draw_epilogue(shape, random);
 }
 
+static void draw_mixed_types(Shape *shape, Random *random) {
+    static const olaconv_dtype reals[] = {OLACONV_U8,  OLACONV_U8,  OLACONV_I8,  OLACONV_U16,
+                                          OLACONV_I16, OLACONV_F32, OLACONV_F32, OLACONV_F64,
+                                          OLACONV_F16, OLACONV_BF16};
+    Layer *layer = &shape->layer;
+    layer->zero_point = 0;
+    if (is_complex(shape->dtype) && one_in(random, 3)) {
+        layer->filter_dtype = shape->real_filter ? OLACONV_F64 : OLACONV_C128;
+        layer->output_dtype = one_in(random, 3) ? OLACONV_C128 : OLACONV_C64;
+        return;
+    }
+    shape->dtype = reals[random_between(random, 0, LENGTH_OF(reals) - 1)];
+    layer->output_dtype =
+        one_in(random, 2) ? shape->dtype : reals[random_between(random, 0, LENGTH_OF(reals) - 1)];
+    layer->filter_dtype =
+        is_double(shape->dtype) || is_double(layer->output_dtype) || one_in(random, 2)
+            ? OLACONV_F64
+            : OLACONV_F32;
+}
+
+static void draw_features(Shape *shape, Random *random, int features) {
+    const bool is_narrow = sum_dtype_of(shape->dtype) != shape->dtype || shape->layer.filter_dtype;
+    if ((features & FEATURE_MIXED_TYPES) || ((features & FEATURE_SEPARABLE) && is_narrow))
+        draw_mixed_types(shape, random);
+    while ((features & FEATURE_MISSING) && (is_complex(shape->dtype) || shape->dtype == OLACONV_I8))
+        draw_mixed_types(shape, random);
+    shape->is_separable = features & FEATURE_SEPARABLE;
+    if (shape->is_separable && !one_in(random, 4))
+        shape->inputs = 1;
+    for (int axis = 0; axis < shape_axes(shape) && (features & FEATURE_UPSAMPLING); axis++) {
+        shape->upsampling[axis] = random_between(random, 1, one_in(random, 6) ? 14 : 4);
+        shape->size[axis] = divide_up(shape->size[axis], shape->upsampling[axis]);
+    }
+}
+
 /* Without its pooling, which must suit the pads. */
 static olaconv_problem fitted_problem(Shape shape, bool whole_vectors) {
     shape.layer.pooling = OLACONV_POOLING_NONE;
@@ -96,17 +133,18 @@ static olaconv_problem fitted_problem(Shape shape, bool whole_vectors) {
 /* Crops, and pads of up to several times the input's length. */
 static void draw_pads(olaconv_problem *problem, Random *random) {
     for (int axis = 0; axis < problem->input.rank - 2; axis++) {
-        const int64_t length = problem->input.shape[2 + axis];
+        const int64_t length =
+            (problem->input.shape[2 + axis] - 1) * larger(problem->upsampling[axis], 1) + 1;
         const int64_t extent = (problem->filter.shape[2 + axis] - 1) * problem->dilation[axis] + 1;
         const int64_t reach = extent + 6;
         problem->pad_before[axis] = random_between(random, -smaller(reach, length + 2), reach);
         problem->pad_after[axis] = larger(random_between(random, -reach, reach),
                                           extent - length - problem->pad_before[axis]);
     }
-    ASSERT_OK(olaconv_set_output(problem));
+    refill_output(problem);
 }
 
-static olaconv_problem random_problem(Random *random, bool plain) {
+static olaconv_problem random_problem(Random *random, bool plain, int features) {
     Shape shape = {.dtype = OLACONV_F32, .mode = OLACONV_SAME};
     if (one_in(random, 2))
         shape.dtype = (olaconv_dtype)random_between(random, OLACONV_F64, OLACONV_C128);
@@ -120,6 +158,7 @@ static olaconv_problem random_problem(Random *random, bool plain) {
     draw_channels(&shape, random);
     draw_axes(&shape, random, plain);
     draw_layer(&shape, random);
+    draw_features(&shape, random, features);
 
     const bool whole_vectors = plain && !one_in(random, 4);
     const bool own_pads = !plain && one_in(random, 3);
@@ -155,10 +194,10 @@ void scramble_layout(olaconv_tensor *tensor, Random *random, bool broadcast) {
     }
 }
 
-bool random_trial(Trial *trial, const Solver *solver, uint64_t seed) {
+static bool draw_trial(Trial *trial, const Solver *solver, uint64_t seed, int features) {
     Random random = {seed};
     const bool plain = random_between(&random, 1, 5) <= 2;
-    *trial = trial_of(solver, random_problem(&random, plain));
+    *trial = trial_of(solver, random_problem(&random, plain, features));
     trial->seed = seed;
 
     olaconv_problem *problem = &trial->problem;
@@ -168,7 +207,7 @@ bool random_trial(Trial *trial, const Solver *solver, uint64_t seed) {
     if (one_in(&random, 4))
         trial->precision = one_in(&random, 3) ? OLACONV_PRECISION_STRICT : OLACONV_PRECISION_FAST;
     if (!plain) {
-        if (problem->boundary == OLACONV_BOUNDARY_CONSTANT && problem->input.dtype != OLACONV_I8 &&
+        if (problem->boundary == OLACONV_BOUNDARY_CONSTANT && !has_quantised_input(problem) &&
             one_in(&random, 2)) {
             problem->fill = 0.7;
             problem->fill_imaginary = is_complex(problem->input.dtype) ? -1.25 : 0;
@@ -181,5 +220,26 @@ bool random_trial(Trial *trial, const Solver *solver, uint64_t seed) {
             scramble_layout(&problem->output, &random, false);
         trial->misalignment = random_between(&random, 0, 3);
     }
+    if (features) {
+        problem->rounding = is_integer(problem->output.dtype) && one_in(&random, 2);
+        problem->skip_zero_taps = (features & FEATURE_SKIPPED_TERMS) != 0;
+    }
+    if (features & FEATURE_MISSING) {
+        const bool has_value = is_integer(problem->input.dtype) || one_in(&random, 2);
+        problem->missing = has_value ? OLACONV_MISSING_VALUE : OLACONV_MISSING_NAN;
+        problem->missing_value = has_value ? 99 : 0;
+        if (problem->boundary == OLACONV_BOUNDARY_CONSTANT && one_in(&random, 2))
+            problem->fill = NAN;
+    }
     return trial_pick_variant(trial, &random);
+}
+
+bool random_trial(Trial *trial, const Solver *solver, uint64_t seed) {
+    return draw_trial(trial, solver, seed, 0);
+}
+
+bool random_trial_with(Trial *trial, const Solver *solver, uint64_t seed, Feature wanted) {
+    Random random = {~seed};
+    const uint64_t some = random_bits(&random), others = random_bits(&random);
+    return draw_trial(trial, solver, seed, (int)(wanted | (some & others & EVERY_FEATURE)));
 }

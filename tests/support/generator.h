@@ -10,4 +10,7 @@ bool random_trial(Trial *trial, const Solver *solver, uint64_t seed);
 /* Shuffles the axes, and opens gaps and reverses some. Only an input may be `broadcast`. */
 void scramble_layout(olaconv_tensor *tensor, Random *random, bool broadcast);
 
+/* Gives a trial's problem a random choice of the Features, with at least `wanted`. */
+bool random_trial_with(Trial *trial, const Solver *solver, uint64_t seed, Feature wanted);
+
 #endif

@@ -1,6 +1,7 @@
 #include "tests/support/shape.h"
 
 #include "src/problem/tensor.h"
+#include "src/problem/types.h"
 #include "tests/support/harness.h"
 
 #include <inttypes.h>
@@ -19,6 +20,12 @@ static void put_channels_last(olaconv_tensor *tensor) {
     tensor->stride[1] = 1;
 }
 
+void refill_output(olaconv_problem *problem) {
+    const int32_t dtype = problem->output.dtype;
+    ASSERT_OK(olaconv_set_output(problem));
+    problem->output.dtype = dtype;
+}
+
 void add_pooling(olaconv_problem *problem, const Shape *shape) {
     if (!shape->layer.pooling)
         return;
@@ -28,7 +35,7 @@ void add_pooling(olaconv_problem *problem, const Shape *shape) {
             smaller(shape->layer.window[axis], problem->output.shape[2 + axis]);
         problem->pool_step[axis] = shape->layer.pool_step[axis];
     }
-    ASSERT_OK(olaconv_set_output(problem));
+    refill_output(problem);
     if (shape->channels_last)
         put_channels_last(&problem->output);
 }
@@ -48,7 +55,8 @@ olaconv_problem problem_of(Shape shape) {
     problem.groups = groups;
     problem.has_bias = shape.layer.has_bias;
     problem.activation = shape.layer.rectifies ? OLACONV_ACTIVATION_RELU : OLACONV_ACTIVATION_NONE;
-    problem.input_scale = dtype == OLACONV_I8 ? 0.013 : 0;
+    problem.separable = shape.is_separable;
+    problem.input_scale = dtype == OLACONV_I8 && holds_codes(filter_dtype) ? 0.013 : 0;
     problem.input_zero_point = shape.layer.zero_point;
     problem.output.dtype = (int32_t)shape.layer.output_dtype;
     int64_t input[OLACONV_MAX_RANK] = {larger(shape.batch, 1), groups * inputs};
@@ -57,11 +65,14 @@ olaconv_problem problem_of(Shape shape) {
         input[2 + axis] = shape.size[axis];
         filter[2 + axis] = larger(shape.taps[axis], 1);
         problem.step[axis] = larger(shape.step[axis], 1);
+        problem.upsampling[axis] = shape.upsampling[axis];
         problem.dilation[axis] = larger(shape.dilation[axis], 1);
     }
     problem.input = olaconv_packed(dtype, 2 + axes, input);
     problem.filter = olaconv_packed(filter_dtype, 2 + axes, filter);
     ASSERT_OK(olaconv_set_mode(&problem, shape.mode ? shape.mode : OLACONV_SAME));
+    if (shape.layer.output_dtype)
+        problem.output.dtype = (int32_t)shape.layer.output_dtype;
     if (shape.channels_last) {
         put_channels_last(&problem.input);
         put_channels_last(&problem.output);
@@ -107,6 +118,7 @@ const char *problem_text(const olaconv_problem *problem) {
             boundaries[problem->boundary], problem->fill, problem->fill_imaginary);
     print_list(text, "step", problem->step, axes);
     print_list(text, "dilation", problem->dilation, axes);
+    print_list(text, "upsampling", problem->upsampling, axes);
     print_list(text, "pad_before", problem->pad_before, axes);
     print_list(text, "pad_after", problem->pad_after, axes);
     fprintf(text, "%s%s", problem->has_bias ? ", bias" : "", problem->activation ? ", ReLU" : "");
@@ -115,7 +127,9 @@ const char *problem_text(const olaconv_problem *problem) {
         print_list(text, "window", problem->pool_window, axes);
         print_list(text, "step", problem->pool_step, axes);
     }
-    if (problem->input.dtype == OLACONV_I8)
+    fprintf(text, "%s%s%s", problem->separable ? ", separable" : "",
+            problem->rounding ? ", truncated" : "", problem->missing ? ", missing data" : "");
+    if (has_quantised_input(problem))
         fprintf(text, ", scale %g, zero point %" PRId64, problem->input_scale,
                 problem->input_zero_point);
     print_tensor(text, "input", &problem->input);

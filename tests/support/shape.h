@@ -28,8 +28,8 @@ typedef struct Shape {
     int64_t batch, groups;
     int64_t inputs, outputs; /* channels in each group */
     int64_t size[OLACONV_MAX_AXES], taps[OLACONV_MAX_AXES];
-    int64_t step[OLACONV_MAX_AXES], dilation[OLACONV_MAX_AXES];
-    bool real_filter, channels_last;
+    int64_t step[OLACONV_MAX_AXES], dilation[OLACONV_MAX_AXES], upsampling[OLACONV_MAX_AXES];
+    bool real_filter, channels_last, is_separable;
     Layer layer;
 } Shape;
 
@@ -37,6 +37,9 @@ int shape_axes(const Shape *shape);
 
 /* Packed, in host memory. */
 olaconv_problem problem_of(Shape shape);
+
+/* As olaconv_set_output, but the output keeps its type. */
+void refill_output(olaconv_problem *problem);
 
 /* Adds a shape's pooling to a problem without any, and fills the output anew. A window is cut down
  * to the outputs that there are. */

@@ -179,9 +179,10 @@ static void create_buffers(Trial *trial) {
         (int64_t[]){1, 1, divide_up((int64_t)olaconv_plan_workspace_size(trial->plan), 4)});
 
     trial->input = shifted_buffer(trial, &problem->input, device, guards_inputs);
-    trial->weights = shifted_buffer(trial, &problem->filter, device, guards_inputs);
+    const olaconv_tensor values = values_tensor(problem);
+    trial->weights = shifted_buffer(trial, &values, device, guards_inputs);
     trial->bias = shifted_buffer(trial, &bias, device, guards_inputs);
-    trial->bias.is_int32 = problem->input.dtype == OLACONV_I8;
+    trial->bias.is_int32 = has_quantised_input(problem);
     trial->scales = shifted_buffer(trial, &scales, device, guards_inputs);
     trial->output = shifted_buffer(trial, &problem->output, device, true);
     trial->workspace =
@@ -192,9 +193,11 @@ static void create_buffers(Trial *trial) {
     }
 }
 
-/* Noise of this size meets every value of a quantised type. */
+/* Noise of this size meets every value of a quantised or an integer type. */
 static double full_scale(olaconv_dtype dtype) {
-    return dtype == OLACONV_I8 ? 128 : dtype == OLACONV_E4M3 ? 448 : dtype == OLACONV_I4 ? 8 : 1;
+    if (is_integer(dtype))
+        return rounding_to(dtype, OLACONV_ROUNDING_NEAREST, OLACONV_F32).highest + 1;
+    return dtype == OLACONV_E4M3 ? 448 : dtype == OLACONV_I4 ? 8 : 1;
 }
 
 void trial_fill_weights(Trial *trial, uint64_t seed) {

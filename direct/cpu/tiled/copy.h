@@ -1,8 +1,9 @@
-/* Copies a tile's samples from the caller's input, and waiting sums to the output. Strides,
- * boundaries and the interleaving of complex parts end here. */
+/* Copies a tile's samples from the caller's input, and waiting sums to the output. Types,
+ * strides, boundaries and the interleaving of complex parts end here. */
 #ifndef OLACONV_DIRECT_CPU_TILED_COPY_H
 #define OLACONV_DIRECT_CPU_TILED_COPY_H
 
+#include "direct/cpu/tiled/convert.h"
 #include "direct/cpu/tiled/rows.h"
 #include "direct/cpu/tiled/tile.h"
 
@@ -28,6 +29,7 @@ static inline Run run_along(const Axis *axis, const TileAxis *layout, int64_t fi
 
 /* What the maps of one phase of a tile have in common. */
 typedef struct Staging {
+    const Job *job;
     const Geometry *geometry;
     const Tiling *tiling;
     Run run[AXES];
@@ -41,8 +43,8 @@ static inline void fill_rows(Real *to, const Staging *staging, int64_t rows) {
                    staging->fill);
 }
 
-/* Stages rows that lie `stride` reals apart. */
-static void stage_rows(Real *restrict to, const Real *restrict from, int64_t stride, int64_t rows,
+/* Stages rows that lie `stride` reals apart, from the input's real `from` on. */
+static void stage_rows(Real *restrict to, int64_t from, int64_t stride, int64_t rows,
                        const Staging *staging) {
     const Geometry *geometry = staging->geometry;
     const Axis *axis = &geometry->axis[X];
@@ -50,8 +52,16 @@ static void stage_rows(Real *restrict to, const Real *restrict from, int64_t str
     const Planes planes = staging->planes;
     const int64_t pitch = staging->tiling->axis[X].run, inside = run.end - run.begin;
     const int64_t apart = axis->input_stride * part_count(geometry->sum_dtype);
-    if (inside > 0) {
-        const Real *first = from + (run.start + run.begin * axis->step) * apart;
+    const void *input = staging->job->input;
+    const bool widens = geometry->input_dtype != geometry->sum_dtype;
+    const int64_t start = inside > 0 ? from + (run.start + run.begin * axis->step) * apart : 0;
+    if (inside > 0 && widens) {
+        for (int64_t y = 0; y < rows; y++)
+            for (int64_t plane = 0; plane < planes.count; plane++)
+                widen_row(to + plane * planes.pitch + y * pitch + run.begin, staging->job,
+                          start + y * stride + plane, apart * axis->step, inside);
+    } else if (inside > 0) {
+        const Real *first = (const Real *)input + start;
         if (apart * axis->step == 1 && planes.count == 1) {
             for (int64_t y = 0; y < rows; y++)
                 copy_reals(to + y * pitch + run.begin, first + y * stride, inside);
@@ -66,14 +76,18 @@ static void stage_rows(Real *restrict to, const Real *restrict from, int64_t str
         const int64_t index =
             extended_index(run.start + x * axis->step, axis->input, geometry->boundary);
         for (int64_t plane = 0; plane < planes.count; plane++)
-            for (int64_t y = 0; y < rows; y++)
+            for (int64_t y = 0; y < rows; y++) {
+                const int64_t at = from + plane + y * stride + index * apart;
                 to[plane * planes.pitch + y * pitch + x] =
-                    index < 0 ? staging->fill : from[plane + y * stride + index * apart];
+                    index < 0 ? staging->fill
+                    : widens  ? (Real)read_real(input, geometry->input_dtype, at)
+                              : ((const Real *)input)[at];
+            }
     }
 }
 
-/* Stages one item's share of a box for each plane, from the maps that start at `map`. */
-static void stage_maps(Real *to, const Real *map, const Staging *staging) {
+/* Stages one item's share of a box for each plane, from the maps that start at the real `map`. */
+static void stage_maps(Real *to, int64_t map, const Staging *staging) {
     const Geometry *geometry = staging->geometry;
     const Axis *axis = geometry->axis;
     const Run *run = staging->run;
@@ -108,7 +122,7 @@ static void stage_phase(Real *staged, const Job *job, const Tile *tile, Staging 
                 staging->fill = (Real)geometry->fill[part];
                 stage_maps(staged + (part * inputs + input) * staging->planes.pitch +
                                box_index(staging->tiling, item, 0, 0, 0),
-                           (const Real *)job->input + offset * parts + part, staging);
+                           offset * parts + part, staging);
             }
         }
     }
@@ -117,7 +131,8 @@ static void stage_phase(Real *staged, const Job *job, const Tile *tile, Staging 
 static void stage_tile(Real *staged, const Job *job, const Tiling *tiling, const Tile *tile) {
     const Geometry *geometry = job->geometry;
     const int64_t phases = phase_count(tiling), inputs = tile->groups * geometry->input_channels;
-    Staging staging = {.geometry = geometry,
+    Staging staging = {.job = job,
+                       .geometry = geometry,
                        .tiling = tiling,
                        .planes = {inputs_adjoin(geometry) ? inputs : 1, phases * tiling->box}};
     for (int64_t phase = 0; phase < phases; phase++) {
@@ -126,6 +141,19 @@ static void stage_tile(Real *staged, const Job *job, const Tiling *tiling, const
                 run_along(&geometry->axis[along], &tiling->axis[along], tile->first[along],
                           tile->outputs[along], rest % tiling->axis[along].phases);
         stage_phase(staged + phase * tiling->box, job, tile, &staging);
+    }
+}
+
+/* `first` and `stride` count the output's reals. */
+SPECIALISED void store_row(const Job *job, int64_t first, int64_t stride, const Real *from,
+                           Planes planes, int64_t width) {
+    if (job->geometry->output_dtype != job->geometry->sum_dtype) {
+        for (int64_t plane = 0; plane < planes.count; plane++)
+            narrow_row(job, first + plane, stride, from + plane * planes.pitch, width);
+    } else if (stride == 1 && planes.count == 1) {
+        copy_reals((Real *)job->output + first, from, width);
+    } else {
+        interleave((Real *)job->output + first, stride, from, planes, width);
     }
 }
 
@@ -140,15 +168,11 @@ static void store_planes(const Real *sums, Planes planes, const Job *job, const 
     for (int64_t item = 0; item < tile->items; item++) {
         for (int64_t z = 0; z < tile->outputs[Z]; z++) {
             const Real *from = sums + box_index(tiling, item, z, 0, 0);
-            Real *to = (Real *)job->output +
-                       parts * output_offset(geometry, tile->first_item + item, channel,
-                                             tile->first[Z] + z, tile->first[Y], tile->first[X]);
-            for (int64_t y = 0; y < height; y++) {
-                if (stride == 1 && planes.count == 1)
-                    copy_reals(to + y * row_stride, from + y * pitch, width);
-                else
-                    interleave(to + y * row_stride, stride, from + y * pitch, planes, width);
-            }
+            const int64_t first =
+                parts * output_offset(geometry, tile->first_item + item, channel,
+                                      tile->first[Z] + z, tile->first[Y], tile->first[X]);
+            for (int64_t y = 0; y < height; y++)
+                store_row(job, first + y * row_stride, stride, from + y * pitch, planes, width);
         }
     }
 }

@@ -103,11 +103,12 @@ static inline Region output_region(const Geometry *geometry, const Tile *tile) {
 static inline Prefetch plan_prefetch(uintptr_t *lines, const Job *job, const Tiling *tiling,
                                      const Tile *tile, int64_t columns) {
     const Geometry *geometry = job->geometry;
-    const int64_t bytes = element_bytes(geometry->input_dtype);
     const uintptr_t *limit = lines + tiling->prefetched_lines;
     Prefetch prefetch = {lines, lines, 0};
-    list_lines(&prefetch, limit, job->input, bytes, sample_region(geometry, tile));
-    list_lines(&prefetch, limit, job->output, bytes, output_region(geometry, tile));
+    list_lines(&prefetch, limit, job->input, element_bytes(geometry->input_dtype),
+               sample_region(geometry, tile));
+    list_lines(&prefetch, limit, job->output, element_bytes(geometry->output_dtype),
+               output_region(geometry, tile));
     prefetch.at_once = divide_up(prefetch.end - lines, columns);
     return prefetch;
 }

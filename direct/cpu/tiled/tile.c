@@ -3,6 +3,7 @@
 #include "direct/cpu/tiled/prefetch.h"
 #include "direct/cpu/tiled/sums.h"
 #include "direct/cpu/tiled/tables.h"
+#include "direct/cpu/tiled/zero_taps.h"
 #include "runtime/threads/workers.h"
 
 #include <stdatomic.h>
@@ -97,12 +98,18 @@ static void sum_into_output(const Work *work, Scratch *scratch, const Tile *tile
 static void sum_into_scratch(const Work *work, Scratch *scratch, const Tile *tile, int64_t channel,
                              int64_t slot) {
     const Tiling *tiling = work->tiling;
-    for (int64_t part = 0; part < part_count(work->job->geometry->sum_dtype); part++) {
+    const Geometry *geometry = work->job->geometry;
+    for (int64_t part = 0; part < part_count(geometry->sum_dtype); part++) {
         Summation summation = summation_for(work, scratch, tile, channel, part);
         summation.results = scratch->sums + (part * tiling->held_channels + slot) * tiling->box;
         summation.result_stride =
             tiling->stacking == STACK_CHANNELS ? tiling->box : summation.sample_stride;
         sum_tile(work, scratch, &summation, scratch->stacks.sources);
+        if (skips_zero_taps_itself(geometry) &&
+            has_zero(summation.taps, stack_channels(tiling) * term_count(geometry)) &&
+            workers_poll(work->job->workers, 0))
+            skip_zero_taps(&summation, scratch->stacks.sources, scratch->stacks.count,
+                           tiling->stacking != STACK_CHANNELS);
     }
 }
 

@@ -291,13 +291,22 @@ static olaconv_status run(const Job *job) {
     return OLACONV_OK;
 }
 
+/* The copies convert real types but the halves, and the registers add a bias and rectify. */
+static bool takes(const Geometry *geometry) {
+    const bool converts = !is_complex(geometry->sum_dtype) && !is_half(geometry->input_dtype) &&
+                          !is_half(geometry->output_dtype) && !geometry->quantisation.is_present &&
+                          !geometry->skips_padding;
+    return (has_one_dtype(geometry) || converts) && !geometry->epilogue.pooling;
+}
+
 const Solver cpu_tiled_solver = {
     .name = "cpu-tiled",
     .summary = "stages a tile of the input and sums it in vector registers",
     .backend = OLACONV_BACKEND_CPU,
     .algorithm = OLACONV_ALGORITHM_DIRECT,
-    .takes = has_one_dtype_and_no_pooling,
+    .takes = takes,
     .propose = propose,
     .prepare_filter = prepare_real_taps,
     .run = run,
+    .features = FEATURE_MIXED_TYPES | FEATURE_SKIPPED_TERMS,
 };

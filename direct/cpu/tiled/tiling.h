@@ -128,10 +128,15 @@ static inline bool outputs_adjoin(const Geometry *geometry) {
     return !is_complex(geometry->sum_dtype) && geometry->output_channel_stride == 1;
 }
 
+static inline bool skips_zero_taps_itself(const Geometry *geometry) {
+    return geometry->skips_zero_taps && (features_of(geometry) & FEATURE_SKIPPED_TERMS);
+}
+
 /* Sums go from registers to the output, or else wait in the workspace for a copy. */
 static inline bool can_store_stacks(const Geometry *geometry, const Tiling *tiling,
                                     const int64_t outputs[AXES]) {
     return !tiling->is_flat && !is_complex(geometry->sum_dtype) &&
+           geometry->output_dtype == geometry->sum_dtype && !skips_zero_taps_itself(geometry) &&
            geometry->axis[X].output_stride == 1 && outputs[X] >= tiling->axis[X].least &&
            outputs[Y] >= tiling->axis[Y].least;
 }

@@ -86,8 +86,8 @@ static inline void write_run(const Job *job, SumRun place, ReadSums read_sums) {
             read_sums(job, &place, results);
             activate(job, &place, results);
         }
-        write_reals(job->output, geometry->output_dtype, offset * parts + place.part,
-                    geometry->axis[X].output_stride * parts, results, place.count);
+        write_outputs(job, offset * parts + place.part, geometry->axis[X].output_stride * parts,
+                      results, place.count);
     }
 }
 

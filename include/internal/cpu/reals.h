@@ -9,28 +9,25 @@ static inline int64_t part_count(olaconv_dtype dtype) {
     return is_complex(dtype) ? 2 : 1;
 }
 
-/* `index` counts reals, not elements. */
-static inline double read_real(const void *data, olaconv_dtype dtype, int64_t index) {
-    return is_double(dtype) ? ((const double *)data)[index] : read_float(data, dtype, index);
-}
-
-static inline void write_real(void *data, olaconv_dtype dtype, int64_t index, double value) {
-    if (is_double(dtype))
-        ((double *)data)[index] = value;
-    else
-        write_float(data, dtype, index, (float)value);
-}
-
-/* These two move the reals at `first`, `first + stride` and so on. The commonest type has a loop of
- * its own, which a compiler vectorises. */
+/* These two move the reals at `first`, `first + stride` and so on. The commonest types have loops
+ * of their own, which a compiler vectorises. */
 static inline void read_reals(const void *data, olaconv_dtype dtype, int64_t first, int64_t stride,
                               double *values, int64_t count) {
     if (dtype == OLACONV_F32 && stride == 1) {
         for (int64_t i = 0; i < count; i++)
             values[i] = ((const float *)data)[first + i];
+    } else if (is_double(dtype)) {
+        for (int64_t i = 0; i < count; i++)
+            values[i] = ((const double *)data)[first + i * stride];
     } else if (real_bytes(dtype) == sizeof(float)) {
         for (int64_t i = 0; i < count; i++)
             values[i] = ((const float *)data)[first + i * stride];
+    } else if (dtype == OLACONV_U8) {
+        for (int64_t i = 0; i < count; i++)
+            values[i] = ((const uint8_t *)data)[first + i * stride];
+    } else if (dtype == OLACONV_U16) {
+        for (int64_t i = 0; i < count; i++)
+            values[i] = ((const uint16_t *)data)[first + i * stride];
     } else {
         for (int64_t i = 0; i < count; i++)
             values[i] = read_real(data, dtype, first + i * stride);
@@ -42,9 +39,29 @@ static inline void write_reals(void *data, olaconv_dtype dtype, int64_t first, i
     if (dtype == OLACONV_F32 && stride == 1) {
         for (int64_t i = 0; i < count; i++)
             ((float *)data)[first + i] = (float)values[i];
+    } else if (is_double(dtype)) {
+        for (int64_t i = 0; i < count; i++)
+            ((double *)data)[first + i * stride] = values[i];
     } else {
         for (int64_t i = 0; i < count; i++)
             write_real(data, dtype, first + i * stride, values[i]);
+    }
+}
+
+/* The same, to the output's type by the problem's rule. */
+static inline void write_outputs(const Job *job, int64_t first, int64_t stride,
+                                 const double *values, int64_t count) {
+    const olaconv_dtype dtype = job->geometry->output_dtype;
+    const Rounding rounding = rounding_of(job->geometry);
+    void *output = job->output;
+    if (!is_integer(dtype)) {
+        write_reals(output, dtype, first, stride, values, count);
+    } else if (real_bytes(dtype) == 1) {
+        for (int64_t i = 0; i < count; i++)
+            ((uint8_t *)output)[first + i * stride] = (uint8_t)whole_bits(values[i], rounding);
+    } else {
+        for (int64_t i = 0; i < count; i++)
+            ((uint16_t *)output)[first + i * stride] = (uint16_t)whole_bits(values[i], rounding);
     }
 }
 

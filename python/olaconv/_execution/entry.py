@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from .. import _olaconv
-from .._problem.dtypes import ITEM_SIZES, sum_dtype
+from .._problem.dtypes import ITEM_SIZES
 from .._problem.structs import Problem
 from .plans import packed_bytes, plan_bytes
 
@@ -37,9 +37,9 @@ class CacheEntry:
         self.lock.acquire()
 
         # The gaps in strided weights are compared too, so widely spaced ones are not compared.
-        self.span = problem.filter.span()
-        self.compares = not problem.on_gpu and len(self.span) <= 4 * packed_bytes(problem.filter)
-        bias_item = ITEM_SIZES[sum_dtype(problem.input.dtype)]
+        self.span = problem.values.span()
+        self.compares = not problem.on_gpu and len(self.span) <= 4 * packed_bytes(problem.values)
+        bias_item = ITEM_SIZES[problem.sum_dtype]
         self.bias_bytes = problem.has_bias * problem.filter.shape[0] * bias_item
 
         # These go by the weights' fingerprint, and the dictionaries have the oldest first.

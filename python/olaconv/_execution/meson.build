@@ -5,6 +5,7 @@ subpackage_sources = files(
   'jobs.py',
   'options.py',
   'plans.py',
+  'separating.py',
   'threads.py',
 )
 foreach source : subpackage_sources

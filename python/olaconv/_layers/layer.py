@@ -19,14 +19,14 @@ class Layer(NamedTuple):
         return (*self.shape[:axis], *self.shape[axis + 1 :], self.shape[axis])
 
     def empty_output(self, framework: Framework) -> Array:
-        dtype, axis = self.problem.input.dtype, self.channel_axis
+        dtype, axis = self.problem.output.dtype, self.channel_axis
         if axis is None:
             return framework.empty(self.shape, dtype)
         return framework.module.moveaxis(framework.empty(self._stored_shape(axis), dtype), -1, axis)
 
     def output_tensor(self) -> Tensor:
         """Describes what empty_output returns."""
-        dtype, axis = self.problem.input.dtype, self.channel_axis
+        dtype, axis = self.problem.output.dtype, self.channel_axis
         if axis is None:
             return packed(dtype, self.shape)
         *others, channels = packed(dtype, self._stored_shape(axis)).strides
@@ -49,7 +49,7 @@ def make_layer(problem: Problem, mode: str | None, has_channels: bool) -> Layer:
         )
     missing_axes = (0,) * (len(x.shape) == unbatched) + (1,) * (not has_channels)
     x, w = x.with_unit_axes(missing_axes), w.with_unit_axes(() if has_channels else (0, 1))
-    problem = problem._replace(input=x, filter=w, output=x)
+    problem = problem._replace(input=x, filter=w, output=x._replace(dtype=problem.output.dtype))
     before, after, shape = _olaconv.output_geometry(problem, mode)
 
     # Interleaved channels stay interleaved.

@@ -10,6 +10,7 @@ INTEGERS = frozenset(
 HALVES = frozenset(["float16", "bfloat16"])
 COMPLEX = frozenset(["complex64", "complex128"])
 FLOATING = HALVES | COMPLEX | {"float32", "float64"}  # what the library computes in
+SAMPLES = frozenset(["uint8", "int8", "uint16", "int16"])  # the integers that it loads and stores
 NUMPY_DTYPES = (INTEGERS | FLOATING) - {"bfloat16"}
 ITEM_SIZES = {"bfloat16": 2} | {name: np.dtype(name).itemsize for name in NUMPY_DTYPES}
 

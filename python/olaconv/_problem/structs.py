@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from .dtypes import ITEM_SIZES
+from .dtypes import COMPLEX, ITEM_SIZES
 
 Shape = tuple[int, ...]
 
@@ -56,6 +56,26 @@ class Problem(NamedTuple):
     pool_window: Shape = ()
     pool_step: Shape = ()
     skip_padding: bool = False
+    upsampling: Shape = ()
+    separable: bool = False
+    rounding: str = "nearest"
+    missing: float | None = None  # NaN, or a sample that is left out as well as NaN
+
+    @property
+    def values(self) -> Tensor:
+        """The weights as they are stored: the filter, or its factors one after another."""
+        if not self.separable:
+            return self.filter
+        dtype, shape, _ = self.filter
+        return packed(dtype, (*shape[:2], sum(shape[2:])))
+
+    @property
+    def sum_dtype(self) -> str:
+        """Which is the bias's too."""
+        is_double = self.filter.dtype in ("float64", "complex128")
+        if self.input.dtype in COMPLEX:
+            return "complex128" if is_double else "complex64"
+        return "float64" if is_double else "float32"
 
 
 class StreamingProblem(NamedTuple):

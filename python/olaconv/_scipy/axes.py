@@ -10,7 +10,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .._problem.dtypes import ITEM_SIZES
+from .._problem.dtypes import INTEGERS, ITEM_SIZES
 from .._problem.structs import MAX_AXES, Problem, Shape, Tensor
 
 _SMALL_ITEM = 128  # a batch item with fewer outputs than this does not fill a kernel's tiles
@@ -52,13 +52,14 @@ class Collapsed(NamedTuple):
 
     def offsets(self) -> Iterator[tuple[int, int, int]]:
         """In bytes, into the input, the weights and the output, for each run of the problem."""
-        data, tap = ITEM_SIZES[self.problem.input.dtype], ITEM_SIZES[self.problem.filter.dtype]
+        tensors = self.problem.input, self.problem.filter, self.problem.output
+        data, tap, result = (ITEM_SIZES[tensor.dtype] for tensor in tensors)
         for indices in itertools.product(*(range(axis.length) for axis in self.loops)):
             x, w, y = self.start
             for i, axis in zip(indices, self.loops, strict=True):
                 x += i * axis.x_stride * data
                 w += i * axis.w_stride * tap
-                y += i * axis.y_stride * data
+                y += i * axis.y_stride * result
             yield x, w, y
 
 
@@ -148,5 +149,6 @@ def collapse_axes(
         conjugate=convolution.conjugate,
         skip_zero_taps=convolution.skip_zero_taps,
         skip_padding=convolution.skip_padding,
+        rounding="truncate" if y.dtype in INTEGERS else "nearest",
     )
     return Collapsed(problem, start, batches[room + 1 :] + channels[1:])

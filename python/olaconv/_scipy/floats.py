@@ -2,9 +2,10 @@
 
 import math
 from functools import partial
+from typing import NamedTuple
 
-from .._execution.cache import CachedConvolution
 from .._execution.jobs import Job, memoised
+from .._execution.separating import convolution_for
 from .._frameworks.base import Array, Framework, Signature
 from .._problem.dtypes import COMPLEX, INTEGERS, filter_dtype
 from .._problem.structs import Options, packed
@@ -15,18 +16,27 @@ from .axes import Convolution, collapse_axes
 _MOST_PRODUCTS_FORCED_DIRECT = 2048
 
 
+class Types(NamedTuple):
+    """Those that the library is given. The sums are as precise as the weights."""
+
+    x: str
+    w: str
+    y: str
+
+
 @memoised
 def _job(
     framework: Framework,
     convolution: Convolution,
     x_signature: Signature,
     w_signature: Signature,
+    dtype: str,
     options: Options,
     direct: bool,
 ) -> Job:
-    """For operands that have the library's types already."""
+    """For operands that have the library's types already, and a result of `dtype`."""
     data, weights = framework.tensor_from(x_signature), framework.tensor_from(w_signature)
-    shape, dtype, address = convolution.shape, data.dtype, framework.address
+    shape, address = convolution.shape, framework.address
     collapsed = collapse_axes(
         convolution, data, weights, packed(dtype, shape), framework.gpu is not None
     )
@@ -37,7 +47,7 @@ def _job(
     options = options._replace(
         algorithm="direct" if direct else options.algorithm, non_finite=convolution.non_finite
     )
-    cached = CachedConvolution(framework, collapsed.problem, options)
+    cached = convolution_for(framework, collapsed.problem, options)
 
     def job(x: Array, w: Array, y: Array = None) -> Array:
         if y is None:
@@ -52,36 +62,40 @@ def _job(
     return job
 
 
-def convolve(
+def convolve_in(
     framework: Framework,
     convolution: Convolution,
-    dtype: str,
+    types: Types,
     direct: bool,
     options: Options,
     x: Array,
     w: Array,
     y: Array = None,
 ) -> Array:
-    """Computes in `dtype`. An output that is given is contiguous and apart from the operands."""
-    x = framework.cast(x, dtype)
-    w = framework.cast(w, filter_dtype(dtype, framework.names[w.dtype]))
-    signature = framework.signature
-    return _job(framework, convolution, signature(x), signature(w), options, direct)(x, w, y)
+    """An output that is given is contiguous and apart from the operands."""
+    x, w = framework.cast(x, types.x), framework.cast(w, types.w)
+    signatures = framework.signature(x), framework.signature(w)
+    return _job(framework, convolution, *signatures, types.y, options, direct)(x, w, y)
 
 
-def make_job(
+def job_in(
     framework: Framework,
     convolution: Convolution,
-    dtype: str,
+    types: Types,
     direct: bool,
     x: Signature,
     w: Signature,
     options: Options,
 ) -> Job:
-    """A job that does as `convolve` does, and skips its conversions if none is needed."""
-    if (x[0], w[0]) == (dtype, filter_dtype(dtype, w[0])):
-        return _job(framework, convolution, x, w, options, direct)
-    return partial(convolve, framework, convolution, dtype, direct, options)
+    """A job that does as `convolve_in` does, and skips its conversions if none is needed."""
+    if (x[0], w[0]) == (types.x, types.w):
+        return _job(framework, convolution, x, w, types.y, options, direct)
+    return partial(convolve_in, framework, convolution, types, direct, options)
+
+
+def all_in(dtype: str, w_dtype: str) -> Types:
+    """For computing in one type."""
+    return Types(dtype, filter_dtype(dtype, w_dtype), dtype)
 
 
 def reverse(framework: Framework, w: Array, conjugates: bool) -> Array:

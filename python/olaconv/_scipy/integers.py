@@ -106,7 +106,8 @@ def convolve(
     def exactly(x: Array, w: Array, fill: int) -> Array:
         # The bounds below keep a bare FFT within a half of every sum.
         filled = convolution._replace(fill=float(fill), non_finite="spread")
-        y = floats.convolve(framework, filled, "float64", direct, options, x, w)
+        types = floats.all_in("float64", "float64")
+        y = floats.convolve_in(framework, filled, types, direct, options, x, w)
         return framework.module.round(y, out=y)
 
     x_dtype, w_dtype = framework.names[x.dtype], framework.names[w.dtype]

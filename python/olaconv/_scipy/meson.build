@@ -1,6 +1,7 @@
 subpackage_sources = files(
   '__init__.py',
   'axes.py',
+  'casting.py',
   'floats.py',
   'integers.py',
   'modes.py',

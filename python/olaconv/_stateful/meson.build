@@ -2,6 +2,7 @@ subpackage_sources = files(
   '__init__.py',
   'fork_lock.py',
   'layouts.py',
+  'operands.py',
   'plan.py',
   'streaming.py',
 )

@@ -22,14 +22,14 @@ from .._layers.arguments import (
     as_bias,
     as_weights,
     at_least,
-    data_dtype,
     per_axis,
     pool_settings,
 )
 from .._layers.layer import make_layer
-from .._problem.dtypes import COMPLEX, promote, sum_dtype
-from .._problem.structs import MAX_AXES, Problem, Shape, Tensor
+from .._problem.dtypes import COMPLEX, promote
+from .._problem.structs import MAX_AXES, Problem, Shape, Tensor, packed
 from .layouts import Layout, Layouts
+from .operands import Weights, gather_weights, plan_types
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -47,7 +47,13 @@ class Plan:
 
     `mode` is "full", "valid", "same", "causal", or the pads: a `(before, after)` for each axis,
     where a negative one crops. The result is complex if the data, the weights, the bias or the fill
-    is. The remaining keywords are those of `olaconv.options`.
+    is. `upsampling` moves the samples apart first, and with `stride` resamples. With
+    `separable=True` the weights are a sequence with a factor for each axis.
+
+    The data may be integers of 8 or 16 bits. The result has its type or else `output_dtype`, which
+    `rounding` reaches if that is an integer type. `sum_dtype="float64"` asks for float64 sums of
+    narrower data. `missing` is NaN, or a sample to leave out as well as NaN: each sum is then
+    divided by that of the taps that remain. The remaining keywords are those of `olaconv.options`.
 
     Threads and CUDA streams may share a plan. It pickles, and is planned afresh where it arrives.
     """
@@ -55,7 +61,7 @@ class Plan:
     def __init__(
         self,
         example: Array,
-        weights: ArrayLike,
+        weights: Weights,
         *,
         operation: Literal["convolve", "correlate"],
         mode: Literal["full", "valid", "same", "causal"] | Iterable[tuple[int, int]],
@@ -73,31 +79,45 @@ class Plan:
         pool_stride: PerAxis | None = None,
         non_finite: Literal["auto", "spread", "contain"] = "auto",
         skip_zero_taps: bool = False,
+        upsampling: PerAxis = 1,
+        separable: bool = False,
+        output_dtype: Any = None,
+        sum_dtype: Any = None,
+        rounding: Literal["nearest", "truncate"] = "nearest",
+        missing: float | None = None,
         **options: Unpack[OptionValues],
     ) -> None:
         framework = framework_of(example)
         with relaxed_capture_mode(framework.gpu):
             x = framework.as_array(example)
             framework.refuse_capture("make a Plan")
-            dtype = data_dtype(framework.names[x.dtype])
-            given = [to_framework(framework, each) for each in (weights, bias) if each is not None]
-            if complex(fill).imag or any(framework.names[each.dtype] in COMPLEX for each in given):
-                dtype = promote(sum_dtype(dtype), "complex64")
-            w = framework.copy(as_weights(framework, given[0], dtype))
-        axes = w.ndim - 2 * bool(channels)
-        if not 1 <= axes <= MAX_AXES:
-            raise ValueError(
-                f"the weights have the shape {tuple(w.shape)}; they must have "
-                f"{'two axes of channels and ' if channels else ''}one to three axes of taps"
+            w, shape = gather_weights(framework, weights, bool(separable))
+            given = [w] if bias is None else [w, to_framework(framework, bias)]
+            self._types = plan_types(
+                framework.names[x.dtype],
+                None if output_dtype is None else framework.name_of(output_dtype),
+                None if sum_dtype is None else framework.name_of(sum_dtype),
+                bool(complex(fill).imag)
+                or any(framework.names[each.dtype] in COMPLEX for each in given),
+                bool(separable),
             )
+            w = framework.copy(as_weights(framework, w, self._types.working))
+        self._filter_shape, axes = shape, len(shape) - 2 * bool(channels)
+        if not 1 <= axes <= MAX_AXES or (separable and w.ndim != 1 + 2 * bool(channels)):
+            raise ValueError(
+                f"the weights have the shape {shape}; they must have "
+                f"{'two axes of channels and ' if channels else ''}one to three axes of taps"
+                f"{', each in a factor of its own' if separable else ''}"
+            )
+        filter = packed(framework.names[w.dtype], shape) if separable else framework.tensor(w)
         before, after = ((), ()) if isinstance(mode, str) else _pads(mode, axes)
         pool_window, pool_step = pool_settings(pooling, pool_size, pool_stride, axes)
         self._input = framework.tensor(x)
         problem = Problem(
             operation,
-            self._input._replace(dtype=dtype),
-            framework.tensor(w),
-            self._input._replace(dtype=dtype),
+            self._input._replace(dtype=self._types.input),
+            filter,
+            self._input._replace(dtype=self._types.output),
             framework.gpu is not None,
             at_least(1, "groups", groups),
             per_axis("stride", stride, axes),
@@ -113,6 +133,10 @@ class Plan:
             pooling,
             pool_window,
             pool_step,
+            upsampling=per_axis("upsampling", upsampling, axes),
+            separable=bool(separable),
+            rounding=rounding,
+            missing=None if missing is None else float(missing),
         )
         self._layer = make_layer(problem, mode if isinstance(mode, str) else None, bool(channels))
         self._output = self._layer.output_tensor()
@@ -150,7 +174,7 @@ class Plan:
     def _execute(
         self, layouts: Layouts, framework: Framework, x: Array, y: Array, is_reentrant: bool
     ) -> Array:
-        x = framework.cast(x, self._output.dtype)
+        x = framework.cast(x, self._types.input)
         output = self._output if y is None else framework.tensor(y)
         if is_reentrant:  # the library's plan is busy, so this call gets a temporary one
             layout = self._new_layout(layouts, framework.tensor(x), output)
@@ -165,14 +189,14 @@ class Plan:
         execute(framework, layout.plan, layout.prepared, address(x), address(y), stream)
         return y
 
-    def update(self, weights: ArrayLike | None = None, bias: ArrayLike | None = None) -> None:
+    def update(self, weights: Weights | None = None, bias: ArrayLike | None = None) -> None:
         """Replaces what is given, on the current stream. No other thread may be using the plan.
 
         From a signal handler, it applies to the calls after the one that was interrupted.
         """
         self._layouts.framework.call(self._update, weights, bias)
 
-    def _update(self, weights: ArrayLike | None, bias: ArrayLike | None) -> None:
+    def _update(self, weights: Weights | None, bias: ArrayLike | None) -> None:
         old = self._current_layouts()
         if bias is not None and old.bias is None:
             raise ValueError("the plan was made without a bias")
@@ -220,14 +244,14 @@ class Plan:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _layouts=Layouts(*state["_layouts"]))
 
-    def _copy_weights(self, old: Layouts, weights: ArrayLike) -> Array:
+    def _copy_weights(self, old: Layouts, weights: Weights) -> Array:
         """With the shape and type of those that they replace."""
         framework = old.framework
-        w = framework.copy(as_weights(framework, weights, self._output.dtype))
-        if w.shape != old.weights.shape:
+        w, shape = gather_weights(framework, weights, self._layer.problem.separable)
+        w = framework.copy(as_weights(framework, w, self._types.working))
+        if shape != self._filter_shape or w.shape != old.weights.shape:
             raise ValueError(
-                f"the weights have the shape {tuple(w.shape)}; "
-                f"the plan is for {tuple(old.weights.shape)}"
+                f"the weights have the shape {shape}; the plan is for {self._filter_shape}"
             )
         planned, given = self._layer.problem.filter.dtype, framework.names[w.dtype]
         if given != planned and promote(given, planned) != planned:
@@ -236,7 +260,7 @@ class Plan:
 
     def _copy_bias(self, framework: Framework, bias: ArrayLike) -> Array:
         channels = self._layer.problem.filter.shape[0]
-        return framework.copy(as_bias(framework, bias, self._output.dtype, channels))
+        return framework.copy(as_bias(framework, bias, self._types.working, channels))
 
     def _current_layouts(self) -> Layouts:
         layouts = self._layouts
@@ -258,7 +282,7 @@ class Plan:
         return layout
 
     def _for_example(self) -> _olaconv.Plan:
-        layouts, x = self._current_layouts(), self._input._replace(dtype=self._output.dtype)
+        layouts, x = self._current_layouts(), self._input._replace(dtype=self._types.input)
         return self._layout_for(layouts, layouts.framework, x, self._output).plan
 
 

@@ -71,6 +71,10 @@ static void append_problem(Writer *text, const olaconv_problem *problem) {
     append_unless(text, "pool step", problem->pool_step, axes, 1);
     append_word(text, problem->skip_zero_taps ? "skip zero taps" : NULL);
     append_word(text, problem->skip_padding ? "skip padding" : NULL);
+    append_unless(text, "upsampling", problem->upsampling, axes, 1);
+    append_word(text, problem->separable ? "separable" : NULL);
+    append_word(text, problem->rounding ? "truncate" : NULL);
+    append_word(text, problem->missing ? "missing" : NULL);
 }
 
 static void append_options(Writer *text, const olaconv_options *options, bool skips_zero_taps) {
