@@ -218,23 +218,24 @@ static inline HOST_DEVICE Rounding rounding_to(olaconv_dtype dtype, olaconv_roun
 /* Adding this rounds a value below 2^51 to a whole number, which is left in the sum's low bits. */
 #define WHOLE_CARRIER 0x1.8p52
 
-/* The result's low bits are those of the integer. It only selects, so that a loop vectorises. */
-static inline HOST_DEVICE uint32_t whole_bits(double value, Rounding rounding) {
-    double carried;
+/* The result's low bits are those of the integer. It selects by masks, since a compiler does not
+ * vectorise a loop that has arithmetic in a branch. */
+static inline HOST_DEVICE uint64_t whole_bits(double value, Rounding rounding) {
+    const double carried = value + WHOLE_CARRIER, size = fabs(value);
+    uint64_t nearest;
+    memcpy(&nearest, &carried, sizeof nearest);
     if (rounding.truncates) {
-        value = fabs(value) < 0x1p51 ? value : 0;
-        carried = value + WHOLE_CARRIER;
-        const double size = fabs(value), excess = fabs(carried - WHOLE_CARRIER) - size;
-        const double slack = rounding.tolerance * (size > rounding.floor ? size : rounding.floor);
-        carried -= copysign(excess > slack ? 1.0 : 0.0, value);
-    } else {
-        value = value == value ? value : 0;
-        value = value > rounding.lowest ? value : rounding.lowest;
-        carried = (value < rounding.highest ? value : rounding.highest) + WHOLE_CARRIER;
+        const double excess = fabs(carried - WHOLE_CARRIER) - size;
+        const uint64_t is_too_far = -(uint64_t)(excess > rounding.tolerance * size) &
+                                    -(uint64_t)(excess > rounding.tolerance * rounding.floor);
+        const uint64_t sign = -(uint64_t)(value < 0) | 1;
+        return (nearest - (is_too_far & sign)) & -(uint64_t)(size < 0x1p51);
     }
-    uint64_t bits;
-    memcpy(&bits, &carried, sizeof bits);
-    return (uint32_t)bits;
+    const uint64_t is_low = -(uint64_t)(value <= rounding.lowest);
+    const uint64_t is_high = -(uint64_t)(value >= rounding.highest);
+    const uint64_t is_between = -(uint64_t)(value > rounding.lowest) & ~is_high;
+    return (is_low & (uint64_t)(int64_t)rounding.lowest) | (is_between & nearest) |
+           (is_high & (uint64_t)(int64_t)rounding.highest);
 }
 
 /* The storer: a real of any type but e4m3 and i4. Only integers look at `rounding`. */

@@ -60,7 +60,9 @@ def test_integers_are_cast_as_in_scipy(kind: Kind, dtype: str, output: Any) -> N
         for cval in 0, -300.25:
             wide = scipy.ndimage.correlate(image, taps, "float64", "constant", cval)
             expected = wide.astype("int64") if "int" in (output or dtype) else wide
-            actual = ndimage.correlate(kind.array(image), kind.array(taps), output, "constant", cval)
+            actual = ndimage.correlate(
+                kind.array(image), kind.array(taps), output, "constant", cval
+            )
             assert_matches(kind.to_numpy(actual), expected.astype(output or dtype))
 
 
@@ -71,6 +73,13 @@ def test_zero_weights_hide_nan_from_float64_sums(algorithm: Any) -> None:
     cross = np.array([[0, 0.2, 0], [0.2, 0.2, 0.2], [0, 0.2, 0]])
     with olaconv.options(algorithm=algorithm):
         assert_matches(ndimage.convolve(image, cross), scipy.ndimage.convolve(image, cross))
+
+
+def test_fast_precision_sums_float32_in_float32() -> None:
+    image, taps = np.array([[2**24, 1, -(2**24)]], "float32"), np.array([[1, 1, 1 + 2.0**-30]])
+    assert ndimage.correlate(image, taps)[0, 1] == 1 - 2.0**-6
+    with olaconv.options(precision="fast", backend="cpu"):
+        assert ndimage.correlate(image, taps)[0, 1] in (0, 1)
 
 
 def test_a_stack_gets_no_wide_copy() -> None:
@@ -122,7 +131,9 @@ def test_a_plan_takes_factors(kind: Kind) -> None:
     random = np.random.default_rng(6)
     image, down, across = random.random((30, 40)), random.random(5), random.random(7)
     x, factors = kind.array(image), [kind.array(down), kind.array(across)]
-    plan = olaconv.Plan(x, factors, operation="convolve", mode="same", fill=2, separable=True)
+    plan = olaconv.Plan(
+        x, factors, operation="convolve", mode="same", fill=2, separable=True, effort="measure"
+    )
     expected = scipy.ndimage.convolve(image, np.outer(down, across), mode="constant", cval=2)
     assert_matches(kind.to_numpy(plan(x)), expected)
     plan.update([2 * factors[0], factors[1]])

@@ -20,6 +20,13 @@ static inline Reading reading_of(const Candidate *pass) {
     return (Reading)pass->parameters[0];
 }
 
+static inline bool meets_boundary(const Geometry *pass) {
+    bool meets = false;
+    for (int axis = 0; axis < AXES; axis++)
+        meets |= pass->axis[axis].pad != 0 || pass->axis[axis].output > pass->axis[axis].input;
+    return meets;
+}
+
 static inline HOST_DEVICE double unless_missing(Reading reading, const Missing *missing,
                                                 double sample) {
     return is_missing(missing, sample) ? 0 : reading == READ_PRESENCE ? 1 : sample;

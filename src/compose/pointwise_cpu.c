@@ -1,12 +1,24 @@
 /* A pointwise pass on the CPU, a run of results at a time. */
 #include "direct/cpu/results.h"
 #include "src/compose/passes.h"
+#include "src/compose/pointwise_rows.h"
+
+static bool suits_row_kernel(const Geometry *pass) {
+    const bool widens = pass->input_dtype != pass->sum_dtype;
+    const bool narrows = pass->output_dtype != pass->sum_dtype;
+    const int64_t sums_stride = widens ? pass->axis[X].output_stride : pass->axis[X].input_stride;
+    return widens != narrows && sums_stride == 1 && !has_epilogue(pass) && !meets_boundary(pass) &&
+           !is_complex(pass->sum_dtype) && !is_half(pass->input_dtype) &&
+           !is_half(pass->output_dtype);
+}
 
 static double pass_cycles(const Geometry *pass) {
     const double per_run = 50, per_sample = 1.2;
     const double per_narrow_read = is_half(pass->input_dtype) ? 4 : per_sample;
     const double per_narrow_write = real_bytes(pass->output_dtype) < 4 ? 4 : 0;
     const double results = (double)result_count(pass), sums = pooled_sums(pass);
+    if (suits_row_kernel(pass))
+        return results * (per_sample + 2 * per_run / (double)pass->axis[X].output);
     return (double)part_count(pass->sum_dtype) *
            ((double)result_run_count(pass) * per_run * (1 + sums / fmax(results, 1)) +
             sums * (pass->input_dtype != pass->sum_dtype ? per_narrow_read : per_sample) +
@@ -63,7 +75,12 @@ static void read_samples(const Job *job, const SumRun *run, double *samples) {
 }
 
 static olaconv_status run(const Job *job) {
-    write_results(job, read_samples, pass_cycles(job->geometry));
+    const double cycles = pass_cycles(job->geometry);
+    if (suits_row_kernel(job->geometry) && reading_of(job->candidate) == READ_SAMPLES)
+        row_kernels_for(job->candidate->instructions, job->geometry->sum_dtype)
+            ->convert(job, threads_repaid_by(cycles, MAX_THREADS));
+    else
+        write_results(job, read_samples, cycles);
     return OLACONV_OK;
 }
 

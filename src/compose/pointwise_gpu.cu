@@ -101,13 +101,10 @@ static __global__ void general_pass(const __grid_constant__ Numbering numbering,
 
 // The other two kernels read only the input itself, and convert only between halves and floats.
 static bool needs_general_pass(const Geometry *pass, Reading reading) {
-    bool meets_boundary = false;
-    for (const Axis &axis : pass->axis)
-        meets_boundary |= axis.pad != 0 || axis.output > axis.input;
     const auto is_usual = [&](olaconv_dtype dtype) {
         return !is_integer(dtype) && sum_dtype_of(dtype) == pass->sum_dtype;
     };
-    return meets_boundary || reading != READ_SAMPLES || !is_usual(pass->input_dtype) ||
+    return meets_boundary(pass) || reading != READ_SAMPLES || !is_usual(pass->input_dtype) ||
            !is_usual(pass->output_dtype);
 }
 

@@ -76,7 +76,8 @@ static const char *wanted_filter(const olaconv_problem *problem) {
         return NULL;
     if (is_double(data))
         return is_complex(data) ? "c128 or f64" : "f64";
-    if (filter == OLACONV_F32 || holds_codes(filter) || (filter == data && !is_integer(data)))
+    if (filter == OLACONV_F32 || holds_codes(filter) ||
+        (filter == data && (is_half(data) || is_complex(data))))
         return NULL;
     return is_complex(data) ? "c64, c128, f32, f64, i8, e4m3 or i4"
            : is_half(data)  ? "the input's type, f32, f64, i8, e4m3 or i4"

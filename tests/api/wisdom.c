@@ -196,5 +196,19 @@ Test(wisdom, keys_keep_their_form) {
                      "before 2x2, mirror, bias, relu, max pooling, window 2x2, pool step 2x2, "
                      "direct, strict, workspace 1000000, contain, once | cpu-"),
               "%s", text);
+
+    problem = problem_of((Shape){.dtype = OLACONV_U8,
+                                 .size = {20, 30},
+                                 .taps = {3, 5},
+                                 .upsampling = {1, 2},
+                                 .is_separable = true,
+                                 .layer.filter_dtype = OLACONV_F64});
+    problem.rounding = OLACONV_ROUNDING_TRUNCATE;
+    problem.missing = OLACONV_MISSING_NAN;
+    pick(&problem, &options);
+    text = text_of(options.wisdom);
+    cr_expect(strstr(text, " | u8 1x1x20x30 with f64 1x1x3x5 to u8 1x1x20x59, before 1x2, "
+                           "upsampling 1x2, separable, truncate, missing, direct, "),
+              "%s", text);
     olaconv_wisdom_destroy(options.wisdom);
 }

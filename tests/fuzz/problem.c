@@ -38,7 +38,7 @@ static olaconv_tensor take_tensor(Bytes *bytes, int rank) {
     int64_t shape[OLACONV_MAX_RANK];
     take_numbers(bytes, shape, OLACONV_MAX_RANK, 1);
     olaconv_tensor tensor =
-        olaconv_packed((olaconv_dtype)((take_byte(bytes) + 1) % 11), rank, shape);
+        olaconv_packed((olaconv_dtype)((take_byte(bytes) + 1) % 14), rank, shape);
     take_strides(bytes, &tensor);
     return tensor;
 }
@@ -51,7 +51,8 @@ static olaconv_problem take_problem(Bytes *bytes) {
     problem.filter = take_tensor(bytes, rank);
     problem.groups = take_number(bytes);
     int64_t *const arrays[] = {problem.step,      problem.dilation,    problem.pad_before,
-                               problem.pad_after, problem.pool_window, problem.pool_step};
+                               problem.pad_after, problem.pool_window, problem.pool_step,
+                               problem.upsampling};
     for (int i = 0; i < LENGTH_OF(arrays); i++)
         take_numbers(bytes, arrays[i], OLACONV_MAX_AXES, 0);
     problem.boundary = take_byte(bytes) % 6;
@@ -60,9 +61,13 @@ static olaconv_problem take_problem(Bytes *bytes) {
     problem.activation = take_byte(bytes) % 3;
     problem.pooling = take_byte(bytes) % 4;
     problem.input_zero_point = take_number(bytes);
+    problem.separable = take_byte(bytes) % 3;
+    problem.rounding = take_byte(bytes) % 3;
+    problem.missing = take_byte(bytes) % 4;
     const int mode = take_byte(bytes) % 6;
     (void)(mode ? olaconv_set_mode(&problem, (olaconv_mode)mode) : olaconv_set_output(&problem));
     take_strides(bytes, &problem.output);
+    problem.output.dtype += take_byte(bytes) % 13;
     return problem;
 }
 

@@ -3,9 +3,9 @@
 #ifndef OLACONV_DIRECT_CPU_TILED_COPY_H
 #define OLACONV_DIRECT_CPU_TILED_COPY_H
 
-#include "direct/cpu/tiled/convert.h"
 #include "direct/cpu/tiled/rows.h"
 #include "direct/cpu/tiled/tile.h"
+#include "internal/cpu/convert.h"
 
 /* How many of first, first + step, first + 2 * step ... are below `limit`; at most `count`. */
 static inline int64_t count_below(int64_t first, int64_t step, int64_t count, int64_t limit) {

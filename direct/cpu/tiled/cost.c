@@ -53,6 +53,13 @@ static double row_cycles(const Rates *rate, int64_t count, int64_t lanes, int64_
            (double)count * (is_shuffled ? rate->shuffled_real : CYCLES_PER_STRIDED_REAL);
 }
 
+static double converted_row_cycles(olaconv_dtype dtype, int64_t count, int64_t stride,
+                                   bool stores) {
+    const double per_row = 60, per_real = 0.5, per_rounding = 1.5;
+    return per_row + (double)count * ((stride == 1 ? per_real : CYCLES_PER_STRIDED_REAL) +
+                                      (stores && is_integer(dtype) ? per_rounding : 0));
+}
+
 static double staged_row_cycles(const Geometry *geometry, const Tiling *tiling, const Rates *rate,
                                 int64_t lanes) {
     const Axis *along_x = &geometry->axis[X];
@@ -61,7 +68,9 @@ static double staged_row_cycles(const Geometry *geometry, const Tiling *tiling, 
     const int64_t planes = inputs_adjoin(geometry) ? tiling->groups * geometry->input_channels : 1;
     const int64_t length = larger(axis[X].outputs, axis[X].least) + axis[X].halo;
     const double border = fmax((double)length - (double)along_x->input / (double)along_x->step, 0);
-    return row_cycles(rate, length, lanes, stride, planes, stride > 1 && stride <= 4) +
+    const bool widens = geometry->input_dtype != geometry->sum_dtype;
+    return (widens ? converted_row_cycles(geometry->input_dtype, length, stride, false)
+                   : row_cycles(rate, length, lanes, stride, planes, stride > 1 && stride <= 4)) +
            border * CYCLES_PER_BORDER_REAL + CYCLES_PER_MAP / (double)axis[Y].run;
 }
 
@@ -70,6 +79,9 @@ static double stored_row_cycles(const Geometry *geometry, const Tiling *tiling, 
     const int64_t parts = part_count(geometry->sum_dtype);
     const int64_t stride = geometry->axis[X].output_stride * parts;
     const int64_t planes = outputs_adjoin(geometry) ? tiling->held_channels : parts;
+    if (geometry->output_dtype != geometry->sum_dtype)
+        return (double)parts *
+               converted_row_cycles(geometry->output_dtype, tiling->axis[X].outputs, stride, true);
     return (double)parts *
            row_cycles(rate, tiling->axis[X].outputs, lanes, stride, planes, stride == planes);
 }

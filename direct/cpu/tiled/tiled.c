@@ -291,11 +291,12 @@ static olaconv_status run(const Job *job) {
     return OLACONV_OK;
 }
 
-/* The copies convert real types but the halves, and the registers add a bias and rectify. */
+/* The copies convert any types but the halves, and the registers add a bias and rectify. A complex
+ * tap is two real ones here, which could not be skipped together. */
 static bool takes(const Geometry *geometry) {
-    const bool converts = !is_complex(geometry->sum_dtype) && !is_half(geometry->input_dtype) &&
-                          !is_half(geometry->output_dtype) && !geometry->quantisation.is_present &&
-                          !geometry->skips_padding;
+    const bool converts = !is_half(geometry->input_dtype) && !is_half(geometry->output_dtype) &&
+                          !geometry->quantisation.is_present && !geometry->skips_padding &&
+                          !(geometry->skips_zero_taps && is_complex(geometry->tap_dtype));
     return (has_one_dtype(geometry) || converts) && !geometry->epilogue.pooling;
 }
 

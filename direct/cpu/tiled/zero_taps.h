@@ -20,7 +20,10 @@ SPECIALISED Mask nans_in(Vector values) {
 }
 
 SPECIALISED bool is_anywhere(Mask mask) {
-    return memcmp(&mask, &(Mask){0}, sizeof mask) != 0;
+    int64_t any = 0;
+    for (int lane = 0; lane < LANES; lane++)
+        any |= mask[lane];
+    return any != 0;
 }
 
 static Vector sum_without_zero_taps(const Summation *summation, int64_t source, int level,

@@ -13,6 +13,8 @@ from typing import NamedTuple
 from .._problem.dtypes import INTEGERS, ITEM_SIZES
 from .._problem.structs import MAX_AXES, Problem, Shape, Tensor
 
+_FEW_COLOURS = 16
+_WIDER = {("float32", "float64"), ("complex64", "float64")}  # data, and weights that widen it
 _SMALL_ITEM = 128  # a batch item with fewer outputs than this does not fill a kernel's tiles
 
 
@@ -113,12 +115,21 @@ def collapse_axes(
             "olaconv convolves along at most three axes"
         )
 
+    # The CPU converts a row at a time, so a few interleaved colours must not become its rows.
+    fastest = min((abs(axis.x_stride) for axis in spatial), default=0)
+    if not (on_gpu or channels) and (x.dtype in INTEGERS or (x.dtype, w.dtype) in _WIDER):
+        channels = [
+            axis
+            for axis in batches
+            if axis.length <= _FEW_COLOURS and 0 < abs(axis.x_stride) < fastest
+        ][:1]
+        batches = [axis for axis in batches if axis not in channels]
+
     # The kernels' inner loops run along spatial axes. So a batch axis with a smaller stride than
     # those is passed as a spatial axis with one tap, while there is room. The one with the largest
     # stride stays the batch, unless its items are small.
     room = MAX_AXES - len(spatial)
     kept = sorted(batches[: room + 1], key=lambda axis: abs(axis.x_stride))
-    fastest = min((abs(axis.x_stride) for axis in spatial), default=0)
     item = math.prod(axis.length for axis in spatial + kept[:-1])
     is_outer = bool(kept and spatial) and abs(kept[-1].x_stride) > fastest and item >= _SMALL_ITEM
     batch = kept.pop() if is_outer or len(kept) > room else _UNIT

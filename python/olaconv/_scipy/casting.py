@@ -2,7 +2,7 @@
 
 SciPy sums in float64 and casts each result. The library does both inside its kernels for the types
 that it loads and stores, so those need no wide copy. On a GPU, floats are summed in their own
-precision, since float64 costs far more there.
+precision, since float64 costs far more there; precision="fast" asks for that on the host.
 """
 
 import math
@@ -38,7 +38,8 @@ def make_job(
     options: Options,
 ) -> Job:
     """The job may use an output that it is given, or return another."""
-    types = _types_for(x[0], w[0], y_dtype, framework.gpu is not None)
+    widens_floats = framework.gpu is None and options.precision != "fast"
+    types = _types_for(x[0], w[0], y_dtype, widens_floats)
     # A GPU's FFT may give 4.99 for 5, which truncates to 4.
     direct = y_dtype in INTEGERS and (framework.gpu is not None or options.backend == "cuda")
     job = floats.job_in(framework, convolution, types, direct, x, w, options)
@@ -64,10 +65,10 @@ def make_job(
     return on_integers
 
 
-def _types_for(x_dtype: str, w_dtype: str, y_dtype: str, on_gpu: bool) -> floats.Types:
+def _types_for(x_dtype: str, w_dtype: str, y_dtype: str, widens_floats: bool) -> floats.Types:
     """An operand or a result that the library cannot load or store has the type of the sums."""
     sums = promote(floating(x_dtype), floating(y_dtype))
-    if not on_gpu and not {x_dtype, y_dtype} <= HALVES:
+    if widens_floats and not {x_dtype, y_dtype} <= HALVES:
         sums = promote(sums, "float64")
     is_complex = x_dtype in COMPLEX or w_dtype in COMPLEX
     if not is_complex:

@@ -109,14 +109,14 @@ class Plan:
                 f"{'two axes of channels and ' if channels else ''}one to three axes of taps"
                 f"{', each in a factor of its own' if separable else ''}"
             )
-        filter = packed(framework.names[w.dtype], shape) if separable else framework.tensor(w)
+        taps = packed(framework.names[w.dtype], shape) if separable else framework.tensor(w)
         before, after = ((), ()) if isinstance(mode, str) else _pads(mode, axes)
         pool_window, pool_step = pool_settings(pooling, pool_size, pool_stride, axes)
         self._input = framework.tensor(x)
         problem = Problem(
             operation,
             self._input._replace(dtype=self._types.input),
-            filter,
+            taps,
             self._input._replace(dtype=self._types.output),
             framework.gpu is not None,
             at_least(1, "groups", groups),
