@@ -4,12 +4,12 @@ common_sources += files('convert.c', 'pointwise_cpu.c', 'repair.c', 'repair_cpu.
 common_sources += files(
   'guard/double_fft.c',
   'guard/guard.c',
-  'guard/outliers.c',
+  'guard/ladder.c',
   'guard/patch.c',
   'guard/refine.c',
   'guard/split.c',
   'guard/summary.c',
 )
-cpu_kernel_sources += files('repair_cpu_sums.c')
+cpu_kernel_sources += files('guard/passes.c', 'repair_cpu_sums.c')
 kernel_sources += files('factors_gpu.cu')
 kernel_sources += files('pointwise_gpu.cu', 'repair_gpu.cu')

@@ -100,9 +100,26 @@ static inline void clear_vectors(Complex *vectors, int64_t count) {
         memset(vectors, 0, (size_t)count * sizeof *vectors);
 }
 
-static inline void add_patch_to_peak(const Block *block, const Patch *patch) {
+/* Along Y. With a guard it takes a few strips at a time, which the first cache holds for both the
+ * transform and the tally. */
+static void transform_patch(const Block *block, const Patch *patch, bool is_inverse) {
     const Scheme *scheme = block->work->scheme;
-    add_to_peak(block->peak, patch->data, patch->strips, scheme->strip_pitch, scheme->rows);
+    const int64_t pitch = scheme->strip_pitch;
+    const bool are_short = 4 * scheme->rows * (int64_t)sizeof(Complex) <= NEAR_CACHE_BYTES;
+    const int64_t at_once = !block->peak ? patch->strips : are_short ? 4 : 1;
+    Tally tally = {0};
+    for (int64_t first = 0; first < patch->strips; first += at_once) {
+        Complex *data = patch->data + first * pitch;
+        const Lines lines = {data, smaller(at_once, patch->strips - first), pitch, 1, block->ahead};
+        if (is_inverse)
+            transform_lines(block->work, Y, true, lines);
+        for (int64_t strip = 0; block->peak && strip < lines.count; strip++)
+            tally_run(&tally, block->peak, data + strip * pitch, scheme->rows);
+        if (!is_inverse)
+            transform_lines(block->work, Y, false, lines);
+    }
+    if (block->peak)
+        add_tally(block->peak, &tally);
 }
 
 static inline void start_patch(const void *context, int64_t index, int thread) {
@@ -110,20 +127,14 @@ static inline void start_patch(const void *context, int64_t index, int thread) {
     const Block *block = context;
     const Patch patch = patch_at(block, index);
     block->move(block->work, block->tensor, &patch);
-    add_patch_to_peak(block, &patch);
-    transform_lines(
-        block->work, Y, false,
-        (Lines){patch.data, patch.strips, block->work->scheme->strip_pitch, 1, block->ahead});
+    transform_patch(block, &patch, false);
 }
 
 static inline void finish_patch(const void *context, int64_t index, int thread) {
     (void)thread;
     const Block *block = context;
     const Patch patch = patch_at(block, index);
-    transform_lines(
-        block->work, Y, true,
-        (Lines){patch.data, patch.strips, block->work->scheme->strip_pitch, 1, block->ahead});
-    add_patch_to_peak(block, &patch);
+    transform_patch(block, &patch, true);
     block->move(block->work, block->tensor, &patch);
 }
 
@@ -143,7 +154,7 @@ static inline void finish_depth(const void *context, int64_t strip, int thread) 
     const Scheme *scheme = block->work->scheme;
     Complex *data = block->data + strip * scheme->strip_pitch;
     transform_lines(block->work, Z, true, (Lines){data, 1, 0, scheme->rows, block->ahead});
-    add_to_peak(block->peak, data + block->planes * scheme->rows, 1, 0,
+    add_to_peak(block->peak, data + block->planes * scheme->rows,
                 (scheme->planes - block->planes) * scheme->rows); /* what goes no further */
 }
 
@@ -212,7 +223,7 @@ static inline void start_band(const Block *block, int64_t band, Complex *line) {
 static inline void finish_band(const Block *block, int64_t band, Complex *line) {
     const Scheme *scheme = block->work->scheme;
     transform_lines(block->work, X, true, (Lines){line, 1, 0, 1, block->ahead});
-    add_to_peak(block->peak, line + block->strips * LANES, 1, 0,
+    add_to_peak(block->peak, line + block->strips * LANES,
                 scheme->columns - block->strips * LANES); /* what goes no further */
     clear_vectors(line + scheme->columns, block->strips * LANES - scheme->columns);
     if (scheme->is_folded)

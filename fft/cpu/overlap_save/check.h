@@ -2,16 +2,15 @@
  *
  * It looks for the cheapest lower bound on A that reaches the tile's threshold:
  *
- *     the output's own magnitude              nearly every output
+ *     the census of the tile's samples        noise and photographs, but for their edges
+ *     the output's own magnitude              nearly every other output
  *     the terms of the filter's largest taps  outputs that are small because their terms cancel
  *     more terms, one by one                  edges, and dark spots
  */
 #ifndef OLACONV_FFT_CPU_OVERLAP_SAVE_CHECK_H
 #define OLACONV_FFT_CPU_OVERLAP_SAVE_CHECK_H
 
-#include "fft/cpu/overlap_save/loading.h"
-#include "fft/cpu/overlap_save/storing.h"
-#include "fft/cpu/overlap_save/taps.h"
+#include "fft/cpu/overlap_save/census.h"
 #include "fft/cpu/overlap_save/terms.h"
 
 /* A task takes about this many outputs. Tasks depend on the tile alone, so that the marks are the
@@ -43,6 +42,7 @@ typedef struct Check {
     StoredTile stored;
     Verdict verdict;
     Real threshold;
+    Box cleared; /* by the census */
     TileTap taps[LARGEST_TAPS];
     int tap_count;
     int64_t begin[AXES], end[AXES]; /* the outputs that are in all of their ranges */
@@ -92,17 +92,38 @@ SPECIALISED Vector load_magnitudes(const Real *values, int64_t stride, bool has_
     return has_parts ? larger_lanes(first, magnitudes_of(load_spaced(values + 1, stride))) : first;
 }
 
+/* What is not finite says nothing of the finite terms. */
+static inline Mask lanes_reaching(Vector sizes, Real threshold) {
+    return (sizes >= threshold) & (sizes <= REAL_MAX);
+}
+
 static inline bool holds_vector(const int64_t begin[AXES], const int64_t end[AXES],
                                 const CheckedRow *row, int64_t x) {
     return row->z >= begin[Z] && row->z < end[Z] && row->y >= begin[Y] && row->y < end[Y] &&
            x >= begin[X] && x + LANES <= end[X];
 }
 
+/* An output is small if it has a finite part, and none that reaches the threshold. */
+SPECIALISED Mask small_lanes(const Real *sums, int64_t stride, bool has_parts, Real threshold) {
+    const Vector first = magnitudes_of(load_spaced(sums, stride));
+    if (!has_parts)
+        return first < threshold;
+    const Vector second = magnitudes_of(load_spaced(sums + 1, stride));
+    return ((first < threshold) | (second < threshold)) & ~lanes_reaching(first, threshold) &
+           ~lanes_reaching(second, threshold);
+}
+
+static inline bool is_small_sum(const Real *sum, int64_t last_part, Real threshold) {
+    const double first = isfinite(sum[0]) ? fabs(sum[0]) : -1;
+    const double second = isfinite(sum[last_part]) ? fabs(sum[last_part]) : -1;
+    return first < threshold && second < threshold && (first >= 0 || second >= 0);
+}
+
 /* Which of the outputs from x on are small, even with the terms of `taps` largest taps. */
 SPECIALISED Mask lanes_in_doubt(const Check *check, const CheckedRow *row, int64_t x, int taps,
                                 bool has_parts, int64_t sum_stride, int64_t sample_stride) {
     const Mask is_small =
-        load_magnitudes(row->sums + x * sum_stride, sum_stride, has_parts) < check->threshold;
+        small_lanes(row->sums + x * sum_stride, sum_stride, has_parts, check->threshold);
     const Real *input = check->stored.job->input;
     const int64_t offset =
         row->z * check->sample_stride[Z] + row->y * check->sample_stride[Y] + x * sample_stride;
@@ -116,7 +137,7 @@ SPECIALISED Mask lanes_in_doubt(const Check *check, const CheckedRow *row, int64
                 terms += tap->magnitude *
                          load_magnitudes(input + (tap->offset + offset), sample_stride, has_parts);
         }
-        in_doubt = is_small & (terms < check->threshold);
+        in_doubt = is_small & ~lanes_reaching(terms, check->threshold);
     }
     return in_doubt;
 }
@@ -132,7 +153,7 @@ static void clear_or_mark(const Check *check, const CheckedRow *row, int64_t x,
     const StoredTile *stored = &check->stored;
     Real *sum = row->sums + x * stored->destination->stride[X];
     const int64_t last_part = part_count(stored->work->geometry->sum_dtype) - 1;
-    if (!(larger_part(sum, last_part) < check->threshold))
+    if (!is_small_sum(sum, last_part, check->threshold))
         return;
     if (*allowance > 0) {
         int64_t position[AXES] = {row->z, row->y, x}, terms = TERMS_FOR_AN_OUTPUT;
@@ -145,7 +166,7 @@ static void clear_or_mark(const Check *check, const CheckedRow *row, int64_t x,
         if (is_clear)
             return;
     }
-    *sum = NAN;
+    *sum = real_of(MARK_BITS);
     note_marks(check);
 }
 
@@ -167,7 +188,7 @@ SPECIALISED void check_vectors(const Check *check, const CheckedRow *row, int64_
                            has_parts, sum_stride, sample_stride);
         if (!any_lane(in_doubt))
             continue;
-        if (*allowance <= 0 && sum_stride == 1) { /* all bits set is a NaN */
+        if (*allowance <= 0 && sum_stride == 1) { /* a mask's lane is a mark */
             store_vector(row->sums + x, (Vector)((Mask)load_vector(row->sums + x) | in_doubt));
             note_marks(check);
             continue;
@@ -191,6 +212,25 @@ static void check_row(const Check *check, const CheckedRow *row, int64_t *allowa
     }
 }
 
+/* What lies on either side of the cleared box, widened to a vector where the row allows. */
+static void check_beside_box(const Check *check, const CheckedRow *row, int64_t *allowance) {
+    const Box *box = &check->cleared;
+    CheckedRow before = *row, after = *row;
+    if (row->z >= box->begin[Z] && row->z < box->end[Z] && row->y >= box->begin[Y] &&
+        row->y < box->end[Y] && row->end - row->begin >= 2 * LANES) {
+        before.end = smaller(larger(box->begin[X], row->begin + LANES), row->end);
+        after.begin = larger(smaller(box->end[X], row->end - LANES), row->begin);
+    }
+    if (before.end > after.begin) {
+        check_row(check, row, allowance);
+        return;
+    }
+    if (box->begin[X] > row->begin)
+        check_row(check, &before, allowance);
+    if (box->end[X] < row->end)
+        check_row(check, &after, allowance);
+}
+
 /* By truncation, which does not depend on the caller's rounding mode. */
 static void round_reals(Real *values, int64_t stride, int64_t count) {
     for (int64_t i = 0; i < count; i++) {
@@ -202,10 +242,10 @@ static void round_reals(Real *values, int64_t stride, int64_t count) {
 static void give_verdict(const Check *check, const CheckedRow *row, int64_t *allowance) {
     const int64_t stride = check->stored.destination->stride[X];
     if (check->verdict == CLEAR_OR_MARK) {
-        check_row(check, row, allowance);
+        check_beside_box(check, row, allowance);
     } else if (check->verdict == MARK_ALL) {
         for (int64_t x = row->begin; x < row->end; x++)
-            row->sums[x * stride] = NAN;
+            row->sums[x * stride] = real_of(MARK_BITS);
     } else {
         for (int64_t part = 0; part < part_count(check->stored.work->geometry->sum_dtype); part++)
             round_reals(row->sums + row->begin * stride + part, stride, row->end - row->begin);
@@ -231,37 +271,60 @@ static void check_rows(const void *context, int64_t task, int thread) {
     }
 }
 
-static void check_tile(const StoredTile *stored, const Peak *samples, const Peak *sums,
-                       int thread) {
-    Guard *guard = stored->job->guard;
-    const Scheme *scheme = stored->work->scheme;
-    const TapSummary *summary = &guard->summaries[stored->channel];
-    const int64_t *count = stored->destination->count;
-    const TilePeaks peaks = {
-        real_of(samples->bits), real_of(sums->bits),
-        (double)(scheme->planes * scheme->rows * scheme->columns),
-        filter_gains(stored->work->geometry, scheme, stored->job->filter)[stored->channel]};
-    const double error = tile_error(stored->work->geometry->sum_dtype, peaks, summary->norm);
-    if (count[X] == 0 || (isfinite(error) && (peaks.sample == 0 || summary->norm == 0)))
-        return; /* zeros stay zeros in a transform */
+static void give_verdicts(Check *check, Verdict verdict, int thread) {
+    const int64_t *count = check->stored.destination->count;
+    check->verdict = verdict;
+    check->rows_in_task = larger(OUTPUTS_IN_TASK / count[X], 1);
+    check->tasks_in_row = divide_up(count[X], OUTPUTS_IN_TASK);
+    run_loop(check->stored.work, SHARE_PASSES, thread,
+             divide_up(count[Z] * count[Y], check->rows_in_task) * check->tasks_in_row, check_rows,
+             check);
+}
 
-    const bool is_whole = summary->is_whole && !samples->has_fraction;
-    const double least = error / guard->promise.tolerance;
+static inline bool fills_tile(const Box *box, const Tile *tile) {
+    for (int axis = 0; axis < AXES; axis++)
+        if (box->begin[axis] > 0 || box->end[axis] < tile->count[axis])
+            return false;
+    return true;
+}
+
+/* Adds the terms of the tile's outliers too. */
+static void check_tile(const StoredTile *stored, const Census *census, const Peak *sums,
+                       int thread) {
+    const Work *work = stored->work;
+    const Job *job = stored->job;
+    const TapSummary *summary = &job->guard->summaries[stored->channel];
+    const Real sample = real_of(census->peak.bits);
+    const double error = guarded_error(work, job, stored->channel, sample, real_of(sums->bits));
+    if (stored->destination->count[X] == 0)
+        return;
     Check check; /* too large to clear for each tile */
     check.stored = *stored;
-    check.threshold = (Real)(error + (is_whole ? fmax(least, guard->promise.exact_below) : least));
-    check.verdict = !isfinite(error)          ? MARK_ALL
-                    : is_whole && error < 0.5 ? ROUND_ALL
-                                              : CLEAR_OR_MARK;
-    if (check.verdict == MARK_ALL)
+    if (!isfinite(error)) {
         note_marks(&check);
-    else if (check.verdict == CLEAR_OR_MARK)
-        place_taps(&check, summary);
-    check.rows_in_task = larger(OUTPUTS_IN_TASK / count[X], 1);
-    check.tasks_in_row = divide_up(count[X], OUTPUTS_IN_TASK);
-    run_loop(stored->work, SHARE_PASSES, thread,
-             divide_up(count[Z] * count[Y], check.rows_in_task) * check.tasks_in_row, check_rows,
-             &check);
+        give_verdicts(&check, MARK_ALL, thread);
+        return;
+    }
+
+    const bool is_zero = sample == 0 || summary->norm == 0; /* which a transform keeps */
+    const bool is_whole = summary->is_whole && !census->peak.has_fraction;
+    const bool is_exact = is_zero || (is_whole && error < 0.5);
+    if (is_exact && !is_zero)
+        give_verdicts(&check, ROUND_ALL, thread);
+    add_outliers(work, job, stored->channel, stored->destination, &census->outliers);
+    if (is_exact)
+        return;
+
+    const Promise *promise = &job->guard->promise;
+    const double least = error / promise->tolerance * (census->outliers.count > 0 ? 8.0 / 7 : 1);
+    const double threshold = error + (is_whole ? fmax(least, promise->exact_below) : least);
+    check.threshold = (Real)threshold;
+    check.cleared =
+        cleared_box(work, stored->tile, spare_taps(census, job, stored->channel, threshold));
+    if (fills_tile(&check.cleared, stored->tile))
+        return;
+    place_taps(&check, summary);
+    give_verdicts(&check, CLEAR_OR_MARK, thread);
 }
 
 #endif

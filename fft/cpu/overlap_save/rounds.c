@@ -21,7 +21,7 @@ typedef struct Round {
     int tile_count;
     Tile tiles[MOST_TILES];
     Complex *spectra;
-    Peak *sample_peaks; /* one for each tile, while the round runs */
+    Census *censuses; /* one for each tile, while the round runs */
 } Round;
 
 static inline Peak *if_guarded(const Round *round, Peak *peak) {
@@ -35,7 +35,7 @@ static void finish_tile(const Round *round, int tile, int64_t channel, const Blo
     if (round->job->guard)
         check_tile(
             &(StoredTile){round->work, round->job, &round->tiles[tile], channel, block->tensor},
-            &round->sample_peaks[tile], block->peak, thread);
+            &round->censuses[tile], block->peak, thread);
 }
 
 static inline Complex *spectrum_at(const Round *round, int64_t band, int64_t tile, int64_t input) {
@@ -56,6 +56,32 @@ static inline Source source_at(const Round *round, int64_t index) {
     const int64_t inputs = round->work->scheme->inputs;
     return source_of(round->work, round->job->input, &round->tiles[index / inputs], round->group,
                      index % inputs);
+}
+
+static inline Complex *block_of(const Work *work, int thread) {
+    return work->blocks + thread * work->buffer_sizes.blocks;
+}
+
+/* Loads one input of a tile, and transforms it along Y and Z. */
+static Block start_input(const Round *round, int64_t tile, const Source *source, Lookahead *ahead,
+                         int thread) {
+    Census *census = &round->censuses[tile];
+    const Block block = input_block(round->work, block_of(round->work, thread), source, ahead,
+                                    if_guarded(round, &census->peak));
+    if (block.peak)
+        count_source(census, round->work, source);
+    start_block(&block, thread);
+    return block;
+}
+
+/* Once a tile has loaded. True if that took a search, which overwrites the thread's block. */
+static bool searched_for_outliers(const Round *round, int tile, int thread) {
+    Census *census = &round->censuses[tile];
+    if (!round->job->guard || !may_have_outliers(census))
+        return false;
+    set_outliers_aside(census, round->work, round->job, &round->tiles[tile], round->group,
+                       block_of(round->work, thread));
+    return true;
 }
 
 static void fetch_input(Lookahead *ahead, const Round *round, int64_t index) {
@@ -81,7 +107,6 @@ static void filter_band(const void *context, int64_t band, int thread) {
 
 static void filter_tile(const Round *round, const Round *next, int thread) {
     const Work *work = round->work;
-    Complex *data = work->blocks + thread * work->buffer_sizes.blocks;
     const Source source = source_at(round, 0);
     const Destination destination =
         destination_of(work, round->job->output, round->tiles, round->group);
@@ -91,10 +116,11 @@ static void filter_tile(const Round *round, const Round *next, int thread) {
     if (ahead && next)
         fetch_input(ahead, next, 0);
     Peak sum_peak = {0};
-    const BlockPair pair = {
-        round, input_block(work, data, &source, ahead, if_guarded(round, round->sample_peaks)),
-        output_block(work, data, &destination, ahead, if_guarded(round, &sum_peak))};
-    start_block(&pair.input, thread);
+    const BlockPair pair = {round, start_input(round, 0, &source, ahead, thread),
+                            output_block(work, block_of(work, thread), &destination, ahead,
+                                         if_guarded(round, &sum_peak))};
+    if (searched_for_outliers(round, 0, thread))
+        start_input(round, 0, &source, ahead, thread);
     run_loop(work, SHARE_PASSES, thread, work->scheme->bands, filter_band, &pair);
     finish_tile(round, 0, round->group, &pair.output, thread);
 }
@@ -122,12 +148,24 @@ static void take_input(const void *context, int64_t index, int thread) {
     Lookahead lookahead = {0}, *ahead = work->scheme->fetches_tiles ? &lookahead : NULL;
     if (ahead && index + 1 < round->tile_count * work->scheme->inputs)
         fetch_input(ahead, round, index + 1);
-    const Arrival arrival = {round, tile, input,
-                             input_block(work, work->blocks + thread * work->buffer_sizes.blocks,
-                                         &source, ahead,
-                                         if_guarded(round, &round->sample_peaks[tile]))};
-    start_block(&arrival.block, thread);
+    const Arrival arrival = {round, tile, input, start_input(round, tile, &source, ahead, thread)};
     run_loop(work, SHARE_PASSES, thread, work->scheme->bands, keep_band, &arrival);
+}
+
+static void retake_input(const void *context, int64_t index, int thread) {
+    const Round *round = context;
+    if (round->censuses[index / round->work->scheme->inputs].outliers.count > 0)
+        take_input(round, index, thread);
+}
+
+static void take_inputs(const Round *round, int thread) {
+    const int64_t count = round->tile_count * round->work->scheme->inputs;
+    run_loop(round->work, SHARE_CHANNELS, thread, count, take_input, round);
+    bool has_searched = false;
+    for (int tile = 0; tile < round->tile_count; tile++)
+        has_searched |= searched_for_outliers(round, tile, thread);
+    if (has_searched)
+        run_loop(round->work, SHARE_CHANNELS, thread, count, retake_input, round);
 }
 
 /* Some outputs of each of a round's tiles. */
@@ -169,7 +207,7 @@ static void give_outputs(const void *context, int64_t index, int thread) {
     batch.round = round;
     batch.first_output = index * scheme->outputs_at_once;
     batch.outputs = (int)smaller(scheme->outputs_at_once, channels - batch.first_output);
-    Complex *data = work->blocks + thread * work->buffer_sizes.blocks;
+    Complex *data = block_of(work, thread);
     for (int tile = 0; tile < round->tile_count; tile++) {
         for (int output = 0; output < batch.outputs; output++) {
             destinations[tile][output] =
@@ -214,17 +252,20 @@ static void run_round(Round round, const Round *next, int thread) {
     const Work *work = round.work;
     const Geometry *geometry = work->geometry;
     const Scheme *scheme = work->scheme;
-    Peak sample_peaks[MOST_TILES] = {0};
-    for (int tile = 0; tile < round.tile_count; tile++)
-        sample_peaks[tile].seeks_fractions = round.job->guard && round.job->guard->has_whole_taps;
-    round.sample_peaks = sample_peaks;
-    if (!scheme->keeps_spectra) {
+    Census censuses[MOST_TILES] = {0};
+    for (int tile = 0; round.job->guard && tile < round.tile_count; tile++)
+        start_census(&censuses[tile], work, round.job, &round.tiles[tile], round.group);
+    round.censuses = censuses;
+    if (scheme->keeps_spectra) {
+        take_inputs(&round, thread);
+        run_loop(work, SHARE_CHANNELS, thread,
+                 divide_up(geometry->output_channels, scheme->outputs_at_once), give_outputs,
+                 &round);
+    } else {
         filter_tile(&round, next, thread);
-        return;
     }
-    run_loop(work, SHARE_CHANNELS, thread, round.tile_count * scheme->inputs, take_input, &round);
-    run_loop(work, SHARE_CHANNELS, thread,
-             divide_up(geometry->output_channels, scheme->outputs_at_once), give_outputs, &round);
+    for (int tile = 0; tile < round.tile_count; tile++)
+        free(censuses[tile].outliers.list);
 }
 
 static void run_rounds(const void *context, int64_t task, int thread) {

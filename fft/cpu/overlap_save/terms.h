@@ -74,7 +74,7 @@ static bool terms_reach(const Job *job, int64_t item, int64_t channel, const int
             term[digit] = range[digit].begin;
         }
     }
-    return sum >= threshold;
+    return sum >= threshold && isfinite(sum);
 }
 
 #endif

@@ -40,6 +40,18 @@ static inline Vector larger_lanes(Vector a, Vector b) {
     return (Vector)(((Mask)a & (a > b)) | ((Mask)b & ~(a > b)));
 }
 
+typedef uint32_t Words __attribute__((vector_size(BUILD_VECTOR_BYTES)));
+
+static inline Words larger_words(Words a, Words b) {
+#if BUILD_VECTOR_BYTES == 64
+    return (Words)_mm512_max_epu32((__m512i)a, (__m512i)b);
+#elif BUILD_VECTOR_BYTES == 32
+    return (Words)_mm256_max_epu32((__m256i)a, (__m256i)b);
+#else
+    return (a & (Words)(a > b)) | (b & ~(Words)(a > b));
+#endif
+}
+
 static inline bool any_lane(Mask mask) {
 #if BUILD_VECTOR_BYTES == 64
     return _mm512_test_epi32_mask((__m512i)mask, (__m512i)mask) != 0;
@@ -84,6 +96,11 @@ enum { CELL = 16 / sizeof(Real), CELLS = LANES / CELL };
     ((i) / CELL * CELL + ((half) * CELL + (i) % CELL) / 2 + (i) % 2 * LANES)
 #define UNZIP_CELLS(i, half) (((i) / CELL * 2 + (half)) * CELL + (i) % CELL)
 #define EVERY_OTHER(i, half) (2 * (i) + (2 * (i) >= LANES))
+#define BACKWARDS(i, half) (LANES - 1 - (i))
+
+static inline Vector reversed(Vector values) {
+    return SHUFFLE(values, values, BACKWARDS, 0);
+}
 
 /* source[0], source[2] and so on. It reads nothing after the last of them. */
 static inline Vector load_every_other(const Real *source) {

@@ -4,7 +4,7 @@
 #include "internal/children.h"
 #include "runtime/error.h"
 #include "runtime/pages.h"
-#include "src/compose/guard/summary.h"
+#include "src/compose/guard/passes.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -69,6 +69,11 @@ void double_fft_destroy(DoubleFft *fft) {
         free(fft->spectra[kind]);
 }
 
+int64_t double_fft_bytes(const Node *node) {
+    return 2 * node->candidate.workspace_bytes + TAP_KINDS * node->candidate.filter_bytes +
+           3 * term_count(&node->geometry) * (int64_t)sizeof(double);
+}
+
 /* The real taps of a sum's real part are the real parts, and then minus the imaginary ones. */
 void double_fft_select(DoubleFft *fft, const Job *job, int64_t channel) {
     if (channel == fft->channel)
@@ -77,7 +82,6 @@ void double_fft_select(DoubleFft *fft, const Job *job, int64_t channel) {
     const int64_t parts = part_count(geometry->tap_dtype), count = term_count(geometry) / parts;
     read_reals(job->guard->taps, geometry->tap_dtype, first_tap(geometry, channel, 0), 1,
                fft->real_taps, term_count(geometry));
-    fft->has_zero_taps = false;
     fft->magnitudes = 0;
     for (int64_t index = 0; index < count; index++) {
         const double real = fft->real_taps[index];
@@ -85,10 +89,10 @@ void double_fft_select(DoubleFft *fft, const Job *job, int64_t channel) {
         fft->weights[parts * index + parts - 1] = imaginary;
         fft->weights[parts * index] = real;
         fft->magnitudes += fabs(real) + fabs(imaginary);
-        fft->has_zero_taps |= real == 0 && imaginary == 0;
     }
     fft->channel = channel;
-    fft->summary = summarise_taps(&fft->node->geometry, fft->real_taps, 0);
+    fft->summary = &job->guard->summaries[channel];
+    fft->sizes = &cpu_guard_of(job)->sizes[channel];
     /* This balances the two errors of split.c. */
     const double unit = fft->magnitudes / sqrt((double)term_count(geometry)) * 0x1p-21;
     fft->tap_unit = isnormal(unit) ? ldexp(1, ilogb(unit)) : 0;
@@ -105,9 +109,11 @@ static const double *weights_of(DoubleFft *fft, TapKind kind) {
         if (kind == HIGH_TAPS || kind == LOW_TAPS) {
             const double high = nearest_whole(*weight / fft->tap_unit);
             fft->derived_weights[index] = kind == HIGH_TAPS ? high : *weight - high * fft->tap_unit;
+        } else if (parts == 2 && index % 2) {
+            fft->derived_weights[index] = 0;
         } else {
-            const double size = index % parts ? 0 : fmax(fabs(weight[0]), fabs(weight[parts - 1]));
-            fft->derived_weights[index] = kind == MAGNITUDE_TAPS ? size : size > 0;
+            const double size = sample_size(weight, parts);
+            fft->derived_weights[index] = kind == MAGNITUDE_TAPS ? size : kind == BOX_TAPS || size > 0;
         }
     }
     return fft->derived_weights;
@@ -137,8 +143,12 @@ static void convolve(DoubleFft *fft, TapKind kind, Guard *guard, const double *s
 }
 
 void convolve_guarded(DoubleFft *fft, Promise promise, const double *samples, double *sums) {
-    Guard guard = {promise, fft->real_taps, &fft->summary, .has_whole_taps = fft->summary.is_whole};
-    convolve(fft, OWN_TAPS, &guard, samples, sums);
+    CpuGuard guard = {.common = {.promise = promise,
+                                 .taps = fft->real_taps,
+                                 .summaries = fft->summary,
+                                 .has_whole_taps = fft->summary->is_whole},
+                      .sizes = fft->sizes};
+    convolve(fft, OWN_TAPS, &guard.common, samples, sums);
 }
 
 void convolve_bare(DoubleFft *fft, TapKind kind, const double *samples, double *sums) {

@@ -3,7 +3,7 @@
 #ifndef OLACONV_SRC_COMPOSE_GUARD_DOUBLE_FFT_H
 #define OLACONV_SRC_COMPOSE_GUARD_DOUBLE_FFT_H
 
-#include "internal/guard.h"
+#include "internal/cpu/guard.h"
 
 /* The fastest candidate on one thread. Its solver is NULL if there is none. */
 Node plan_double_fft(const Geometry *patch, const DeviceFacts *facts);
@@ -11,6 +11,7 @@ Node plan_double_fft(const Geometry *patch, const DeviceFacts *facts);
 typedef enum TapKind {
     OWN_TAPS,
     INDICATOR_TAPS, /* 1 for each tap that is not 0 */
+    BOX_TAPS,       /* 1 for every tap */
     MAGNITUDE_TAPS, /* each one's larger part, without its sign */
     HIGH_TAPS,      /* the nearest whole numbers of `tap_unit` */
     LOW_TAPS,       /* what those leave */
@@ -27,8 +28,8 @@ typedef struct DoubleFft {
     double *derived_weights; /* of the kind that was prepared last */
     double magnitudes;       /* the sum of those of the real taps */
     double tap_unit;         /* a power of two */
-    TapSummary summary;
-    bool has_zero_taps;
+    const TapSummary *summary;
+    const TapSizes *sizes;
     void *spectra[TAP_KINDS];
     bool is_prepared[TAP_KINDS];
 } DoubleFft;
@@ -36,6 +37,9 @@ typedef struct DoubleFft {
 /* Whether or not it fails, the result goes to double_fft_destroy. So may one of zeros. */
 olaconv_status double_fft_create(DoubleFft *fft, const Node *node);
 void double_fft_destroy(DoubleFft *fft);
+
+/* What those take, with the tables. */
+int64_t double_fft_bytes(const Node *node);
 
 void double_fft_select(DoubleFft *fft, const Job *job, int64_t channel);
 
@@ -46,9 +50,11 @@ void convolve_guarded(DoubleFft *fft, Promise promise, const double *samples, do
 void convolve_bare(DoubleFft *fft, TapKind kind, const double *samples, double *sums);
 static const double BARE_ERROR = 64 * DBL_EPSILON / 2;
 
-/* For samples of 0 and 1: how many nonzero taps meet a 1, to within far less than a half. */
-static inline void count_meetings(DoubleFft *fft, const double *indicators, double *counts) {
-    convolve_bare(fft, INDICATOR_TAPS, indicators, counts);
+static inline bool are_whole(const double *values, int64_t count) {
+    for (int64_t i = 0; i < count; i++)
+        if (values[i] != trunc(values[i]))
+            return false;
+    return true;
 }
 
 /* For magnitudes below 2^51. */

@@ -6,6 +6,7 @@
 #include "internal/repair.h"
 #include "runtime/error.h"
 #include "runtime/threads/workers.h"
+#include "src/compose/guard/passes.h"
 #include "src/compose/guard/refine.h"
 #include "src/compose/guard/summary.h"
 #include "src/compose/repair_cpu.h"
@@ -24,17 +25,23 @@ static int64_t summaries_offset(const Geometry *geometry) {
     return scopes_bytes(geometry) + round_up(real_taps_bytes(geometry), BUFFER_ALIGNMENT);
 }
 
+/* Each channel's TapSummary, and then each one's TapSizes. */
 int64_t guard_bytes(const Geometry *geometry) {
-    return round_up(saturating_product(channel_count(geometry), sizeof(TapSummary)),
-                    BUFFER_ALIGNMENT);
+    return round_up(
+        saturating_product(channel_count(geometry), sizeof(TapSummary) + sizeof(TapSizes)),
+        BUFFER_ALIGNMENT);
 }
 
 void prepare_guard(const FilterJob *job) {
     const Geometry *geometry = job->geometry;
     char *prepared = job->prepared;
+    const char *taps = prepared + scopes_bytes(geometry);
     TapSummary *summaries = (TapSummary *)(prepared + summaries_offset(geometry));
-    for (int64_t channel = 0; channel < channel_count(geometry); channel++)
-        summaries[channel] = summarise_taps(geometry, prepared + scopes_bytes(geometry), channel);
+    TapSizes *sizes = (TapSizes *)(summaries + channel_count(geometry));
+    for (int64_t channel = 0; channel < channel_count(geometry); channel++) {
+        summaries[channel] = summarise_taps(geometry, taps, channel);
+        sizes[channel] = measure_taps(geometry, taps, channel);
+    }
 }
 
 static const RepairKernels *kernels_of(const Job *job) {
@@ -53,25 +60,11 @@ static SumRun numbered_run(const Marks *marks, int64_t number) {
                     .count = smaller(RUN_RESULTS, axis[X].output - x)};
 }
 
-static bool is_marked(const Job *job, const SumRun *run, int64_t index) {
-    const Geometry *geometry = job->geometry;
-    const int64_t offset = run_offset(geometry, run) + index * geometry->axis[X].output_stride;
-    return isnan(
-        read_real(job->output, geometry->sum_dtype, offset * part_count(geometry->sum_dtype)));
-}
-
 /* From a run's first mark to its last. At the output's edge, those may have few terms. A tap that
  * is not finite spoils even the outputs that the solver took for zeros. */
 static SumRun marked_part(const Job *job, SumRun run) {
-    if (((const RepairScope *)job->repair)[run.channel] == REPAIR_ALL)
-        return run;
-    if (kernels_of(job)->is_finite(job, &run))
-        run.count = 0;
-    while (run.count > 0 && !is_marked(job, &run, run.count - 1))
-        run.count--;
-    for (; run.count > 0 && !is_marked(job, &run, 0); run.count--)
-        run.first[X]++;
-    return run;
+    const bool is_spoilt = ((const RepairScope *)job->repair)[run.channel] == REPAIR_ALL;
+    return is_spoilt ? run : passes_of(job)->marked_part(job, run);
 }
 
 static double direct_cycles(const Marks *marks, SumRun run) {
@@ -135,18 +128,22 @@ static olaconv_status compute_marked(const Job *job, const DeviceFacts *facts) {
 olaconv_status run_guarded(const Job *job, const DeviceFacts *facts) {
     const Geometry *geometry = job->geometry;
     const char *prepared = job->filter;
-    Guard guard = {.promise = promise_for(geometry->sum_dtype),
-                   .taps = prepared + scopes_bytes(geometry),
-                   .summaries = (const TapSummary *)(prepared + summaries_offset(geometry))};
-    for (int64_t channel = 0; channel < channel_count(geometry); channel++)
-        guard.has_whole_taps |= guard.summaries[channel].is_whole;
+    const TapSummary *summaries = (const TapSummary *)(prepared + summaries_offset(geometry));
+    CpuGuard guard = {
+        .common = {.promise = promise_for(geometry->sum_dtype), .taps = prepared + scopes_bytes(geometry), .summaries = summaries},
+        .sizes = (const TapSizes *)(summaries + channel_count(geometry)),
+    };
+    for (int64_t channel = 0; channel < channel_count(geometry); channel++) {
+        guard.common.has_whole_taps |= summaries[channel].is_whole;
+        guard.skips_taps |= geometry->skips_zero_taps && guard.sizes[channel].has_zeros;
+    }
 
     Job guarded = *job;
-    guarded.guard = &guard;
+    guarded.guard = &guard.common;
     guarded.repair = prepared;
     TRY(run_child(&guarded, 0, job->input, job->output));
-    if (!guard.has_marks || !workers_poll(job->workers, 0))
+    if (!guard.common.has_marks || !workers_poll(job->workers, 0))
         return OLACONV_OK;
-    guarded.filter = guard.taps;
+    guarded.filter = guard.common.taps;
     return compute_marked(&guarded, facts);
 }

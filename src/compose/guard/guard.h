@@ -1,9 +1,10 @@
 /* Keeps the accuracy promise round an FFT on the CPU. internal/guard.h has the solver's part.
  *
- *     FFT --> marks --> patches with many: again in double, without their outliers (refine.c)
+ *     FFT --> marks --> patches with many: further FFTs in double (refine.c)
  *                  \--> what is left: direct sums
  *
- * A NaN, an infinity or an overflow in a transform marks its whole tile, so they need nothing more.
+ * The solver sets a few NaNs, infinities and spikes aside by itself. More of them, or an overflow in
+ * a transform, mark their whole tile.
  */
 #ifndef OLACONV_SRC_COMPOSE_GUARD_GUARD_H
 #define OLACONV_SRC_COMPOSE_GUARD_GUARD_H

@@ -3,7 +3,7 @@
 #define OLACONV_SRC_COMPOSE_GUARD_MARKS_H
 
 #include "internal/cpu/epilogue.h"
-#include "internal/guard.h"
+#include "internal/cpu/guard.h"
 
 /* A *run* is up to RUN_RESULTS outputs of one row, which direct sums compute together. */
 typedef struct Marks {

@@ -8,17 +8,10 @@
 #include "src/compose/guard/split.h"
 
 #include "direct/cpu/taps.h"
-#include "src/compose/guard/outliers.h"
+#include "src/compose/guard/passes.h"
 
 static bool is_moderate(double value) {
     return value > 1e-130 && value < 1e130;
-}
-
-static bool are_whole(const double *values, int64_t count) {
-    for (int64_t i = 0; i < count; i++)
-        if (values[i] != trunc(values[i]))
-            return false;
-    return true;
 }
 
 static void add_three_products(DoubleFft *fft, double unit, SplitBuffers to) {
@@ -64,7 +57,7 @@ bool convolve_split(DoubleFft *fft, Promise promise, double largest, SplitBuffer
 
     const int64_t parts = part_count(shape->sum_dtype), outputs = output_count(shape);
     const bool is_whole =
-        fft->summary.is_whole && are_whole(buffers.samples, input_count(shape) * parts);
+        fft->summary->is_whole && are_whole(buffers.samples, input_count(shape) * parts);
     if (is_whole && error < 0.125) {
         for (int64_t i = 0; i < outputs * parts; i++)
             buffers.sums[i] = round(buffers.sums[i]);
@@ -74,6 +67,6 @@ bool convolve_split(DoubleFft *fft, Promise promise, double largest, SplitBuffer
     const double least = fmax(2 * error / promise.tolerance, is_whole ? promise.exact_below : 0);
     for (int64_t i = 0; i < outputs; i++)
         if (buffers.sum_scratch[i * parts] < least + bare_error)
-            buffers.sums[i * parts] = NAN;
+            buffers.sums[i * parts] = double_mark();
     return true;
 }

@@ -43,3 +43,23 @@ TapSummary summarise_taps(const Geometry *geometry, const void *taps, int64_t ch
     }
     return summary;
 }
+
+TapSizes measure_taps(const Geometry *geometry, const void *taps, int64_t channel) {
+    const olaconv_dtype dtype = geometry->tap_dtype;
+    const int64_t first = first_tap(geometry, channel, 0), terms = term_count(geometry);
+    const int64_t count = terms / part_count(dtype);
+    TapSizes sizes = {.least = INFINITY};
+    bool has_positive = false, has_negative = false;
+    for (int64_t index = 0; index < count; index++) {
+        const double real = read_real(taps, dtype, first + index);
+        const double other = fabs(read_real(taps, dtype, first + terms - count + index));
+        const double size = fabs(real) > other ? fabs(real) : other;
+        sizes.sum += size;
+        sizes.least = size > 0 && size < sizes.least ? size : sizes.least;
+        sizes.has_zeros |= size == 0;
+        has_positive |= real > 0;
+        has_negative |= real < 0;
+    }
+    sizes.has_one_sign = !is_complex(dtype) && !(has_positive && has_negative);
+    return sizes;
+}
