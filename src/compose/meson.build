@@ -10,6 +10,6 @@ common_sources += files(
   'guard/split.c',
   'guard/summary.c',
 )
-cpu_kernel_sources += files('guard/passes.c', 'repair_cpu_sums.c')
+cpu_kernel_sources += files('guard/direct_sums.c', 'guard/passes.c', 'repair_cpu_sums.c')
 kernel_sources += files('factors_gpu.cu')
 kernel_sources += files('pointwise_gpu.cu', 'repair_gpu.cu')

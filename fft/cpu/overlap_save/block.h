@@ -64,6 +64,11 @@ typedef struct Patch {
     int64_t plane, first_strip, strips;
 } Patch;
 
+/* Some of a tile's samples or outputs. */
+typedef struct Box {
+    int64_t begin[AXES], end[AXES];
+} Box;
+
 /* Only the first `planes` and `strips` matter: the rest would be zeros on the way forward, and are
  * not stored on the way back. */
 typedef struct Block {
@@ -75,6 +80,7 @@ typedef struct Block {
     const void *tensor;
     Lookahead *ahead; /* or NULL */
     Peak *peak;       /* of its samples or its sums; NULL without a guard */
+    Box samples;      /* where it has any, and not zeros from outside the input */
 } Block;
 
 static inline int64_t strips_under(const Scheme *scheme, int64_t samples) {
@@ -100,6 +106,21 @@ static inline void clear_vectors(Complex *vectors, int64_t count) {
         memset(vectors, 0, (size_t)count * sizeof *vectors);
 }
 
+/* The reals of `samples` in one strip of a plane. */
+static inline int64_t reals_in_strip(const Block *block, int64_t plane, int64_t strip) {
+    const Scheme *scheme = block->work->scheme;
+    const Box *box = &block->samples;
+    if (plane < box->begin[Z] || plane >= box->end[Z])
+        return 0;
+    int64_t before[2] = {box->begin[X], box->end[X]};
+    for (int64_t *x = before; x < before + 2; x++) {
+        const int64_t folds = scheme->is_folded ? *x / scheme->columns : 0;
+        *x = folds * LANES + smaller(larger(*x - folds * scheme->columns - strip * LANES, 0), LANES);
+    }
+    return (before[1] - before[0]) * (box->end[Y] - box->begin[Y]) *
+           part_count(block->work->geometry->sum_dtype);
+}
+
 /* Along Y. With a guard it takes a few strips at a time, which the first cache holds for both the
  * transform and the tally. */
 static void transform_patch(const Block *block, const Patch *patch, bool is_inverse) {
@@ -114,7 +135,8 @@ static void transform_patch(const Block *block, const Patch *patch, bool is_inve
         if (is_inverse)
             transform_lines(block->work, Y, true, lines);
         for (int64_t strip = 0; block->peak && strip < lines.count; strip++)
-            tally_run(&tally, block->peak, data + strip * pitch, scheme->rows);
+            tally_run(&tally, block->peak, data + strip * pitch, scheme->rows,
+ reals_in_strip(block, patch->plane, patch->first_strip + first + strip));
         if (!is_inverse)
             transform_lines(block->work, Y, false, lines);
     }

@@ -6,7 +6,7 @@
  *
  *     A >= floor (|w|_1 - sqrt(c) |w|_2)
  *
- * Noise and photographs have so few small samples that the whole tile's count serves as c. */
+ * Noise and photographs have so few small samples that those of the strips under a filter serve as c. */
 #ifndef OLACONV_FFT_CPU_OVERLAP_SAVE_CENSUS_H
 #define OLACONV_FFT_CPU_OVERLAP_SAVE_CENSUS_H
 
@@ -21,7 +21,6 @@ enum { OUTLIER_RATIO = 64, ORDINARY_WHOLE = 256 };
 
 typedef struct Census {
     Peak peak;
-    _Atomic int64_t reals; /* that were loaded, but for the zeros outside */
     Real level;
     Outliers outliers;
 } Census;
@@ -74,13 +73,6 @@ static void start_census(Census *census, const Work *work, const Job *job, const
     };
 }
 
-static inline void count_source(Census *census, const Work *work, const Source *source) {
-    int64_t reals = part_count(work->geometry->sum_dtype);
-    for (const Window *window = source->window; window < source->window + AXES; window++)
-        reals *= window->count - (has_zeros_outside(work->geometry) ? window->begin : 0);
-    census->reals += reals;
-}
-
 /* Once the tile has loaded. */
 static inline Real outlier_ceiling(const Census *census) {
     const bool is_whole = census->peak.seeks_fractions && !census->peak.has_fraction;
@@ -105,18 +97,21 @@ static void set_outliers_aside(Census *census, const Work *work, const Job *job,
                            .outliers = found};
 }
 
-/* Some of a tile's outputs. */
-typedef struct Box {
-    int64_t begin[AXES], end[AXES];
-} Box;
+/* A bound on the small samples under one output. A complex one has two small parts. */
+static int64_t small_samples(const Census *census, const Work *work) {
+    const Scheme *scheme = work->scheme;
+    const int64_t across = divide_up(work->phases[X].taps - 1, LANES) + 1;
+    const int64_t strips = scheme->inputs * work->phases[Z].taps * smaller(across, scheme->strips);
+    return smaller(census->peak.small, strips * census->peak.most_small) /
+           part_count(work->geometry->sum_dtype);
+}
 
 /* How many of an output's taps may meet the zeros outside, while its A reaches the threshold.
  * Negative if the census shows nothing. */
-static double spare_taps(const Census *census, const Job *job, int64_t channel, double threshold) {
+static double spare_taps(const Census *census, const Work *work, const Job *job, int64_t channel, double threshold) {
     const double surplus = cpu_guard_of(job)->sizes[channel].sum - threshold / census->peak.floor;
     const double root = surplus / job->guard->summaries[channel].norm;
-    const int64_t small = census->reals - census->peak.reaching_floor;
-    return surplus > 0 ? root * root - (double)(small / part_count(job->geometry->sum_dtype)) : -1;
+    return surplus > 0 ? root * root - (double)small_samples(census, work) : -1;
 }
 
 /* The outputs of a tile that have at most `lost` taps beyond either end of an axis. */

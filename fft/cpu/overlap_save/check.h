@@ -231,12 +231,12 @@ static void check_beside_box(const Check *check, const CheckedRow *row, int64_t 
         check_row(check, &after, allowance);
 }
 
-/* By truncation, which does not depend on the caller's rounding mode. */
 static void round_reals(Real *values, int64_t stride, int64_t count) {
-    for (int64_t i = 0; i < count; i++) {
-        const Real value = values[i * stride];
-        values[i * stride] = (Real)(RealBits)(value + (value < 0 ? (Real)-0.5 : (Real)0.5));
-    }
+    int64_t i = 0;
+    for (; stride == 1 && i + LANES <= count; i += LANES)
+        store_vector(values + i, whole_lanes(load_vector(values + i)));
+    for (; i < count; i++)
+        values[i * stride] = whole_lanes(values[i * stride] - (Vector){0})[0];
 }
 
 static void give_verdict(const Check *check, const CheckedRow *row, int64_t *allowance) {
@@ -294,8 +294,8 @@ static void check_tile(const StoredTile *stored, const Census *census, const Pea
     const Work *work = stored->work;
     const Job *job = stored->job;
     const TapSummary *summary = &job->guard->summaries[stored->channel];
-    const Real sample = real_of(census->peak.bits);
-    const double error = guarded_error(work, job, stored->channel, sample, real_of(sums->bits));
+    const Real sample = peak_size(&census->peak);
+    const double error = guarded_error(work, job, stored->channel, sample, peak_size(sums));
     if (stored->destination->count[X] == 0)
         return;
     Check check; /* too large to clear for each tile */
@@ -320,7 +320,7 @@ static void check_tile(const StoredTile *stored, const Census *census, const Pea
     const double threshold = error + (is_whole ? fmax(least, promise->exact_below) : least);
     check.threshold = (Real)threshold;
     check.cleared =
-        cleared_box(work, stored->tile, spare_taps(census, job, stored->channel, threshold));
+        cleared_box(work, stored->tile, spare_taps(census, work, job, stored->channel, threshold));
     if (fills_tile(&check.cleared, stored->tile))
         return;
     place_taps(&check, summary);

@@ -9,19 +9,20 @@
 
 /* Of a tile's samples, or of its sums. The threads that share a block add to it. */
 typedef struct Peak {
-    Real floor;   /* if it is not 0, the reals that reach it are counted */
+    Real floor;   /* if it is not 0, the reals below it are counted */
     Real ceiling; /* if it `has_outliers`, the reals that are not within this become zeros */
     bool has_outliers, seeks_fractions;
 
-    _Atomic RealBits bits; /* of a bound on the magnitudes, which is 0 or not finite if they are */
-    _Atomic int64_t reaching_floor;
+    _Atomic int64_t bits; /* of a bound on the magnitudes, which is 0 or not finite if they are */
+    _Atomic int64_t small, most_small; /* below the floor: in all, and in one strip of one plane */
     atomic_bool has_fraction;
 } Peak;
 
 /* One task's share of a peak. */
 typedef struct Tally {
     Words largest;
-    Mask reaching_floor, fractions;
+    Mask fractions;
+    int64_t small, most_small;
 } Tally;
 
 /* From this magnitude on every Real is whole, so adding it rounds a smaller one. */
@@ -31,50 +32,67 @@ static inline Mask lanes_within(Vector values, Real ceiling) {
     return magnitudes_of(values) <= ceiling;
 }
 
-SPECIALISED void tally_vectors(Tally *tally, const Vector *values, int64_t count, Real floor,
+/* Returns how many reach the floor, if it `counts`. */
+SPECIALISED int64_t tally_vectors(Tally *tally, const Vector *values, int64_t count, Real floor,
                                bool counts, bool seeks_fractions) {
-    Tally own = *tally;
+    Words largest = tally->largest;
+    Mask fractions = tally->fractions, reaching = (Mask)(Vector){0};
 #pragma GCC unroll 4
     for (int64_t i = 0; i < count; i++) {
         const Vector size = magnitudes_of(values[i]);
-        own.largest = larger_words(own.largest, (Words)size);
+        largest = larger_words(largest, (Words)size);
         if (counts)
-            own.reaching_floor -= size >= floor;
+            reaching -= size >= floor;
         if (seeks_fractions)
-            own.fractions |= (size < ALL_WHOLE) & (size + ALL_WHOLE - ALL_WHOLE != size);
+            fractions |= (size < ALL_WHOLE) & (size + ALL_WHOLE - ALL_WHOLE != size);
     }
-    *tally = own;
+    tally->largest = largest;
+    tally->fractions = fractions;
+    RealBits total = 0;
+    for (int lane = 0; lane < LANES; lane++)
+        total += reaching[lane];
+    return total;
 }
 
-static inline void tally_run(Tally *tally, const Peak *peak, Complex *data, int64_t length) {
+/* `reals` of the data are samples, and not zeros from outside the input. */
+static inline void tally_run(Tally *tally, const Peak *peak, Complex *data, int64_t length,
+                             int64_t reals) {
     Vector *values = (Vector *)data;
     for (int64_t i = 0; peak->has_outliers && i < 2 * length; i++)
         values[i] = (Vector)((Mask)values[i] & lanes_within(values[i], peak->ceiling));
     if (peak->seeks_fractions && !any_lane(tally->fractions))
-        tally_vectors(tally, values, 2 * length, peak->floor, true, true);
+        reals -= tally_vectors(tally, values, 2 * length, peak->floor, true, true);
     else if (peak->floor > 0)
-        tally_vectors(tally, values, 2 * length, peak->floor, true, false);
+        reals -= tally_vectors(tally, values, 2 * length, peak->floor, true, false);
     else
         tally_vectors(tally, values, 2 * length, 0, false, false);
+    tally->small += reals;
+    tally->most_small = larger(tally->most_small, reals);
+}
+
+static inline void raise_to(_Atomic int64_t *bound, int64_t value) {
+    int64_t seen = *bound;
+    while (value > seen && !atomic_compare_exchange_weak(bound, &seen, value))
+        continue;
 }
 
 static inline void add_tally(Peak *peak, const Tally *tally) {
-    RealBits largest = 0;
-    int64_t reaching_floor = 0;
-    for (int lane = 0; lane < LANES; lane++) {
-        const RealBits bits = ((Mask)tally->largest)[lane];
-        largest = bits > largest ? bits : largest;
-        reaching_floor += tally->reaching_floor[lane];
-    }
+    int64_t largest = 0;
+    for (int lane = 0; lane < LANES; lane++)
+        largest = larger(largest, ((Mask)tally->largest)[lane]);
     if (LANE_WORDS == 2 && largest) /* a double's low word may be another value's */
-        largest |= (RealBits)UINT32_MAX;
-    RealBits seen = peak->bits;
-    while (largest > seen && !atomic_compare_exchange_weak(&peak->bits, &seen, largest))
-        continue;
-    if (peak->floor > 0)
-        peak->reaching_floor += reaching_floor;
+        largest |= UINT32_MAX;
+    raise_to(&peak->bits, largest);
+    if (peak->floor > 0) {
+        peak->small += tally->small;
+        raise_to(&peak->most_small, tally->most_small);
+    }
     if (any_lane(tally->fractions))
         peak->has_fraction = true;
+}
+
+static inline Real peak_size(const Peak *peak) {
+    return real_of((RealBits)peak->bits);
 }
 
 /* `peak` may be NULL. */
@@ -82,7 +100,7 @@ static inline void add_to_peak(Peak *peak, Complex *data, int64_t length) {
     if (!peak || length <= 0)
         return;
     Tally tally = {0};
-    tally_run(&tally, peak, data, length);
+    tally_run(&tally, peak, data, length, 0);
     add_tally(peak, &tally);
 }
 

@@ -68,8 +68,6 @@ static Block start_input(const Round *round, int64_t tile, const Source *source,
     Census *census = &round->censuses[tile];
     const Block block = input_block(round->work, block_of(round->work, thread), source, ahead,
                                     if_guarded(round, &census->peak));
-    if (block.peak)
-        count_source(census, round->work, source);
     start_block(&block, thread);
     return block;
 }

@@ -92,7 +92,7 @@ static inline Block output_block(const Work *work, Complex *data, const Destinat
                    store_patch,
                    destination,
                    ahead,
-                   peak};
+                   .peak = peak};
 }
 
 #endif

@@ -50,13 +50,6 @@ void convolve_guarded(DoubleFft *fft, Promise promise, const double *samples, do
 void convolve_bare(DoubleFft *fft, TapKind kind, const double *samples, double *sums);
 static const double BARE_ERROR = 64 * DBL_EPSILON / 2;
 
-static inline bool are_whole(const double *values, int64_t count) {
-    for (int64_t i = 0; i < count; i++)
-        if (values[i] != trunc(values[i]))
-            return false;
-    return true;
-}
-
 /* For magnitudes below 2^51. */
 static inline double nearest_whole(double value) {
     return (double)(int64_t)(value + (value < 0 ? -0.5 : 0.5));

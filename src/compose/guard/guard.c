@@ -2,18 +2,14 @@
 
 #include "direct/cpu/taps.h"
 #include "internal/children.h"
-#include "internal/cpu/builds.h"
 #include "internal/repair.h"
 #include "runtime/error.h"
 #include "runtime/threads/workers.h"
-#include "src/compose/guard/passes.h"
+#include "src/compose/guard/direct_sums.h"
 #include "src/compose/guard/refine.h"
 #include "src/compose/guard/summary.h"
-#include "src/compose/repair_cpu.h"
 
 #include <stdlib.h>
-
-DECLARE_BUILDS(RepairKernels, repair_kernels)
 
 enum { RUNS_IN_SCAN = 256 };
 
@@ -44,10 +40,6 @@ void prepare_guard(const FilterJob *job) {
     }
 }
 
-static const RepairKernels *kernels_of(const Job *job) {
-    return repair_kernels_for(job->candidate->instructions, job->geometry->sum_dtype);
-}
-
 static SumRun numbered_run(const Marks *marks, int64_t number) {
     const Geometry *geometry = marks->job->geometry;
     const Axis *axis = geometry->axis;
@@ -60,46 +52,20 @@ static SumRun numbered_run(const Marks *marks, int64_t number) {
                     .count = smaller(RUN_RESULTS, axis[X].output - x)};
 }
 
-/* From a run's first mark to its last. At the output's edge, those may have few terms. A tap that
- * is not finite spoils even the outputs that the solver took for zeros. */
-static SumRun marked_part(const Job *job, SumRun run) {
-    const bool is_spoilt = ((const RepairScope *)job->repair)[run.channel] == REPAIR_ALL;
-    return is_spoilt ? run : passes_of(job)->marked_part(job, run);
-}
-
-static double direct_cycles(const Marks *marks, SumRun run) {
-    const Geometry *geometry = marks->job->geometry;
-    double terms = (double)(geometry->input_channels * operations_per_product(geometry));
-    for (int along = 0; along < AXES; along++) {
-        const int64_t last = run.first[along] + (along == X ? run.count - 1 : 0);
-        const TapRange inside = taps_inside(&geometry->axis[along], run.first[along], last);
-        terms *= (double)(has_zeros_outside(geometry) ? inside.end - inside.begin
-                                                      : geometry->axis[along].taps);
-    }
-    const double vectors =
-        (double)(round_up(run.count, RUN_RESULTS / 2) * real_bytes(geometry->sum_dtype)) /
-        vector_bytes(marks->job->candidate->instructions);
-    const double copying = geometry->axis[X].step > 1 ? 4.0 * RUN_RESULTS : 0;
-    return fmax(terms, 1) * (1.6 * vectors + copying);
-}
-
 static void find_marks(const void *context, int64_t task, int thread) {
     (void)thread;
     const Marks *marks = context;
     const int64_t end = smaller((task + 1) * RUNS_IN_SCAN, marks->count);
-    for (int64_t number = task * RUNS_IN_SCAN; number < end; number++) {
-        const SumRun run = marked_part(marks->job, numbered_run(marks, number));
-        if (run.count > 0)
-            marks->cycles[number] = (float)direct_cycles(marks, run);
-    }
+    for (int64_t number = task * RUNS_IN_SCAN; number < end; number++)
+        marks->cycles[number] =
+            (float)direct_sums_of(marks->job)->cycles(marks->job, numbered_run(marks, number));
 }
 
 static void sum_directly(const void *context, int64_t number, int thread) {
     (void)thread;
     const Marks *marks = context;
     if (marks->cycles[number] > 0 && workers_poll(marks->job->workers, 0))
-        write_run(marks->job, marked_part(marks->job, numbered_run(marks, number)),
-                  kernels_of(marks->job)->read_sums);
+        direct_sums_of(marks->job)->replace_marks(marks->job, numbered_run(marks, number));
 }
 
 static double marked_cycles(const Marks *marks) {

@@ -1,7 +1,7 @@
 /* Keeps the accuracy promise round an FFT on the CPU. internal/guard.h has the solver's part.
  *
  *     FFT --> marks --> patches with many: further FFTs in double (refine.c)
- *                  \--> what is left: direct sums
+ *                  \--> what is left: direct sums (direct_sums.c)
  *
  * The solver sets a few NaNs, infinities and spikes aside by itself. More of them, or an overflow in
  * a transform, mark their whole tile.

@@ -79,14 +79,17 @@ static void accept_guarded(Climb *climb) {
     accept(climb, 0, 0);
 }
 
+static bool has_whole_terms(const Climb *climb) {
+    return climb->scratch->fft.summary->is_whole &&
+           climb->passes->are_whole(climb->patch->shape, climb->scratch->samples);
+}
+
 /* For float data, an output's own size nearly always clears it. And where all terms have one sign,
  * an output below the least that a term can be has none. */
 static void accept_widened(Climb *climb) {
-    const Geometry *shape = climb->patch->shape;
     Scratch *scratch = climb->scratch;
     DoubleFft *fft = &scratch->fft;
-    if (fft->summary->is_whole &&
-        are_whole(scratch->samples, input_count(shape) * part_count(shape->sum_dtype))) {
+    if (has_whole_terms(climb)) {
         accept_guarded(climb);
         return;
     }
@@ -95,7 +98,7 @@ static void accept_widened(Climb *climb) {
     const bool shows_zeros =
         fft->sizes->has_one_sign && !climb->range.has_both_signs && least_term > 4 * error;
     convolve_bare(fft, OWN_TAPS, scratch->samples, scratch->sums);
-    accept(climb, shows_zeros ? least_term / 2 : 0, 4 * error / climb->job->guard->promise.tolerance);
+    accept(climb, shows_zeros ? least_term / 2 : 0, 2 * error / climb->job->guard->promise.tolerance);
 }
 
 static void accept_zeros(Climb *climb) {
@@ -107,7 +110,7 @@ static void accept_split(Climb *climb) {
     Scratch *scratch = climb->scratch;
     const SplitBuffers buffers = {scratch->samples, scratch->spare_samples, scratch->sums,
                                   scratch->spare_sums};
-    if (convolve_split(&scratch->fft, climb->job->guard->promise, climb->range.largest, buffers))
+    if (convolve_split(&scratch->fft, climb->job->guard->promise, climb->range.largest, has_whole_terms(climb), buffers))
         accept(climb, 0, 0);
 }
 

@@ -2,26 +2,9 @@
 #include "src/compose/guard/passes.h"
 
 #include "internal/cpu/real_bits.h"
+#include "src/compose/guard/direct_sums.h"
 
-SPECIALISED int64_t count_marks(const Real *outputs, int64_t stride, int64_t count) {
-    RealBits marks = 0;
-    for (int64_t i = 0; i < count; i++)
-        marks += is_mark(outputs[i * stride]);
-    return marks;
-}
-
-static SumRun marked_part(const Job *job, SumRun run) {
-    const int64_t parts = part_count(job->geometry->sum_dtype);
-    const int64_t stride = job->geometry->axis[X].output_stride * parts;
-    const Real *outputs = (const Real *)job->output + run_offset(job->geometry, &run) * parts;
-    if (stride == 1 && count_marks(outputs, 1, run.count) == 0)
-        run.count = 0;
-    while (run.count > 0 && !is_mark(outputs[(run.count - 1) * stride]))
-        run.count--;
-    for (; run.count > 0 && !is_mark(*outputs); run.count--, outputs += stride)
-        run.first[X]++;
-    return run;
-}
+extern const DirectSums IN_THIS_BUILD(direct_sums);
 
 /* ---- Samples ---- */
 
@@ -130,6 +113,20 @@ static SampleRange range_of(const Geometry *shape, const double *samples) {
                          infinities};
 }
 
+/* From 2^52 on every double is whole, so adding that rounds a smaller one. */
+static bool are_whole(const Geometry *shape, const double *samples) {
+    enum { AT_ONCE = 256 };
+    const int64_t count = input_count(shape) * part_count(shape->sum_dtype);
+    int64_t fractions = 0;
+    for (int64_t first = 0; first < count && !fractions; first += AT_ONCE) {
+        for (int64_t i = first; i < smaller(first + AT_ONCE, count); i++) {
+            const double size = fabs(samples[i]);
+            fractions |= (size < 0x1p52) & (size + 0x1p52 - 0x1p52 != size);
+        }
+    }
+    return !fractions;
+}
+
 static void indicate_above(const Geometry *shape, const double *samples, double limit,
                            double *indicators) {
     const int64_t count = input_count(shape);
@@ -178,23 +175,23 @@ static bool accept_row(const Patch *patch, int64_t z, int64_t y, PatchSums sums)
     const Job *job = patch->marks->job;
     const int64_t parts = part_count(job->geometry->sum_dtype);
     const int64_t stride = job->geometry->axis[X].output_stride * parts;
-    const SumRun row = {patch->item, patch->channel,
-                        .first = {patch->first[Z] + z, patch->first[Y] + y, patch->first[X]}};
     const int64_t first = z * patch->shape->axis[Z].output_stride + y * patch->shape->axis[Y].output_stride;
     float *cycles = row_cycles(patch, z, y);
     bool is_open = false;
     for (int64_t x = 0; x < patch->count[X]; x += RUN_RESULTS, cycles++) {
         if (*cycles == 0)
             continue;
-        Real *outputs = (Real *)job->output + run_offset(job->geometry, &row) * parts + x * stride;
-        const int64_t count = smaller(RUN_RESULTS, patch->count[X] - x);
-        PatchSums run = sums;
-        run.values += (first + x) * parts;
-        run.is_excluded += first + x;
-        const MarksLeft left = parts == 2    ? accept_run(outputs, stride, 2, count, run)
-                               : stride == 1 ? accept_run(outputs, 1, 1, count, run)
-                                             : accept_run(outputs, stride, 1, count, run);
-        *cycles = left.any ? *cycles : 0;
+        const SumRun run = {patch->item, patch->channel,
+                            .first = {patch->first[Z] + z, patch->first[Y] + y, patch->first[X] + x},
+                            .count = smaller(RUN_RESULTS, patch->count[X] - x)};
+        Real *outputs = (Real *)job->output + run_offset(job->geometry, &run) * parts;
+        PatchSums own = sums;
+        own.values += (first + x) * parts;
+        own.is_excluded += first + x;
+        const MarksLeft left = parts == 2    ? accept_run(outputs, stride, 2, run.count, own)
+                               : stride == 1 ? accept_run(outputs, 1, 1, run.count, own)
+                                             : accept_run(outputs, stride, 1, run.count, own);
+        *cycles = left.any ? (float)IN_THIS_BUILD(direct_sums).cycles(job, run) : 0;
         is_open |= left.open != 0;
     }
     return is_open;
@@ -208,5 +205,5 @@ static bool accept_sums(const Patch *patch, PatchSums sums) {
     return is_open;
 }
 
-const GuardPasses IN_THIS_BUILD(guard_passes) = {marked_part, gather_samples, range_of,
+const GuardPasses IN_THIS_BUILD(guard_passes) = {gather_samples, range_of, are_whole,
                                                  indicate_above, accept_sums};

@@ -30,18 +30,16 @@ typedef struct PatchSums {
 } PatchSums;
 
 typedef struct GuardPasses {
-    /* From a run's first mark to its last. */
-    SumRun (*marked_part)(const Job *job, SumRun run);
-
     /* Samples that no output reads are zeros. */
     void (*gather_samples)(const Patch *patch, double *samples);
     SampleRange (*range_of)(const Geometry *shape, const double *samples);
+    bool (*are_whole)(const Geometry *shape, const double *samples);
 
     /* An indicator is 1 for each sample whose size is not within `limit`, and 0 for the rest. */
     void (*indicate_above)(const Geometry *shape, const double *samples, double limit,
                            double *indicators);
 
-    /* Stores the known values in place of marks, and unmarks the runs that this completes. True if a
+    /* Stores the known values in place of marks, and prices their runs again. True if a
      * mark is left that is not excluded. */
     bool (*accept_sums)(const Patch *patch, PatchSums sums);
 } GuardPasses;

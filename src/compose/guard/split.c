@@ -43,7 +43,7 @@ static void add_magnitudes(DoubleFft *fft, SplitBuffers to) {
     convolve_bare(fft, MAGNITUDE_TAPS, to.sample_scratch, to.sum_scratch);
 }
 
-bool convolve_split(DoubleFft *fft, Promise promise, double largest, SplitBuffers buffers) {
+bool convolve_split(DoubleFft *fft, Promise promise, double largest, bool is_whole, SplitBuffers buffers) {
     if (!is_moderate(largest) || !is_moderate(fft->magnitudes))
         return false;
     /* The high taps' magnitudes are at most twice the taps', so the first product errs by under
@@ -56,8 +56,6 @@ bool convolve_split(DoubleFft *fft, Promise promise, double largest, SplitBuffer
     add_three_products(fft, unit, buffers);
 
     const int64_t parts = part_count(shape->sum_dtype), outputs = output_count(shape);
-    const bool is_whole =
-        fft->summary->is_whole && are_whole(buffers.samples, input_count(shape) * parts);
     if (is_whole && error < 0.125) {
         for (int64_t i = 0; i < outputs * parts; i++)
             buffers.sums[i] = round(buffers.sums[i]);

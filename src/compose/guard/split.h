@@ -11,8 +11,8 @@ typedef struct SplitBuffers {
     double *sample_scratch, *sums, *sum_scratch;
 } SplitBuffers;
 
-/* `largest` bounds the samples. Marks the sums that may break the promise. False, with nothing
+/* `largest` bounds the samples, which with the taps may be whole. Marks the sums that may break the promise. False, with nothing
  * done, if the samples or the taps are near the ends of a double's range. */
-bool convolve_split(DoubleFft *fft, Promise promise, double largest, SplitBuffers buffers);
+bool convolve_split(DoubleFft *fft, Promise promise, double largest, bool is_whole, SplitBuffers buffers);
 
 #endif

@@ -1,0 +1,20 @@
+/* Direct sums, for the outputs that are marked in one run. */
+#ifndef OLACONV_SRC_COMPOSE_GUARD_DIRECT_SUMS_H
+#define OLACONV_SRC_COMPOSE_GUARD_DIRECT_SUMS_H
+
+#include "internal/cpu/builds.h"
+#include "internal/cpu/epilogue.h"
+
+/* Both take a guarded job whose filter is the real taps. */
+typedef struct DirectSums {
+    double (*cycles)(const Job *job, SumRun run); /* 0 if it has no mark */
+    void (*replace_marks)(const Job *job, SumRun run);
+} DirectSums;
+
+DECLARE_BUILDS(DirectSums, direct_sums)
+
+static inline const DirectSums *direct_sums_of(const Job *job) {
+    return direct_sums_for(job->candidate->instructions, job->geometry->sum_dtype);
+}
+
+#endif
