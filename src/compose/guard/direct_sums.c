@@ -4,6 +4,7 @@
 #include "src/compose/guard/direct_sums.h"
 
 #include "direct/cpu/taps.h"
+#include "fft/cpu/transform/lanes.h"
 #include "internal/cpu/real_bits.h"
 #include "internal/guard.h"
 #include "internal/repair.h"
@@ -16,7 +17,7 @@ extern const RepairKernels IN_THIS_BUILD(repair_kernels);
 enum { WIDEST = 4, PIECE_TAPS = 64 };
 
 /* For a tap and a vector, in a span and in the repair's kernel; and for a span's row. */
-static const double SPAN_CYCLES = 0.9, REPAIR_CYCLES = 1.6, ROW_CYCLES = 15;
+static const double SPAN_CYCLES = 1.2, REPAIR_CYCLES = 1.6, ROW_CYCLES = 35;
 
 /* A tap that is not finite spoils even the outputs that the solver took for zeros. */
 static bool is_all_spoilt(const Job *job, const SumRun *run) {
@@ -37,41 +38,50 @@ static int64_t output_stride(const Job *job) {
     return job->geometry->axis[X].output_stride * part_count(job->geometry->sum_dtype);
 }
 
-SPECIALISED bool holds_mark(const Real *outputs, int64_t stride, int64_t count) {
-    RealBits marks = 0;
-    for (int64_t i = 0; i < count; i++)
-        marks |= -(RealBits)is_mark(outputs[i * stride]);
-    return marks != 0;
+static inline bool holds_mark(const Real *outputs) {
+    return any_lane((Mask)load_vector(outputs) == MARK_BITS);
+}
+
+/* The index of the first mark from `index` on, or `count`. */
+static int64_t next_mark(const Real *outputs, int64_t stride, int64_t index, int64_t count) {
+    while (stride == 1 && index + LANES <= count && !holds_mark(outputs + index))
+        index += LANES;
+    while (index < count && !is_mark(outputs[index * stride]))
+        index++;
+    return index;
+}
+
+/* The count up to the last mark, or 0. */
+static int64_t end_of_marks(const Real *outputs, int64_t stride, int64_t count) {
+    while (stride == 1 && count >= LANES && !holds_mark(outputs + count - LANES))
+        count -= LANES;
+    while (count > 0 && !is_mark(outputs[(count - 1) * stride]))
+        count--;
+    return count;
+}
+
+static SumRun without_first(SumRun run, int64_t count) {
+    run.first[X] += count;
+    run.count -= count;
+    return run;
 }
 
 /* From a run's first mark to its last. */
 static SumRun marked_part(const Job *job, SumRun run) {
-    const int64_t stride = output_stride(job);
     const Real *outputs = outputs_of(job, &run);
     if (is_all_spoilt(job, &run))
         return run;
-    if (stride == 1 && !holds_mark(outputs, 1, run.count))
-        run.count = 0;
-    while (run.count > 0 && !is_mark(outputs[(run.count - 1) * stride]))
-        run.count--;
-    for (; run.count > 0 && !is_mark(*outputs); run.count--, outputs += stride)
-        run.first[X]++;
-    return run;
+    run.count = end_of_marks(outputs, output_stride(job), run.count);
+    return without_first(run, next_mark(outputs, output_stride(job), 0, run.count));
 }
 
 /* Takes the first span off a marked part, and leaves the rest of it starting with a mark. */
 static SumRun take_span(const Job *job, SumRun *marked) {
-    const int64_t stride = output_stride(job);
     const Real *outputs = outputs_of(job, marked);
+    const int64_t most = smaller(marked->count, (int64_t)WIDEST * LANES);
     SumRun span = *marked;
-    span.count = smaller(marked->count, WIDEST * LANES);
-    int64_t next = span.count;
-    while (!is_mark(outputs[(span.count - 1) * stride]))
-        span.count--;
-    while (next < marked->count && !is_mark(outputs[next * stride]))
-        next++;
-    marked->first[X] += next;
-    marked->count -= next;
+    span.count = end_of_marks(outputs, output_stride(job), most);
+    *marked = without_first(*marked, next_mark(outputs, output_stride(job), most, marked->count));
     return span;
 }
 
@@ -127,22 +137,30 @@ typedef struct Totals {
     Vector rounded[WIDEST], lost[WIDEST];
 } Totals;
 
-/* Taps take turns at two sets of sums, so that a multiply-add need not wait for the last. */
+/* Taps take turns at several sets of sums, so that a multiply-add need not wait for the last. */
 SPECIALISED void add_piece(Totals *totals, int width, const Real *samples, const Real *taps,
                            int64_t count) {
-    Vector even[WIDEST] = {0}, odd[WIDEST] = {0};
-    for (int64_t j = 0; j + 1 < count; j += 2) {
+    enum { MOST_SETS = 4 };
+    const int sets = width > 2 ? 2 : MOST_SETS;
+    Vector sums[MOST_SETS][WIDEST] = {0};
+    int64_t j = 0;
+    for (; j + sets <= count; j += sets) {
+        UNROLLED for (int set = 0; set < sets; set++) {
+            UNROLLED for (int i = 0; i < width; i++) {
+                sums[set][i] += load_vector(samples + j + set + i * LANES) * taps[j + set];
+            }
+        }
+    }
+    for (; j < count; j++) {
         UNROLLED for (int i = 0; i < width; i++) {
-            even[i] += load_vector(samples + j + i * LANES) * taps[j];
-            odd[i] += load_vector(samples + j + 1 + i * LANES) * taps[j + 1];
+            sums[0][i] += load_vector(samples + j + i * LANES) * taps[j];
         }
     }
     UNROLLED for (int i = 0; i < width; i++) {
-        if (count % 2)
-            even[i] += load_vector(samples + count - 1 + i * LANES) * taps[count - 1];
+        Vector piece = sums[0][i];
+        UNROLLED for (int set = 1; set < sets; set++) piece += sums[set][i];
         /* Knuth's two-sum. */
-        const Vector before = totals->rounded[i], piece = even[i] + odd[i];
-        const Vector after = before + piece, added = after - before;
+        const Vector before = totals->rounded[i], after = before + piece, added = after - before;
         totals->rounded[i] = after;
         totals->lost[i] += (before - (after - added)) + (piece - added);
     }

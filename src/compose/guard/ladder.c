@@ -93,12 +93,14 @@ static void accept_widened(Climb *climb) {
         accept_guarded(climb);
         return;
     }
-    const double error = BARE_ERROR * climb->range.largest * fft->magnitudes;
+    const double largest = climb->range.largest;
+    const TilePeaks peaks = {largest, largest * fft->magnitudes, 0, fft->magnitudes};
+    const double error = tile_error(climb->patch->shape->sum_dtype, peaks, fft->summary->norm);
     const double least_term = climb->range.least * fft->sizes->least;
     const bool shows_zeros =
         fft->sizes->has_one_sign && !climb->range.has_both_signs && least_term > 4 * error;
     convolve_bare(fft, OWN_TAPS, scratch->samples, scratch->sums);
-    accept(climb, shows_zeros ? least_term / 2 : 0, 2 * error / climb->job->guard->promise.tolerance);
+    accept(climb, shows_zeros ? least_term / 2 : 0, error + error / climb->job->guard->promise.tolerance);
 }
 
 static void accept_zeros(Climb *climb) {
@@ -114,10 +116,12 @@ static void accept_split(Climb *climb) {
         accept(climb, 0, 0);
 }
 
-/* A convolution in double clears the outputs under samples down to about this share of the largest.
- */
-static double cleared_range(const Promise *promise) {
-    return 64 * DBL_EPSILON / promise->tolerance;
+/* A convolution in double clears the outputs that have a large tap on a sample down to about this
+ * share of the largest. */
+static double cleared_range(const Climb *climb) {
+    const TapSummary *taps = climb->scratch->fft.summary;
+    const double range = 64 * DBL_EPSILON / climb->job->guard->promise.tolerance;
+    return fmin(range * taps->norm / taps->largest[0].magnitude, 1.0 / 16);
 }
 
 void climb_ladder(const Patch *patch, Scratch *scratch, double step_cycles) {
@@ -144,7 +148,7 @@ void climb_ladder(const Patch *patch, Scratch *scratch, double step_cycles) {
     if (is_double_already && pays_for(&climb, SPLIT_CONVOLUTIONS))
         accept_split(&climb);
     while (climb.range.largest > 0 && pays_for(&climb, 2)) {
-        drop_above(&climb, climb.range.largest * cleared_range(&job->guard->promise));
+        drop_above(&climb, climb.range.largest * cleared_range(&climb));
         if (climb.has_open_marks)
             accept_guarded(&climb);
     }
