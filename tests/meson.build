@@ -40,6 +40,7 @@ test_sources = files(
   'solvers/edges.c',
   'solvers/feature_answers.c',
   'solvers/features.c',
+  'solvers/guard.c',
   'solvers/layer_answers.c',
   'solvers/layers.c',
   'solvers/non_finite.c',

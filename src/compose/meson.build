@@ -3,12 +3,14 @@ cpu_kernel_sources += files('pointwise_rows.c')
 common_sources += files('convert.c', 'pointwise_cpu.c', 'repair.c', 'repair_cpu.c', 'wrapper.c')
 common_sources += files(
   'guard/double_fft.c',
+  'guard/envelope.c',
   'guard/guard.c',
   'guard/ladder.c',
   'guard/patch.c',
   'guard/refine.c',
   'guard/split.c',
   'guard/summary.c',
+  'guard/tilt.c',
 )
 cpu_kernel_sources += files('guard/direct_sums.c', 'guard/passes.c', 'repair_cpu_sums.c')
 kernel_sources += files('factors_gpu.cu')

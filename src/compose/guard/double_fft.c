@@ -44,7 +44,7 @@ olaconv_status double_fft_create(DoubleFft *fft, const Node *node) {
         .workspace = allocate(node->candidate.workspace_bytes),
         .channel = -1,
         .weights = allocate(weight_bytes),
-        .real_taps = allocate(weight_bytes),
+        .real_taps = allocate(part_count(node->geometry.tap_dtype) * weight_bytes),
         .derived_weights = allocate(weight_bytes),
     };
     bool has_memory = fft->workspace && fft->weights && fft->real_taps && fft->derived_weights;
@@ -71,7 +71,7 @@ void double_fft_destroy(DoubleFft *fft) {
 
 int64_t double_fft_bytes(const Node *node) {
     return 2 * node->candidate.workspace_bytes + TAP_KINDS * node->candidate.filter_bytes +
-           3 * term_count(&node->geometry) * (int64_t)sizeof(double);
+           4 * term_count(&node->geometry) * (int64_t)sizeof(double);
 }
 
 /* The real taps of a sum's real part are the real parts, and then minus the imaginary ones. */
@@ -81,7 +81,7 @@ void double_fft_select(DoubleFft *fft, const Job *job, int64_t channel) {
     const Geometry *geometry = job->geometry;
     const int64_t parts = part_count(geometry->tap_dtype), count = term_count(geometry) / parts;
     read_reals(job->guard->taps, geometry->tap_dtype, first_tap(geometry, channel, 0), 1,
-               fft->real_taps, term_count(geometry));
+               fft->real_taps, parts * term_count(geometry));
     fft->magnitudes = 0;
     for (int64_t index = 0; index < count; index++) {
         const double real = fft->real_taps[index];
@@ -153,4 +153,13 @@ void convolve_guarded(DoubleFft *fft, Promise promise, const double *samples, do
 
 void convolve_bare(DoubleFft *fft, TapKind kind, const double *samples, double *sums) {
     convolve(fft, kind, NULL, samples, sums);
+}
+
+void take_magnitudes(const Geometry *shape, const double *samples, double *magnitudes) {
+    const int64_t parts = part_count(shape->sum_dtype), count = input_count(shape);
+    for (int64_t i = 0; i < count; i++) {
+        const double size = sample_size(samples + i * parts, parts);
+        magnitudes[i * parts + parts - 1] = 0;
+        magnitudes[i * parts] = size;
+    }
 }

@@ -46,9 +46,17 @@ void double_fft_select(DoubleFft *fft, const Job *job, int64_t channel);
 /* Marks the sums that may break the promise. */
 void convolve_guarded(DoubleFft *fft, Promise promise, const double *samples, double *sums);
 
-/* Its error is at most BARE_ERROR times the largest sample times the taps' magnitudes. */
 void convolve_bare(DoubleFft *fft, TapKind kind, const double *samples, double *sums);
-static const double BARE_ERROR = 64 * DBL_EPSILON / 2;
+
+/* A bound on its error, from the largest sample and the taps' two norms, away from underflow. */
+static inline double bare_error(const Geometry *shape, double largest, double magnitudes,
+                                double norm) {
+    return tile_error(shape->sum_dtype, (TilePeaks){largest, largest * magnitudes, 0, magnitudes},
+                      norm);
+}
+
+/* The samples to convolve with MAGNITUDE_TAPS, for a lower bound on each A. They may be in place. */
+void take_magnitudes(const Geometry *shape, const double *samples, double *magnitudes);
 
 /* For magnitudes below 2^51. */
 static inline double nearest_whole(double value) {

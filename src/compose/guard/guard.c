@@ -77,13 +77,13 @@ static double marked_cycles(const Marks *marks) {
 
 static olaconv_status compute_marked(const Job *job, const DeviceFacts *facts) {
     const Geometry *geometry = job->geometry;
-    Marks marks = {job, calloc((size_t)result_run_count(geometry), sizeof(float)),
+    Marks marks = {job, facts, calloc((size_t)result_run_count(geometry), sizeof(float)),
                    divide_up(geometry->axis[X].output, RUN_RESULTS), result_run_count(geometry)};
     if (!marks.cycles)
         return FAIL(OLACONV_ERROR_OUT_OF_MEMORY, "out of host memory for the accuracy guard");
     workers_run(job->workers, threads_repaid_by((double)output_count(geometry), MAX_THREADS),
                 divide_up(marks.count, RUNS_IN_SCAN), find_marks, &marks);
-    const olaconv_status status = refine_patches(&marks, marked_cycles(&marks), facts);
+    const olaconv_status status = refine_patches(&marks, marked_cycles(&marks));
     if (status == OLACONV_OK)
         workers_run(job->workers, threads_repaid_by(marked_cycles(&marks), MAX_THREADS),
                     marks.count, sum_directly, &marks);

@@ -2,9 +2,10 @@
  *
  *     1. Drop NaN and infinity, and find the outputs that meet them.    more than a tile sets aside
  *     2. Convolve in double.                                            black areas, wide ranges
- *     3. Find the outputs whose terms are all zero.                     silence
- *     4. For double data, convolve with more bits (split.c).            decaying tails
- *     5. Drop the largest samples, and convolve again for the
+ *     3. Along a single row, tilt the samples and taps (tilt.c).        decaying tails
+ *     4. Find the outputs whose terms are all zero.                     silence
+ *     5. For double data, convolve with more bits (split.c).            edges of black areas
+ *     6. Drop the largest samples, and convolve again for the
  *        outputs that meet none of them. Repeat.                        fill values, any range
  *
  * A step accepts only what keeps the promise. The outputs that meet some samples are found by
@@ -13,6 +14,7 @@
 
 #include "runtime/threads/workers.h"
 #include "src/compose/guard/split.h"
+#include "src/compose/guard/tilt.h"
 
 #include <string.h>
 
@@ -93,9 +95,7 @@ static void accept_widened(Climb *climb) {
         accept_guarded(climb);
         return;
     }
-    const double largest = climb->range.largest;
-    const TilePeaks peaks = {largest, largest * fft->magnitudes, 0, fft->magnitudes};
-    const double error = tile_error(climb->patch->shape->sum_dtype, peaks, fft->summary->norm);
+    const double error = bare_error(climb->patch->shape, climb->range.largest, fft->magnitudes, fft->summary->norm);
     const double least_term = climb->range.least * fft->sizes->least;
     const bool shows_zeros =
         fft->sizes->has_one_sign && !climb->range.has_both_signs && least_term > 4 * error;
@@ -109,10 +109,7 @@ static void accept_zeros(Climb *climb) {
 }
 
 static void accept_split(Climb *climb) {
-    Scratch *scratch = climb->scratch;
-    const SplitBuffers buffers = {scratch->samples, scratch->spare_samples, scratch->sums,
-                                  scratch->spare_sums};
-    if (convolve_split(&scratch->fft, climb->job->guard->promise, climb->range.largest, has_whole_terms(climb), buffers))
+    if (convolve_split(climb->scratch, climb->job->guard->promise, climb->range.largest, has_whole_terms(climb)))
         accept(climb, 0, 0);
 }
 
@@ -143,6 +140,8 @@ void climb_ladder(const Patch *patch, Scratch *scratch, double step_cycles) {
         accept_widened(&climb);
     if (is_double_already && was_spoilt && pays_for(&climb, 1))
         accept_guarded(&climb);
+    if (can_tilt(patch->shape) && climb.has_open_marks && !has_whole_terms(&climb))
+        accept_tilted(patch, scratch, climb.range.largest);
     if (climb.range.has_zeros && pays_for(&climb, 1))
         accept_zeros(&climb);
     if (is_double_already && pays_for(&climb, SPLIT_CONVOLUTIONS))

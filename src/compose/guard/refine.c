@@ -6,6 +6,7 @@
 #include "runtime/pages.h"
 #include "runtime/threads/workers.h"
 #include "src/compose/guard/ladder.h"
+#include "src/compose/guard/tilt.h"
 
 #include <stdlib.h>
 
@@ -42,7 +43,7 @@ static int64_t buffer_bytes(const Geometry *shape) {
 }
 
 static int64_t thread_bytes(const Node *node) {
-    return buffer_bytes(&node->geometry) + double_fft_bytes(node);
+    return buffer_bytes(&node->geometry) + (can_tilt(&node->geometry) ? 2 : 1) * double_fft_bytes(node);
 }
 
 /* The widest patch within the budget, or else the narrowest. Its solver is NULL if there is none. */
@@ -108,7 +109,8 @@ static olaconv_status refine_on_threads(Refinement *refinement, double cycles) {
                : OLACONV_OK;
 }
 
-olaconv_status refine_patches(const Marks *marks, double cycles, const DeviceFacts *facts) {
+olaconv_status refine_patches(const Marks *marks, double cycles) {
+    const DeviceFacts *facts = marks->facts;
     if (cycles < PLANNING_CYCLES)
         return OLACONV_OK;
     Refinement refinement = {marks, plan_patches(marks->job->geometry, facts), 0, NULL};

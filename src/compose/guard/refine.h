@@ -5,6 +5,6 @@
 #include "src/compose/guard/marks.h"
 
 /* Unmarks each run that it completes. `cycles` is what direct sums would take for all of them. */
-olaconv_status refine_patches(const Marks *marks, double cycles, const DeviceFacts *facts);
+olaconv_status refine_patches(const Marks *marks, double cycles);
 
 #endif

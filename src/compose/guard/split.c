@@ -8,63 +8,57 @@
 #include "src/compose/guard/split.h"
 
 #include "direct/cpu/taps.h"
-#include "src/compose/guard/passes.h"
+
+/* A bound on a bare convolution's error, over the largest sample times the taps' magnitudes. */
+static const double BARE_ERROR = 64 * DBL_EPSILON / 2;
 
 static bool is_moderate(double value) {
     return value > 1e-130 && value < 1e130;
 }
 
-static void add_three_products(DoubleFft *fft, double unit, SplitBuffers to) {
+static void add_three_products(Scratch *scratch, double unit) {
+    DoubleFft *fft = &scratch->fft;
     const Geometry *shape = &fft->node->geometry;
     const int64_t samples = input_count(shape) * part_count(shape->sum_dtype);
     const int64_t sums = output_count(shape) * part_count(shape->sum_dtype);
     for (int64_t i = 0; i < samples; i++)
-        to.sample_scratch[i] = nearest_whole(to.samples[i] / unit);
-    convolve_bare(fft, HIGH_TAPS, to.sample_scratch, to.sums);
-    convolve_bare(fft, LOW_TAPS, to.sample_scratch, to.sum_scratch);
+        scratch->spare_samples[i] = nearest_whole(scratch->samples[i] / unit);
+    convolve_bare(fft, HIGH_TAPS, scratch->spare_samples, scratch->sums);
+    convolve_bare(fft, LOW_TAPS, scratch->spare_samples, scratch->spare_sums);
     for (int64_t i = 0; i < sums; i++)
-        to.sums[i] = unit * (nearest_whole(to.sums[i]) * fft->tap_unit + to.sum_scratch[i]);
+        scratch->sums[i] = unit * (nearest_whole(scratch->sums[i]) * fft->tap_unit + scratch->spare_sums[i]);
 
     for (int64_t i = 0; i < samples; i++)
-        to.sample_scratch[i] = to.samples[i] - to.sample_scratch[i] * unit;
-    convolve_bare(fft, OWN_TAPS, to.sample_scratch, to.sum_scratch);
+        scratch->spare_samples[i] = scratch->samples[i] - scratch->spare_samples[i] * unit;
+    convolve_bare(fft, OWN_TAPS, scratch->spare_samples, scratch->spare_sums);
     for (int64_t i = 0; i < sums; i++)
-        to.sums[i] += to.sum_scratch[i];
+        scratch->sums[i] += scratch->spare_sums[i];
 }
 
-/* Leaves a lower bound on each output's A, but for a bare FFT's error, in `sum_scratch`. */
-static void add_magnitudes(DoubleFft *fft, SplitBuffers to) {
-    const Geometry *shape = &fft->node->geometry;
-    const int64_t parts = part_count(shape->sum_dtype), samples = input_count(shape);
-    for (int64_t i = 0; i < samples; i++) {
-        to.sample_scratch[i * parts + parts - 1] = 0;
-        to.sample_scratch[i * parts] = sample_size(to.samples + i * parts, parts);
-    }
-    convolve_bare(fft, MAGNITUDE_TAPS, to.sample_scratch, to.sum_scratch);
-}
-
-bool convolve_split(DoubleFft *fft, Promise promise, double largest, bool is_whole, SplitBuffers buffers) {
+bool convolve_split(Scratch *scratch, Promise promise, double largest, bool is_whole) {
+    DoubleFft *fft = &scratch->fft;
     if (!is_moderate(largest) || !is_moderate(fft->magnitudes))
         return false;
     /* The high taps' magnitudes are at most twice the taps', so the first product errs by under
      * 1/2. */
     const Geometry *shape = &fft->node->geometry;
-    const double bare_error = BARE_ERROR * largest * fft->magnitudes;
-    const double unit = ldexp(2, ilogb(8 * bare_error / fft->tap_unit));
+    const double plain_error = BARE_ERROR * largest * fft->magnitudes;
+    const double unit = ldexp(2, ilogb(8 * plain_error / fft->tap_unit));
     const double low_magnitudes = (double)term_count(shape) * fft->tap_unit / 2;
     const double error = BARE_ERROR * (2 * largest * low_magnitudes + unit / 2 * fft->magnitudes);
-    add_three_products(fft, unit, buffers);
+    add_three_products(scratch, unit);
 
     const int64_t parts = part_count(shape->sum_dtype), outputs = output_count(shape);
     if (is_whole && error < 0.125) {
         for (int64_t i = 0; i < outputs * parts; i++)
-            buffers.sums[i] = round(buffers.sums[i]);
+            scratch->sums[i] = round(scratch->sums[i]);
         return true;
     }
-    add_magnitudes(fft, buffers);
+    take_magnitudes(shape, scratch->samples, scratch->spare_samples);
+    convolve_bare(fft, MAGNITUDE_TAPS, scratch->spare_samples, scratch->spare_sums);
     const double least = fmax(2 * error / promise.tolerance, is_whole ? promise.exact_below : 0);
     for (int64_t i = 0; i < outputs; i++)
-        if (buffers.sum_scratch[i * parts] < least + bare_error)
-            buffers.sums[i * parts] = double_mark();
+        if (scratch->spare_sums[i * parts] < least + plain_error)
+            scratch->sums[i * parts] = double_mark();
     return true;
 }

@@ -2,17 +2,12 @@
 #ifndef OLACONV_SRC_COMPOSE_GUARD_SPLIT_H
 #define OLACONV_SRC_COMPOSE_GUARD_SPLIT_H
 
-#include "src/compose/guard/double_fft.h"
+#include "src/compose/guard/scratch.h"
 
 enum { SPLIT_CONVOLUTIONS = 4 };
 
-typedef struct SplitBuffers {
-    const double *samples;
-    double *sample_scratch, *sums, *sum_scratch;
-} SplitBuffers;
-
-/* `largest` bounds the samples, which with the taps may be whole. Marks the sums that may break the promise. False, with nothing
+/* `largest` bounds the samples, which with the taps may be whole. Marks the `sums` that may break the promise. False, with nothing
  * done, if the samples or the taps are near the ends of a double's range. */
-bool convolve_split(DoubleFft *fft, Promise promise, double largest, bool is_whole, SplitBuffers buffers);
+bool convolve_split(Scratch *scratch, Promise promise, double largest, bool is_whole);
 
 #endif
