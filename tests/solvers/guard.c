@@ -1,4 +1,5 @@
-/* Each path of the CPU's guard, on data that is made to take it. The verifier checks the promise. */
+/* Each path of the CPU's guard, on data that is made to take it. The verifier checks the promise.
+ */
 #include "tests/support/trial.h"
 #include "tests/support/watch.h"
 
@@ -92,7 +93,8 @@ static double runs_of_nans(Place place) {
 }
 
 static double nans_among_too_many_spikes(Place place) {
-    return one_in(place.random, 2000) ? NAN : place.noise * (fabs(place.along - 0.51) < 0.02 ? 1e9 : 1);
+    return one_in(place.random, 2000) ? NAN
+                                      : place.noise * (fabs(place.along - 0.51) < 0.02 ? 1e9 : 1);
 }
 
 Test(cpu_guard, outliers_reach_only_their_own_outputs) {
@@ -179,7 +181,8 @@ static double steep_slopes(Place place) {
 
 /* The complex one's further FFTs find outliers of their own. */
 static double spikes_beside_fill_values(Place place) {
-    return fabs(place.along - 0.3) < 0.05 ? 1e25 : place.noise * (one_in(place.random, 3000) ? 1e9 : 1);
+    return fabs(place.along - 0.3) < 0.05 ? 1e25
+                                          : place.noise * (one_in(place.random, 3000) ? 1e9 : 1);
 }
 
 Test(cpu_guard, marked_outputs_are_computed_again) {
@@ -197,6 +200,30 @@ Test(cpu_guard, marked_outputs_are_computed_again) {
             trial.problem.skip_zero_taps = i % 2;
             check(trial, kinds[kind], kind == 0 ? bell : some_zeros);
         }
+    }
+}
+
+/* Too wide a range for further FFTs, under filters too small to repay them. */
+static double steep_slopes_and_nans(Place place) {
+    return one_in(place.random, 5000) ? NAN
+                                      : place.noise * pow(10, 30 * sin((double)place.index / 900));
+}
+
+Test(cpu_guard, the_direct_solver_takes_dense_marks) {
+    static const Shape layers[] = {
+        {.size = {600, 250}, .taps = {5, 6}, .boundary = OLACONV_BOUNDARY_MIRROR},
+        {.size = {300000}, .taps = {20}, .step = {2}, .dtype = OLACONV_C64},
+        {.size = {40, 50},
+         .taps = {5, 5},
+         .batch = 2,
+         .groups = 30,
+         .outputs = 3,
+         .dtype = OLACONV_F64},
+    };
+    for (int i = 0; i < (IS_BRIEF ? 1 : LENGTH_OF(layers)); i++) {
+        Trial trial = trial_on(layers[i]);
+        trial.problem.skip_zero_taps = i % 2;
+        check(trial, steep_slopes_and_nans, some_zeros);
     }
 }
 
@@ -247,7 +274,8 @@ static double notes_and_a_nan(Place place) {
 
 /* The guard may do without an allocation, and must then be as right. */
 Test(cpu_guard, allocations_fail_cleanly) {
-    Trial trial = trial_on((Shape){.size = {6000}, .taps = {2000}, .dtype = OLACONV_F64, .mode = OLACONV_FULL});
+    Trial trial = trial_on(
+        (Shape){.size = {6000}, .taps = {2000}, .dtype = OLACONV_F64, .mode = OLACONV_FULL});
     trial.threads = 1;
     run_on(&trial, notes_and_a_nan, decay);
     int number = 1;

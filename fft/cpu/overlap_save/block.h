@@ -115,7 +115,8 @@ static inline int64_t reals_in_strip(const Block *block, int64_t plane, int64_t 
     int64_t before[2] = {box->begin[X], box->end[X]};
     for (int64_t *x = before; x < before + 2; x++) {
         const int64_t folds = scheme->is_folded ? *x / scheme->columns : 0;
-        *x = folds * LANES + smaller(larger(*x - folds * scheme->columns - strip * LANES, 0), LANES);
+        *x =
+            folds * LANES + smaller(larger(*x - folds * scheme->columns - strip * LANES, 0), LANES);
     }
     return (before[1] - before[0]) * (box->end[Y] - box->begin[Y]) *
            part_count(block->work->geometry->sum_dtype);
@@ -136,7 +137,7 @@ static void transform_patch(const Block *block, const Patch *patch, bool is_inve
             transform_lines(block->work, Y, true, lines);
         for (int64_t strip = 0; block->peak && strip < lines.count; strip++)
             tally_run(&tally, block->peak, data + strip * pitch, scheme->rows,
- reals_in_strip(block, patch->plane, patch->first_strip + first + strip));
+                      reals_in_strip(block, patch->plane, patch->first_strip + first + strip));
         if (!is_inverse)
             transform_lines(block->work, Y, false, lines);
     }

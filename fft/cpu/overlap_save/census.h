@@ -1,4 +1,5 @@
-/* What the guard knows of a tile's samples, and the outputs that this clears without a look at them.
+/* What the guard knows of a tile's samples, and the outputs that this clears without a look at
+ * them.
  *
  * A few probes give the tile's *level*. Samples far above it may be outliers. Those that reach a
  * *floor* far below it are counted as they load. If at most c of an output's samples are below the
@@ -6,7 +7,8 @@
  *
  *     A >= floor (|w|_1 - sqrt(c) |w|_2)
  *
- * Noise and photographs have so few small samples that those of the strips under a filter serve as c. */
+ * Noise and photographs have so few small samples that those of the strips under a filter serve as
+ * c. */
 #ifndef OLACONV_FFT_CPU_OVERLAP_SAVE_CENSUS_H
 #define OLACONV_FFT_CPU_OVERLAP_SAVE_CENSUS_H
 
@@ -51,8 +53,7 @@ static Real probe_level(const Work *work, const Source *source) {
 static inline double guarded_error(const Work *work, const Job *job, int64_t channel, double sample,
                                    double sum) {
     const Scheme *scheme = work->scheme;
-    const TilePeaks peaks = {sample, sum,
-                             (double)(scheme->planes * scheme->rows * scheme->columns),
+    const TilePeaks peaks = {sample, sum, (double)(scheme->planes * scheme->rows * scheme->columns),
                              filter_gains(work->geometry, scheme, job->filter)[channel]};
     return tile_error(work->geometry->sum_dtype, peaks, job->guard->summaries[channel].norm);
 }
@@ -93,8 +94,9 @@ static void set_outliers_aside(Census *census, const Work *work, const Job *job,
     if (found.count == 0 && ceiling < REAL_MAX && census->peak.bits > bits_of(REAL_MAX))
         found = find_outliers(work, job, tile, group, ceiling = REAL_MAX, data);
     if (found.count > 0)
-        *census = (Census){.peak = {census->peak.floor, ceiling, true, census->peak.seeks_fractions},
-                           .outliers = found};
+        *census =
+            (Census){.peak = {census->peak.floor, ceiling, true, census->peak.seeks_fractions},
+                     .outliers = found};
 }
 
 /* A bound on the small samples under one output. A complex one has two small parts. */
@@ -108,7 +110,8 @@ static int64_t small_samples(const Census *census, const Work *work) {
 
 /* How many of an output's taps may meet the zeros outside, while its A reaches the threshold.
  * Negative if the census shows nothing. */
-static double spare_taps(const Census *census, const Work *work, const Job *job, int64_t channel, double threshold) {
+static double spare_taps(const Census *census, const Work *work, const Job *job, int64_t channel,
+                         double threshold) {
     const double surplus = cpu_guard_of(job)->sizes[channel].sum - threshold / census->peak.floor;
     const double root = surplus / job->guard->summaries[channel].norm;
     return surplus > 0 ? root * root - (double)small_samples(census, work) : -1;
@@ -138,7 +141,8 @@ static Box cleared_box(const Work *work, const Tile *tile, double spare) {
     }
     if (clipped_axes == 0)
         return box;
-    const double kept = fmax(1 - spare / (double)(geometry->input_channels * tap_count(geometry)), 0);
+    const double kept =
+        fmax(1 - spare / (double)(geometry->input_channels * tap_count(geometry)), 0);
     const double share = 1 - pow(kept, 1.0 / clipped_axes);
     for (int along = 0; along < AXES; along++) {
         const Axis *axis = &geometry->axis[along];

@@ -195,8 +195,14 @@ static inline Block input_block(const Work *work, Complex *data, const Source *s
                                 Lookahead *ahead, Peak *peak) {
     const Window *window = source->window;
     const bool is_empty = window[Z].count == 0 || window[Y].count == 0;
-    Block block = {work, data, window[Z].count,
-                   is_empty ? 0 : strips_under(work->scheme, window[X].count), load_patch, source, ahead, .peak = peak};
+    Block block = {work,
+                   data,
+                   window[Z].count,
+                   is_empty ? 0 : strips_under(work->scheme, window[X].count),
+                   load_patch,
+                   source,
+                   ahead,
+                   .peak = peak};
     for (int axis = 0; axis < AXES; axis++) {
         block.samples.begin[axis] = has_zeros_outside(work->geometry) ? window[axis].begin : 0;
         block.samples.end[axis] = window[axis].count;

@@ -1,6 +1,6 @@
-/* An *outlier* is a NaN, an infinity, or one of a few reals that stand far above the rest of a tile.
- * It would spoil a transform. So it is listed, loads as zero, and has its terms added afterwards.
- * Where the rest is all zeros, as under stars, that is the whole convolution. */
+/* An *outlier* is a NaN, an infinity, or one of a few reals that stand far above the rest of a
+ * tile. It would spoil a transform. So it is listed, loads as zero, and has its terms added
+ * afterwards. Where the rest is all zeros, as under stars, that is the whole convolution. */
 #ifndef OLACONV_FFT_CPU_OVERLAP_SAVE_OUTLIERS_H
 #define OLACONV_FFT_CPU_OVERLAP_SAVE_OUTLIERS_H
 
@@ -64,7 +64,8 @@ static bool note_outlier(Survey *survey, Outlier outlier, const int64_t taps[AXE
         previous->input == outlier.input && previous->part == outlier.part &&
         previous->place[Z] == outlier.place[Z] && previous->place[Y] == outlier.place[Y] &&
         outlier.last - previous->last <= taps[X]) {
-        survey->cycles_left -= (double)(taps[Z] * taps[Y] * (outlier.last - previous->last)) / LANES;
+        survey->cycles_left -=
+            (double)(taps[Z] * taps[Y] * (outlier.last - previous->last)) / LANES;
         previous->last = outlier.last;
         return true;
     }

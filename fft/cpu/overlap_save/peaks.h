@@ -34,7 +34,7 @@ static inline Mask lanes_within(Vector values, Real ceiling) {
 
 /* Returns how many reach the floor, if it `counts`. */
 SPECIALISED int64_t tally_vectors(Tally *tally, const Vector *values, int64_t count, Real floor,
-                               bool counts, bool seeks_fractions) {
+                                  bool counts, bool seeks_fractions) {
     Words largest = tally->largest;
     Mask fractions = tally->fractions, reaching = (Mask)(Vector){0};
 #pragma GCC unroll 4

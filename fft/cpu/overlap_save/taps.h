@@ -83,7 +83,7 @@ static void prepare_pair(const void *context, int64_t pair, int thread) {
                          taps.input.taps[Z],
                          strips_under(scheme, taps.input.taps[X]),
                          load_tap_patch,
-.tensor = &taps};
+                         .tensor = &taps};
     start_block(&taps.block, thread);
     run_loop(work, SHARE_PASSES, thread, scheme->bands, prepare_band, &taps);
 }

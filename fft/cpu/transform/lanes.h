@@ -68,10 +68,12 @@ static inline bool any_lane(Mask mask) {
 static inline Vector whole_lanes(Vector values) {
 #if BUILD_VECTOR_BYTES == 64
     return (sizeof(Real) == 4 ? (Vector)_mm512_roundscale_ps((__m512)values, _MM_FROUND_NO_EXC)
-                              : (Vector)_mm512_roundscale_pd((__m512d)values, _MM_FROUND_NO_EXC)) + 0;
+                              : (Vector)_mm512_roundscale_pd((__m512d)values, _MM_FROUND_NO_EXC)) +
+           0;
 #elif BUILD_VECTOR_BYTES == 32
     return (sizeof(Real) == 4 ? (Vector)_mm256_round_ps((__m256)values, _MM_FROUND_NO_EXC)
-                              : (Vector)_mm256_round_pd((__m256d)values, _MM_FROUND_NO_EXC)) + 0;
+                              : (Vector)_mm256_round_pd((__m256d)values, _MM_FROUND_NO_EXC)) +
+           0;
 #else
     const Mask signs = (Mask)values & (Mask)(-(Vector){0});
     const Vector halves = (Vector)(signs | (Mask)((Vector){0} + (Real)0.5));

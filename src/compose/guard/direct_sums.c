@@ -12,8 +12,8 @@
 
 extern const RepairKernels IN_THIS_BUILD(repair_kernels);
 
-/* A *span* is up to WIDEST vectors of neighbouring outputs. Each *piece* of a row's taps has sums of
- * its own, which are then added exactly, so that the result meets an FFT's bounds too. */
+/* A *span* is up to WIDEST vectors of neighbouring outputs. Each *piece* of a row's taps has sums
+ * of its own, which are then added exactly, so that the result meets an FFT's bounds too. */
 enum { WIDEST = 4, PIECE_TAPS = 64 };
 
 /* For a tap and a vector, in a span and in the repair's kernel; and for a span's row. */
@@ -31,7 +31,8 @@ static bool takes_spans(const Job *job, const SumRun *run) {
 }
 
 static Real *outputs_of(const Job *job, const SumRun *run) {
-    return (Real *)job->output + run_offset(job->geometry, run) * part_count(job->geometry->sum_dtype);
+    return (Real *)job->output +
+           run_offset(job->geometry, run) * part_count(job->geometry->sum_dtype);
 }
 
 static int64_t output_stride(const Job *job) {
@@ -88,8 +89,9 @@ static SumRun take_span(const Job *job, SumRun *marked) {
 static TapRange taps_needed(const Geometry *geometry, const SumRun *run, int along) {
     const Axis *axis = &geometry->axis[along];
     const int64_t last = run->first[along] + (along == X ? run->count - 1 : 0);
-    return has_zeros_outside(geometry) && axis->taps > 1 ? taps_inside(axis, run->first[along], last)
-                                                         : (TapRange){0, axis->taps};
+    return has_zeros_outside(geometry) && axis->taps > 1
+               ? taps_inside(axis, run->first[along], last)
+               : (TapRange){0, axis->taps};
 }
 
 static double cycles(const Job *job, SumRun run) {
@@ -171,7 +173,8 @@ SPECIALISED void sum_span(const Job *job, const SumRun *span, int width, Totals 
     const Axis *axis = geometry->axis;
     const TapRange planes = taps_needed(geometry, span, Z), rows = taps_needed(geometry, span, Y);
     const TapRange across = taps_needed(geometry, span, X);
-    const int64_t first_input = span->channel / geometry->output_channels * geometry->input_channels;
+    const int64_t first_input =
+        span->channel / geometry->output_channels * geometry->input_channels;
     const Real *filter = (const Real *)job->filter + first_tap(geometry, span->channel, 0);
     Real copy[WIDEST * LANES + PIECE_TAPS];
     for (int64_t input = 0; input < geometry->input_channels; input++) {
@@ -181,8 +184,9 @@ SPECIALISED void sum_span(const Job *job, const SumRun *span, int width, Totals 
             const int64_t z = sample_index(geometry, Z, span->first[Z], tap_z);
             for (int64_t tap_y = rows.begin; tap_y < rows.end; tap_y++) {
                 const int64_t y = sample_index(geometry, Y, span->first[Y], tap_y);
-                const Real *row =
-                    z < 0 || y < 0 ? NULL : map + z * axis[Z].input_stride + y * axis[Y].input_stride;
+                const Real *row = z < 0 || y < 0
+                                      ? NULL
+                                      : map + z * axis[Z].input_stride + y * axis[Y].input_stride;
                 const Real *taps =
                     filter + ((input * axis[Z].taps + tap_z) * axis[Y].taps + tap_y) * axis[X].taps;
                 for (int64_t tap = across.begin; tap < across.end; tap += PIECE_TAPS) {
@@ -229,4 +233,16 @@ static void replace_marks(const Job *job, SumRun run) {
         write_run(job, run, IN_THIS_BUILD(repair_kernels).read_sums);
 }
 
-const DirectSums IN_THIS_BUILD(direct_sums) = {cycles, replace_marks};
+static void take_finite(const Job *job, SumRun run, const void *packed) {
+    const int64_t parts = part_count(job->geometry->sum_dtype), stride = output_stride(job);
+    const Real *sum = packed;
+    Real *output = outputs_of(job, &run);
+    for (int64_t i = 0; i < run.count; i++, sum += parts, output += stride) {
+        if (is_mark(*output) && isfinite(sum[0]) && isfinite(sum[parts - 1])) {
+            output[0] = sum[0];
+            output[parts - 1] = sum[parts - 1];
+        }
+    }
+}
+
+const DirectSums IN_THIS_BUILD(direct_sums) = {cycles, replace_marks, take_finite};

@@ -5,10 +5,13 @@
 #include "internal/cpu/builds.h"
 #include "internal/cpu/epilogue.h"
 
-/* Both take a guarded job whose filter is the real taps. */
+/* All take a guarded job whose filter is the real taps. */
 typedef struct DirectSums {
     double (*cycles)(const Job *job, SumRun run); /* 0 if it has no mark */
     void (*replace_marks)(const Job *job, SumRun run);
+
+    /* Replaces marks by those of some packed sums that are finite. */
+    void (*take_finite)(const Job *job, SumRun run, const void *sums);
 } DirectSums;
 
 DECLARE_BUILDS(DirectSums, direct_sums)

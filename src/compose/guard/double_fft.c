@@ -5,6 +5,7 @@
 #include "runtime/error.h"
 #include "runtime/pages.h"
 #include "src/compose/guard/passes.h"
+#include "src/compose/guard/planning.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -12,25 +13,8 @@
 
 extern const Solver cpu_overlap_save_solver;
 
-static void keep_if_faster(const Request *request, const Candidate *candidate) {
-    Node *node = request->context;
-    if (candidate->workspace_bytes > request->workspace_limit ||
-        (node->solver && candidate->seconds >= node->candidate.seconds))
-        return;
-    *node = (Node){&cpu_overlap_save_solver, *request->geometry, *candidate, NULL};
-    node->candidate.instructions = request->facts->instructions;
-}
-
 Node plan_double_fft(const Geometry *patch, const DeviceFacts *facts) {
-    DeviceFacts one_thread = *facts;
-    one_thread.processors = 1;
-    Node node = {0};
-    (void)cpu_overlap_save_solver.propose(&(Request){.geometry = patch,
-                                                     .facts = &one_thread,
-                                                     .workspace_limit = AMPLE_CHUNK_BYTES,
-                                                     .offer = keep_if_faster,
-                                                     .context = &node});
-    return node;
+    return plan_on_one_thread(&cpu_overlap_save_solver, patch, facts);
 }
 
 static void *allocate(int64_t bytes) {
@@ -113,7 +97,8 @@ static const double *weights_of(DoubleFft *fft, TapKind kind) {
             fft->derived_weights[index] = 0;
         } else {
             const double size = sample_size(weight, parts);
-            fft->derived_weights[index] = kind == MAGNITUDE_TAPS ? size : kind == BOX_TAPS || size > 0;
+            fft->derived_weights[index] =
+                kind == MAGNITUDE_TAPS ? size : kind == BOX_TAPS || size > 0;
         }
     }
     return fft->derived_weights;

@@ -1,5 +1,4 @@
-/* An FFT in double precision over one patch, for one output channel. Most data never needs it, so
- * it is planned and allocated only when some does. */
+/* An FFT in double precision over one patch, for one output channel. */
 #ifndef OLACONV_SRC_COMPOSE_GUARD_DOUBLE_FFT_H
 #define OLACONV_SRC_COMPOSE_GUARD_DOUBLE_FFT_H
 
@@ -55,7 +54,8 @@ static inline double bare_error(const Geometry *shape, double largest, double ma
                       norm);
 }
 
-/* The samples to convolve with MAGNITUDE_TAPS, for a lower bound on each A. They may be in place. */
+/* The samples to convolve with MAGNITUDE_TAPS, for a lower bound on each A. They may be in place.
+ */
 void take_magnitudes(const Geometry *shape, const double *samples, double *magnitudes);
 
 /* For magnitudes below 2^51. */

@@ -60,15 +60,16 @@ static double centre_of(const Envelope *envelope, double slope) {
     return moment / mass;
 }
 
-/* The error follows the largest sample times the sum of the taps. The logarithm of that is convex in
- * the slope, and least where the largest sample meets the taps' centre. Bisection gives it few bits,
- * so that its multiples are exact. */
+/* The error follows the largest sample times the sum of the taps. The logarithm of that is convex
+ * in the slope, and least where the largest sample meets the taps' centre. Bisection gives it few
+ * bits, so that its multiples are exact. */
 static double best_slope(const Envelope *samples, const Envelope *taps, int64_t target,
                          int64_t last) {
     double slope = 0;
     for (int bisection = 1; ldexp(STEEPEST, -bisection) * (double)taps->cells > 0.1; bisection++) {
         const int64_t largest = highest_cell(samples, slope, target, last) - target;
-        slope += ldexp((double)largest > centre_of(taps, -slope) ? -STEEPEST : STEEPEST, -bisection);
+        slope +=
+            ldexp((double)largest > centre_of(taps, -slope) ? -STEEPEST : STEEPEST, -bisection);
     }
     return slope;
 }

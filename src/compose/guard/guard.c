@@ -6,7 +6,9 @@
 #include "runtime/error.h"
 #include "runtime/threads/workers.h"
 #include "src/compose/guard/direct_sums.h"
+#include "src/compose/guard/planning.h"
 #include "src/compose/guard/refine.h"
+#include "src/compose/guard/sections.h"
 #include "src/compose/guard/summary.h"
 
 #include <stdlib.h>
@@ -40,32 +42,22 @@ void prepare_guard(const FilterJob *job) {
     }
 }
 
-static SumRun numbered_run(const Marks *marks, int64_t number) {
-    const Geometry *geometry = marks->job->geometry;
-    const Axis *axis = geometry->axis;
-    const int64_t row = number / marks->runs_in_row, plane = row / axis[Y].output;
-    const int64_t map = plane / axis[Z].output, x = number % marks->runs_in_row * RUN_RESULTS;
-    const int64_t channels = geometry->groups * geometry->output_channels;
-    return (SumRun){.item = map / channels,
-                    .channel = map % channels,
-                    .first = {plane % axis[Z].output, row % axis[Y].output, x},
-                    .count = smaller(RUN_RESULTS, axis[X].output - x)};
-}
-
 static void find_marks(const void *context, int64_t task, int thread) {
     (void)thread;
     const Marks *marks = context;
     const int64_t end = smaller((task + 1) * RUNS_IN_SCAN, marks->count);
     for (int64_t number = task * RUNS_IN_SCAN; number < end; number++)
         marks->cycles[number] =
-            (float)direct_sums_of(marks->job)->cycles(marks->job, numbered_run(marks, number));
+            (float)direct_sums_of(marks->job)
+                ->cycles(marks->job, numbered_run(marks->job->geometry, number));
 }
 
 static void sum_directly(const void *context, int64_t number, int thread) {
     (void)thread;
     const Marks *marks = context;
     if (marks->cycles[number] > 0 && workers_poll(marks->job->workers, 0))
-        direct_sums_of(marks->job)->replace_marks(marks->job, numbered_run(marks, number));
+        direct_sums_of(marks->job)
+            ->replace_marks(marks->job, numbered_run(marks->job->geometry, number));
 }
 
 static double marked_cycles(const Marks *marks) {
@@ -77,16 +69,24 @@ static double marked_cycles(const Marks *marks) {
 
 static olaconv_status compute_marked(const Job *job, const DeviceFacts *facts) {
     const Geometry *geometry = job->geometry;
-    Marks marks = {job, facts, calloc((size_t)result_run_count(geometry), sizeof(float)),
-                   divide_up(geometry->axis[X].output, RUN_RESULTS), result_run_count(geometry)};
+    Marks marks = {job,
+                   facts,
+                   calloc((size_t)result_run_count(geometry), sizeof(float)),
+                   divide_up(geometry->axis[X].output, RUN_RESULTS),
+                   result_run_count(geometry),
+                   INFINITY};
     if (!marks.cycles)
         return FAIL(OLACONV_ERROR_OUT_OF_MEMORY, "out of host memory for the accuracy guard");
     workers_run(job->workers, threads_repaid_by((double)output_count(geometry), MAX_THREADS),
                 divide_up(marks.count, RUNS_IN_SCAN), find_marks, &marks);
+    if (marked_cycles(&marks) >= PLANNING_CYCLES)
+        marks.dense_cycles = dense_cycles_per_output(geometry, facts);
     const olaconv_status status = refine_patches(&marks, marked_cycles(&marks));
-    if (status == OLACONV_OK)
+    if (status == OLACONV_OK) {
+        sum_dense_sections(&marks, marked_cycles(&marks));
         workers_run(job->workers, threads_repaid_by(marked_cycles(&marks), MAX_THREADS),
                     marks.count, sum_directly, &marks);
+    }
     free(marks.cycles);
     return status;
 }
@@ -96,7 +96,9 @@ olaconv_status run_guarded(const Job *job, const DeviceFacts *facts) {
     const char *prepared = job->filter;
     const TapSummary *summaries = (const TapSummary *)(prepared + summaries_offset(geometry));
     CpuGuard guard = {
-        .common = {.promise = promise_for(geometry->sum_dtype), .taps = prepared + scopes_bytes(geometry), .summaries = summaries},
+        .common = {.promise = promise_for(geometry->sum_dtype),
+                   .taps = prepared + scopes_bytes(geometry),
+                   .summaries = summaries},
         .sizes = (const TapSizes *)(summaries + channel_count(geometry)),
     };
     for (int64_t channel = 0; channel < channel_count(geometry); channel++) {

@@ -1,10 +1,11 @@
 /* Keeps the accuracy promise round an FFT on the CPU. internal/guard.h has the solver's part.
  *
- *     FFT --> marks --> patches with many: further FFTs in double (refine.c)
- *                  \--> what is left: direct sums (direct_sums.c)
+ *     FFT --> marks --> patches with many: further FFTs in double   refine.c, ladder.c
+ *                   --> sections still full: the direct solver      sections.c
+ *                   --> what is left: direct sums                   direct_sums.c
  *
- * The solver sets a few NaNs, infinities and spikes aside by itself. More of them, or an overflow in
- * a transform, mark their whole tile.
+ * The solver sets a few NaNs, infinities and spikes aside by itself. More of them, or an overflow
+ * in a transform, mark their whole tile.
  */
 #ifndef OLACONV_SRC_COMPOSE_GUARD_GUARD_H
 #define OLACONV_SRC_COMPOSE_GUARD_GUARD_H

@@ -28,11 +28,11 @@ typedef struct Climb {
     bool has_open_marks; /* that are not excluded */
 } Climb;
 
-/* Steps may clear nothing, so in all they get no more than the direct sums would take. */
+/* Steps may clear nothing, so in all they get little more than half what direct sums would take. */
 static bool pays_for(Climb *climb, int convolutions) {
     const double cycles = convolutions * climb->step_cycles;
     const double direct = climb->has_open_marks ? patch_cycles(climb->patch) : 0;
-    if (!repays(direct, cycles) || direct <= climb->spent_cycles + cycles)
+    if (!repays(direct, cycles) || direct <= 2 * climb->spent_cycles + cycles)
         return false;
     climb->spent_cycles += cycles;
     return workers_poll(climb->job->workers, 0);
@@ -52,15 +52,15 @@ static void count_meetings(const Climb *climb, double limit, TapKind taps) {
     convolve_bare(&scratch->fft, taps, scratch->spare_samples, scratch->sums);
 }
 
-/* Replaces the samples that are not within `limit` by zeros. With no limit those are the NaNs, and a
- * real output that meets one is NaN. Any other output that meets one is left to direct sums. */
+/* Replaces the samples that are not within `limit` by zeros. With no limit those are the NaNs, and
+ * a real output that meets one is NaN. Any other output that meets one is left to direct sums. */
 static void drop_above(Climb *climb, double limit) {
     const Geometry *shape = climb->patch->shape;
     Scratch *scratch = climb->scratch;
     const int64_t parts = part_count(shape->sum_dtype);
     const int64_t samples = input_count(shape) * parts, outputs = output_count(shape);
-    const bool meets_zero_taps = limit >= DBL_MAX && scratch->fft.sizes->has_zeros &&
-                                 !climb->job->geometry->skips_zero_taps;
+    const bool meets_zero_taps =
+        limit >= DBL_MAX && scratch->fft.sizes->has_zeros && !climb->job->geometry->skips_zero_taps;
     count_meetings(climb, limit, meets_zero_taps ? BOX_TAPS : INDICATOR_TAPS);
     for (int64_t i = 0; i < samples; i++)
         scratch->samples[i] = scratch->spare_samples[i & -parts] > 0 ? 0 : scratch->samples[i];
@@ -95,12 +95,14 @@ static void accept_widened(Climb *climb) {
         accept_guarded(climb);
         return;
     }
-    const double error = bare_error(climb->patch->shape, climb->range.largest, fft->magnitudes, fft->summary->norm);
+    const double error =
+        bare_error(climb->patch->shape, climb->range.largest, fft->magnitudes, fft->summary->norm);
     const double least_term = climb->range.least * fft->sizes->least;
     const bool shows_zeros =
         fft->sizes->has_one_sign && !climb->range.has_both_signs && least_term > 4 * error;
     convolve_bare(fft, OWN_TAPS, scratch->samples, scratch->sums);
-    accept(climb, shows_zeros ? least_term / 2 : 0, error + error / climb->job->guard->promise.tolerance);
+    accept(climb, shows_zeros ? least_term / 2 : 0,
+           error + error / climb->job->guard->promise.tolerance);
 }
 
 static void accept_zeros(Climb *climb) {
@@ -109,7 +111,8 @@ static void accept_zeros(Climb *climb) {
 }
 
 static void accept_split(Climb *climb) {
-    if (convolve_split(climb->scratch, climb->job->guard->promise, climb->range.largest, has_whole_terms(climb)))
+    if (convolve_split(climb->scratch, climb->job->guard->promise, climb->range.largest,
+                       has_whole_terms(climb)))
         accept(climb, 0, 0);
 }
 
@@ -123,7 +126,8 @@ static double cleared_range(const Climb *climb) {
 
 void climb_ladder(const Patch *patch, Scratch *scratch, double step_cycles) {
     const Job *job = patch->marks->job;
-    Climb climb = {patch, job, passes_of(job), scratch, .step_cycles = step_cycles, .has_open_marks = true};
+    Climb climb = {
+        patch, job, passes_of(job), scratch, .step_cycles = step_cycles, .has_open_marks = true};
     double_fft_select(&scratch->fft, job, patch->channel);
     memset(scratch->is_excluded, 0, (size_t)output_count(patch->shape));
     climb.passes->gather_samples(patch, scratch->samples);

@@ -66,9 +66,9 @@ static void gather_samples(const Patch *patch, double *samples) {
     if (patch->count[Z] * patch->count[Y] * patch->count[X] < output_count(shape))
         memset(samples, 0, (size_t)(input_count(shape) * parts) * sizeof *samples);
     for (int64_t input = 0; input < geometry->input_channels; input++) {
-        const Real *map =
-            (const Real *)job->input + parts * (patch->item * geometry->input_batch_stride +
-                                                (first_input + input) * geometry->input_channel_stride);
+        const Real *map = (const Real *)job->input +
+                          parts * (patch->item * geometry->input_batch_stride +
+                                   (first_input + input) * geometry->input_channel_stride);
         for (int64_t plane = 0; plane < samples_read(patch, Z); plane++) {
             const int64_t z =
                 extended_index(first_coordinate(patch, Z) + plane, axis->input, geometry->boundary);
@@ -175,15 +175,17 @@ static bool accept_row(const Patch *patch, int64_t z, int64_t y, PatchSums sums)
     const Job *job = patch->marks->job;
     const int64_t parts = part_count(job->geometry->sum_dtype);
     const int64_t stride = job->geometry->axis[X].output_stride * parts;
-    const int64_t first = z * patch->shape->axis[Z].output_stride + y * patch->shape->axis[Y].output_stride;
+    const int64_t first =
+        z * patch->shape->axis[Z].output_stride + y * patch->shape->axis[Y].output_stride;
     float *cycles = row_cycles(patch, z, y);
     bool is_open = false;
     for (int64_t x = 0; x < patch->count[X]; x += RUN_RESULTS, cycles++) {
         if (*cycles == 0)
             continue;
-        const SumRun run = {patch->item, patch->channel,
-                            .first = {patch->first[Z] + z, patch->first[Y] + y, patch->first[X] + x},
-                            .count = smaller(RUN_RESULTS, patch->count[X] - x)};
+        const SumRun run = {
+            patch->item, patch->channel,
+            .first = {patch->first[Z] + z, patch->first[Y] + y, patch->first[X] + x},
+            .count = smaller(RUN_RESULTS, patch->count[X] - x)};
         Real *outputs = (Real *)job->output + run_offset(job->geometry, &run) * parts;
         PatchSums own = sums;
         own.values += (first + x) * parts;

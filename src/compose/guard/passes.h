@@ -21,8 +21,8 @@ typedef struct SampleRange {
     bool has_zeros, has_both_signs, has_nans, has_infinities;
 } SampleRange;
 
-/* Values for a patch's outputs, with its shape. One is known unless it is a mark, or is excluded, or
- * has a size from `zero_below` up to `known_from`. */
+/* Values for a patch's outputs, with its shape. One is known unless it is a mark, or is excluded,
+ * or has a size from `zero_below` up to `known_from`. */
 typedef struct PatchSums {
     const double *values;
     const Flag *is_excluded;

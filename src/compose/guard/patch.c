@@ -76,5 +76,6 @@ double patch_cycles(const Patch *patch) {
         for (int64_t y = 0; y < patch->count[Y]; y++)
             for (int64_t run = 0; run < across; run++)
                 cycles += row_cycles(patch, z, y)[run];
-    return cycles;
+    const int64_t outputs = patch->count[Z] * patch->count[Y] * patch->count[X];
+    return fmin(cycles, patch->marks->dense_cycles * (double)outputs);
 }

@@ -5,8 +5,8 @@
 
 #include "src/compose/guard/marks.h"
 
-/* That problem, packed, with about `reach` times the filter's extent of outputs along each axis. Its
- * rows are whole runs, or whole rows of the output. */
+/* That problem, packed, with about `reach` times the filter's extent of outputs along each axis.
+ * Its rows are whole runs, or whole rows of the output. */
 Geometry patch_geometry(const Geometry *geometry, int reach);
 
 typedef struct Patch {
@@ -29,7 +29,7 @@ static inline float *row_cycles(const Patch *patch, int64_t z, int64_t y) {
            run_number(patch->marks, map, patch->first[Z] + z, patch->first[Y] + y, patch->first[X]);
 }
 
-/* What direct sums would take for its runs that are marked. */
+/* What direct sums would take for its runs that are marked, or the direct solver for them all. */
 double patch_cycles(const Patch *patch);
 
 #endif

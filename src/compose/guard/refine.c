@@ -6,12 +6,11 @@
 #include "runtime/pages.h"
 #include "runtime/threads/workers.h"
 #include "src/compose/guard/ladder.h"
+#include "src/compose/guard/planning.h"
 #include "src/compose/guard/tilt.h"
 
 #include <stdlib.h>
 
-/* Direct sums that take fewer cycles than this are done before an FFT could be planned. */
-static const double PLANNING_CYCLES = 1e6;
 static const double CYCLES_PER_COPY = 2;
 
 /* With three times the filter's extent, little of a transform goes to the halo. Patches are no
@@ -30,23 +29,18 @@ typedef struct Refinement {
     ThreadState *threads;
 } Refinement;
 
-/* Most of what a call on host arrays may take: a quarter of its input and output, and 64 MB. */
-static int64_t memory_budget(const Geometry *geometry) {
-    const double bytes = ((double)input_count(geometry) + (double)output_count(geometry)) *
-                         (double)element_bytes(geometry->sum_dtype);
-    return (int64_t)fmin(bytes / 8 + 48e6, AMPLE_CHUNK_BYTES);
-}
-
 static int64_t buffer_bytes(const Geometry *shape) {
     return 2 * (input_count(shape) + output_count(shape)) * element_bytes(shape->sum_dtype) +
            output_count(shape);
 }
 
 static int64_t thread_bytes(const Node *node) {
-    return buffer_bytes(&node->geometry) + (can_tilt(&node->geometry) ? 2 : 1) * double_fft_bytes(node);
+    return buffer_bytes(&node->geometry) +
+           (can_tilt(&node->geometry) ? 2 : 1) * double_fft_bytes(node);
 }
 
-/* The widest patch within the budget, or else the narrowest. Its solver is NULL if there is none. */
+/* The widest patch within the budget, or else the narrowest. Its solver is NULL if there is none.
+ */
 static Node plan_patches(const Geometry *geometry, const DeviceFacts *facts) {
     Node node = {0};
     for (int reach = WIDEST_REACH; reach > 0; reach--) {
@@ -92,7 +86,8 @@ static olaconv_status refine_on_threads(Refinement *refinement, double cycles) {
     const Job *job = refinement->marks->job;
     const int64_t patches = patch_count(job->geometry, &refinement->node.geometry);
     const int64_t most = larger(memory_budget(job->geometry) / thread_bytes(&refinement->node), 1);
-    const int threads = threads_repaid_by(cycles, (int)smaller(smaller(patches, MAX_THREADS), most));
+    const int threads =
+        threads_repaid_by(cycles, (int)smaller(smaller(patches, MAX_THREADS), most));
     refinement->threads = calloc((size_t)threads, sizeof(ThreadState));
     bool has_failed = !refinement->threads;
     if (!has_failed)

@@ -26,7 +26,8 @@ static void add_three_products(Scratch *scratch, double unit) {
     convolve_bare(fft, HIGH_TAPS, scratch->spare_samples, scratch->sums);
     convolve_bare(fft, LOW_TAPS, scratch->spare_samples, scratch->spare_sums);
     for (int64_t i = 0; i < sums; i++)
-        scratch->sums[i] = unit * (nearest_whole(scratch->sums[i]) * fft->tap_unit + scratch->spare_sums[i]);
+        scratch->sums[i] =
+            unit * (nearest_whole(scratch->sums[i]) * fft->tap_unit + scratch->spare_sums[i]);
 
     for (int64_t i = 0; i < samples; i++)
         scratch->spare_samples[i] = scratch->samples[i] - scratch->spare_samples[i] * unit;

@@ -6,8 +6,9 @@
 
 enum { SPLIT_CONVOLUTIONS = 4 };
 
-/* `largest` bounds the samples, which with the taps may be whole. Marks the `sums` that may break the promise. False, with nothing
- * done, if the samples or the taps are near the ends of a double's range. */
+/* `largest` bounds the samples, which with the taps may be whole. Marks the `sums` that may break
+ * the promise. False, with nothing done, if the samples or the taps are near the ends of a double's
+ * range. */
 bool convolve_split(Scratch *scratch, Promise promise, double largest, bool is_whole);
 
 #endif

@@ -150,7 +150,8 @@ static double direct_cycles(const Row *row, int64_t begin, int64_t end) {
 /* The last marked run that can be reached from `run` without a long gap, and short of `stop`. */
 static int64_t end_of_cluster(const Row *row, int64_t run, int64_t stop, int direction) {
     const int64_t longest_gap = row->taps.count / 4 / RUN_RESULTS + 1;
-    for (int64_t next = run; next != stop && magnitude(next - run) <= longest_gap; next += direction)
+    for (int64_t next = run; next != stop && magnitude(next - run) <= longest_gap;
+         next += direction)
         run = row->cycles[next] > 0 ? next : run;
     return run;
 }
