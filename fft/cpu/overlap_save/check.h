@@ -288,6 +288,23 @@ static inline bool fills_tile(const Box *box, const Tile *tile) {
     return true;
 }
 
+/* True if it is quickly seen that a small tile has no small output, as in most photographs. */
+static bool is_all_large(const Destination *to, bool has_parts, Real threshold) {
+    const int64_t *count = to->count;
+    if (has_parts || to->stride[X] != 1 || count[X] < LANES || count[Z] > 1 ||
+        count[Y] * count[X] > 4 * (int64_t)OUTPUTS_IN_TASK)
+        return false;
+    for (int64_t y = 0; y < count[Y]; y++) {
+        const Real *sums = to->first + y * to->stride[Y];
+        Mask is_small = small_lanes(sums + count[X] - LANES, 1, false, threshold);
+        for (int64_t x = 0; x + LANES < count[X]; x += LANES)
+            is_small |= small_lanes(sums + x, 1, false, threshold);
+        if (any_lane(is_small))
+            return false;
+    }
+    return true;
+}
+
 /* Adds the terms of the tile's outliers too. */
 static void check_tile(const StoredTile *stored, const Census *census, const Peak *sums,
                        int thread) {
@@ -321,7 +338,8 @@ static void check_tile(const StoredTile *stored, const Census *census, const Pea
     check.threshold = (Real)threshold;
     check.cleared =
         cleared_box(work, stored->tile, spare_taps(census, work, job, stored->channel, threshold));
-    if (fills_tile(&check.cleared, stored->tile))
+    if (fills_tile(&check.cleared, stored->tile) ||
+        is_all_large(stored->destination, is_complex(work->geometry->sum_dtype), check.threshold))
         return;
     place_taps(&check, summary);
     give_verdicts(&check, CLEAR_OR_MARK, thread);

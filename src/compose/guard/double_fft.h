@@ -60,7 +60,7 @@ void take_magnitudes(const Geometry *shape, const double *samples, double *magni
 
 /* For magnitudes below 2^51. */
 static inline double nearest_whole(double value) {
-    return (double)(int64_t)(value + (value < 0 ? -0.5 : 0.5));
+    return (double)(int64_t)(value + copysign(0.5, value));
 }
 
 #endif

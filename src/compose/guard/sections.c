@@ -81,7 +81,7 @@ static bool is_dense(const Section *section) {
     SumRun own, run;
     for (int64_t number = result_run_count(&section->geometry); number-- > 0;)
         cycles += *find_run(section, number, &own, &run);
-    return repays(cycles, section->marks->dense_cycles * (double)output_count(&section->geometry));
+    return cycles > section->marks->dense_cycles * (double)output_count(&section->geometry);
 }
 
 static void take_sums(const Section *section, const char *sums) {

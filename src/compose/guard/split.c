@@ -22,7 +22,7 @@ static void add_three_products(Scratch *scratch, double unit) {
     const int64_t samples = input_count(shape) * part_count(shape->sum_dtype);
     const int64_t sums = output_count(shape) * part_count(shape->sum_dtype);
     for (int64_t i = 0; i < samples; i++)
-        scratch->spare_samples[i] = nearest_whole(scratch->samples[i] / unit);
+        scratch->spare_samples[i] = nearest_whole(scratch->samples[i] * (1 / unit));
     convolve_bare(fft, HIGH_TAPS, scratch->spare_samples, scratch->sums);
     convolve_bare(fft, LOW_TAPS, scratch->spare_samples, scratch->spare_sums);
     for (int64_t i = 0; i < sums; i++)
