@@ -40,11 +40,21 @@ typedef struct DeviceFacts {
 
 /* Where a solver's tiles meet along one axis, so that verification can look there: at the positions
  * k * chunk + first + j * period, where output i is at position i * step. A zero `chunk` or
- * `period` means that the axis is not cut in that way. src/compose/repair.c relies on an FFT's
- * period too. */
+ * `period` means that the axis is not cut in that way. */
 typedef struct Seams {
     int64_t chunk, first, period;
 } Seams;
+
+/* What the guard must know of an FFT on a GPU. The outputs of each map are cut into equal *blocks*,
+ * of which the solver reports what internal/cuda/reports.cuh describes. */
+typedef struct FftBlocks {
+    int64_t outputs[AXES]; /* in a block */
+    double points;         /* in its transform */
+    double error_factor;   /* on tile_error */
+    bool hides_sums;       /* some that its transforms produce are not reported */
+    /* Where the samples of a window lie. The spacing is 0 if no windows are reported. */
+    int window_axis, window_spacing;
+} FftBlocks;
 
 /* How a candidate takes its products. Each kind has error bounds of its own. */
 typedef enum Arithmetic {
@@ -77,7 +87,7 @@ typedef struct Candidate {
     int64_t filter_layout[6];
     Seams seams[AXES];
     Arithmetic arithmetic;
-    bool repairs_itself; /* it contains NaN and infinity if its job has a `repair` */
+    FftBlocks blocks;
     Children children;
     olaconv_instructions instructions; /* the planner copies it from the facts */
     int64_t parameters[32];            /* the solver's own struct, copied in and out with memcpy */
@@ -135,7 +145,8 @@ typedef struct FilterJob {
     const float *scales; /* NULL unless that is quantised */
     void *prepared;      /* candidate->filter_bytes */
     struct CUstream_st *stream;
-    Workers *workers; /* or NULL */
+    Workers *workers;                /* or NULL */
+    const struct GainReports *gains; /* for a guarded FFT on a GPU, or else NULL */
 } FilterJob;
 
 /* One execution. Pointers are in the memory of the solver's backend. */
@@ -144,9 +155,10 @@ typedef struct Job {
     const Candidate *candidate;
     void *state; /* from create */
     const void *filter;
-    const void *repair;  /* as internal/repair.h lays it out, or NULL */
-    struct Guard *guard; /* internal/guard.h; NULL for a bare FFT, and on a GPU */
-    const void *bias;    /* as olaconv_weights has these two */
+    const void *repair;            /* as internal/repair.h lays it out, or NULL */
+    struct Guard *guard;           /* for a guarded FFT on the CPU, or else NULL */
+    const struct Reports *reports; /* the same on a GPU */
+    const void *bias;              /* as olaconv_weights has these two */
     const float *scales;
     const void *input;
     void *output;

@@ -264,9 +264,7 @@ typedef enum olaconv_backend {
     OLACONV_BACKEND_CUDA = 2,
 } olaconv_backend;
 
-/* A direct result depends only on the samples under the filter. An FFT's rounding error follows the
- * largest sample in its block, and by default a NaN spreads over that block. In cuda-overlap-add,
- * two real blocks share a transform, and they may be of different batch items. */
+/* Both keep the accuracy promise of docs/accuracy.md, so this choice is one of speed. */
 typedef enum olaconv_algorithm {
     OLACONV_ALGORITHM_AUTO = 0,
     OLACONV_ALGORITHM_DIRECT = 1,

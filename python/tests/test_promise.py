@@ -1,8 +1,9 @@
-"""Calls that a bare FFT gets wrong, on host arrays. docs/accuracy.md states the promise."""
+"""Calls that a bare FFT gets wrong. docs/accuracy.md states the promise."""
 
 import numpy as np
 import pytest
 import scipy.ndimage
+from support import need_gpu
 
 import olaconv
 from olaconv import Plan, ndimage, signal
@@ -14,9 +15,11 @@ TAU = {"float32": 2.0**-13, "float64": 2.0**-40}
 in_both_precisions = pytest.mark.parametrize("dtype", TAU)
 
 
-@pytest.fixture(autouse=True)
-def _on_the_cpus_fft():
-    with olaconv.options(backend="cpu", algorithm="fft"):
+@pytest.fixture(autouse=True, params=["cpu", "cuda"])
+def _on_an_fft(request):
+    if request.param == "cuda":
+        need_gpu()
+    with olaconv.options(backend=request.param, algorithm="fft"):
         yield
 
 

@@ -15,5 +15,7 @@ common_sources += files(
   'guard/tilt.c',
 )
 cpu_kernel_sources += files('guard/direct_sums.c', 'guard/passes.c', 'repair_cpu_sums.c')
-kernel_sources += files('factors_gpu.cu')
+common_sources += files('guard/wrapper.c')
+gpu_sources += files('guard/cuda/cost.c', 'guard/cuda/layout.c')
+kernel_sources += files('factors_gpu.cu', 'guard/cuda/guard.cu', 'guard/cuda/prepare.cu')
 kernel_sources += files('pointwise_gpu.cu', 'repair_gpu.cu')

@@ -1,31 +1,17 @@
-/* Contains NaN and infinity. After the wrapped solver, a pass *repairs* each result that is not
- * finite, by computing it again as a direct sum.
+/* Lets every direct solver skip zero taps or padding. They multiply all terms, so a NaN or an
+ * infinity can reach an output through one that should be left out. After the wrapped solver, a
+ * pass *repairs* each result that is not finite, by computing it again by the definition.
  *
  * No sum or product turns a value that is not finite into one that is. So a finite result has met
- * none, and is right. An FFT needs the repair, and a direct solver only if terms are skipped. A
- * candidate that `repairs_itself` needs no pass, and gets only the taps for its repair.
- *
- * An FFT on the CPU gets the guard of guard/guard.h instead, which also keeps it accurate. */
+ * none, and is right. An FFT needs no repair, since its guard skips those terms. */
 #include "direct/cpu/taps.h"
 #include "internal/gpu_cost.h"
 #include "runtime/error.h"
-#include "src/compose/guard/guard.h"
 #include "src/compose/segments.h"
 #include "src/compose/wrapper.h"
 
 /* One thread repairs a segment, so longer ones would leave too few at work. */
 enum { MAX_SEGMENT_RESULTS = 128 };
-
-/* What a repair within the solver's kernel adds to its time. */
-static const double OWN_REPAIR_SHARE = 0.03, GUARD_SHARE = 0.1;
-
-static bool spreads(const Solver *solver) {
-    return solver->algorithm == OLACONV_ALGORITHM_FFT;
-}
-
-static bool is_guarded(const Solver *solver) {
-    return spreads(solver) && solver->backend == OLACONV_BACKEND_CPU;
-}
 
 /* These can turn -infinity into a finite number. */
 static bool hides_infinity(const Geometry *geometry) {
@@ -37,19 +23,6 @@ typedef struct Stretch {
     int axis;
     int64_t length;
 } Stretch;
-
-/* Only along the slowest axis that is cut: some kernels sum directly along the faster ones. A chunk
- * may end in a short block, and dilation may interleave blocks. */
-static Stretch block_stretch(const Geometry *geometry, const Candidate *candidate) {
-    for (int along = 0; along < AXES; along++) {
-        const Axis *axis = &geometry->axis[along];
-        const Seams *seams = &candidate->seams[along];
-        if (seams->period > (axis->taps == 1 ? axis->step : 0))
-            return (Stretch){along,
-                             seams->chunk || axis->dilation > 1 ? 0 : seams->period / axis->step};
-    }
-    return (Stretch){X, 0};
-}
 
 /* A direct solver multiplies by zero taps too, so it spoils the filter's whole box. */
 static Stretch footprint_stretch(const Geometry *geometry) {
@@ -71,10 +44,8 @@ static int gap_bits_along_x(const Solver *solver, int64_t stretch) {
     return bits;
 }
 
-static Segments segments_of(const Solver *solver, const Geometry *geometry,
-                            const Candidate *candidate) {
-    const Stretch stretch =
-        spreads(solver) ? block_stretch(geometry, candidate) : footprint_stretch(geometry);
+static Segments segments_of(const Solver *solver, const Geometry *geometry) {
+    const Stretch stretch = footprint_stretch(geometry);
     const int gap_bits = stretch.axis == X ? gap_bits_along_x(solver, stretch.length) : 0;
     return (Segments){stretch.axis, gap_bits,
                       (int)smaller((stretch.length >> gap_bits) + 1, MAX_SEGMENT_RESULTS),
@@ -83,9 +54,9 @@ static Segments segments_of(const Solver *solver, const Geometry *geometry,
 
 /* On clean data. */
 static double repair_seconds(const Solver *solver, const DeviceFacts *facts,
-                             const Geometry *geometry, const Candidate *candidate) {
+                             const Geometry *geometry) {
     static const double SLOTS_PER_SEGMENT = 150;
-    const Segments segments = segments_of(solver, geometry, candidate);
+    const Segments segments = segments_of(solver, geometry);
     const Geometry segmented = segment_geometry(geometry, &segments);
     if (solver->backend == OLACONV_BACKEND_CPU)
         return cpu_probe_seconds(facts, &segmented);
@@ -101,68 +72,42 @@ static int64_t repair_bytes(const Solver *solver, const Geometry *geometry) {
             ? real_taps_bytes(geometry)
             : saturating_product(channel_pair_count(geometry) * tap_count(geometry),
                                  element_bytes(geometry->tap_dtype));
-    return scopes_bytes(geometry) + round_up(taps, BUFFER_ALIGNMENT) +
-           (is_guarded(solver) ? guard_bytes(geometry) : 0);
+    return scopes_bytes(geometry) + round_up(taps, BUFFER_ALIGNMENT);
 }
 
 static void offer_with_repair(const Request *request, Node *child, const void *context) {
     (void)context;
-    const Candidate *inner = &child->candidate;
     Candidate candidate = named_after(child);
-    candidate.repairs_itself = inner->repairs_itself;
     candidate.filter_bytes = repair_bytes(child->solver, request->geometry);
-    candidate.seconds = is_guarded(child->solver) ? GUARD_SHARE * inner->seconds
-                        : inner->repairs_itself   ? OWN_REPAIR_SHARE * inner->seconds
-                                                  : repair_seconds(child->solver, request->facts,
-                                                                   request->geometry, inner);
-    _Static_assert(sizeof *request->facts <= sizeof candidate.parameters, "the guard needs them");
-    memcpy(candidate.parameters, request->facts, sizeof *request->facts);
+    candidate.seconds = repair_seconds(child->solver, request->facts, request->geometry);
     add_child(&candidate, child, 1);
     request->offer(request, &candidate);
 }
 
 static const char *propose(const Request *request) {
     const Geometry *geometry = request->geometry;
-    const bool is_fft = spreads(wrapped_solver(request));
-    const bool is_needed = geometry->skips_zero_taps || geometry->skips_padding ||
-                           (request->contains_non_finite && is_fft);
-    if (!is_needed || geometry->quantisation.is_present)
+    if (!(geometry->skips_zero_taps || geometry->skips_padding) ||
+        wrapped_solver(request)->algorithm == OLACONV_ALGORITHM_FFT ||
+        geometry->quantisation.is_present)
         return propose_unwrapped(request);
-    /* A zero tap gives only NaN, which every epilogue keeps; an FFT can give anything. Its form
-     * with a finishing pass is repaired before that pass. */
-    if (is_fft && hides_infinity(geometry))
-        return "its activation or pooling could hide an infinity that it has spread";
     return propose_wrapped(request, geometry, request->workspace_limit, offer_with_repair, NULL);
 }
 
 static olaconv_status prepare_filter(const FilterJob *job) {
-    const Solver *solver = job->candidate->children.node[0]->solver;
-    const RepairScope least = spreads(solver) ? REPAIR_NON_FINITE : REPAIR_NONE;
     TRY(prepare_child(job, 0));
 #ifdef OLACONV_WITH_CUDA
-    if (solver->backend == OLACONV_BACKEND_CUDA)
-        return prepare_repair_on_gpu(job, least);
+    if (job->candidate->children.node[0]->solver->backend == OLACONV_BACKEND_CUDA)
+        return prepare_repair_on_gpu(job);
 #endif
-    TRY(prepare_repair_on_cpu(job, least));
-    if (is_guarded(solver))
-        prepare_guard(job);
-    return OLACONV_OK;
+    return prepare_repair_on_cpu(job, REPAIR_NONE);
 }
 
 static olaconv_status run(const Job *job) {
     const Node *child = job->candidate->children.node[0];
-    if (is_guarded(child->solver)) {
-        DeviceFacts facts;
-        memcpy(&facts, job->candidate->parameters, sizeof facts);
-        return run_guarded(job, &facts);
-    }
+    TRY(run_child(job, 0, job->input, job->output));
     Job own = *job;
     own.repair = job->filter;
-    TRY(run_child(&own, 0, job->input, job->output));
-    if (child->candidate.repairs_itself)
-        return OLACONV_OK;
-
-    const Segments segments = segments_of(child->solver, job->geometry, &child->candidate);
+    const Segments segments = segments_of(child->solver, job->geometry);
 #ifdef OLACONV_WITH_CUDA
     if (child->solver->backend == OLACONV_BACKEND_CUDA)
         return repair_on_gpu(&own, &segments);
@@ -172,7 +117,7 @@ static olaconv_status run(const Job *job) {
 
 const Solver repair_solver = {
     .name = "repair",
-    .summary = "computes again the results that NaN or infinity has spoilt, round any solver",
+    .summary = "leaves zero taps or padding out of the sums, round any direct solver",
     .takes = takes_everything,
     .propose = propose,
     .prepare_filter = prepare_filter,

@@ -1,7 +1,7 @@
 // A thread probes one segment, and repairs it if need be. No other thread touches its results.
 #include "direct/cuda/plain_taps.cuh"
+#include "internal/cuda/direct_sum.cuh"
 #include "internal/cuda/numbering.cuh"
-#include "internal/cuda/repair.cuh"
 #include "runtime/error.h"
 #include "src/compose/segments.h"
 
@@ -10,7 +10,7 @@
 template <class Tap>
 static __global__ void find_scopes(const __grid_constant__ Geometry geometry,
                                    const __grid_constant__ Weights<Tap> weights, bool are_packed,
-                                   Tap *taps, RepairScope least, RepairScope *scopes) {
+                                   Tap *taps, RepairScope *scopes) {
     const int64_t count = geometry.input_channels * tap_count(&geometry);
     for (int64_t channel = blockIdx.x; channel < geometry.groups * geometry.output_channels;
          channel += gridDim.x) {
@@ -24,13 +24,13 @@ static __global__ void find_scopes(const __grid_constant__ Geometry geometry,
         }
         const RepairScope scope = __syncthreads_or(has_non_finite) ? REPAIR_ALL
                                   : __syncthreads_or(has_zero)     ? REPAIR_NON_FINITE
-                                                                   : least;
+                                                                   : REPAIR_NONE;
         if (threadIdx.x == 0)
             scopes[channel] = scope;
     }
 }
 
-olaconv_status prepare_repair_on_gpu(const FilterJob *job, RepairScope least) {
+olaconv_status prepare_repair_on_gpu(const FilterJob *job) {
     constexpr int THREADS = 256, FEW_TAPS = 4 * THREADS;
     const Geometry &geometry = *job->geometry;
     const int64_t channels = geometry.groups * geometry.output_channels;
@@ -41,10 +41,50 @@ olaconv_status prepare_repair_on_gpu(const FilterJob *job, RepairScope least) {
         if (packs_first)
             TRY(prepare_plain_taps(*job, taps));
         return launch(find_scopes<Tap>, {smaller(channels, UINT16_MAX), THREADS}, job->stream,
-                      geometry, Weights<Tap>(*job), packs_first, taps, least,
+                      geometry, Weights<Tap>(*job), packs_first, taps,
                       static_cast<RepairScope *>(job->prepared));
     });
 }
+
+// Computes a stored result again by the definition, if a NaN or an infinity may have spoilt it.
+template <class T, class Tap>
+class Repairer {
+  public:
+    const RepairScope *scopes;
+
+    explicit Repairer(const Job &job)
+        : scopes(static_cast<const RepairScope *>(job.repair)),
+          direct_sum(job, reinterpret_cast<const Tap *>(static_cast<const char *>(job.repair) +
+                                                        scopes_bytes(job.geometry))),
+          output(job) {}
+
+    __device__ __forceinline__ int64_t channels() const {
+        return direct_sum.geometry.groups * direct_sum.geometry.output_channels;
+    }
+
+    // Half data may have float results. The upper half of one is a bf16 with the same exponent.
+    __device__ __forceinline__ T stored_at(const OutputIndex &place) const {
+        const int64_t offset = output.offset_of(place.item, place.channel, place.position[Z],
+                                                place.position[Y], place.position[X]);
+        const bool is_wider = IS_SAME<T, Half> && !is_half(direct_sum.geometry.output_dtype);
+        return output.data[is_wider ? 2 * offset + 1 : offset];
+    }
+
+    __device__ __forceinline__ bool is_wrong(T stored, RepairScope scope) const {
+        const olaconv_dtype dtype =
+            direct_sum.geometry.output_dtype == OLACONV_F16 ? OLACONV_F16 : OLACONV_BF16;
+        return scope >= (is_finite(widened(stored, dtype)) ? REPAIR_ALL : REPAIR_NON_FINITE);
+    }
+
+    __device__ __forceinline__ void repair(const OutputIndex &place) const {
+        if (is_wrong(stored_at(place), scopes[place.channel]))
+            direct_sum.template write_result<true>(place);
+    }
+
+  private:
+    DirectSum<T, Tap> direct_sum;
+    Sink<T> output;
+};
 
 template <class T, class Tap>
 class Repair {

@@ -1,7 +1,7 @@
 /* How the repair's pass finds spoilt results without reading them all.
  *
  * Along one axis, the results that one sample spoils form a stretch of some least length, unless
- * the output's edge cuts it short: an FFT's block, or a direct solver's footprint. So the axis is
+ * the output's edge cuts it short: the filter's footprint. So the axis is
  * cut into *segments* that span no more than that. A stretch cannot lie strictly inside one, and if
  * a segment's two ends are finite, so is the rest.
  *
@@ -54,7 +54,7 @@ static inline Geometry segment_geometry(const Geometry *geometry, const Segments
 
 /* Each backend's part. `least` is the scope of a channel whose taps are all finite and nonzero. */
 olaconv_status prepare_repair_on_cpu(const FilterJob *job, RepairScope least);
-olaconv_status prepare_repair_on_gpu(const FilterJob *job, RepairScope least);
+olaconv_status prepare_repair_on_gpu(const FilterJob *job);
 olaconv_status repair_on_cpu(const Job *job, const Segments *segments);
 olaconv_status repair_on_gpu(const Job *job, const Segments *segments);
 double cpu_probe_seconds(const DeviceFacts *facts, const Geometry *segmented);

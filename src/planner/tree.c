@@ -107,6 +107,10 @@ static bool find_own_filter(const Node *tree, int count, int *index) {
     return *index < count;
 }
 
+static bool contains(const Node *node) {
+    return node->solver == &repair_solver || node->solver == &guard_solver;
+}
+
 const char *tree_filter_difference(const Node *first, const Node *second) {
     const int first_count = count_nodes(first), second_count = count_nodes(second);
     for (int i = 0, j = 0;; i++, j++) {
@@ -117,9 +121,8 @@ const char *tree_filter_difference(const Node *first, const Node *second) {
             return NULL;
         const Candidate *ours = &first[i].candidate, *theirs = &second[j].candidate;
         if (first[i].solver != second[j].solver)
-            return first[i].solver == &repair_solver || second[j].solver == &repair_solver
-                       ? "containment of non-finite values"
-                       : "solver";
+            return contains(&first[i]) || contains(&second[j]) ? "containment of non-finite values"
+                                                               : "solver";
         if (ours->instructions != theirs->instructions)
             return "instruction set";
         if (memcmp(ours->filter_layout, theirs->filter_layout, sizeof ours->filter_layout) != 0)

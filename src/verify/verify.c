@@ -42,10 +42,9 @@ static void recall_cuts(const olaconv_plan *plan, const Ranked *choice, Cuts *cu
 static olaconv_status make_report(const olaconv_plan *plan, const Ranked *choice,
                                   const Operands *operands, bool is_bare, olaconv_report *report) {
     const olaconv_problem *problem = &plan->problem;
-    /* On a GPU, FFTs and tensor cores do not keep the promise yet. */
     const bool checks_promise = choice->solver->algorithm == OLACONV_ALGORITHM_FFT
-                                    ? !is_bare && choice->solver->backend == OLACONV_BACKEND_CPU
-                                    : choice->candidate.arithmetic == ARITHMETIC_PLAIN;
+                                    ? !is_bare
+                                    : choice->candidate.arithmetic != ARITHMETIC_ROUNDED;
     Reference reference;
     TRY(reference_create(&reference, problem, operands));
     Sample sample =

@@ -97,7 +97,7 @@ uint64_t shim_warp_exchange(unsigned mask, uint64_t value, unsigned source_lane)
         shim_fault("the mask %#x leaves out the lane that passed it", mask);
     running->state = AT_EXCHANGE;
     running->mask = mask;
-    running->source_lane = source_lane % WARP_THREADS;
+    running->source_lane = source_lane;
     running->given = value;
     pass_turn();
     return running->taken;
@@ -107,18 +107,21 @@ uint64_t shim_warp_exchange(unsigned mask, uint64_t value, unsigned source_lane)
 
 /* Completes the exchange over `mask` if all of its lanes that have not returned are there. */
 static bool try_exchange(Thread *warp, int lanes, unsigned mask) {
-    unsigned present = 0;
+    unsigned present = 0, votes = 0;
     for (int lane = 0; lane < lanes; lane++) {
         if (!(mask >> lane & 1) || warp[lane].state == RETURNED)
             continue;
         if (warp[lane].state != AT_EXCHANGE || warp[lane].mask != mask)
             return false;
         present |= 1U << lane;
+        votes |= (unsigned)(warp[lane].given != 0) << lane;
     }
     for (int lane = 0; lane < lanes; lane++) {
         if (present >> lane & 1) {
-            const unsigned source = warp[lane].source_lane;
-            warp[lane].taken = present >> source & 1 ? warp[source].given : UINT64_MAX; /* NaN */
+            const unsigned source = warp[lane].source_lane % WARP_THREADS;
+            warp[lane].taken = warp[lane].source_lane == ALL_LANES_VOTE ? votes
+                               : present >> source & 1                  ? warp[source].given
+                                                                        : UINT64_MAX; /* NaN */
             warp[lane].state = READY;
         }
     }

@@ -191,27 +191,6 @@ SOLVER_TEST(non_finite, every_spoilt_block_is_found) {
     cr_assert(checked > 0, "%s declined every shape", solver->name);
 }
 
-Test(cuda_non_finite, tiles_repair_themselves) {
-    static const Shape shapes[] = {
-        {.size = {140, 270}, .taps = {3, 4}, .batch = 2},
-        {.size = {270, 140}, .taps = {5, 1}, .step = {2, 1}, .outputs = 2},
-        {.size = {110, 200}, .taps = {3, 3}, .dtype = OLACONV_BF16, .layer.has_bias = true},
-        {.size = {140, 140}, .taps = {2, 3}, .dtype = OLACONV_C64},
-        {.size = {140, 140}, .taps = {3, 2}, .dtype = OLACONV_C64, .real_filter = true},
-    };
-    static Variants variants;
-    need_backend(OLACONV_BACKEND_CUDA);
-    for (int i = 0; i < LENGTH_OF(shapes); i++) {
-        Trial trial = contained_trial(solver_named("cuda-fused-plane"), shapes[i], i % 2);
-        trial_list_variants(&trial, &variants);
-        int checked = 0;
-        for (int variant = 0; variant < variants.count; variant++)
-            if (variants.entry[variant].repairs_itself)
-                checked += check_spoilt_blocks(&trial, &variants.entry[variant], (uint64_t)variant);
-        cr_assert(checked > 0, "no tile repairs itself on shape %d", i);
-    }
-}
-
 /* Equal products all round one way, which an FFT's bounds do not allow for. */
 SOLVER_TEST(non_finite, repaired_sums_do_not_drift) {
     const Shape shape = {.size = {1200}, .taps = {IS_BRIEF ? 100 : 1000}, .mode = OLACONV_VALID};

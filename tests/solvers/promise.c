@@ -74,7 +74,19 @@ static bool holds_wide_range(const olaconv_problem *problem) {
     return problem->input.dtype != OLACONV_F16 && problem->input.dtype != OLACONV_I8;
 }
 
-/* The second run has another number of threads. */
+static bool is_taken(Trial trial) {
+    const bool is_open = trial_open(&trial);
+    if (is_open)
+        trial_close(&trial);
+    return is_open;
+}
+
+static void need_fft(const Solver *solver) {
+    if (solver->algorithm != OLACONV_ALGORITHM_FFT)
+        cr_skip_test("%s is direct", solver->name);
+}
+
+/* On the CPU, the second run has another number of threads. */
 static void check_twice(Trial *trial, Data data, Taps taps) {
     Trial other = *trial;
     other.threads = trial->threads == 1 ? 3 : 1;
@@ -82,7 +94,11 @@ static void check_twice(Trial *trial, Data data, Taps taps) {
     fill(trial, data, taps);
     trial_run(trial);
     trial_verify(trial);
-    if (strchr(other.name, ':') && !other.workspace_limit && trial_open(&other)) {
+    if (trial->solver->backend == OLACONV_BACKEND_CUDA) {
+        TRIAL_OK(trial, trial_execute(trial, NULL));
+        TRIAL_ASSERT(trial, buffer_is_unchanged(&trial->output), "%s",
+                     "a second run gave other bits");
+    } else if (strchr(other.name, ':') && !other.workspace_limit && trial_open(&other)) {
         fill(&other, data, taps);
         trial_run(&other);
         TRIAL_ASSERT(
@@ -93,7 +109,7 @@ static void check_twice(Trial *trial, Data data, Taps taps) {
     trial_close(trial);
 }
 
-CPU_SOLVER_TEST(promise, holds_on_random_problems) {
+SOLVER_TEST(promise, holds_on_random_problems) {
     const int64_t first_seed = setting("OLACONV_TEST_SEED", 1);
     int64_t left = problem_limit(IS_BRIEF ? 10 : 120);
     for (int64_t seed = first_seed; left > 0; seed++) {
@@ -105,14 +121,40 @@ CPU_SOLVER_TEST(promise, holds_on_random_problems) {
     }
 }
 
-CPU_SOLVER_TEST(promise, the_verifiers_bounds_do_not_overflow_before_the_sums) {
+SOLVER_TEST(promise, the_verifiers_bounds_do_not_overflow_before_the_sums) {
     const Shape shape = {.size = {300}, .taps = {273}, .dtype = OLACONV_C128};
     Trial trial = trial_of(solver, problem_of(shape));
+    if (!is_taken(trial))
+        cr_skip_test("%s declines the shape", solver->name);
     check_twice(&trial, NEAR_OVERFLOW, LONG_TAILS);
 }
 
+/* Tensor cores hold taps as halves, which have little range. */
+SOLVER_TEST(promise, the_least_taps_count_where_they_alone_meet_samples) {
+    static const olaconv_dtype dtypes[] = {OLACONV_F32, OLACONV_F16};
+    int taken = 0;
+    for (int i = 0; i < 2 * LENGTH_OF(dtypes); i++) {
+        olaconv_problem problem = problem_of((Shape){
+            .size = {24, 24}, .taps = {9, 9}, .inputs = i < 2 ? 1 : 32, .dtype = dtypes[i % 2]});
+        problem.filter.dtype = OLACONV_F32;
+        Trial trial = trial_of(solver, problem);
+        if (!trial_open(&trial))
+            continue;
+        taken++;
+        for (int64_t at = 0; at < buffer_reals(&trial.weights); at++)
+            buffer_set(&trial.weights, at, 1e9 * exp(-0.7 * (double)(at % 81)));
+        for (int64_t at = 0; at < buffer_reals(&trial.input); at++)
+            buffer_set(&trial.input, at, at == 12 * 24 + 12 ? 60000 : 0);
+        trial_run(&trial);
+        trial_verify(&trial);
+        trial_close(&trial);
+    }
+    if (taken == 0)
+        cr_skip_test("%s declines the shapes", solver->name);
+}
+
 /* Filters so large that further FFTs are quicker than direct sums. */
-Test(cpu_promise, holds_under_large_filters) {
+SOLVER_TEST(promise, holds_under_large_filters) {
     static const Shape shapes[] = {
         {.size = {12000}, .taps = {1500}, .mode = OLACONV_FULL},
         {.size = {200, 140}, .taps = {25, 27}, .boundary = OLACONV_BOUNDARY_MIRROR},
@@ -126,29 +168,47 @@ Test(cpu_promise, holds_under_large_filters) {
          .channels_last = true},
         {.size = {9000}, .taps = {800}, .dtype = OLACONV_C128, .real_filter = true},
         {.size = {40, 30, 40}, .taps = {7, 7, 9}, .layer = {.has_bias = true, .rectifies = true}},
+        {.size = {130, 100}, .taps = {41, 37}, .outputs = 2, .dtype = OLACONV_BF16},
+        {.size = {30000}, .taps = {2500}, .step = {2}, .dilation = {3}, .batch = 2},
+        {.size = {40, 30, 40}, .taps = {11, 11, 13}, .boundary = OLACONV_BOUNDARY_NEAREST},
+        {.size = {50, 60}, .taps = {9, 9}, .inputs = 12, .outputs = 20, .layer.rectifies = true},
     };
-    const int64_t first_seed = setting("OLACONV_TEST_SEED", 1);
-    for (int64_t seed = first_seed; seed < first_seed + problem_limit(IS_BRIEF ? 5 : 30); seed++) {
-        Trial trial = trial_of(solver_named("cpu-overlap-save"),
-                               problem_of(shapes[seed % LENGTH_OF(shapes)]));
+    need_fft(solver);
+    int64_t left = problem_limit(IS_BRIEF ? 4 : solver->backend == OLACONV_BACKEND_CPU ? 40 : 110);
+    for (int64_t seed = setting("OLACONV_TEST_SEED", 1); left > 0; seed++) {
+        Trial trial = trial_of(solver, problem_of(shapes[seed % LENGTH_OF(shapes)]));
         Random random = {trial.seed = (uint64_t)seed};
         trial.problem.skip_zero_taps = one_in(&random, 3);
-        cr_assert(trial_pick_variant(&trial, &random));
+        if (!trial_pick_variant(&trial, &random))
+            continue;
+        left--;
         check_twice(&trial, (Data)(seed % DATA_KINDS),
                     (Taps)random_between(&random, 0, TAP_KINDS - 1));
     }
 }
 
-Test(cpu_promise, a_bare_fft_breaks_it_and_the_verifier_says_so) {
+/* The first of a signal, an image and a layer that the solver takes. Each has 300 terms in a sum.
+ */
+static Trial trial_for_any_fft(const Solver *solver, olaconv_mode mode) {
+    const Shape shapes[] = {{.size = {8000}, .taps = {300}, .mode = mode},
+                            {.size = {400, 30}, .taps = {20, 15}, .mode = mode},
+                            {.size = {4000}, .taps = {150}, .inputs = 2, .mode = mode}};
+    need_fft(solver);
+    int index = 0;
+    while (index + 1 < LENGTH_OF(shapes) && !is_taken(trial_of(solver, problem_of(shapes[index]))))
+        index++;
+    return trial_of(solver, problem_of(shapes[index]));
+}
+
+SOLVER_TEST(promise, a_bare_fft_breaks_it_and_the_verifier_says_so) {
     for (Data data = STARS; data <= NEAR_OVERFLOW; data++) {
-        Trial trial = trial_of(solver_named("cpu-overlap-save"),
-                               problem_of((Shape){.size = {8000}, .taps = {300}}));
+        Trial trial = trial_for_any_fft(solver, OLACONV_FULL);
         trial.non_finite = OLACONV_NON_FINITE_MAY_SPREAD;
         cr_assert(trial_open(&trial));
         fill(&trial, data, LONG_TAILS);
         if (data == NEAR_OVERFLOW)
             for (int64_t i = 0; i < buffer_reals(&trial.input); i++)
-                buffer_set(&trial.input, i, 1e36);
+                buffer_set(&trial.input, i, 4e36);
         trial_run(&trial);
         trial.non_finite = OLACONV_NON_FINITE_DEFAULT;
         const olaconv_options options = trial_options(&trial);
@@ -162,26 +222,24 @@ Test(cpu_promise, a_bare_fft_breaks_it_and_the_verifier_says_so) {
 }
 
 /* The larger samples put a float FFT's error above a half. */
-Test(cpu_promise, sums_of_whole_numbers_are_exact) {
-    enum { SAMPLES = 9000, TAPS = 1000 };
-    static const int largest[] = {1, 255, 4000};
-    static double totals[SAMPLES + 1];
+SOLVER_TEST(promise, sums_of_whole_numbers_are_exact) {
+    static const int largest[] = {1, 255, 13000};
     for (int kind = 0; kind < LENGTH_OF(largest); kind++) {
-        Trial trial =
-            trial_of(solver_named("cpu-overlap-save"),
-                     problem_of((Shape){.size = {SAMPLES}, .taps = {TAPS}, .mode = OLACONV_VALID}));
+        Trial trial = trial_for_any_fft(solver, OLACONV_VALID);
         Random random = {1};
         cr_assert(trial_open(&trial));
-        for (int i = 0; i < TAPS; i++)
-            buffer_set(&trial.weights, i, 1);
-        for (int i = 0; i < SAMPLES; i++) {
+        for (int64_t i = 0; i < buffer_reals(&trial.weights); i++)
+            buffer_set(&trial.weights, i, kind == 1 && one_in(&random, 2) ? -1 : 1);
+        for (int64_t i = 0; i < buffer_reals(&trial.input); i++)
             buffer_set(&trial.input, i, (double)random_between(&random, 0, largest[kind]));
-            totals[i + 1] = totals[i] + buffer_get(&trial.input, i);
-        }
         trial_run(&trial);
-        for (int i = 0; i + TAPS <= SAMPLES; i++)
-            cr_assert_eq(buffer_get(&trial.output, i), totals[i + TAPS] - totals[i], "output %d",
-                         i);
+        const olaconv_options options = trial_options(&trial);
+        const olaconv_weights weights = trial_weights(&trial);
+        olaconv_report report = OLACONV_REPORT_INIT;
+        TRIAL_OK(&trial, olaconv_verify(&trial.problem, &options, buffer_data(&trial.input),
+                                        &weights, buffer_data(&trial.output), &report));
+        TRIAL_ASSERT(&trial, report.checked == report.total && report.relative_l2_error == 0,
+                     "an error of %g", report.relative_l2_error);
         trial_close(&trial);
     }
 }

@@ -90,10 +90,12 @@ class MatrixEpilogue {
     // A matrix row beyond the tile's channels takes the last channel's constants.
     __device__ __forceinline__ ChannelConstants constants_for(int row_channel) const {
         const int channel = tile.output_channel(min(row_channel, tile.count(CHANNEL) - 1));
-        const int number = reinterpret_cast<const int *>(arguments.prepared)[channel];
+        const ChannelFacts facts =
+            reinterpret_cast<const ChannelFacts *>(arguments.prepared)[channel];
         const Activation activation = arguments.activations.of(channel);
-        return {activation.scale * (FORMAT == HALVES ? power_of_two(number) : 1), activation.bias,
-                FORMAT == BYTES && tile.part > 0 ? 0 : number};
+        return {FORMAT == BYTES && tile.part > 0 ? ChannelFacts{} : facts,
+                activation.scale * (FORMAT == HALVES ? power_of_two(facts.number) : 1),
+                activation.bias};
     }
 
     // Returns the byte offset in the result tile of a band's first pair, or ABSENT.

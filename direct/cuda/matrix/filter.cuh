@@ -6,6 +6,8 @@
 #include "direct/cuda/plain_taps.cuh"
 #include "runtime/error.h"
 
+#include <float.h>
+
 struct FilterPacking {
     Geometry geometry;
     Matrix matrix;
@@ -21,7 +23,24 @@ struct FilterPacking {
           pairs(larger(matrix.toeplitz.positions / 2, 1)),
           prepared(static_cast<char *>(job.prepared)) {}
 
-    __device__ int *channel_constants() const { return reinterpret_cast<int *>(prepared); }
+    __device__ ChannelFacts *facts() const { return reinterpret_cast<ChannelFacts *>(prepared); }
+
+    __device__ int low_exponent() const {
+        return has_floats(matrix.format) ? LOW_PART_EXPONENT : 0;
+    }
+
+    // A block shares out the taps of its own output channel.
+    template <class Visit>
+    __device__ void for_each_tap(Visit visit) const {
+        for (int64_t index = thread_index(); index < geometry.input_channels * tap_count(&geometry);
+             index += blockDim.x) {
+            int64_t input = index;
+            const int64_t x = take_digit(input, geometry.axis[X].taps);
+            const int64_t y = take_digit(input, geometry.axis[Y].taps);
+            const int64_t z = take_digit(input, geometry.axis[Z].taps);
+            visit(weights.at(blockIdx.x, input, z, y, x));
+        }
+    }
 
     int64_t word_count() const { return (filter.plain_at - filter.matrices_at) / 4; }
 };
@@ -32,35 +51,58 @@ static __device__ __forceinline__ int sum_in_warp(int value) {
     return value;
 }
 
-// Writes the int that MatrixFilter holds for each output channel. It needs a block for each
-// channel, and two words of shared memory for each warp.
-static __global__ void find_channel_constants(const __grid_constant__ FilterPacking packing) {
+struct Totals {
+    unsigned largest = 0;
+    int sum = 0;
+
+    // Of all the threads. It needs two words of shared memory for each warp.
+    __device__ Totals in_block() const {
+        const int warps = static_cast<int>(blockDim.x) / WARP, lane = thread_index() % WARP;
+        int *const sums = shared_at<int>(0) + warps;
+        const int warp_sum = sum_in_warp(sum);
+        __syncthreads();
+        if (lane == 0)
+            sums[thread_index() / WARP] = warp_sum;
+        return {largest_in_block(largest, shared_at<unsigned>(0)),
+                sum_in_warp(lane < warps ? sums[lane] : 0)};
+    }
+};
+
+// The taps that lose more than a quarter of the promise's tolerance may use up another quarter.
+static __device__ float find_least_sum(const FilterPacking &packing, int exponent) {
+    const bool is_float = has_floats(packing.matrix.format);
+    const float share = is_float ? 0x1p-15F : 0x1p-13F;
+    const float largest_sample = is_float ? power_of_two(SCALED_EXPONENT + 1) : 65504;
+    Totals losses;
+    packing.for_each_tap([&](float tap) {
+        const float scaled = tap * power_of_two(-exponent);
+        const float loss = fmaxf(FLT_MIN, SplitPair::loss(scaled, packing.low_exponent()));
+        if (tap != 0 && loss > share * fabsf(scaled))
+            losses = {max(losses.largest, __float_as_uint(loss)), losses.sum + 1};
+    });
+    losses = losses.in_block();
+    return __uint_as_float(losses.largest) * static_cast<float>(losses.sum) * largest_sample /
+           share;
+}
+
+// A block for each output channel.
+static __global__ void find_channel_facts(const __grid_constant__ FilterPacking packing) {
     const Geometry &geometry = packing.geometry;
     const Format format = packing.matrix.format;
-    unsigned size = 0;
-    int sum = 0;
-    for (int64_t index = thread_index(); index < geometry.input_channels * tap_count(&geometry);
-         index += blockDim.x) {
-        int64_t input = index;
-        const int64_t x = take_digit(input, geometry.axis[X].taps);
-        const int64_t y = take_digit(input, geometry.axis[Y].taps);
-        const int64_t z = take_digit(input, geometry.axis[Z].taps);
-        const float tap = packing.weights.at(blockIdx.x, input, z, y, x);
-        size = max(size, finite_size(tap));
-        sum += format == BYTES ? static_cast<int>(tap) : 0;
-    }
-    const int warps = static_cast<int>(blockDim.x) / WARP;
-    int *const sums = shared_at<int>(0) + warps;
-    sum = sum_in_warp(sum);
-    if (thread_index() % WARP == 0)
-        sums[thread_index() / WARP] = sum;
-    size = largest_in_block(size, shared_at<unsigned>(0));
-    sum = sum_in_warp(thread_index() < warps ? sums[thread_index()] : 0);
+    Totals taps;
+    packing.for_each_tap([&](float tap) {
+        taps.largest = max(taps.largest, finite_size(tap));
+        taps.sum += format == BYTES ? static_cast<int>(tap) : 0;
+    });
+    taps = taps.in_block();
     const bool is_scaled =
         has_floats(format) || (format == HALVES && geometry.weight_dtype == OLACONV_F32);
+    ChannelFacts facts = {
+        is_scaled ? exponent_for(taps.largest) : -geometry.quantisation.zero_point * taps.sum, 0};
+    if (format == SPLIT_FLOATS || (format == HALVES && packing.matrix.toeplitz.tap_parts == 2))
+        facts.least_sum = find_least_sum(packing, facts.number);
     if (thread_index() == 0)
-        packing.channel_constants()[blockIdx.x] =
-            is_scaled ? exponent_for(size) : -geometry.quantisation.zero_point * sum;
+        packing.facts()[blockIdx.x] = facts;
 }
 
 // Returns the filter row that a kernel takes at this turn. It goes phase by phase, and the first
@@ -105,11 +147,10 @@ class FragmentWord {
                 word |= (static_cast<unsigned>(static_cast<int>(tap(i))) & 0xff) << 8 * i;
             return word;
         }
-        const float scale = power_of_two(-packing.channel_constants()[output]);
-        const SplitPair pair = format == BFLOATS
-                                   ? SplitPair::of<true>(tap(0), tap(1), 0)
-                                   : SplitPair::of(tap(0) * scale, tap(1) * scale,
-                                                   has_floats(format) ? LOW_PART_EXPONENT : 0);
+        const float scale = power_of_two(-packing.facts()[output].number);
+        const SplitPair pair = format == BFLOATS ? SplitPair::of<true>(tap(0), tap(1), 0)
+                                                 : SplitPair::of(tap(0) * scale, tap(1) * scale,
+                                                                 packing.low_exponent());
         return is_low ? pair.low : pair.high;
     }
 
@@ -148,7 +189,7 @@ static olaconv_status prepare_matrices(const FilterJob *job) {
     constexpr int TAPS_PER_WARP = 2 * WARP, MAX_WARPS = 16;
     const auto warps = static_cast<int>(smaller(
         divide_up(geometry.input_channels * tap_count(&geometry), TAPS_PER_WARP), MAX_WARPS));
-    TRY(launch(find_channel_constants,
+    TRY(launch(find_channel_facts,
                {geometry.groups * geometry.output_channels, warps * WARP, warps * 8}, job->stream,
                packing));
     TRY(launch(pack_fragments, strided_grid(packing.word_count()), job->stream, packing,

@@ -152,8 +152,9 @@ MatrixFilter matrix_filter(const Geometry *geometry, const Matrix *matrix) {
     MatrixFilter filter = {
         .k_block_matrices = geometry->axis[Y].taps * toeplitz->tap_parts * toeplitz->steps *
                             step_matrices(matrix->format),
-        .matrices_at = round_up(geometry->groups * geometry->output_channels * (int64_t)sizeof(int),
-                                BUFFER_ALIGNMENT),
+        .matrices_at =
+            round_up(geometry->groups * geometry->output_channels * (int64_t)sizeof(ChannelFacts),
+                     BUFFER_ALIGNMENT),
     };
     filter.set_matrices = filter.k_block_matrices * toeplitz->k_blocks * geometry->axis[Z].taps;
     /* Kernels load one matrix beyond the last. */

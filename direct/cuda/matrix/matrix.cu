@@ -52,6 +52,9 @@ static __global__ void __launch_bounds__(MATRIX_THREADS, 1)
             __syncthreads();
             if (repacks(FORMAT, &matrix)) {
                 exponent = repack_stage(arguments);
+                if (int &highest = tile.block_state().highest_exponent;
+                    FORMAT == SPLIT_FLOATS && thread_index() == 0)
+                    highest = stage == 0 ? exponent : max(highest, exponent);
                 __syncthreads();
             } else {
                 buffer = matrix.at.second - buffer;
@@ -64,7 +67,8 @@ static __global__ void __launch_bounds__(MATRIX_THREADS, 1)
         }
         sums.add_totals(exponent);
 
-        if (__syncthreads_or(sums.may_have_nan()) && thread_index() == 0)
+        const bool has_marks = sums.mark_small_sums();
+        if (__syncthreads_or(has_marks || sums.may_have_nan()) && thread_index() == 0)
             tile.block_state().nan_tiles |= 1U << (iteration & 31);
         epilogue.apply(sums, buffer);
         __syncthreads();

@@ -153,9 +153,16 @@ typedef struct ResultTile {
     int bytes;    /* 0 if the output's offsets would overflow an int */
 } ResultTile;
 
-/* A prepared filter holds an int for each output channel, the matrices and, unless sums are exact,
- * the plain taps. The int is the exponent that the taps were scaled by, or what the input's zero
- * point adds to a sum. */
+typedef struct ChannelFacts {
+    int number; /* the exponent that the taps were scaled by, or what the zero point adds to a sum
+                 */
+    /* A tap far below the largest loses bits in a half. A scaled sum at least this large keeps the
+     * accuracy promise whatever samples such taps meet. */
+    float least_sum;
+} ChannelFacts;
+
+/* A prepared filter holds the facts of each output channel, the matrices and, unless sums are
+ * exact, the plain taps. */
 typedef struct MatrixFilter {
     int64_t k_block_matrices, set_matrices;
     int64_t matrices_at, plain_at, bytes;

@@ -2,7 +2,8 @@
 //
 // A half has little range, so each stage is scaled by the power of two that suits its largest
 // sample. One that is too small beside that becomes NaN. The results that it reaches are then NaN
-// too, and the kernel computes those again with DirectSum.
+// too, and the kernel computes those again with DirectSum. So it does with the sums to which a
+// tap that is too small may matter.
 #ifndef OLACONV_DIRECT_CUDA_MATRIX_SPLIT_CUH
 #define OLACONV_DIRECT_CUDA_MATRIX_SPLIT_CUH
 
@@ -19,6 +20,15 @@ struct SplitPair {
                    power_of_two(low_exponent);
         };
         return {high, pack_halves<IS_BFLOAT>(rest(first, high), rest(second, high >> 16))};
+    }
+
+    // The magnitude of what two halves miss of a value.
+    static __device__ __forceinline__ float loss(float value, int low_exponent) {
+        const SplitPair pair = of(value, 0, low_exponent);
+        const auto first = [](unsigned bits) {
+            return widen_half<false>({static_cast<uint16_t>(bits)});
+        };
+        return fabsf(value - first(pair.high) - first(pair.low) * power_of_two(-low_exponent));
     }
 };
 

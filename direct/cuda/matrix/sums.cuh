@@ -126,23 +126,16 @@ class MatrixSums {
         }
     }
 
-    // Leaves the whole sums of floats, at their true scale, in the first tile. The scale comes in
-    // two factors, since it may itself be beyond a float's range.
+    // Leaves the whole sums of floats, at their true scale, in the first tile.
     __device__ __forceinline__ void add_totals(int exponent) {
         if constexpr (has_floats(FORMAT)) {
-            float factors[2][2];
-#pragma unroll
-            for (int half = 0; half < 2; half++) {
-                const int whole = exponent + tile.constants_of(half).number;
-                factors[half][0] = power_of_two(whole / 2);
-                factors[half][1] = power_of_two(whole - whole / 2);
-            }
+            const Scale scales[] = {scale_of(0, exponent), scale_of(1, exponent)};
 #pragma unroll
             for (auto &row : sums)
 #pragma unroll
                 for (int i = 0; i < FRAGMENT_WORDS; i++)
-                    row[0][i] = fmaf(row[1][i], power_of_two(-LOW_PART_EXPONENT), row[0][i]) *
-                                factors[i / 2][0] * factors[i / 2][1];
+                    row[0][i] =
+                        scales[i / 2](fmaf(row[1][i], power_of_two(-LOW_PART_EXPONENT), row[0][i]));
             if (!matrix.has_totals)
                 return;
 #pragma unroll
@@ -154,6 +147,32 @@ class MatrixSums {
                     sums[row][0][i] += total[i];
             }
         }
+    }
+
+    // Puts NaN for the whole sums that are below ChannelFacts::least_sum. Returns whether any was.
+    __device__ __forceinline__ bool mark_small_sums() {
+        bool has_marks = false;
+        if constexpr (FORMAT == SPLIT_FLOATS || FORMAT == HALVES) {
+#pragma unroll
+            for (int half = 0; half < 2; half++) {
+                float least = tile.constants_of(half).least_sum;
+                if (least == 0)
+                    continue;
+                if constexpr (FORMAT == SPLIT_FLOATS) {
+                    const int exponent = tile.block_state().highest_exponent;
+                    least = exponent == EXPONENT_OF_ZEROS ? 0 : scale_of(half, exponent)(least);
+                }
+#pragma unroll
+                for (auto &row : sums)
+#pragma unroll
+                    for (int i = 0; i < 2 * TILES; i++) {
+                        float &sum = row[i / 2][2 * half + i % 2];
+                        has_marks |= fabsf(sum) < least;
+                        sum = fabsf(sum) < least ? NAN : sum;
+                    }
+            }
+        }
+        return has_marks;
     }
 
     // A non-finite sample reaches a whole column of a product, and a non-finite tap a whole row, so
@@ -184,6 +203,21 @@ class MatrixSums {
     int row_bytes, cell_at[TILES];
     const unsigned *taps = nullptr;
     unsigned next_taps[FRAGMENT_WORDS];
+
+    // Undoes the scaling of samples and taps. It has two factors, since it may itself be beyond a
+    // float's range.
+    struct Scale {
+        float first, second;
+
+        __device__ __forceinline__ float operator()(float sum) const {
+            return sum * first * second;
+        }
+    };
+
+    __device__ __forceinline__ Scale scale_of(int half, int exponent) const {
+        const int whole = exponent + tile.constants_of(half).number;
+        return {power_of_two(whole / 2), power_of_two(whole - whole / 2)};
+    }
 
     __device__ __forceinline__ int pixel_bytes() const {
         return toeplitz.pixel_channels * sizeof(T);

@@ -33,9 +33,13 @@ static __device__ __forceinline__ unsigned finite_size(float value) {
     return (__float_as_uint(value) << 1) + (1U << 24);
 }
 
+constexpr int EXPONENT_OF_ZEROS = -125;
+
 // Given the largest finite_size, returns e such that the values divided by 2^e fit in a half.
 static __device__ __forceinline__ int exponent_for(unsigned size) {
-    return max(static_cast<int>(size >> 24) - 128, -110) - SCALED_EXPONENT;
+    return size <= finite_size(0)
+               ? EXPONENT_OF_ZEROS
+               : max(static_cast<int>(size >> 24) - 128 - SCALED_EXPONENT, EXPONENT_OF_ZEROS + 1);
 }
 
 // Where row g + 8 * half of a matrix belongs in its set. With several positions, a lane's two rows
@@ -170,10 +174,9 @@ struct MatrixArguments {
 // Stands in a table for an offset where there is no sample, or no result.
 constexpr int ABSENT = INT32_MIN;
 
-// The epilogue's constants for one output channel. `number` is its int in the prepared filter.
-struct alignas(VECTOR_BYTES) ChannelConstants {
+// The epilogue's constants for one output channel.
+struct alignas(VECTOR_BYTES) ChannelConstants : ChannelFacts {
     float scale, bias;
-    int number;
 };
 
 // What a block seldom needs waits in shared memory, since the sums leave few registers.
@@ -181,7 +184,8 @@ struct BlockState {
     const char *first_taps[int{MATRIX_THREADS} / WARP]; // of each warp
     unsigned largest[int{MATRIX_THREADS} / WARP];       // finite_size that each has seen
     char *origin;                                       // the first tile's address in the output
-    unsigned nan_tiles; // bit i % 32 is set if the tile of iteration i may have a NaN
+    unsigned nan_tiles;   // bit i % 32 is set if the tile of iteration i may have a NaN
+    int highest_exponent; // of the tile's stages so far
 };
 static_assert(sizeof(BlockState) <= BLOCK_STATE_BYTES);
 

@@ -140,10 +140,16 @@ Candidate fused_candidate(const Geometry *geometry, const FusedTiling *tiling) {
     Candidate candidate = {
         .filter_bytes = spectra_bytes(geometry, tiling),
         .filter_layout = {kernel->threads, kernel->points, tiling->axis[X].lead, kernel->row_taps},
+        .blocks = {.points = (double)tile_points(tiling),
+                   .error_factor = 1,
+                   .window_axis = kernel->is_plane ? Y : X,
+                   .window_spacing = kernel->is_plane ? 1 : kernel->threads},
     };
-    for (int axis = 0; axis < AXES; axis++)
+    for (int axis = 0; axis < AXES; axis++) {
+        candidate.blocks.outputs[axis] = tiling->axis[axis].outputs;
         if (tiling->axis[axis].size > 1)
             candidate.seams[axis].period = tiling->axis[axis].outputs * geometry->axis[axis].step;
+    }
 
     char rows[16] = "", kind[24] = "";
     if (kernel->is_plane)

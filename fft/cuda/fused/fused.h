@@ -128,13 +128,6 @@ static inline HOST_DEVICE CONSTEXPR int narrow_outputs(int side, int taps) {
     return (side - taps + 1) / 8 * 8;
 }
 
-/* Whether a kernel recomputes non-finite results itself (tile_repair.cuh). Some of the other
- * kernels lack the registers for that. */
-static inline HOST_DEVICE CONSTEXPR bool repairs_its_tiles(bool is_plane, bool is_bank,
-                                                           int tiles_per_block) {
-    return is_plane && !is_bank && tiles_per_block == 1;
-}
-
 static inline int64_t tile_points(const FusedTiling *tiling) {
     return (int64_t)tiling->kernel.threads * tiling->kernel.points;
 }

@@ -5,13 +5,13 @@
 
 #include "fft/cuda/fused/spectra.cuh"
 #include "fft/cuda/fused/tile.cuh"
-#include "fft/cuda/fused/tile_repair.cuh"
+#include "fft/cuda/fused/tile_reporter.cuh"
 
 template <class Transform, class Point, int POINTS>
 static __device__ __forceinline__ void
 apply_filter(const Transform &transform, Point (&product)[POINTS], const Point (&points)[POINTS],
              const Point *spectrum) {
-    if constexpr (requires { transform.sum_rows(product, spectrum); })
+    if constexpr (IS_NARROW<Transform>)
         transform.sum_rows(product, spectrum);
     else
         read_spectrum<Transform>(spectrum,
@@ -19,10 +19,9 @@ apply_filter(const Transform &transform, Point (&product)[POINTS], const Point (
 }
 
 template <template <class, class> class TileIo, class Transform, class T, bool IS_BANK,
-          int TILES_PER_BLOCK, int RESIDENT_BLOCKS, class Repair>
+          int TILES_PER_BLOCK, int RESIDENT_BLOCKS>
 static __global__ void __launch_bounds__(TILES_PER_BLOCK *Transform::THREADS, RESIDENT_BLOCKS)
-    convolve_tiles(const __grid_constant__ FusedArguments<T> fused,
-                   const __grid_constant__ Repair repair) {
+    convolve_tiles(const __grid_constant__ FusedArguments<T> fused) {
     using Point = typename Transform::Point;
     const ThreadGroup<Transform, TILES_PER_BLOCK> thread_group(fused.tiling);
     const FusedTile<T> tile(fused, thread_group.index);
@@ -32,7 +31,8 @@ static __global__ void __launch_bounds__(TILES_PER_BLOCK *Transform::THREADS, RE
 
     Point spectrum[Transform::POINTS], points[Transform::POINTS];
     wait_for_previous_kernel();
-    transform.forward(spectrum, io);
+    const TileReporter<Transform, T> reporter(tile, thread_group.thread);
+    transform.forward(spectrum, reporter.watching(io));
 #pragma unroll 1
     for (int filter_in_set = 0; filter_in_set < (IS_BANK ? fused.tiling.filters : 1);
          filter_in_set++) {
@@ -42,13 +42,13 @@ static __global__ void __launch_bounds__(TILES_PER_BLOCK *Transform::THREADS, RE
             transform, points, spectrum,
             spectrum_at<Transform>(fused.template spectra<Point>(), filter, thread_group.thread));
         transform.template inverse<IS_BANK>(points);
-        const bool is_non_finite = !is_finite(points[0]);
+        const bool is_wanted = !IS_BANK || tile.first_filter + filter_in_set < tile.end_filter;
+        if (is_wanted)
+            reporter.report_sums(points, filter_in_set);
         if constexpr (IS_SAME<T, Half>) // some kernels on floats have no register to spare
             fused.apply_epilogue(points, filter);
         fused.to_stored_type(points);
-        io.store(points, filter_in_set,
-                 !IS_BANK || tile.first_filter + filter_in_set < tile.end_filter);
-        repair.run(fused, is_non_finite);
+        io.store(points, filter_in_set, is_wanted);
     }
 }
 
@@ -61,16 +61,8 @@ struct FusedLaunchers {
 template <template <class, class> class TileIo, class Transform, class T, bool IS_BANK,
           int TILES_PER_BLOCK, int RESIDENT_BLOCKS>
 static olaconv_status run_tiles(const Job &job, const FusedTiling &tiling) {
-    const auto launch_with = [&]<class Repair>(const Repair &repair) {
-        return launch(
-            convolve_tiles<TileIo, Transform, T, IS_BANK, TILES_PER_BLOCK, RESIDENT_BLOCKS, Repair>,
-            grid_for_tiles(tiling, tiling.tiles), job.stream, FusedArguments<T>(job, tiling),
-            repair);
-    };
-    if constexpr (repairs_its_tiles(Transform::IS_PLANE, IS_BANK, TILES_PER_BLOCK))
-        if (job.repair)
-            return launch_with(TileRepair<T>(job));
-    return launch_with(NoRepair{});
+    return launch(convolve_tiles<TileIo, Transform, T, IS_BANK, TILES_PER_BLOCK, RESIDENT_BLOCKS>,
+                  grid_for_tiles(tiling, tiling.tiles), job.stream, FusedArguments<T>(job, tiling));
 }
 
 template <template <class, class> class TileIo, class Transform, class T, bool IS_BANK,

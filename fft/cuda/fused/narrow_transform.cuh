@@ -16,6 +16,7 @@ class NarrowTransform : public PlaneColumns<PointType, SIDE> {
     using Point = PointType;
     using Columns::Columns, Columns::PITCH, Columns::POINTS;
     static constexpr RealOf<Point> GAIN = POINTS;
+    static constexpr int SUMMED_COLUMNS = narrow_outputs(SIDE, TAPS); // the rest keep their samples
 
     // For an input tile, the result stays in shared memory. For a filter, `points` also receives
     // the transformed taps of the thread's row.
@@ -62,7 +63,7 @@ class NarrowTransform : public PlaneColumns<PointType, SIDE> {
     }
 
   private:
-    static constexpr int RUN = narrow_outputs(SIDE, TAPS) / 2, HALO = TAPS - 1;
+    static constexpr int RUN = SUMMED_COLUMNS / 2, HALO = TAPS - 1;
     static_assert(TAPS % 2 == 1);
 
     __device__ __forceinline__ Point *row() const { return shared + thread % POINTS * PITCH; }

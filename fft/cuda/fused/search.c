@@ -11,8 +11,6 @@ static void offer_kernel(const Request *request, const FusedKernels *kernels, in
     if (!tiling_fits(&tiling, request->facts))
         return;
     Candidate candidate = fused_candidate(request->geometry, &tiling);
-    candidate.repairs_itself = repairs_its_tiles(tiling.kernel.is_plane, tiling.kernel.is_bank,
-                                                 tiling.kernel.tiles_per_block);
     memcpy(candidate.parameters, &tiling, sizeof tiling);
     price_fused(request, &candidate);
     request->offer(request, &candidate);

@@ -10,8 +10,12 @@
 #include "fft/cuda/transform/register_fft.cuh"
 #include "internal/cuda/block.cuh"
 #include "internal/cuda/divisor.cuh"
+#include "internal/cuda/reports.cuh"
 #include "internal/cuda/tensors.cuh"
 #include "runtime/cuda/launch.cuh"
+
+template <class Transform>
+constexpr bool IS_NARROW = requires { Transform::SUMMED_COLUMNS; };
 
 // A thread's part of one of several spectra.
 template <class Transform, class Stored>
@@ -109,15 +113,28 @@ struct TapLoader {
     }
 };
 
+// The most that a thread's part of a spectrum amplifies. Taps that are summed directly add up.
+template <class Transform, class Point, int POINTS>
+static __device__ __forceinline__ double gain_of(const Point (&points)[POINTS]) {
+    double gain = 0;
+#pragma unroll
+    for (const Point &point : points)
+        gain = IS_NARROW<Transform> ? gain + size_of(point) : fmax(gain, double{size_of(point)});
+    return gain;
+}
+
 // Each block transforms one filter. Correlation with w is multiplication by conj(FFT(conj(w))).
 template <class Transform, class Point = typename Transform::Point>
 static __global__ void __launch_bounds__(Transform::THREADS)
-    transform_filters(const __grid_constant__ TapTile<Point> taps, Point *prepared) {
+    transform_filters(const __grid_constant__ TapTile<Point> taps, Point *prepared,
+                      GainReports gains) {
     constexpr int POINTS = Transform::POINTS;
     const int thread = thread_index(), filter = static_cast<int>(blockIdx.x);
     Point points[POINTS];
     Transform(thread, shared_at<Point>(0), prepared)
         .forward(points, TapLoader<Transform>{taps, filter, thread});
+    if (gains.largest)
+        gains.report(filter, gain_of<Transform>(points));
 #pragma unroll
     for (int j = 0; j < POINTS; j++)
         points[j] = conjugate(points[j]) * (1 / Transform::GAIN);
@@ -138,7 +155,8 @@ static olaconv_status prepare_spectra(const FilterJob &job, const FusedTiling &t
         TRY(launch(write_table<Transform>, {1, Transform::THREADS}, job.stream, prepared));
     return launch(transform_filters<Transform>,
                   {channel_pair_count(job.geometry), Transform::THREADS, tiling.tile_shared_bytes},
-                  job.stream, TapTile<Point>(job, tiling), prepared);
+                  job.stream, TapTile<Point>(job, tiling), prepared,
+                  job.gains ? *job.gains : GainReports{});
 }
 
 #endif

@@ -7,6 +7,7 @@
 #include "internal/cuda/block.cuh"
 #include "internal/cuda/divisor.cuh"
 #include "internal/cuda/epilogue.cuh"
+#include "internal/cuda/reports.cuh"
 #include "runtime/cuda/launch.cuh"
 
 template <class T>
@@ -23,12 +24,14 @@ struct FusedArguments {
     // come early, so that neighbouring tiles share 32-byte sectors.
     Divisor sets, near_groups, tiles[AXES], items;
     Divisor step[AXES];
+    Reports reports;
+    Divisor inputs_per_report; // groups of `geometry` that are the input channels of one real group
 
     FusedArguments(const Job &job, const FusedTiling &chosen)
         : geometry(*job.geometry), tiling(chosen), source(job), sink(job), activations(job),
           prepared(job.filter), has_zeros_outside(::has_zeros_outside(&geometry)), read_end(),
           sets(tiling.sets), near_groups(has_interleaved_channels(&geometry) ? geometry.groups : 1),
-          items(geometry.batch) {
+          items(geometry.batch), reports(job.reports ? *job.reports : Reports{}) {
         for (int axis = 0; axis < AXES; axis++) {
             read_end[axis] = read_extent(&geometry.axis[axis]) - geometry.axis[axis].pad;
             tiles[axis] = Divisor(tiling.axis[axis].tiles);
@@ -151,14 +154,24 @@ class FusedTile {
                                      first_output(X) + column));
     }
 
-    // For the first filter.
-    __device__ __forceinline__ OutputIndex index_at(int row, int column) const {
-        return {
-            item, first_filter, {first_output(Z), first_output(Y) + row, first_output(X) + column}};
+    // Its place in the guard's reports on the samples, and on the first filter's sums.
+    __device__ __forceinline__ int sample_report() const {
+        return report_in_map(item * fused.reports.groups + fused.inputs_per_report.quotient(group));
+    }
+
+    __device__ __forceinline__ int sum_report() const {
+        return report_in_map(item * fused.reports.channels + first_filter);
     }
 
   private:
     int group, item, number[AXES];
+
+    __device__ __forceinline__ int report_in_map(int map) const {
+#pragma unroll
+        for (int axis = 0; axis < AXES; axis++)
+            map = map * fused.tiles[axis].value + number[axis];
+        return map;
+    }
 
     __device__ __forceinline__ int64_t first_output(int axis) const {
         return int64_t{number[axis]} * fused.tiling.axis[axis].outputs;

@@ -29,10 +29,13 @@ template <bool IS_FORWARD, template <class, class> class TileIo, class Transform
           int TILES_PER_BLOCK, int RESIDENT_BLOCKS>
 static olaconv_status launch_transforms(const Job &job, const FusedTiling &tiling,
                                         const TileRange &range) {
+    FusedArguments<T> fused(job, tiling);
+    if (job.reports)
+        fused.inputs_per_report = Divisor(job.geometry->groups / job.reports->groups);
     return launch(
         transform_tiles<IS_FORWARD, TileIo, Transform, T, TILES_PER_BLOCK, RESIDENT_BLOCKS>,
-        grid_for_tiles(tiling, int64_t{range.rows.value} * range.channels.value), job.stream,
-        FusedArguments<T>(job, tiling), range);
+        grid_for_tiles(tiling, int64_t{range.rows.value} * range.channels.value), job.stream, fused,
+        range);
 }
 
 template <template <class, class> class TileIo, class Transform, class T, bool, int... BOUNDS>

@@ -3,7 +3,7 @@
 #define OLACONV_FFT_CUDA_MIXING_TILE_SPECTRA_CUH
 
 #include "fft/cuda/fused/spectra.cuh"
-#include "fft/cuda/fused/tile.cuh"
+#include "fft/cuda/fused/tile_reporter.cuh"
 
 // Some rows of some channels of one tensor. Their spectra lie as [channel][row][bin].
 struct TileRange {
@@ -50,13 +50,15 @@ static __global__ void __launch_bounds__(TILES_PER_BLOCK *Transform::THREADS, RE
 
     C64 points[Transform::POINTS];
     wait_for_previous_kernel();
+    const TileReporter<Transform, T> reporter(tile, thread_group.thread);
     if constexpr (IS_FORWARD) {
-        transform.forward(points, io);
+        transform.forward(points, reporter.watching(io));
         if (tile.exists)
             write_spectrum<Transform>(spectrum, points);
     } else {
         read_spectrum<Transform>(spectrum, [&](C64 point, int j) { points[j] = point; });
         transform.template inverse<false>(points);
+        reporter.report_sums(points, 0);
         fused.apply_epilogue(points, tile.first_filter);
         fused.to_stored_type(points);
         io.store(points, 0, true);

@@ -11,12 +11,13 @@ Blocking blocking_of(const Candidate *candidate) {
 }
 
 ChunkSizes chunk_sizes(const Geometry *geometry, const Blocking *blocking) {
-    ChunkSizes sizes = {.points = 1, .tiles = blocking->items};
+    ChunkSizes sizes = {.points = 1, .tiles = 1};
     for (int axis = 0; axis < AXES; axis++) {
         sizes.points = saturating_product(sizes.points, blocking->axis[axis].size);
         sizes.tiles = saturating_product(sizes.tiles, blocking->axis[axis].blocks);
     }
-    sizes.transforms = is_complex(geometry->sum_dtype) ? sizes.tiles : divide_up(sizes.tiles, 2);
+    sizes.transforms = saturating_product(
+        blocking->items, is_complex(geometry->sum_dtype) ? sizes.tiles : divide_up(sizes.tiles, 2));
 
     const int64_t channel_bytes =
         saturating_product(saturating_product(sizes.transforms, sizes.points),

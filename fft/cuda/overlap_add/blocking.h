@@ -13,11 +13,11 @@
  * The gather takes the b in [0, blocks) whose index is in [0, size); at most two on each axis. So
  * each output has one writer, and the order of its sum is fixed.
  *
- * Transforms are complex. Two real tiles with the same filter travel as the real and imaginary
- * parts of one: tile t of a channel is part t % 2 of transform t / 2. Tiles are numbered by item,
- * then block along Z, Y and X. The workspace holds [group][channel][transform][point] for the
- * inputs, then the same for the outputs unless the product is taken in place. A prepared filter is
- * [group][output channel][input channel][point]. */
+ * Transforms are complex. Two real tiles of one map travel as the real and imaginary parts of one:
+ * tile t is part t % 2 of transform t / 2. Batch items never share a transform, since its error
+ * would mix them. Tiles are numbered along Z, Y and X. The workspace holds
+ * [group][channel][item][transform][point] for the inputs, then the same for the outputs unless the
+ * product is taken in place. A prepared filter is [group][output channel][input channel][point]. */
 #ifndef OLACONV_FFT_CUDA_OVERLAP_ADD_BLOCKING_H
 #define OLACONV_FFT_CUDA_OVERLAP_ADD_BLOCKING_H
 
@@ -53,7 +53,7 @@ typedef struct Chunk {
 /* Counts for a full chunk. No position, tile or line within a chunk reaches 2^31. */
 typedef struct ChunkSizes {
     int64_t points;       /* in one transform */
-    int64_t tiles;        /* for each channel */
+    int64_t tiles;        /* for each channel of one item */
     int64_t transforms;   /* for each channel */
     int64_t input_bytes;  /* a multiple of BUFFER_ALIGNMENT */
     int64_t output_bytes; /* likewise; 0 when one channel goes to one, in place */

@@ -11,6 +11,7 @@
 // global memory, so the fused kernels are faster where they apply, but this takes every size and
 // type. blocking.h has the index mathematics.
 #include "fft/cuda/overlap_add/product.cuh"
+#include "fft/cuda/overlap_add/reporting.cuh"
 #include "fft/cuda/overlap_add/tiles.cuh"
 #include "fft/cuda/overlap_add/transforms.h"
 #include "runtime/cuda/gpu.h"
@@ -110,7 +111,8 @@ static olaconv_status prepare_filter(const FilterJob *job) {
                       job->stream, geometry, blocking, points, Weights<Tap>(*job),
                       static_cast<Complex<RealOf<Tap>> *>(job->prepared));
     }));
-    return transforms_run(state->filter, FORWARD, job->prepared, state->scratch, job->stream);
+    TRY(transforms_run(state->filter, FORWARD, job->prepared, state->scratch, job->stream));
+    return job->gains ? report_gains(*job, points) : OLACONV_OK;
 }
 
 // The steps of one chunk, on one execution's buffers.
@@ -156,15 +158,25 @@ struct Pipeline {
                       ChunkOutputs(geometry, chunk), lines, Sink<T>(job));
     }
 
+    template <bool ARE_SUMS>
+    olaconv_status report(const Chunk &chunk) const {
+        const ChunkTiles tiles(geometry, blocking, chunk,
+                               ARE_SUMS ? geometry.output_channels : geometry.input_channels);
+        return job.reports ? report_tiles<ARE_SUMS>(job, tiles, ARE_SUMS ? outputs : inputs)
+                           : OLACONV_OK;
+    }
+
     olaconv_status run() const {
         const auto *state = static_cast<const State *>(job.state);
         Transforms *inverse = state->inverse ? state->inverse : state->forward;
         for (int64_t index = 0; index < chunk_count(&geometry, &blocking); index++) {
             const Chunk chunk = chunk_at(&geometry, &blocking, index);
             TRY(cut(chunk));
+            TRY(report<false>(chunk));
             TRY(transforms_run(state->forward, FORWARD, inputs, scratch, job.stream));
             TRY(multiply(chunk));
             TRY(transforms_run(inverse, INVERSE, outputs, scratch, job.stream));
+            TRY(report<true>(chunk));
             TRY(gather(chunk));
         }
         return OLACONV_OK;

@@ -196,9 +196,13 @@ static double offer_blocking(const GridSearch *search, const void *variant) {
         .workspace_bytes = workspace_bytes(&fitting),
         .filter_bytes = saturating_product(channel_pair_count(geometry), spectrum_bytes),
         .filter_layout = {size[Z], size[Y], size[X]},
+        .blocks = {.points = (double)(size[Z] * size[Y] * size[X]), .error_factor = 1.5},
     };
     VariantName name = name_of(&candidate);
     for (int axis = 0; axis < AXES; axis++) {
+        /* The guard sees a map as one block. The errors of overlapping tiles add as squares. */
+        candidate.blocks.outputs[axis] = geometry->axis[axis].output;
+        candidate.blocks.error_factor *= sqrt(blocking->axis[axis].blocks > 1 ? 2 : 1);
         candidate.seams[axis] = seams_of(geometry, axis, &blocking->axis[axis]);
         if (candidate.variant[0] || size[axis] > 1 || axis == X)
             add_count(&name, candidate.variant[0] ? "x" : "", size[axis]);

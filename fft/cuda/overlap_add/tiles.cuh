@@ -41,14 +41,14 @@ struct Lines {
 struct ChunkTiles {
     Chunk chunk;
     Divisor size[AXES], hop[AXES], blocks[AXES];
-    Divisor transforms, channels;
+    Divisor transforms, items, channels; // for each item, for each channel, and in a group
     int points;
 
     ChunkTiles(const Geometry &geometry, const Blocking &blocking, const Chunk &which,
                int64_t channel_count)
-        : chunk(which), channels(channel_count) {
+        : chunk(which), items(blocking.items), channels(channel_count) {
         const ChunkSizes sizes = chunk_sizes(&geometry, &blocking);
-        transforms = Divisor(sizes.transforms);
+        transforms = Divisor(sizes.transforms / blocking.items);
         points = static_cast<int>(sizes.points);
         for (int axis = 0; axis < AXES; axis++) {
             size[axis] = Divisor(blocking.axis[axis].size);
@@ -66,7 +66,7 @@ constexpr int TILES_PER_TRANSFORM = Traits<T>::COMPLEX ? 1 : 2;
 template <class T>
 static __device__ __forceinline__ void
 read_tile_line(T (&values)[Lines::PER_THREAD], const Source<T> &source, const ChunkTiles &tiles,
-               int64_t channel, int tile, const int (&at)[AXES], int lanes) {
+               int item, int64_t channel, int tile, const int (&at)[AXES], int lanes) {
     const Chunk &chunk = tiles.chunk;
     int start[AXES], room[AXES];
 #pragma unroll
@@ -75,10 +75,10 @@ read_tile_line(T (&values)[Lines::PER_THREAD], const Source<T> &source, const Ch
         room[axis] = min(tiles.hop[axis].value - at[axis],
                          static_cast<int>(chunk.axis[axis].inputs) - start[axis]);
     }
-    if (tile >= chunk.items || room[Z] <= 0 || room[Y] <= 0 || room[X] <= 0)
+    if (tile > 0 || room[Z] <= 0 || room[Y] <= 0 || room[X] <= 0)
         return;
 
-    const T *line = source.map(chunk.first_item + tile, channel);
+    const T *line = source.map(chunk.first_item + item, channel);
     line = source.along(line, Z, chunk.axis[Z].first_input + start[Z]);
     line = source.along(line, Y, chunk.axis[Y].first_input + start[Y]);
     const int64_t x = chunk.axis[X].first_input + start[X];
@@ -107,13 +107,14 @@ static __global__ void __launch_bounds__(Lines::THREADS)
     points += int64_t{line} * lines.length + at[X];
     at[Y] = tiles.size[Y].take(line);
     at[Z] = tiles.size[Z].take(line);
-    const int transform = tiles.transforms.take(line), channel = line;
+    const int transform = tiles.transforms.take(line), item = tiles.items.take(line),
+              channel = line;
 
     T parts[TILES_PER_TRANSFORM<T>][Lines::PER_THREAD] = {};
-    if (channel < tiles.chunk.groups * tiles.channels.value) {
+    if (item < tiles.chunk.items && channel < tiles.chunk.groups * tiles.channels.value) {
 #pragma unroll
         for (int part = 0; part < TILES_PER_TRANSFORM<T>; part++)
-            read_tile_line(parts[part], source, tiles,
+            read_tile_line(parts[part], source, tiles, item,
                            tiles.chunk.first_group * tiles.channels.value + channel,
                            transform * TILES_PER_TRANSFORM<T> + part, at, lines.lanes.value);
     }
@@ -163,7 +164,7 @@ struct ChunkOutputs {
     }
 };
 
-// `points` holds one channel's transforms.
+// `points` holds one map's transforms.
 template <class T>
 static __device__ __forceinline__ T tile_value(const Complex<RealOf<T>> *points,
                                                const ChunkTiles &tiles, int tile, int point) {
@@ -184,7 +185,7 @@ static __global__ void __launch_bounds__(Lines::THREADS)
     const int item = outputs.items.take(line), channel = line;
     const Overlap along_z(tiles, Z, outputs.position(Z, z)),
         along_y(tiles, Y, outputs.position(Y, y));
-    points += int64_t{channel} * tiles.transforms.value * tiles.points;
+    points += (int64_t{channel} * tiles.items.value + item) * tiles.transforms.value * tiles.points;
 
     T sums[Lines::PER_THREAD] = {};
 #pragma unroll 1
@@ -192,8 +193,7 @@ static __global__ void __launch_bounds__(Lines::THREADS)
 #pragma unroll 1
         for (int back_y = 0; back_y < along_y.in_block + along_y.in_previous; back_y++) {
             const int tile =
-                ((item * tiles.blocks[Z].value + along_z.block - back_z) * tiles.blocks[Y].value +
-                 along_y.block - back_y) *
+                ((along_z.block - back_z) * tiles.blocks[Y].value + along_y.block - back_y) *
                 tiles.blocks[X].value;
             const int point = ((along_z.index + back_z * tiles.hop[Z].value) * tiles.size[Y].value +
                                along_y.index + back_y * tiles.hop[Y].value) *

@@ -5,6 +5,7 @@
 #include "fft/cuda/passes/passes.h"
 #include "fft/cuda/transform/fragment.cuh"
 #include "internal/cuda/block.cuh"
+#include "internal/cuda/reports.cuh"
 
 template <class T, class Point>
 struct ColumnArguments {
@@ -18,6 +19,7 @@ struct ColumnArguments {
     Divisor groups, rows, blocks, tiles[AXES]; // the digits of a group's number
     Divisor filters;                           // the output channels that read one input channel
     Divisor spacing, step;
+    Reports reports;
 
     // The job's workspace takes the bins.
     ColumnArguments(const Job &job, const Level &level, const Point *twiddles, bool is_forward)
@@ -28,7 +30,8 @@ struct ColumnArguments {
           rows(is_forward ? level.inner.axis[Y].input : level.inner.axis[Y].output),
           blocks(level.blocks), filters(level.outer.output_channels),
           spacing(level.shape.column_threads * larger(level.fold, 1)),
-          step(smaller(level.outer.axis[level.axis].step, level.cut[level.axis].size)) {
+          step(smaller(level.outer.axis[level.axis].step, level.cut[level.axis].size)),
+          reports(job.reports ? *job.reports : Reports{}) {
         for (int axis = 0; axis < AXES; axis++) {
             read_end[axis] = read_extent(&level.outer.axis[axis]) - level.outer.axis[axis].pad;
             tiles[axis] = Divisor(level.cut[axis].tiles);
@@ -64,10 +67,12 @@ class ColumnGroup {
                        y * inner.axis[Y].input_stride + x);
         channel += level.first_channel;
         item += level.first_block;
+        const int block = item;
 #pragma unroll
         for (int axis = X; axis >= Z; axis--)
             first_output[axis] =
                 int64_t{arguments.tiles[axis].take(item)} * level.cut[axis].outputs;
+        block_in_map = block - item * arguments.reports.blocks;
     }
 
     // Coordinates are clamped to the last one that an output reads. A sample beyond it could be a
@@ -91,6 +96,11 @@ class ColumnGroup {
                     span.line, axis, smaller(start + place(axis), arguments.read_end[axis] - 1));
         }
         fragment().load(points, source, span);
+        const Reports &reports = arguments.reports;
+        if (reports.samples)
+            reports.report_samples(
+                points, report_in_map(item * reports.groups + arguments.filters.quotient(channel)),
+                *reports.has_whole_taps, MANY_WARPS);
     }
 
     // The block's outputs from this thread's column on, counted along each axis.
@@ -108,6 +118,7 @@ class ColumnGroup {
     struct Destination {
         T *start;
         int count;
+        int report;
     };
 
     __device__ __forceinline__ Destination destination() const {
@@ -116,10 +127,14 @@ class ColumnGroup {
                                               : outputs_left(X);
         return {settled(arguments.sink.at(item, channel, first_output[Z],
                                           first_output[Y] + place(Y), first_output[X] + place(X))),
-                fragment().samples_before(outputs * arguments.step.value)};
+                fragment().samples_before(outputs * arguments.step.value),
+                arguments.reports.sums ? report_in_map(item * arguments.reports.channels + channel)
+                                       : 0};
     }
 
     __device__ __forceinline__ void store(Point (&points)[POINTS], const Destination &to) const {
+        if (arguments.reports.sums)
+            arguments.reports.report_sums(points, to.report, MANY_WARPS);
         fragment().store(points, to.count, to.start, arguments.sink.stride[level.axis],
                          arguments.step);
     }
@@ -146,8 +161,12 @@ class ColumnGroup {
 
     const ColumnArguments<T, Point> &arguments;
     const Level &level;
-    int channel, item, y;
+    int channel, item, y, block_in_map;
     int64_t first_output[AXES];
+
+    __device__ __forceinline__ int report_in_map(int map) const {
+        return map * arguments.reports.blocks + block_in_map;
+    }
 
     // The column's coordinate in its block. When the signal is folded, x is part of the axis being
     // transformed, and the fragment's layout accounts for it.

@@ -62,6 +62,7 @@ struct Chunk {
     const char *prepared;
     void *first, *second;
     cudaStream_t stream;
+    const Reports *reports; // or null
 
     olaconv_status transform(const void *input) const {
         for (int depth = 0; depth < decomposition.levels; depth++)
@@ -77,7 +78,8 @@ struct Chunk {
 
     olaconv_status run_pass(int depth, const void *input, void *output) const {
         const Level &level = decomposition.level[depth];
-        const Job job = plain_job(&level.outer, input, output, input ? first : second, stream);
+        Job job = plain_job(&level.outer, input, output, input ? first : second, stream);
+        job.reports = depth == 0 ? reports : nullptr;
         return with_sum_type(level.outer.sum_dtype, [&]<class T>(T) {
             const auto *twiddles =
                 reinterpret_cast<const PointOf<T> *>(prepared + parts.twiddles[depth]);
@@ -150,15 +152,19 @@ static olaconv_status prepare_filter(const FilterJob *job) {
         TRY(prepare_twiddles(level, prepared + parts.twiddles[depth], job->stream));
     }
     TRY(write_taps(*job, taps.level[0].outer, gain, prepared + parts.taps));
-    const Chunk chunk = {taps, parts, prepared, prepared + parts.columns, nullptr, job->stream};
+    const Chunk chunk = {taps,    parts,       prepared, prepared + parts.columns,
+                         nullptr, job->stream, nullptr};
     TRY(chunk.transform(prepared + parts.taps));
 
     const Geometry *bins = fused_geometry(&taps);
     const FilterView view = {
         0, bins->input_channel_stride, 0, {0, bins->axis[Y].input_stride, 1}, true};
     const Candidate candidate = candidate_of(tiling);
-    const FilterJob fused = {bins,    &candidate, nullptr,     &view,  chunk.first,
-                             nullptr, prepared,   job->stream, nullptr};
+    const GainReports gains = {job->gains ? job->gains->largest : nullptr,
+                               static_cast<int>(bins->groups / channel_pair_count(job->geometry)),
+                               static_cast<double>(gain)};
+    const FilterJob fused = {bins,    &candidate, nullptr,     &view,   chunk.first,
+                             nullptr, prepared,   job->stream, nullptr, &gains};
     return fused_solver(passes).prepare_filter(&fused);
 }
 
@@ -170,7 +176,8 @@ static olaconv_status run_chunk(const Job &job, const Passes &passes, const Filt
                          static_cast<const char *>(job.filter),
                          workspace,
                          workspace + (decomposition.buffers - 1) * decomposition.buffer_bytes,
-                         job.stream};
+                         job.stream,
+                         job.reports};
     const Candidate candidate = candidate_of(decomposition.tiling);
     Job fused =
         plain_job(fused_geometry(&decomposition), chunk.first, chunk.second, nullptr, job.stream);

@@ -115,6 +115,12 @@ static void describe(Candidate *candidate, const Geometry *geometry, const Passe
                               tiling->kernel.points,
                               tiling->axis[X].lead};
     memcpy(candidate->filter_layout, layout, sizeof layout);
+    /* What wraps round along the later axes never reaches the inverse column FFTs. */
+    candidate->blocks = (FftBlocks){
+        .outputs = {passes->cut[Z].outputs, passes->cut[Y].outputs, passes->cut[X].outputs},
+        .points = (double)(layout[0] * larger(layout[1], 1) * tile_points(tiling)),
+        .error_factor = 1,
+        .hides_sums = !passes->fold};
     for (int axis = passes->first_axis; axis < AXES; axis++) {
         const int64_t step = geometry->axis[axis].step, period = passes->cut[axis].outputs * step;
         candidate->seams[axis] =

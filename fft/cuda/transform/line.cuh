@@ -15,7 +15,6 @@ class LineTransform {
   public:
     using Point = PointType;
     static constexpr int POINTS = THREAD_POINTS, THREADS = FIRST * POINTS;
-    static constexpr bool IS_PLANE = false;
     static constexpr RealOf<Point> GAIN = THREADS * POINTS;
 
     __device__ __forceinline__ LineTransform(int thread, Point *shared, const Point *table)

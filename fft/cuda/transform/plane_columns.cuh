@@ -14,7 +14,6 @@ class PlaneColumns {
     using Point = PointType;
     static constexpr int POINTS = SIDE / 2, THREADS = SIDE;
     static constexpr int PITCH = SIDE + PLANE_ROW_GAP, SHARED_POINTS = POINTS * PITCH;
-    static constexpr bool IS_PLANE = true;
 
     __device__ __forceinline__ PlaneColumns(int thread, Point *shared, const Point *)
         : thread(thread), shared(shared) {}

@@ -35,14 +35,6 @@ struct LongSum {
         else
             return running != running || total != total;
     }
-
-    template <class Value>
-    static __device__ Value finite_part(Value value) {
-        if constexpr (Traits<Value>::COMPLEX)
-            return {finite_part(value.re), finite_part(value.im)};
-        else
-            return isfinite(value) ? value : 0;
-    }
 };
 
 template <>
@@ -54,14 +46,6 @@ struct LongSum<int> {
     __device__ float settle() const { return static_cast<float>(total); }
     __device__ bool is_nan() const { return false; }
 };
-
-template <class T>
-static __device__ __forceinline__ bool is_zero(T value) {
-    if constexpr (Traits<T>::COMPLEX)
-        return value.re == 0 && value.im == 0;
-    else
-        return value == 0;
-}
 
 template <class T, class Tap>
 struct DirectSum {

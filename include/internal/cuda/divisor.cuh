@@ -31,4 +31,24 @@ struct Divisor {
     }
 };
 
+// The same for any index and divisor. Only those of 2^31 or more take the slow way.
+struct WideDivisor {
+    int64_t value = 1;
+    Divisor narrow;
+
+    WideDivisor() = default;
+    explicit WideDivisor(int64_t divisor)
+        : value(divisor), narrow(divisor <= INT32_MAX ? divisor : 1) {}
+
+    __device__ __forceinline__ int64_t quotient(int64_t n) const {
+        return (n | value) <= INT32_MAX ? narrow.quotient(static_cast<int>(n)) : n / value;
+    }
+
+    __device__ __forceinline__ int64_t take(int64_t &index) const {
+        const int64_t rest = quotient(index), digit = index - rest * value;
+        index = rest;
+        return digit;
+    }
+};
+
 #endif

@@ -123,6 +123,35 @@ static __device__ __forceinline__ unsigned largest_in_warp(unsigned value) {
 #endif
 }
 
+// Raises *global to the largest value of some `lanes`, which all pass the same address. If many
+// warps do so, it is contended, and a look at it saves most of the atomic operations.
+static __device__ __forceinline__ void raise_to_largest(unsigned *global, unsigned value,
+                                                        unsigned lanes, bool is_contended) {
+#if __CUDA_ARCH__ >= 800
+    lanes &= __activemask();
+    value = __reduce_max_sync(lanes, value);
+    if (lanes & ((1U << threadIdx.x % 32) - 1))
+        return;
+#else
+    is_contended = true;
+#endif
+    if (!is_contended || value > *global)
+        atomicMax(global, value);
+}
+
+// Waits until other blocks have counted up to `count`, and then sees what they wrote before.
+static __device__ __forceinline__ void wait_for_count(const unsigned *global, unsigned count) {
+    while (*static_cast<const volatile unsigned *>(global) < count)
+        __nanosleep(64);
+    __threadfence();
+}
+
+// Within 2^-22 of the root, in one instruction. A subnormal number counts as zero.
+static __device__ __forceinline__ float quick_root(float value) {
+    asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(value));
+    return value;
+}
+
 template <bool IS_BFLOAT>
 static __device__ __forceinline__ float widen_half(Half value) {
     if constexpr (IS_BFLOAT)

@@ -102,6 +102,40 @@ static __device__ __forceinline__ Complex<RealOf<T>> as_complex(T value) {
         return {value, 0};
 }
 
+// The magnitude of a value's larger part. It passes over a part that is NaN.
+template <class T>
+static __device__ __forceinline__ RealOf<T> size_of(T value) {
+    if constexpr (Traits<T>::COMPLEX)
+        return fmax(fabs(value.re), fabs(value.im));
+    else
+        return fabs(value);
+}
+
+template <class T>
+static __device__ __forceinline__ bool is_zero(T value) {
+    return as_complex(value).re == 0 && as_complex(value).im == 0;
+}
+
+template <class T>
+static __device__ __forceinline__ bool is_finite(T value) {
+    return isfinite(as_complex(value).re) && isfinite(as_complex(value).im);
+}
+
+// Applies a function to a real value, or to each part of a complex one.
+template <class T, class Change>
+static __device__ __forceinline__ T with_parts(T value, Change change) {
+    if constexpr (Traits<T>::COMPLEX)
+        return {change(value.re), change(value.im)};
+    else
+        return change(value);
+}
+
+// With zero for NaN and infinity.
+template <class T>
+static __device__ __forceinline__ T finite_part(T value) {
+    return with_parts(value, [](RealOf<T> part) { return isfinite(part) ? part : 0; });
+}
+
 // sum += sample * tap, in as few fused multiply-adds as the types allow.
 template <class T, class Tap>
 static __device__ __forceinline__ void add_product(T &sum, T sample, Tap tap) {

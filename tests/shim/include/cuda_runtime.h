@@ -120,7 +120,58 @@ Value __shfl_xor_sync(unsigned mask, Value value, int flipped_bits, int width = 
     return shim_shuffle(mask, value, partner > (lane | (width - 1)) ? lane : partner);
 }
 
+inline unsigned __ballot_sync(unsigned mask, int value) {
+    return static_cast<unsigned>(shim_warp_exchange(mask, value != 0, ALL_LANES_VOTE));
+}
+
+inline int __any_sync(unsigned mask, int value) {
+    return __ballot_sync(mask, value) != 0;
+}
+
+// One thread runs at a time, so these are plain operations.
+inline void __threadfence() {}
+
+template <class Value>
+Value atomicAdd(Value *address, Value value) {
+    const Value old = *address;
+    *address = old + value;
+    return old;
+}
+
+inline void atomicMax(unsigned *address, unsigned value) {
+    *address = value > *address ? value : *address;
+}
+
 // ---- Arithmetic ----
+
+inline int __popc(unsigned bits) {
+    return __builtin_popcount(bits);
+}
+
+inline int __popcll(unsigned long long bits) {
+    return __builtin_popcountll(bits);
+}
+
+inline int __ffs(int bits) {
+    return __builtin_ffs(bits);
+}
+
+inline int __ffsll(long long bits) {
+    return __builtin_ffsll(bits);
+}
+
+inline long long __double_as_longlong(double value) {
+    return __builtin_bit_cast(long long, value);
+}
+
+inline double __longlong_as_double(long long bits) {
+    return __builtin_bit_cast(double, bits);
+}
+
+// NaN gives 0.
+inline float __saturatef(float value) {
+    return value > 0 ? fminf(value, 1) : 0;
+}
 
 inline unsigned __float_as_uint(float value) {
     return __builtin_bit_cast(unsigned, value);

@@ -41,7 +41,9 @@ void shim_block_barrier(const char *file, int line);
 /* The same, and returns whether any thread gave true. */
 bool shim_block_vote(bool value, const char *file, int line);
 
-/* Waits for the lanes in `mask`, and returns the `value` that `source_lane` gave. */
+/* Waits for the lanes in `mask`, and returns the `value` that `source_lane` gave. With
+ * ALL_LANES_VOTE for that, it returns a bit for each lane whose value was not zero. */
+#define ALL_LANES_VOTE (~0U)
 uint64_t shim_warp_exchange(unsigned mask, uint64_t value, unsigned source_lane);
 unsigned shim_lane(void);
 

@@ -49,6 +49,20 @@ static inline unsigned largest_in_warp(unsigned value) {
     return value;
 }
 
+static inline void raise_to_largest(unsigned *global, unsigned value, unsigned lanes, bool) {
+    __builtin_assume(lanes >> shim_lane() & 1);
+    atomicMax(global, value);
+}
+
+// Blocks run one after another, so a wait would never end.
+static inline void wait_for_count(const unsigned *global, unsigned count) {
+    __builtin_assume(*global >= count);
+}
+
+static inline float quick_root(float value) {
+    return sqrtf(value);
+}
+
 template <bool IS_BFLOAT>
 static inline float widen_half(Half value) {
     return IS_BFLOAT ? from_bf16(value.bits) : from_f16(value.bits);

@@ -1,0 +1,60 @@
+// Keeps the accuracy promise round an FFT on a GPU, without ever waiting on the host.
+//
+//     clear    the reports
+//     solver   reports each block's peaks, and loads NaN and infinity as zero
+//     screen   clears whole blocks, and then boxes of outputs                   screen.cuh
+//     check    clears or marks the single outputs that are still in doubt       check.cuh
+//     refine   computes the marked ones again, and adds NaN and infinity        refine.cuh
+//
+// On ordinary data the last two find nothing to do, and end at once. layout.h has the grids.
+#include "internal/children.h"
+#include "runtime/cuda/launch.cuh"
+#include "src/compose/guard/cuda/check.cuh"
+#include "src/compose/guard/cuda/refine.cuh"
+#include "src/compose/guard/cuda/screen.cuh"
+
+// Unlike a memset, it lets the solver's first kernel start early.
+static __global__ void clear_vectors(Vector<int> *vectors, int64_t count) {
+    wait_for_previous_kernel();
+    for (int64_t index = first_in_grid(); index < count; index += grid_stride())
+        vectors[index] = {};
+}
+
+template <class T, class Tap>
+static olaconv_status run_with_types(const Job &job) {
+    constexpr int CLEAR_THREADS = 256, CHECK_BLOCKS = 8; // in a multiprocessor
+    const auto plan = parameters_of<GuardPlan>(job.candidate);
+    const FftBlocks &fft = job.candidate->children.node[0]->candidate.blocks;
+    const GuardLayout layout = guard_layout(job.geometry, &fft, &plan.patch);
+    const Guarded<T, Tap> guard(job, layout);
+    const auto grid = [&](int64_t threads, int threads_in_block, int blocks_in_processor,
+                          int shared_bytes = 0) {
+        return Grid{smaller(divide_up(threads, threads_in_block),
+                            int64_t{plan.processors} * blocks_in_processor),
+                    threads_in_block, shared_bytes, true};
+    };
+
+    const int64_t vectors = layout.cleared_bytes / VECTOR_BYTES;
+    TRY(launch(clear_vectors, grid(vectors, CLEAR_THREADS, 2), job.stream,
+               static_cast<Vector<int> *>(job.workspace), vectors));
+    Job reporting = job;
+    reporting.reports = &guard.reports;
+    TRY(run_child(&reporting, 0, job.input, job.output));
+
+    const Screening screening(guard.geometry, fft, layout.blocks.in_map, plan.processors);
+    TRY(launch(screen_blocks<T, Tap>, {screening.blocks_of_threads(), SCREEN_THREADS, 0, true},
+               job.stream, guard, screening));
+    const int64_t lanes = guard.maps * layout.bricks.in_map * WARP;
+    TRY(launch(check_bricks<T, Tap>, grid(lanes, CHECK_THREADS, CHECK_BLOCKS), job.stream, guard,
+               Checking(guard.geometry)));
+    const Refining refining(job, layout, plan.patch);
+    return launch(
+        refine_outputs<T, Tap>,
+        grid(lanes * refining.gathering.parts, PATCH_THREADS, REFINE_BLOCKS, PATCH_SHARED_BYTES),
+        job.stream, guard, refining);
+}
+
+olaconv_status run_guarded_on_gpu(const Job *job) {
+    return with_input_and_tap_types(
+        *job->geometry, [&]<class T, class Tap>(T, Tap) { return run_with_types<T, Tap>(*job); });
+}

@@ -1,0 +1,58 @@
+// Turns the solver's reports on a block into its limit.
+#ifndef OLACONV_SRC_COMPOSE_GUARD_CUDA_JUDGE_CUH
+#define OLACONV_SRC_COMPOSE_GUARD_CUDA_JUDGE_CUH
+
+#include "src/compose/guard/cuda/state.cuh"
+
+// A hidden sum is at most the largest sample times the sum of the taps' sizes. Of a lone peak, less
+// than this many roundoffs leak into the sums that are kept; tile_error covers a broad one.
+constexpr double HIDDEN_LEAK = 0.5;
+
+template <class T, class Tap>
+static __device__ __forceinline__ double block_error(const Guarded<T, Tap> &guard,
+                                                     const FftBlocks &fft, const TapFacts &taps,
+                                                     double sample, double sum) {
+    using Real = typename Guarded<T, Tap>::Real;
+    const double roundoff = (IS_SAME<Real, float> ? FLT_EPSILON : DBL_EPSILON) / 2;
+    const double hidden = fft.hides_sums ? HIDDEN_LEAK * roundoff * sample * taps.sizes : 0;
+    return fft.error_factor * tile_error(guard.geometry.sum_dtype,
+                                         {sample, sum, fft.points, taps.gain}, taps.norm) +
+           (Traits<Tap>::COMPLEX ? 2 : 1) * hidden;
+}
+
+template <class T, class Tap>
+static __device__ __forceinline__ bool has_whole_bias(const Guarded<T, Tap> &guard,
+                                                      int64_t channel) {
+    const float bias = guard.activations.of(channel).bias;
+    return bias == rintf(bias);
+}
+
+template <class T, class Tap>
+static __device__ __forceinline__ double limit_of(const Guarded<T, Tap> &guard,
+                                                  const FftBlocks &fft, const SampleReport &samples,
+                                                  const SumReport &sums, int64_t channel) {
+    using Real = typename Guarded<T, Tap>::Real;
+    const TapFacts &taps = guard.facts[channel];
+    // A NaN tap gives NaN everywhere, in the definition as in the transform.
+    if (taps.has_non_finite)
+        return taps.has_nan && !guard.geometry.skips_padding ? ALL_CLEARED : ALL_MARKED;
+    const double sample = samples.largest.bound<Real>(), sum = sums.largest.bound<Real>();
+    if ((sample == 0 || taps.largest == 0) && sum == 0)
+        return ALL_CLEARED;
+
+    // The margin is for bounds on A that are rounded, or that include the error.
+    const double error = block_error(guard, fft, taps, sample, sum);
+    double limit = 1.02 * error / guard.tolerance;
+    if (!(limit < (IS_SAME<Real, float> ? FLT_MAX : DBL_MAX)))
+        return ALL_MARKED;
+    if (!taps.has_fraction && !samples.has_fraction && has_whole_bias(guard, channel)) {
+        if (error < 0.25)
+            return ALL_WHOLE;
+        limit = fmax(limit, 1.02 * guard.exact_below);
+    }
+    const double least =
+        fmax(sums.least.bound<Real>(), samples.window.bound<Real>() * taps.window_weight);
+    return least >= limit ? ALL_CLEARED : limit;
+}
+
+#endif

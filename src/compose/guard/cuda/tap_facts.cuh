@@ -1,0 +1,44 @@
+// What the guard knows of one output channel's taps, or of a slice of them.
+#ifndef OLACONV_SRC_COMPOSE_GUARD_CUDA_TAP_FACTS_CUH
+#define OLACONV_SRC_COMPOSE_GUARD_CUDA_TAP_FACTS_CUH
+
+#include "internal/cuda/numbers.cuh"
+#include "src/compose/guard/cuda/layout.h"
+
+// A tap's *size* is the magnitude of its larger part.
+struct TapFacts {
+    double norm = 0, sizes = 0; // L2, and the sum of the sizes
+    double gain = 0;            // the peaks of the spectra, summed over the input channels
+    double largest = 0;
+    int64_t largest_index = 0;
+    double least = INFINITY; // of the taps that are not zero; at most 0 unless all are positive
+
+    // An output's A is at least this times the least window of samples.
+    double window_weight = 0;
+
+    // For screen.cuh: the number of taps that are *negligible*, and the sum of 1 / size of the
+    // rest.
+    double negligible = 0, reciprocals = 0;
+
+    bool has_fraction = false, has_zero = false, has_non_finite = false, has_nan = false;
+
+    __device__ void merge(const TapFacts &other) {
+        norm = hypot(norm, other.norm);
+        sizes += other.sizes;
+        gain += other.gain;
+        largest_index = other.largest > largest ? other.largest_index : largest_index;
+        largest = fmax(largest, other.largest);
+        least = fmin(least, other.least);
+        window_weight += other.window_weight;
+        negligible += other.negligible;
+        reciprocals += other.reciprocals;
+        has_fraction |= other.has_fraction;
+        has_zero |= other.has_zero;
+        has_non_finite |= other.has_non_finite;
+        has_nan |= other.has_nan;
+    }
+};
+
+static_assert(sizeof(TapFacts) == TAP_FACTS_BYTES);
+
+#endif
