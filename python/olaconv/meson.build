@@ -2,7 +2,15 @@
 # sub-package has one.
 copier = import('fs')
 package = []
-package_sources = files('__init__.py', '_olaconv.pyi', 'ndimage.py', 'nn.py', 'py.typed', 'signal.py')
+package_sources = files(
+  '__init__.py',
+  '_olaconv.pyi',
+  'image.py',
+  'ndimage.py',
+  'nn.py',
+  'py.typed',
+  'signal.py',
+)
 foreach source : package_sources
   package += copier.copyfile(source)
 endforeach

@@ -1,43 +1,49 @@
-"""The convolutions of `scipy.ndimage`, for NumPy, PyTorch and CuPy arrays.
+"""The linear filters of `scipy.ndimage`, for NumPy, PyTorch and CuPy arrays.
 
 A result is of the same kind as the operands and on the same device. Whichever algorithm the planner
-takes, a NaN reaches only its own footprint. Where SciPy's tests read an error's text, it is kept.
+takes, a NaN reaches only its own footprint. `output` is an array to fill, or a type.
 """
 
-import operator
-import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
 import numpy as np
-from numpy.exceptions import AxisError
 from numpy.typing import ArrayLike
 
-from ._execution.jobs import Job, hashable, memoised, run
-from ._execution.options import current_options
-from ._frameworks.arrays import describe, framework_of, is_usable_without_copy, to_common_framework
-from ._frameworks.base import NUMPY, Array, Framework, Signature
-from ._problem.dtypes import COMPLEX, INTEGERS, promote
+from ._execution.jobs import Job, Weights, memoised, one_operand, two_operands
+from ._frameworks.base import Array, Framework, Signature
+from ._problem.dtypes import COMPLEX
 from ._problem.structs import Options, Shape
-from ._scipy import casting
-from ._scipy.axes import Convolution
+from ._scipy import casting, footprints, passes, taps
+from ._scipy.axes import Convolution, other_axes
+from ._scipy.footprints import chosen_axes, chosen_axis, for_each
+from ._scipy.outputs import run_into
+from ._scipy.passes import Pass, Setting
 
-__all__ = ["convolve", "convolve1d", "correlate", "correlate1d"]
+__all__ = [
+    "convolve",
+    "convolve1d",
+    "correlate",
+    "correlate1d",
+    "gaussian_filter",
+    "gaussian_filter1d",
+    "gaussian_gradient_magnitude",
+    "gaussian_laplace",
+    "laplace",
+    "prewitt",
+    "sobel",
+    "uniform_filter",
+    "uniform_filter1d",
+]
 
 _Mode = Literal[
     "reflect", "constant", "nearest", "mirror", "wrap", "grid-constant", "grid-mirror", "grid-wrap"
 ]
+_Modes = _Mode | Iterable[_Mode]
+_Integers = int | Iterable[int]
+_Sigmas = float | Iterable[float]
 
-_BOUNDARIES = {
-    "reflect": "symmetric",
-    "grid-mirror": "symmetric",
-    "constant": "constant",
-    "grid-constant": "constant",
-    "nearest": "nearest",
-    "mirror": "mirror",
-    "wrap": "wrap",
-    "grid-wrap": "wrap",
-}
+_SMALLEST_SIGMA = 1e-15  # an axis with no more than this is left alone
 
 
 def convolve(
@@ -46,13 +52,13 @@ def convolve(
     output: Any = None,
     mode: _Mode = "reflect",
     cval: complex = 0.0,
-    origin: int | Iterable[int] = 0,
+    origin: _Integers = 0,
     *,
-    axes: int | Iterable[int] | None = None,
+    axes: _Integers | None = None,
 ) -> Array:
     """Convolves an array, keeping its shape, as `scipy.ndimage.convolve` does.
 
-    `output` is an array to fill or a type. A weight of zero is no part of the footprint.
+    A weight of zero is no part of the footprint.
     """
     return _filter(input, weights, output, "convolve", mode, cval, origin, axes, False)
 
@@ -63,13 +69,13 @@ def correlate(
     output: Any = None,
     mode: _Mode = "reflect",
     cval: complex = 0.0,
-    origin: int | Iterable[int] = 0,
+    origin: _Integers = 0,
     *,
-    axes: int | Iterable[int] | None = None,
+    axes: _Integers | None = None,
 ) -> Array:
     """Correlates an array with the conjugate of `weights`, as `scipy.ndimage.correlate` does.
 
-    `output` is an array to fill or a type. A weight of zero is no part of the footprint.
+    A weight of zero is no part of the footprint.
     """
     return _filter(input, weights, output, "correlate", mode, cval, origin, axes, False)
 
@@ -100,31 +106,142 @@ def correlate1d(
     return _filter(input, weights, output, "correlate", mode, cval, origin, axis, True)
 
 
+def gaussian_filter(
+    input: ArrayLike,
+    sigma: _Sigmas,
+    order: _Integers = 0,
+    output: Any = None,
+    mode: _Modes = "reflect",
+    cval: complex = 0.0,
+    truncate: float = 4.0,
+    *,
+    radius: int | Iterable[int | None] | None = None,
+    axes: _Integers | None = None,
+) -> Array:
+    """Blurs with a Gaussian or a derivative of one, as `scipy.ndimage.gaussian_filter` does."""
+    return _named(input, output, cval, _gaussian, sigma, order, mode, truncate, radius, axes)
+
+
+def gaussian_filter1d(
+    input: ArrayLike,
+    sigma: float,
+    axis: int = -1,
+    order: int = 0,
+    output: Any = None,
+    mode: _Mode = "reflect",
+    cval: complex = 0.0,
+    truncate: float = 4.0,
+    *,
+    radius: int | None = None,
+) -> Array:
+    """Blurs along one axis, as `scipy.ndimage.gaussian_filter1d` does."""
+    return _named(input, output, cval, _gaussian_line, sigma, order, mode, truncate, radius, axis)
+
+
+def gaussian_laplace(
+    input: ArrayLike,
+    sigma: _Sigmas,
+    output: Any = None,
+    mode: _Modes = "reflect",
+    cval: complex = 0.0,
+    *,
+    axes: _Integers | None = None,
+    **kwargs: Any,
+) -> Array:
+    """Sums a Gaussian's second derivatives, as `scipy.ndimage.gaussian_laplace` does.
+
+    The other keywords are `truncate` and `radius`.
+    """
+    return _named(input, output, cval, _derivatives, 2, sigma, mode, axes, *_extent(**kwargs))
+
+
+def gaussian_gradient_magnitude(
+    input: ArrayLike,
+    sigma: _Sigmas,
+    output: Any = None,
+    mode: _Modes = "reflect",
+    cval: complex = 0.0,
+    *,
+    axes: _Integers | None = None,
+    **kwargs: Any,
+) -> Array:
+    """The length of the blurred gradient, as `scipy.ndimage.gaussian_gradient_magnitude` gives.
+
+    The other keywords are `truncate` and `radius`.
+    """
+    return _named(input, output, cval, _derivatives, 1, sigma, mode, axes, *_extent(**kwargs))
+
+
+def uniform_filter(
+    input: ArrayLike,
+    size: _Integers = 3,
+    output: Any = None,
+    mode: _Modes = "reflect",
+    cval: complex = 0.0,
+    origin: _Integers = 0,
+    *,
+    axes: _Integers | None = None,
+) -> Array:
+    """The mean of a box round each sample, as `scipy.ndimage.uniform_filter` gives."""
+    return _named(input, output, cval, _box, size, mode, origin, axes)
+
+
+def uniform_filter1d(
+    input: ArrayLike,
+    size: int,
+    axis: int = -1,
+    output: Any = None,
+    mode: _Mode = "reflect",
+    cval: complex = 0.0,
+    origin: int = 0,
+) -> Array:
+    """The moving mean along one axis, as `scipy.ndimage.uniform_filter1d` gives."""
+    return _named(input, output, cval, _box_line, size, mode, origin, axis)
+
+
+def sobel(
+    input: ArrayLike,
+    axis: int = -1,
+    output: Any = None,
+    mode: _Modes = "reflect",
+    cval: complex = 0.0,
+) -> Array:
+    """Differences along one axis and weighs the others by 1, 2, 1, as `scipy.ndimage.sobel`."""
+    return _named(input, output, cval, _edges, 2, axis, mode)
+
+
+def prewitt(
+    input: ArrayLike,
+    axis: int = -1,
+    output: Any = None,
+    mode: _Modes = "reflect",
+    cval: complex = 0.0,
+) -> Array:
+    """Differences along one axis and weighs the others by 1, 1, 1, as `scipy.ndimage.prewitt`."""
+    return _named(input, output, cval, _edges, 1, axis, mode)
+
+
+def laplace(
+    input: ArrayLike,
+    output: Any = None,
+    mode: _Modes = "reflect",
+    cval: complex = 0.0,
+    *,
+    axes: _Integers | None = None,
+) -> Array:
+    """Sums the second differences along the axes, as `scipy.ndimage.laplace` does."""
+    return _named(input, output, cval, _laplacian, mode, axes)
+
+
 def _filter(input: ArrayLike, weights: ArrayLike, output: Any, *settings: Any) -> Array:
-    if output is None:
-        return run(_make_job, input, weights, None, *settings)
-    framework, x, w = to_common_framework(input, weights)
-    data, taps = framework.signature(x), framework.signature(w)
-    is_complex = data[0] in COMPLEX or taps[0] in COMPLEX
-    output, dtype = _destination(framework, output, x.shape, is_complex)
-    job = _make_job(framework, data, taps, current_options(), dtype, *hashable(settings))
-    if output is None:
-        return framework.call(job, x, w)
-    return framework.call(_fill_output, framework, job, x, w, output)
-
-
-def _fill_output(framework: Framework, job: Job, x: Array, w: Array, output: Array) -> Array:
-    y = job(x, w, output if _can_fill(framework, output, x, w) else None)
-    if y is not output:
-        output[...] = y
-    return output
+    return run_into(output, _filter_job, two_operands(input, weights), *settings)
 
 
 @memoised
-def _make_job(
+def _filter_job(
     framework: Framework,
     x: Signature,
-    w: Signature,
+    w: Weights,
     options: Options,
     output_dtype: str | None,
     operation: str,
@@ -134,107 +251,127 @@ def _make_job(
     axes: Any,
     is_line: bool,
 ) -> Job:
-    """The job may use an output that it is given, or return another."""
     (x_dtype, x_shape, _), (w_dtype, w_shape, _) = x, w
-    is_complex = x_dtype in COMPLEX or w_dtype in COMPLEX
-    if isinstance(cval, complex) and x_dtype not in COMPLEX:
-        raise (ValueError if is_complex else TypeError)("cval is complex, but the input is real")
-    rank = len(x_shape)
-    chosen = _chosen_axis(axes, rank) if is_line else _chosen_axes(axes, rank)
-    pads = _pads(operation, rank, chosen, w_shape, origin)
-    if mode not in _BOUNDARIES:
-        raise RuntimeError(f"mode is {mode!r}; it must be one of {', '.join(_BOUNDARIES)}")
-    boundary = _BOUNDARIES[mode]
-    fill = 0.0 if boundary != "constant" else cval if isinstance(cval, complex) else float(cval)
-    if boundary == "constant" and isinstance(cval, int) and x_dtype in INTEGERS:
-        fill = cval  # a float would round one of 64 bits
+    is_complex, rank = x_dtype in COMPLEX or w_dtype in COMPLEX, len(x_shape)
+    chosen = (chosen_axis(axes, rank),) if is_line else chosen_axes(axes, rank)
+    boundary = footprints.boundary_of(mode)
+    fill = footprints.fill_of(cval, boundary, x_dtype, is_complex)
     convolution = Convolution(
         operation,
         tuple(x_shape),
-        pads,
+        footprints.pads_before(operation, rank, chosen, w_shape, origin),
         boundary=boundary,
         fill=fill,
         conjugate=operation == "correlate",
         skip_zero_taps=not is_line,
-        missing_axes=tuple(axis for axis in range(rank) if axis not in chosen),
+        missing_axes=other_axes(chosen, rank),
     )
-
-    y_dtype = output_dtype or (promote(x_dtype, "complex64") if is_complex else x_dtype)
+    y_dtype = footprints.result_dtype(output_dtype, x_dtype, is_complex)
     if 0 in x_shape:
         return lambda *_: framework.empty(x_shape, y_dtype)
     return casting.make_job(framework, convolution, y_dtype, x, w, options)
 
 
-def _pads(operation: str, rank: int, chosen: Shape, w_shape: Shape, origin: Any) -> Shape:
-    """Before each of the input's axes."""
-    if len(w_shape) != len(chosen) or 0 in w_shape:
-        raise RuntimeError(
-            f"weights.ndim ({len(w_shape)}) must match len(axes) ({len(chosen)}), and the weights "
-            f"must not be empty; their shape is {tuple(w_shape)}"
+def _named(input: ArrayLike, output: Any, *settings: Any) -> Array:
+    return run_into(output, _named_job, one_operand(input), *settings)
+
+
+@memoised
+def _named_job(
+    framework: Framework,
+    x: Signature,
+    options: Options,
+    output_dtype: str | None,
+    cval: complex,
+    design: Callable[..., Job],
+    *arguments: Any,
+) -> Job:
+    setting = Setting(framework, x, options, output_dtype or x[0], cval)
+    return design(setting, len(x[1]), *arguments)
+
+
+def _gaussian_passes(
+    chosen: Shape, sigma: Any, order: Any, mode: Any, truncate: float, radius: Any
+) -> list[Pass]:
+    arguments = {"sigma": sigma, "order": order, "mode": mode, "radius": radius}
+    by_axis = zip(
+        chosen, *(for_each(len(chosen), *each) for each in arguments.items()), strict=True
+    )
+    return [
+        Pass(axis, taps.gaussian(sigma, order, truncate, radius), mode)
+        for axis, sigma, order, mode, radius in by_axis
+        if sigma > _SMALLEST_SIGMA
+    ]
+
+
+def _gaussian(setting: Setting, rank: int, *arguments: Any) -> Job:
+    *others, axes = arguments
+    return passes.in_turn(setting, _gaussian_passes(chosen_axes(axes, rank), *others))
+
+
+def _gaussian_line(
+    setting: Setting,
+    rank: int,
+    sigma: float,
+    order: int,
+    mode: str,
+    truncate: float,
+    radius: int | None,
+    axis: int,
+) -> Job:
+    line = taps.gaussian(sigma, order, truncate, radius)
+    return passes.in_turn(setting, [Pass(chosen_axis(axis, rank), line, mode)])
+
+
+def _extent(truncate: float = 4.0, radius: Any = None) -> tuple[float, Any]:
+    return truncate, radius
+
+
+def _derivatives(
+    setting: Setting, rank: int, order: int, sigma: Any, mode: Any, axes: Any, *extent: Any
+) -> Job:
+    """As in SciPy, an axis's mode holds along all axes for the derivative along that one.
+
+    SciPy's gradient also blurs the axes that were not chosen, if `sigma` has a value for them.
+    """
+    chosen, every, sigmas = chosen_axes(axes, rank), tuple(range(rank)), sigma
+    is_for_every_axis = order == 1 and not (isinstance(sigma, tuple) and len(sigma) < rank)
+    if len(chosen) < rank and not is_for_every_axis:
+        by_axis = dict(zip(chosen, for_each(len(chosen), "sigma", sigma), strict=True))
+        sigmas = tuple(by_axis.get(axis, 0) for axis in every)
+    terms = [
+        _gaussian_passes(
+            every, sigmas, tuple(order * (each == axis) for each in every), own, *extent
         )
-    origins = origin if isinstance(origin, tuple) else (origin,) * len(chosen)
-    if len(origins) != len(chosen):
-        raise RuntimeError(
-            f"origin is {origin}; a sequence argument must have length equal to input rank"
-        )
-    # As in SciPy, the weights' axes are in ascending order, and so are a full set of origins.
-    by_axis = dict(zip(chosen if len(chosen) < rank else range(rank), origins, strict=True))
-    pads = [0] * rank
-    for axis, taps in zip(sorted(chosen), w_shape, strict=True):
-        shift, half, rest = operator.index(by_axis[axis]), taps // 2, (taps - 1) // 2
-        if not -half <= shift <= rest:
-            raise ValueError(
-                f"Invalid origin {shift}; with {taps} weights it must be from {-half} to {rest}"
-            )
-        pads[axis] = half + shift if operation == "correlate" else rest - shift
-    return tuple(pads)
+        for axis, own in zip(chosen, for_each(len(chosen), "mode", mode), strict=True)
+    ]
+    return (passes.magnitude if order == 1 else passes.summed)(setting, terms)
 
 
-def _destination(
-    framework: Framework, output: Any, shape: Shape, is_complex: bool
-) -> tuple[Array | None, str]:
-    """The array to fill, if `output` is one, and the result's type."""
-    if isinstance(output, str | type | np.dtype) or not hasattr(output, "shape"):
-        dtype = framework.name_of(output)
-        if is_complex and dtype not in COMPLEX:
-            if isinstance(output, str):
-                raise RuntimeError(f"output must have complex dtype, not {dtype}")
-            warnings.warn("promoting specified output dtype to complex", stacklevel=4)
-            dtype = promote(dtype, "complex64")
-        elif framework is NUMPY and not np.dtype(output).isnative:
-            return np.empty(shape, output), dtype
-        return None, dtype
-
-    if framework_of(output) is not framework:
-        raise TypeError(f"output must be an array of {describe(framework)}, as the operands are")
-    dtype = framework.name_of(output.dtype)
-    if output.shape != shape:
-        raise RuntimeError(f"output shape not correct: {tuple(output.shape)} for {tuple(shape)}")
-    if is_complex and dtype not in COMPLEX:
-        raise RuntimeError(f"output must have complex dtype, not {dtype}")
-    if framework is not NUMPY:
-        framework.as_array(output)  # refuses one that needs a gradient
-    framework.before_writing(output)
-    return output, dtype
+def _box(setting: Setting, rank: int, size: Any, mode: Any, origin: Any, axes: Any) -> Job:
+    chosen = chosen_axes(axes, rank)
+    arguments = {"size": size, "mode": mode, "origin": origin}
+    by_axis = zip(
+        chosen, *(for_each(len(chosen), *each) for each in arguments.items()), strict=True
+    )
+    boxes = [Pass(axis, taps.box(int(size)), *rest) for axis, size, *rest in by_axis if size > 1]
+    return passes.in_turn(setting, boxes)
 
 
-def _can_fill(framework: Framework, output: Array, x: Array, w: Array) -> bool:
-    if not framework.is_contiguous(output) or not is_usable_without_copy(framework, output):
-        return False
-    return not (framework.may_overlap(output, x) or framework.may_overlap(output, w))
+def _box_line(setting: Setting, rank: int, size: int, mode: str, origin: int, axis: int) -> Job:
+    return passes.in_turn(setting, [Pass(chosen_axis(axis, rank), taps.box(size), mode, origin)])
 
 
-def _chosen_axis(axis: int, rank: int) -> Shape:
-    if not -rank <= operator.index(axis) < rank:
-        raise AxisError(f"axis {axis} is out of range for an array with {rank} axes")
-    return (axis % rank,)
+def _edges(setting: Setting, rank: int, centre: int, axis: int, mode: Any) -> Job:
+    axis, modes = chosen_axis(axis, rank), for_each(rank, "mode", mode)
+    difference, smoothing = np.array([-1.0, 0, 1]), np.array([1.0, centre, 1])
+    others = [Pass(other, smoothing, modes[other]) for other in range(rank) if other != axis]
+    return passes.in_turn(setting, [Pass(axis, difference, modes[axis]), *others])
 
 
-def _chosen_axes(axes: int | Shape | None, rank: int) -> Shape:
-    if axes is None:
-        return tuple(range(rank))
-    listed = axes if isinstance(axes, tuple) else (axes,)
-    chosen = tuple(axis for each in listed for axis in _chosen_axis(each, rank))
-    if len(set(chosen)) != len(chosen):
-        raise ValueError(f"axes must be unique, and {axes} has one twice")
-    return chosen
+def _laplacian(setting: Setting, rank: int, mode: Any, axes: Any) -> Job:
+    chosen = chosen_axes(axes, rank)
+    by_axis = zip(chosen, for_each(len(chosen), "mode", mode), strict=True)
+    return passes.crossed(
+        setting, [Pass(axis, np.array([1.0, -2, 1]), own) for axis, own in by_axis]
+    )

@@ -9,21 +9,31 @@ import operator
 import warnings
 from collections.abc import Iterable
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._execution.jobs import Job, memoised, run
+from ._execution.jobs import Job, memoised, one_operand, run, run_on, two_operands
 from ._frameworks.base import Array, Framework, Signature
 from ._problem.dtypes import COMPLEX, INTEGERS, promote, sum_dtype
 from ._problem.structs import Options, Shape
-from ._scipy import floats, integers
+from ._scipy import floats, integers, resampling
 from ._scipy.axes import Convolution
 from ._scipy.modes import Role, along_chosen_axes, along_every_axis, operand_times_padding
 from ._scipy.padding import job_with_padding
 
-__all__ = ["convolve", "convolve2d", "correlate", "correlate2d", "fftconvolve", "oaconvolve"]
+__all__ = [
+    "convolve",
+    "convolve2d",
+    "correlate",
+    "correlate2d",
+    "correlation_lags",
+    "fftconvolve",
+    "oaconvolve",
+    "resample_poly",
+    "upfirdn",
+]
 
 _Mode = Literal["full", "valid", "same"]
 _Method = Literal["auto", "direct", "fft"]
@@ -97,6 +107,57 @@ def correlate2d(
 ) -> Array:
     """Correlates `in1` with the conjugate of `in2`, as `scipy.signal.correlate2d` does."""
     return run(_with_boundary, in1, in2, "correlate", mode, boundary, fillvalue)
+
+
+def correlation_lags(in1_len: int, in2_len: int, mode: _Mode = "full") -> Array:
+    """The lag of each output of `correlate`, as `scipy.signal.correlation_lags` gives.
+
+    It is a NumPy array.
+    """
+    excess, middle = in1_len - in2_len, (in1_len + in2_len - 1) // 2 - (in2_len - 1)
+    ranges = {
+        "full": (1 - in2_len, in1_len),
+        "same": (middle - in1_len // 2, middle + (in1_len + 1) // 2),
+        "valid": (min(excess, 0), max(excess, 0) + 1),
+    }
+    if mode not in ranges:
+        raise ValueError(f"Mode {mode} is invalid; it must be 'full', 'same' or 'valid'")
+    return np.arange(*ranges[mode])
+
+
+def upfirdn(
+    h: ArrayLike,
+    x: ArrayLike,
+    up: int = 1,
+    down: int = 1,
+    axis: int = -1,
+    mode: str = "constant",
+    cval: complex = 0,
+) -> Array:
+    """Upsamples, filters by `h` and downsamples, as `scipy.signal.upfirdn` does.
+
+    No zero is stored or multiplied, and no output is computed that is not kept.
+    """
+    return run_on(resampling.upfirdn_job, two_operands(x, h), up, down, axis, mode, cval)
+
+
+def resample_poly(
+    x: ArrayLike,
+    up: int,
+    down: int,
+    axis: int = 0,
+    window: Any = ("kaiser", 5.0),
+    padtype: str = "constant",
+    cval: complex | None = None,
+) -> Array:
+    """Changes the rate by `up / down`, as `scipy.signal.resample_poly` does.
+
+    `window` is the filter's taps, or the window to design them with. Any but Kaiser's needs SciPy.
+    """
+    settings = up, down, axis, padtype, cval
+    if isinstance(window, list) or getattr(window, "ndim", 0) > 0:
+        return run_on(resampling.job_with_taps, two_operands(x, window), *settings)
+    return run_on(resampling.job_with_window, one_operand(x), window, *settings)
 
 
 @memoised

@@ -1,4 +1,4 @@
-"""Runs SciPy's own installed tests of the ten functions, with olaconv's in their place.
+"""Runs SciPy's own installed tests of the functions that olaconv has, with those in their place.
 
 The arguments are pytest's. With `-m ""` it also runs the thousands that SciPy marks as slow.
 """
@@ -17,16 +17,18 @@ import scipy.signal
 
 import olaconv
 
-MODULES = ["scipy.signal.tests.test_signaltools", "scipy.ndimage.tests.test_filters"]
-MENTION = re.compile(r"\b(fft|oa)?(convolve|correlate)([12]d)?\b|_validate_complex")
+MODULES = [
+    "scipy.signal.tests.test_signaltools",
+    "scipy.signal.tests.test_upfirdn",
+    "scipy.ndimage.tests.test_filters",
+]
+NAMES = [*olaconv.signal.__all__, *olaconv.ndimage.__all__, "_validate_complex", "UpFIRDnCase"]
+MENTION = re.compile(rf"\b({'|'.join(NAMES)})\b|_random_factors|_test_data")
 
 # These must fail, with this exception.
 DIFFERENT = {
     r"test_convolve_longdtype_input": (NotImplementedError, "olaconv has no long double"),
-    r"test_(prewitt|sobel)0[1-3]\[.*uint64": (
-        AssertionError,
-        "SciPy's float64 sums overflow uint64 and become 0; olaconv's are exact, and wrap round",
-    ),
+    r"test_gaussian_filter_float16": (pytest.fail.Exception, "olaconv takes float16"),
 }
 
 calls: Counter[str] = Counter()
@@ -79,7 +81,9 @@ class Swap:
             for pattern, (error, reason) in DIFFERENT.items():
                 if re.match(pattern, item.name):
                     item.add_marker(pytest.mark.xfail(reason=reason, raises=error, strict=True))
-        for module in {scipy.signal, scipy.ndimage, *(item.module for item in items)}:
+        # One test wants the same bits from `decimate` as from the functions that it calls.
+        callers = {scipy.signal, scipy.ndimage, inspect.getmodule(scipy.signal.decimate)}
+        for module in callers | {item.module for item in items}:
             replace_in(vars(module))
 
     @pytest.hookimpl(wrapper=True)

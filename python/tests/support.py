@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import olaconv
+from olaconv._execution import cache
 
 
 def lacking(what: str) -> NoReturn:
@@ -93,6 +94,11 @@ def run_program(program: str, **environment: str) -> str:
     )
     assert (ended.returncode, ended.stderr) == (0, ""), ended.stderr
     return ended.stdout.strip()
+
+
+def planned_algorithms() -> set[str]:
+    """Those of the plans in the cache."""
+    return {entry.plan.algorithm for entry in cache._cache.sizes}
 
 
 def random_array(random: np.random.Generator, shape: Any, dtype: Any = "float64") -> Any:

@@ -124,7 +124,7 @@ def test_tracers_are_refused() -> None:
     for traced, cause in [
         (make_fx(blur), "make_fx"),
         (make_fx(blur, pre_dispatch=True), "make_fx"),
-        (lambda x: torch.jit.trace(blur, x), "torch.jit.trace"),
+        *[(lambda x: torch.jit.trace(blur, x), "torch.jit.trace")] * hasattr(torch.jit, "trace"),
         (faked, "FakeTensorMode"),
         (torch.vmap(blur), "torch.func"),
         (torch.func.functionalize(blur), "torch.func"),

@@ -1,17 +1,15 @@
 """Integer results are exact at any size, and large ones keep the FFT."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pytest
 import scipy.ndimage
 import scipy.signal
-from support import Kind, assert_matches, on_every_kind
+from support import Kind, assert_matches, on_every_kind, planned_algorithms
 
 import olaconv
 from olaconv import ndimage, signal
-from olaconv._execution import cache
 
 MODES: list[Any] = ["full", "same", "valid"]
 DTYPES = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
@@ -40,14 +38,6 @@ def by_python_integers(x: Any, w: Any, mode: str, cval: int) -> Any:
     else:
         padded = np.pad(x, pads, NUMPY_PADS[mode]).tolist()
     return np.correlate(np.array(padded, object), w.astype(object))
-
-
-@pytest.fixture
-def algorithms() -> Iterator[Any]:
-    """A function that tells which algorithms the test's calls have planned."""
-    olaconv.cache_clear()
-    yield lambda: {entry.plan.algorithm for entry in cache._cache.sizes}
-    olaconv.cache_clear()
 
 
 @on_every_kind
@@ -124,10 +114,11 @@ def test_operands_with_nothing_to_sum(kind: Kind) -> None:
 
 
 @on_every_kind
-def test_a_long_autocorrelation_keeps_the_fft(kind: Kind, algorithms: Any) -> None:
+def test_a_long_autocorrelation_keeps_the_fft(kind: Kind) -> None:
+    olaconv.cache_clear()
     a = np.random.default_rng(0).integers(-30_000, 30_001, 480_000)
     actual = kind.to_numpy(signal.correlate(kind.array(a), kind.array(a)))
-    assert algorithms() == {"fft"}
+    assert planned_algorithms() == {"fft"}
     for lag in [0, *range(1, len(a), 9973), len(a) - 1]:
         assert actual[len(a) - 1 + lag] == a[lag:] @ a[: len(a) - lag]
     np.testing.assert_array_equal(actual, actual[::-1])
@@ -135,13 +126,14 @@ def test_a_long_autocorrelation_keeps_the_fft(kind: Kind, algorithms: Any) -> No
 
 @on_every_kind
 @pytest.mark.parametrize("bits", [20, 62])
-def test_large_images_keep_the_fft(kind: Kind, bits: int, algorithms: Any) -> None:
+def test_large_images_keep_the_fft(kind: Kind, bits: int) -> None:
+    olaconv.cache_clear()
     random = np.random.default_rng(bits)
     x, w = (random.integers(-(2**bits), 2**bits, (size, size)) for size in (400, 101))
     data, weights = kind.array(x), kind.array(w)
     results = [signal.correlate2d(data, weights, "same"), ndimage.correlate(data, weights)]
     ndimage.correlate(data, weights, "float64")
-    assert algorithms() == {"fft"}
+    assert planned_algorithms() == {"fft"}
     for y in map(kind.to_numpy, results):
         for row, column in random.integers(0, 300, (20, 2)):
             assert y[row + 50, column + 50] == (x[row:, column:][:101, :101] * w).sum()

@@ -122,9 +122,23 @@ def test_empty_arrays(mode: Any) -> None:
         signal.convolve([], [1.0], mode)
 
 
+@on_every_kind
+@pytest.mark.parametrize("mode", ["full", "same", "valid"])
+def test_operands_with_four_axes(kind: Kind, mode: Any) -> None:
+    for seed, dtype in enumerate(["float32", "complex128", "int32"]):
+        random = np.random.default_rng(seed)
+        operands = [random_array(random, shape, dtype) for shape in [(3, 5, 4, 3), (2, 3, 2, 3)]]
+        for x, w in operands, operands[::-1]:
+            for name in "convolve", "correlate":
+                expected = getattr(scipy.signal, name)(x, w, mode, "direct")
+                actual = getattr(signal, name)(kind.array(x), kind.array(w), mode)
+                assert_matches(kind.to_numpy(actual), expected, (dtype, name))
+    x, w = (random_array(random, (2, *shape)) for shape in [(3, 5, 4, 3), (2, 3, 2, 3)])
+    actual = signal.fftconvolve(kind.array(x), kind.array(w), mode, (1, 2, 3, 4))
+    assert_matches(kind.to_numpy(actual), scipy.signal.fftconvolve(x, w, mode, (1, 2, 3, 4)))
+
+
 def test_what_cannot_be_done_is_named() -> None:
-    with pytest.raises(NotImplementedError, match="at most three axes"):
-        signal.convolve(np.ones((3,) * 4), np.ones((2,) * 4))
     for dtype in ("object", "longdouble"):
         with pytest.raises(NotImplementedError, match=dtype):
             signal.convolve(np.ones(3, dtype), [1, 2])

@@ -15,6 +15,7 @@ from .. import _olaconv
 from .._cuda.graphs import Capture, capture_on, free_released
 from .._frameworks.base import Framework
 from .._problem.structs import Options, Problem
+from .constants import Constant
 from .entry import CacheEntry
 from .options import for_device
 from .plans import execute
@@ -102,23 +103,29 @@ class CachedConvolution:
         # fill would not equal its copies.
         self.problem_key = repr((problem, self.options))
 
-    def run(self, x: int, values: int, bias: int, y: int) -> None:
-        """Takes the addresses of the input, the weights, the bias or 0, and the output."""
+    def run(self, x: int, values: int, bias: int, y: int, constant: Constant | None = None) -> None:
+        """Takes the addresses of the input, the weights, the bias or 0, and the output.
+
+        `constant` is what holds the weights, if they never change and there is no bias.
+        """
         framework = self.framework
         stream = framework.stream()
         if framework.gpu is not None and (capture := capture_on(stream)):
+            capture.kept.append(constant)
             entry = self._entry_of(capture, stream)
             execute(framework, entry.plan, entry.prepare(0, values, bias, stream, 1), x, y, stream)
             return
         stream_key = threading.current_thread() if stream == _PER_THREAD_STREAM else stream
         entry = _cache.acquire(self.problem_key, stream_key) or self._new_entry(stream_key)
         try:
-            fingerprint, prepared = entry.find(values, bias)
+            fingerprint, prepared = entry.find(values, bias, constant.identity if constant else 0)
             if prepared is None:
                 prepared = entry.prepare(
                     fingerprint, values, bias, stream, _cache.most_filters(entry)
                 )
                 _cache.record(self.problem_key, entry)
+                if constant and constant.stream != stream:
+                    framework.synchronise()  # so that it may be freed at any time
             execute(framework, entry.plan, prepared, x, y, stream)
         finally:
             entry.lock.release()

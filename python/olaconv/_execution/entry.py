@@ -56,19 +56,24 @@ class CacheEntry:
     def bytes(self) -> int:
         return self.own_bytes + max(len(self.filters), 1) * self.filter_bytes
 
-    def find(self, values: int, bias: int) -> tuple[int, _olaconv.Filter | None]:
-        """The weights' fingerprint, and their filter if it is ready."""
-        if not self.compares:
-            return 0, None
-        start = values + self.span.start
-        seed = bias and _olaconv.fingerprint(bias, self.bias_bytes, 0)
-        fingerprint = _olaconv.fingerprint(start, len(self.span), seed)
-        found = self.filters.get(fingerprint)
-        if not (
-            found
-            and _olaconv.equals_copy(start, found.values)
-            and (not bias or _olaconv.equals_copy(bias, found.bias))
-        ):
+    def find(self, values: int, bias: int, identity: int) -> tuple[int, _olaconv.Filter | None]:
+        """The weights' fingerprint, and their filter if it is ready.
+
+        `identity` is that of a `Constant`, or 0. On a GPU it serves as the fingerprint.
+        """
+        if self.compares:
+            start = values + self.span.start
+            seed = bias and _olaconv.fingerprint(bias, self.bias_bytes, 0)
+            fingerprint = _olaconv.fingerprint(start, len(self.span), seed)
+            found = self.filters.get(fingerprint)
+            if found and not (
+                _olaconv.equals_copy(start, found.values)
+                and (not bias or _olaconv.equals_copy(bias, found.bias))
+            ):
+                found = None
+        else:
+            fingerprint, found = identity, self.filters.get(identity) if identity else None
+        if not found:
             return fingerprint, None
         if fingerprint == self.scratch:  # they have come back, so they keep it
             self.scratch = None

@@ -5,19 +5,25 @@ sees the operands' signatures (type, shape and strides) and not their values, so
 returns a job: a function that takes the arrays and does the work.
 """
 
+import types
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any
 
-from .._frameworks.arrays import to_common_framework
-from .._frameworks.base import Array
+from .._frameworks.arrays import common_framework, framework_of, to_common_framework
+from .._frameworks.base import NUMPY, Array, Framework, Signature
+from .constants import Known
 from .options import current_options
 
 Job = Callable[..., Array]
+Weights = Signature | Known
+Operands = tuple[Framework, tuple[Array, ...], tuple[Weights, ...]]
 
-memoised = lru_cache(maxsize=4096, typed=True)
+# A job may hold known weights, so these two bound that memory.
+memoised = lru_cache(maxsize=1024, typed=True)
+_MOST_KNOWN_BYTES = 1 << 16
 
-_PLAIN = frozenset([type(None), bool, int, float, complex, str, tuple])
+_PLAIN = frozenset([type(None), bool, int, float, complex, str, tuple, types.FunctionType])
 
 
 def _hashable(value: Any) -> Any:
@@ -31,6 +37,32 @@ def _hashable(value: Any) -> Any:
 def hashable(settings: tuple[Any, ...]) -> tuple[Any, ...]:
     """With lists and arrays as tuples, and array scalars as numbers."""
     return settings if _PLAIN.issuperset(map(type, settings)) else tuple(map(_hashable, settings))
+
+
+def one_operand(value: Any) -> Operands:
+    framework = framework_of(value)
+    x = framework.as_array(value)
+    return framework, (x,), (framework.signature(x),)
+
+
+def two_operands(data: Any, weights: Any) -> Operands:
+    """Small host weights stay there beside a GPU's data, and are `Known`."""
+    framework = common_framework(data, weights)
+    x = framework.as_array(data)
+    if framework.gpu is not None and framework_of(weights) is NUMPY:
+        weights = NUMPY.as_array(weights)
+        if weights.nbytes <= _MOST_KNOWN_BYTES:
+            framework.refuse_capture("copy an operand from the host")
+            return framework, (x, weights), (framework.signature(x), Known.of(weights))
+    w = framework.as_array(weights)
+    return framework, (x, w), (framework.signature(x), framework.signature(w))
+
+
+def run_on(make_job: Callable[..., Job], operands: Operands, *settings: Any) -> Array:
+    """Runs the job that `make_job` gives for these operands and the current options."""
+    framework, arrays, signatures = operands
+    job = make_job(framework, *signatures, current_options(), *hashable(settings))
+    return framework.call(job, *arrays)
 
 
 def run(make_job: Callable[..., Job], first: Any, second: Any, *settings: Any) -> Array:

@@ -1,6 +1,7 @@
 subpackage_sources = files(
   '__init__.py',
   'cache.py',
+  'constants.py',
   'entry.py',
   'jobs.py',
   'options.py',

@@ -53,12 +53,17 @@ def to_framework(framework: Framework, value: Any) -> Array:
     return framework.as_array(value)
 
 
-def to_common_framework(first: Any, second: Any) -> tuple[Framework, Array, Array]:
+def common_framework(first: Any, second: Any) -> Framework:
     framework, other = framework_of(first), framework_of(second)
     if framework is NUMPY:
-        framework = other
-    elif other is not framework and other is not NUMPY:
+        return other
+    if other is not framework and other is not NUMPY:
         raise _mixture(framework, other)
+    return framework
+
+
+def to_common_framework(first: Any, second: Any) -> tuple[Framework, Array, Array]:
+    framework = common_framework(first, second)
     return framework, framework.as_array(first), framework.as_array(second)
 
 

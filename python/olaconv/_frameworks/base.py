@@ -1,6 +1,7 @@
 """What the package needs from an array library, and NumPy's answers."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from .. import _olaconv
 from .._cuda.graphs import capture_on
 from .._problem.dtypes import ITEM_SIZES, NUMPY_DTYPES, unsupported
-from .._problem.structs import Shape, Tensor
+from .._problem.structs import Shape, Tensor, packed
 
 Array: TypeAlias = Any  # of NumPy, PyTorch or CuPy; the last two need not be installed
 
@@ -49,6 +50,11 @@ class Framework:
     def signature(self, array: Array) -> Signature:
         return self.names[array.dtype], array.shape, array.strides
 
+    def packed_signature(self, dtype: str, shape: Shape) -> Signature:
+        """That of an array from `empty`."""
+        strides = packed(dtype, shape).strides
+        return dtype, shape, tuple(stride * ITEM_SIZES[dtype] for stride in strides)
+
     def tensor_from(self, signature: Signature) -> Tensor:
         dtype, shape, strides = signature
         item = ITEM_SIZES[dtype]
@@ -69,6 +75,21 @@ class Framework:
     def copy(self, array: Array) -> Array:
         """In C order."""
         return array.copy(order="C")
+
+    def pad(self, array: Array, widths: Shape, mode: str, **settings: Any) -> Array:
+        """As `numpy.pad`, with one width for both ends of each axis."""
+        return self.module.pad(array, [(width, width) for width in widths], mode, **settings)
+
+    def statistic(self, name: str, array: Array, axis: int) -> Array:
+        """The "mean", "median", "min" or "max" along an axis, which is kept."""
+        return getattr(self.module, name)(array, axis=axis, keepdims=True)
+
+    def fused(self, function: Callable[..., None]) -> Callable[..., None]:
+        """Gives an elementwise function the module as its first argument.
+
+        A framework that can runs it in one pass over the arrays.
+        """
+        return partial(function, self.module)
 
     def is_contiguous(self, array: Array) -> bool:
         return bool(array.flags.c_contiguous)

@@ -1,6 +1,7 @@
 """CuPy's arrays. It is imported only once one has been seen."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import cupy
@@ -11,6 +12,12 @@ from .._cuda.graphs import capture_on
 from .._problem.dtypes import unsupported
 from .._problem.structs import Shape
 from .base import NUMPY, Array, Framework
+
+
+@cache
+def _fused(function: Callable[..., None]) -> Callable[..., None]:
+    fuse = cupy.fuse(kernel_name=f"olaconv{function.__name__}")
+    return fuse(lambda *arrays: function(cupy, *arrays))  # type: ignore[no-any-return]
 
 
 class CuPy(Framework):
@@ -36,6 +43,9 @@ class CuPy(Framework):
 
     def empty(self, shape: Shape, dtype: str) -> Array:
         return cupy.ndarray(shape, self.dtypes[dtype])
+
+    def fused(self, function: Callable[..., None]) -> Callable[..., None]:
+        return _fused(function)
 
     def before_writing(self, array: Array) -> None:
         """CuPy has no read-only arrays."""

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import torch
 from torch.autograd import forward_ad, graph
 from torch.utils import _python_dispatch
 
 from .._problem.dtypes import FLOATING, INTEGERS, unsupported
-from .._problem.structs import Shape, Tensor
+from .._problem.structs import Shape, Tensor, packed
 from .base import NUMPY, Array, Framework, Signature
 
 
@@ -120,6 +121,9 @@ class Torch(Framework):
     def signature(self, array: Array) -> Signature:
         return self.names[array.dtype], array.shape, array.stride()
 
+    def packed_signature(self, dtype: str, shape: Shape) -> Signature:
+        return packed(dtype, shape)
+
     def tensor_from(self, signature: Signature) -> Tensor:
         dtype, shape, strides = signature
         return Tensor(dtype, tuple(shape), strides)
@@ -135,6 +139,26 @@ class Torch(Framework):
 
     def copy(self, array: Array) -> Array:
         return array.clone(memory_format=torch.contiguous_format)
+
+    def pad(self, array: Array, widths: Shape, mode: str, **settings: Any) -> Array:
+        if mode not in ("constant", "edge", "reflect", "symmetric", "wrap"):
+            raise NotImplementedError(
+                f"mode is {mode!r}; for a tensor it must be 'constant', 'edge', 'reflect', "
+                "'symmetric' or 'wrap'"
+            )
+        fills = np.broadcast_to(settings.get("constant_values", 0), (array.ndim, 2)).tolist()
+        for axis, width in enumerate(widths):
+            places = NUMPY.pad(np.arange(array.shape[axis]), (width,), mode)
+            array = array.index_select(axis, self.as_array(places))
+            if mode == "constant":
+                array.narrow(axis, 0, width).fill_(fills[axis][0])
+                array.narrow(axis, -width, width).fill_(fills[axis][1])
+        return array
+
+    def statistic(self, name: str, array: Array, axis: int) -> Array:
+        if name == "median":  # PyTorch's is the lower of two middle values
+            return (array.median(axis, True).values - (-array).median(axis, True).values) / 2
+        return getattr(array, name if name == "mean" else f"a{name}")(axis, True)
 
     def is_contiguous(self, array: Array) -> bool:
         return bool(array.is_contiguous())

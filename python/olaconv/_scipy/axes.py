@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from .._problem.dtypes import INTEGERS, ITEM_SIZES
-from .._problem.structs import MAX_AXES, Problem, Shape, Tensor
+from .._problem.structs import MAX_AXES, Problem, Shape, Tensor, packed
 
 _FEW_COLOURS = 16
 _WIDER = {("float32", "float64"), ("complex64", "float64")}  # data, and weights that widen it
@@ -32,6 +32,16 @@ class Convolution(NamedTuple):
     non_finite: str = "contain"
     skip_padding: bool = False
     missing_axes: Shape = ()  # axes that the weights lack
+    separable: bool = False  # the weights are `Known` factors
+    step: int = 1  # along every axis that the weights have, and so is
+    upsampling: int = 1
+    rounding: str = "truncate"  # of an integer result
+    missing: float | None = None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether each output is a sum of products of neighbouring samples with stored taps."""
+        return not self.separable and self.step == self.upsampling == 1 and self.missing is None
 
 
 class Axis(NamedTuple):
@@ -42,6 +52,14 @@ class Axis(NamedTuple):
     samples: int
     taps: int = 1
     pad_before: int = 0
+    step: int = 1
+    upsampling: int = 1
+    number: int | None = None  # of a spatial axis, among the arrays' axes
+
+    @property
+    def pad_after(self) -> int:
+        read = (self.length - 1) * self.step + self.taps
+        return read - (self.samples - 1) * self.upsampling - 1 - self.pad_before
 
 
 _UNIT = Axis(1, 0, 0, 0, 1)
@@ -51,6 +69,7 @@ class Collapsed(NamedTuple):
     problem: Problem
     start: tuple[int, int, int]  # the offsets of the first run
     loops: list[Axis]
+    spatial: list[Axis]
 
     def offsets(self) -> Iterator[tuple[int, int, int]]:
         """In bytes, into the input, the weights and the output, for each run of the problem."""
@@ -63,6 +82,10 @@ class Collapsed(NamedTuple):
                 w += i * axis.w_stride * tap
                 y += i * axis.y_stride * result
             yield x, w, y
+
+
+def other_axes(chosen: Shape, rank: int) -> Shape:
+    return tuple(axis for axis in range(rank) if axis not in chosen)
 
 
 def _merged(axes: list[Axis]) -> list[Axis]:
@@ -83,24 +106,34 @@ def _sort_axes(
     """The batch, channel and spatial axes, and where in the arrays they start."""
     batch, channel, spatial, x_offset, w_offset = [], [], [], 0, 0
     has_zeros = convolution.boundary == "constant" and convolution.fill == 0
+    rates = convolution.step, convolution.upsampling
     for i, (length, pad) in enumerate(zip(y.shape, convolution.pad_before, strict=True)):
         axis = Axis(length, x.strides[i], w.strides[i], y.strides[i], x.shape[i])
         taps = w.shape[i]
-        if taps == 1:
+        if taps == 1 and (rates == (1, 1) or i in convolution.missing_axes):
             x_offset -= pad * axis.x_stride  # with one tap, the pad is 0 or a crop
             batch.append(axis._replace(w_stride=0, samples=length))
         elif i in convolution.paired:
             channel.append(axis)
-        elif axis.samples == 1 and has_zeros:
+        elif axis.samples == 1 and has_zeros and convolution.is_plain:
             # Output n is the one sample times tap pad - n, counted from the end in a convolution.
             # So each output along this axis is a channel with a filter of its own.
             first, step = (taps - 1 - pad, 1) if convolution.operation == "convolve" else (pad, -1)
             w_offset += first * axis.w_stride
             channel.append(axis._replace(x_stride=0, w_stride=step * axis.w_stride))
         else:
-            spatial.append(axis._replace(taps=taps, pad_before=pad))
+            spatial.append(Axis(*axis[:5], taps, pad, *rates, i))
     start = (x_offset * ITEM_SIZES[x.dtype], w_offset * ITEM_SIZES[w.dtype], 0)
     return _merged(batch), _merged(channel), spatial, start
+
+
+def excess_axis(convolution: Convolution, x: Tensor, w: Tensor) -> int | None:
+    """If the filter slides along more axes than the library has, the one with the fewest taps."""
+    if len(w.shape) <= MAX_AXES or not convolution.is_plain:
+        return None
+    w, y = w.with_unit_axes(convolution.missing_axes), packed(x.dtype, convolution.shape)
+    spatial = _sort_axes(convolution, x, w, y)[2]
+    return min(spatial, key=lambda axis: axis.taps).number if len(spatial) > MAX_AXES else None
 
 
 def collapse_axes(
@@ -112,7 +145,7 @@ def collapse_axes(
     if len(spatial) > MAX_AXES:
         raise NotImplementedError(
             f"arrays of shapes {x.shape} and {w.shape} are convolved along {len(spatial)} axes; "
-            "olaconv convolves along at most three axes"
+            "this function takes at most three axes"
         )
 
     # The CPU converts a row at a time, so a few interleaved colours must not become its rows.
@@ -137,7 +170,8 @@ def collapse_axes(
 
     channel = channels[0] if channels else _UNIT
     groups = channel.length if channel.x_stride else 1  # 1 where all the filters read one input
-    lengths, x_strides, w_strides, y_strides, samples, taps, pads = zip(*spatial, strict=True)
+    columns = list(zip(*spatial, strict=True))
+    lengths, x_strides, w_strides, y_strides, samples, taps, pads, steps, upsampling, _ = columns
     problem = Problem(
         convolution.operation,
         Tensor(
@@ -154,12 +188,16 @@ def collapse_axes(
         on_gpu,
         groups,
         pad_before=pads,
-        pad_after=tuple(a.length + a.taps - 1 - a.samples - a.pad_before for a in spatial),
+        pad_after=tuple(axis.pad_after for axis in spatial),
+        step=steps,
+        upsampling=upsampling,
         boundary=convolution.boundary,
         fill=convolution.fill,
         conjugate=convolution.conjugate,
         skip_zero_taps=convolution.skip_zero_taps,
         skip_padding=convolution.skip_padding,
-        rounding="truncate" if y.dtype in INTEGERS else "nearest",
+        separable=convolution.separable,
+        rounding=convolution.rounding if y.dtype in INTEGERS else "nearest",
+        missing=convolution.missing,
     )
-    return Collapsed(problem, start, batches[room + 1 :] + channels[1:])
+    return Collapsed(problem, start, batches[room + 1 :] + channels[1:], spatial)

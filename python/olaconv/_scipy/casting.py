@@ -3,13 +3,17 @@
 SciPy sums in float64 and casts each result. The library does both inside its kernels for the types
 that it loads and stores, so those need no wide copy. On a GPU, floats are summed in their own
 precision, since float64 costs far more there; precision="fast" asks for that on the host.
+
+An integer result is truncated, unless the sum is within rounding error of a whole number. The
+accuracy promise keeps float64 sums within that allowance on every solver.
 """
 
 import math
-from functools import partial
+from functools import cache
 
-from .._execution.jobs import Job
-from .._frameworks.base import Array, Framework, Signature
+from .._execution.constants import Known
+from .._execution.jobs import Job, Weights
+from .._frameworks.base import NUMPY, Array, Framework, Signature
 from .._problem.dtypes import (
     COMPLEX,
     FLOATING,
@@ -21,12 +25,16 @@ from .._problem.dtypes import (
     largest_magnitude,
     promote,
 )
-from .._problem.structs import Options
+from .._problem.structs import MAX_AXES, Options
 from . import floats, integers
 from .axes import Convolution
 
 # While the magnitudes of whole terms add up to less than these, every solver sums them exactly.
 _EXACT_IN_FLOAT32, _EXACT_IN_FLOAT64 = 2.0**22, 2.0**50
+
+# Up to this many products, float32 sums err by less than truncation allows for.
+_MOST_TAPS_IN_FLOAT32 = 256
+_BYTES = {"uint8", "int8"}
 
 
 def make_job(
@@ -34,41 +42,102 @@ def make_job(
     convolution: Convolution,
     y_dtype: str,
     x: Signature,
-    w: Signature,
+    w: Weights,
     options: Options,
 ) -> Job:
     """The job may use an output that it is given, or return another."""
-    widens_floats = framework.gpu is None and options.precision != "fast"
-    types = _types_for(x[0], w[0], y_dtype, widens_floats)
-    # A GPU's FFT may give 4.99 for 5, which truncates to 4.
-    direct = y_dtype in INTEGERS and (framework.gpu is not None or options.backend == "cuda")
-    job = floats.job_in(framework, convolution, types, direct, x, w, options)
-    if types.y != y_dtype:
-        job = partial(_converting, framework, job, y_dtype)
-    if x[0] not in INTEGERS or w[0] in COMPLEX:
-        return job
-
-    fill = convolution.fill.real
-    is_stored = (types.x, types.y) == (x[0], y_dtype) and framework.gpu is None
+    types = types_for(framework, x[0], w[0], y_dtype, options)
     in_float32 = types._replace(w="float32")
 
+    def job_in(types: floats.Types, direct: bool = False) -> Job:
+        job = floats.job_in(framework, convolution, types, direct, x, w, options)
+        if types.y == y_dtype:
+            return job
+        return lambda x, w, _=None: floats.truncate(framework, job(x, w), y_dtype)
+
+    # An FFT's error goes with the brightest samples nearby, which only a byte's are low enough for.
+    fractional = (
+        job_in(in_float32, direct=not {x[0], y_dtype} <= _BYTES)
+        if _may_truncate_float32(framework, convolution, types, w, options)
+        else job_in(types)
+    )
+    if x[0] not in INTEGERS or w[0] in COMPLEX:
+        return fractional
+    fill = convolution.fill.real
+
+    def exact(x: Array, w: Array, _: Array = None) -> Array:
+        whole_filter = convolution._replace(separable=False)
+        return integers.convolve(framework, whole_filter, y_dtype, False, options, x, w)
+
+    @cache
+    def whole(fits_float32: bool) -> Job:
+        fits_float32 &= (types.x, types.y) == (x[0], y_dtype) and y_dtype != "float64"
+        return job_in(in_float32 if fits_float32 else types._replace(w="float64"))
+
+    def job_for(bound: float) -> Job:
+        return exact if bound >= _EXACT_IN_FLOAT64 else whole(bound < _EXACT_IN_FLOAT32)
+
+    if isinstance(w, Known):
+        parts = w.factors() if convolution.separable else [w.values()]
+        if not all(integers.are_whole(NUMPY, x[0], part, fill) for part in parts):
+            return fractional
+        job = job_for(_bound(NUMPY, x[0], parts, fill))
+        if job is not exact:
+            return job
+        weights = floats.multiplied_out(convolution, w)
+        return lambda x, *_: exact(x, framework.as_array(weights))
+
+    x_dtype = x[0]
+    type_bound = max(largest_magnitude(x_dtype), abs(fill)) * largest_magnitude(w[0])
+    type_bound *= math.prod(w[1])
+
     def on_integers(x: Array, w: Array, y: Array = None) -> Array:
-        if not integers.are_whole(framework, x, w, fill):
-            return job(x, w, y)
-        bound = _bound(framework, types.x, w, fill) if is_stored else math.inf
-        if bound >= _EXACT_IN_FLOAT64:
-            return integers.convolve(framework, convolution, y_dtype, False, options, x, w)
-        if bound < _EXACT_IN_FLOAT32 and y_dtype != "float64":
-            return floats.convolve_in(framework, convolution, in_float32, direct, options, x, w, y)
-        return job(x, w, y)
+        if not integers.are_whole(framework, x_dtype, w, fill):
+            return fractional(x, w, y)
+        if (
+            framework.gpu is not None and type_bound < _EXACT_IN_FLOAT64
+        ):  # so the host need not wait
+            return job_for(type_bound)(x, w, y)
+        framework.refuse_capture("read wide integers to bound their sums")
+        return job_for(_bound(framework, x_dtype, [w], fill))(x, w, y)
 
     return on_integers
 
 
-def _types_for(x_dtype: str, w_dtype: str, y_dtype: str, widens_floats: bool) -> floats.Types:
+def _may_truncate_float32(
+    framework: Framework,
+    convolution: Convolution,
+    types: floats.Types,
+    w: Weights,
+    options: Options,
+) -> bool:
+    """Whether integers may be summed in float32 on their way to integers.
+
+    For 16 bits, its rounding error is a good part of a level. That is more than SciPy loses in one
+    pass, but less than it loses by truncating between several.
+    """
+    if _widens(framework, options) or not {types.x, types.y} <= SAMPLES or len(w[1]) > MAX_AXES:
+        return False
+    taps = sum(w[1]) if convolution.separable else math.prod(w[1])
+    if taps > _MOST_TAPS_IN_FLOAT32 or options.precision == "strict":
+        return False
+    has_passes = convolution.separable and len(w[1]) > 1
+    is_direct = options.algorithm != "fft" and options.solver is None
+    return {types.x, types.y} <= _BYTES or (
+        is_direct and (has_passes or options.precision == "fast")
+    )
+
+
+def _widens(framework: Framework, options: Options) -> bool:
+    return framework.gpu is None and options.precision != "fast"
+
+
+def types_for(
+    framework: Framework, x_dtype: str, w_dtype: str, y_dtype: str, options: Options
+) -> floats.Types:
     """An operand or a result that the library cannot load or store has the type of the sums."""
-    sums = promote(floating(x_dtype), floating(y_dtype))
-    if widens_floats and not {x_dtype, y_dtype} <= HALVES:
+    sums = promote("float32" if x_dtype in SAMPLES else floating(x_dtype), floating(y_dtype))
+    if _widens(framework, options) and not {x_dtype, y_dtype} <= HALVES:
         sums = promote(sums, "float64")
     is_complex = x_dtype in COMPLEX or w_dtype in COMPLEX
     if not is_complex:
@@ -80,21 +149,7 @@ def _types_for(x_dtype: str, w_dtype: str, y_dtype: str, widens_floats: bool) ->
     return floats.Types(taken(x_dtype), filter_dtype(sums, w_dtype), taken(y_dtype))
 
 
-def _converting(
-    framework: Framework, job: Job, dtype: str, x: Array, w: Array, _: Array = None
-) -> Array:
-    y = job(x, w)
-    return floats.convert(framework, _snapped(framework, y) if dtype in INTEGERS else y, dtype)
-
-
-def _snapped(framework: Framework, y: Array) -> Array:
-    """Makes whole those sums that are within rounding error of it, by the library's rule."""
-    module = framework.module
-    whole, slack = module.round(y), abs(y).clip(2.0**10, None) * 2.0**-40
-    return module.where((y >= whole - slack) & (y <= whole + slack), whole, y)
-
-
-def _bound(framework: Framework, x_dtype: str, w: Array, fill: float) -> float:
+def _bound(framework: Framework, x_dtype: str, factors: list[Array], fill: float) -> float:
     """On the sum of the magnitudes of any output's terms."""
-    largest = max(largest_magnitude(x_dtype), abs(fill))
-    return largest * float(abs(framework.cast(w, "float64")).sum())
+    gains = (float(abs(framework.cast(factor, "float64")).sum()) for factor in factors)
+    return max(largest_magnitude(x_dtype), abs(fill)) * math.prod(gains)

@@ -78,14 +78,14 @@ def wrapped(value: int) -> int:
     return (value + 2**63) % 2**64 - 2**63
 
 
-def are_whole(framework: Framework, x: Array, w: Array, fill: float) -> bool:
+def are_whole(framework: Framework, x_dtype: str, w: Array, fill: float) -> bool:
     """Whether the weights and the fill value are whole numbers that `convolve` takes."""
     if not (abs(fill) < 2**64 and fill == int(fill)):
         return False
     if framework.names[w.dtype] in INTEGERS:
         return True
     # Reading a GPU's weights makes the host wait, which only data too wide for float64 is worth.
-    if framework.gpu is not None and ITEM_SIZES[framework.names[x.dtype]] < 8:
+    if framework.gpu is not None and ITEM_SIZES[x_dtype] < 8:
         return False
     framework.refuse_capture("read whether the weights are whole numbers")
     w = framework.cast(w, "float64")

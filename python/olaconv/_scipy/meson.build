@@ -2,10 +2,18 @@ subpackage_sources = files(
   '__init__.py',
   'axes.py',
   'casting.py',
+  'extending.py',
   'floats.py',
+  'footprints.py',
   'integers.py',
+  'many_axes.py',
+  'matching.py',
   'modes.py',
+  'outputs.py',
   'padding.py',
+  'passes.py',
+  'resampling.py',
+  'taps.py',
 )
 foreach source : subpackage_sources
   package += copier.copyfile(source)
