@@ -45,7 +45,8 @@ def test_every_row_agrees_with_its_peers_or_is_missing(board: list[str]) -> None
     assert result.returncode == 0, result.stdout + result.stderr
     rows = read_table("board-everyday.tsv")
     assert len(rows) == 73
-    assert {row["status"] for row in rows.values()} <= {"ok", "missing"}
+    for row in rows.values():
+        assert row["status"] == "ok" or (row["status"], row["group"]) == ("missing", "training")
     assert all(row["peer_ms"] != "-" for row in rows.values())
     assert "does not count" not in result.stdout
     page = Path("board-everyday.md").read_text()

@@ -1,20 +1,9 @@
 """Calls in the style of SciPy and scikit-image: on CuPy arrays, or on the CPU on NumPy's."""
 
 import math
-from collections.abc import Sequence
 from functools import partial
 
-from peers.everyday.case import (
-    Array,
-    Call,
-    Case,
-    Peer,
-    Setting,
-    Shape,
-    calling,
-    exists,
-    find,
-)
+from peers.everyday.case import Array, Call, Case, Peer, Setting, Shape, calling, find
 from peers.everyday.npp_peer import npp_filter
 from peers.workload import ERROR_LIMITS
 
@@ -110,29 +99,12 @@ def named_filter(setting: Setting, function: str, shape: Shape, *arguments: obje
     return Case(ours, ndimage_peers(setting, function, samples, *arguments), limit_of("f32"))
 
 
-def gaussian_by_axis(samples: Array, sigma: float, axes: Sequence[int]) -> Call:
-    correlate1d, radius = find("olaconv.ndimage.correlate1d"), int(4 * sigma + 0.5)
-    taps = find("numpy.exp")([-0.5 * (tap / sigma) ** 2 for tap in range(-radius, radius + 1)])
-    taps /= taps.sum()
-
-    def call() -> Array:
-        result = samples
-        for axis in axes:
-            result = correlate1d(result, taps, axis)
-        return result
-
-    return call
-
-
 def gaussian(setting: Setting, shape: Shape, dtype: str, sigma: float, axes: Shape) -> Case:
     samples = Source(setting).noise(shape, dtype)
     sigmas = [sigma if axis in axes else 0 for axis in range(len(shape))]
     peers = ndimage_peers(setting, "gaussian_filter", samples, sigmas)
-    limit, function = limit_of(dtype, len(axes)), "olaconv.ndimage.gaussian_filter"
-    if exists(function):
-        return Case(calling(function, samples, sigma, axes=axes), peers, limit)
-    note = "correlate1d along each axis, for want of gaussian_filter"
-    return Case(partial(gaussian_by_axis, samples, sigma, axes), peers, limit, note)
+    ours = calling("olaconv.ndimage.gaussian_filter", samples, sigma, axes=axes)
+    return Case(ours, peers, limit_of(dtype, len(axes)))
 
 
 def signal(

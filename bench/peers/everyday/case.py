@@ -31,14 +31,6 @@ def find(path: str) -> Any:
     return getattr(load(module), name)
 
 
-def exists(path: str) -> bool:
-    try:
-        find(path)
-    except MissingError:
-        return False
-    return True
-
-
 def calling(path: str, *arguments: object, **keywords: object) -> Prepare:
     return lambda: partial(find(path), *arguments, **keywords)
 
@@ -82,7 +74,6 @@ class Case:
     ours: Prepare
     peers: list[Peer]  # the first that runs gives the reference, so the most accurate comes first
     limit: float  # on the difference from the reference: in levels for integers, else relative L2
-    note: str = ""
 
 
 @dataclass(frozen=True)

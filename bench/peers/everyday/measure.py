@@ -128,8 +128,6 @@ def measure(row: Row, setting: Setting) -> Result:
     result, case = Result(row), None
     try:
         case = row.create(setting)
-        if case.note:
-            result.notes.append(case.note)
         measure_ours(case, measure_peers(case, setting, result), setting, result)
     except MissingError as failure:
         result.abandon("missing" if case else "skipped", str(failure))
