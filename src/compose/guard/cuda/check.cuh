@@ -80,6 +80,11 @@ class BrickChecker {
         return static_cast<Real>(guard.limits[guard.blocks.number_at(brick.map, place.position)]);
     }
 
+    // The error alone can make a half overflow, so an infinite result says nothing of its A.
+    static __device__ __forceinline__ Real known_size(Sum result) {
+        return is_finite(result) ? size_of(result) : 0;
+    }
+
     // Also rounds sums of whole numbers. Returns a bit for each run whose output is still in doubt.
     __device__ __forceinline__ unsigned clear_by_magnitude() const {
         Real limits[BRICK_RUNS] = {};
@@ -99,7 +104,7 @@ class BrickChecker {
             if (limits[run] == ALL_WHOLE) // adding zero drops the sign of a small error
                 guard.result_at(guard.output_in(brick, run, lane_index())) =
                     guard.rounded(with_parts(result, [](Real part) { return rint(part) + 0; }));
-            else if (limits[run] == ALL_MARKED || size_of(result) < limits[run])
+            else if (known_size(result) < limits[run])
                 doubts |= 1U << run;
         }
         return doubts;
