@@ -169,7 +169,7 @@ Test(cpu_children, of_the_wrappers_are_described) {
     ASSERT_OK(olaconv_plan_create(&plan, &problem, &options));
     olaconv_plan_describe(plan, text, sizeof text);
     static const char *const lines[] = {
-        "\n  convert, f16 4x1x64x80 to f16: ", "\n    repair, f32 2x1x64x80 to f32: ",
+        "\n  convert, f16 4x1x64x80 to f16: ", "\n    guard, f32 2x1x64x80 to f32: ",
         " ms, 2 times\n      cpu-overlap-save:", "\n    cpu-pointwise, f32 2x1x64x80 to f16: ",
         "\n    cpu-pointwise, f16 2x1x64x80 to f32: "};
     for (int i = 0; i < LENGTH_OF(lines); i++)
