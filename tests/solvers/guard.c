@@ -57,7 +57,7 @@ static void check_shapes(Values *samples, Values *taps) {
     for (int i = 0; i < LENGTH_OF(shapes); i += IS_BRIEF ? 3 : 1) {
         for (int skips = 0; skips < 2; skips++) {
             Trial trial = trial_on(shapes[i]);
-            Random random = {trial.seed = (uint64_t)(2 * i + skips)};
+            Random random = {trial.seed = 2 * (uint64_t)i + (uint64_t)skips};
             trial.problem.skip_zero_taps = skips;
             cr_assert(trial_pick_variant(&trial, &random));
             check(trial, samples, taps);
@@ -102,6 +102,18 @@ Test(cpu_guard, outliers_reach_only_their_own_outputs) {
     check_shapes(stars, noise);
     check_shapes(runs_of_nans, some_zeros);
     check_shapes(nans_among_too_many_spikes, bell);
+}
+
+static double stars_that_the_probes_miss(Place place) {
+    return place.index % 331 == 200 ? pow(10, 6 * place.noise) : 0;
+}
+
+/* The filters are so large that a tile has several hundred. */
+Test(cpu_guard, a_large_tile_sets_aside_more_outliers_than_an_output_may_meet,
+     .disabled = IS_BRIEF) {
+    check(trial_on((Shape){.size = {300, 400}, .taps = {75, 101}}), stars_that_the_probes_miss,
+          noise);
+    check(trial_on((Shape){.size = {100000}, .taps = {30000}}), stars_that_the_probes_miss, noise);
 }
 
 static double one_nan_with_all_bits_set(Place place) {

@@ -94,9 +94,11 @@ static void set_outliers_aside(Census *census, const Work *work, const Job *job,
     if (found.count == 0 && ceiling < REAL_MAX && census->peak.bits > bits_of(REAL_MAX))
         found = find_outliers(work, job, tile, group, ceiling = REAL_MAX, data);
     if (found.count > 0)
-        *census =
-            (Census){.peak = {census->peak.floor, ceiling, true, census->peak.seeks_fractions},
-                     .outliers = found};
+        *census = (Census){.peak = {.floor = census->peak.floor,
+                                    .ceiling = ceiling,
+                                    .has_outliers = true,
+                                    .seeks_fractions = census->peak.seeks_fractions},
+                           .outliers = found};
 }
 
 /* A bound on the small samples under one output. A complex one has two small parts. */

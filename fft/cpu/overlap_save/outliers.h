@@ -9,8 +9,8 @@
 
 #include <stdlib.h>
 
-/* Terms are added one by one. The roundings of so many stay within an FFT's typical error, and
- * within an eighth of the promise. */
+/* Terms are added one by one. The roundings of so many in one output stay within an FFT's typical
+ * error, and within an eighth of the promise. */
 enum { MOST_FINITE_OUTLIERS = 192 };
 
 /* The list may take half as much memory as the tile's samples, and its NaNs as long as the further
@@ -36,6 +36,7 @@ typedef struct Survey {
     Real ceiling;
     bool merges_nans;
     int64_t finite, most;
+    int64_t band, in_band, most_in_band; /* see has_room_for_finite */
     double cycles_left;
 } Survey;
 
@@ -53,12 +54,32 @@ static bool append_outlier(Survey *survey, const Outlier *outlier) {
     return true;
 }
 
+static double footprint_cycles(const int64_t taps[AXES]) {
+    return (double)(taps[Z] * taps[Y]) * (CYCLES_FOR_A_ROW + (double)taps[X] / LANES);
+}
+
+/* A large tile may have more than the most, if no output meets as many. One real input is searched
+ * in order, so it is cut along its slowest axis into bands as thick as the filter, of which an
+ * output meets two. */
+static bool has_room_for_finite(Survey *survey, const Outlier *outlier, const int64_t taps[AXES]) {
+    const Scheme *scheme = survey->work->scheme;
+    const int slowest = scheme->planes > 1 ? Z : scheme->is_folded ? X : Y;
+    const int64_t band = outlier->place[slowest] / taps[slowest];
+    survey->in_band = band == survey->band ? survey->in_band + 1 : 1;
+    survey->band = band;
+    survey->most_in_band = larger(survey->most_in_band, survey->in_band);
+    if (++survey->finite <= MOST_FINITE_OUTLIERS)
+        return true;
+    survey->cycles_left -= footprint_cycles(taps);
+    return scheme->inputs == 1 && !is_complex(survey->work->geometry->sum_dtype) &&
+           2 * survey->most_in_band <= MOST_FINITE_OUTLIERS && survey->cycles_left > 0;
+}
+
 /* False if there are too many. */
 static bool note_outlier(Survey *survey, Outlier outlier, const int64_t taps[AXES]) {
-    if (!isnan(outlier.value)) {
-        survey->finite += isfinite(outlier.value) != 0;
-        return survey->finite <= MOST_FINITE_OUTLIERS && append_outlier(survey, &outlier);
-    }
+    if (!isnan(outlier.value))
+        return (isinf(outlier.value) || has_room_for_finite(survey, &outlier, taps)) &&
+               append_outlier(survey, &outlier);
     Outlier *previous = survey->found.count ? &survey->found.list[survey->found.count - 1] : NULL;
     if (survey->merges_nans && previous && isnan(previous->value) &&
         previous->input == outlier.input && previous->part == outlier.part &&
@@ -70,7 +91,7 @@ static bool note_outlier(Survey *survey, Outlier outlier, const int64_t taps[AXE
         return true;
     }
     outlier.value = NAN; /* and so not a mark */
-    survey->cycles_left -= (double)(taps[Z] * taps[Y] * (CYCLES_FOR_A_ROW + taps[X] / LANES));
+    survey->cycles_left -= footprint_cycles(taps);
     return survey->cycles_left > 0 && append_outlier(survey, &outlier);
 }
 

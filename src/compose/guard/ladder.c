@@ -70,7 +70,7 @@ static void drop_above(Climb *climb, double limit) {
     for (int64_t i = 0; i < outputs; i++) {
         const bool meets = scratch->sums[i * parts] > 0.5;
         scratch->is_excluded[i] |= meets & !gives_nan;
-        scratch->sums[i * parts] = meets & gives_nan ? NAN : 0;
+        scratch->sums[i * parts] = (meets & gives_nan) ? NAN : 0;
     }
     accept(climb, 0, INFINITY);
 }
