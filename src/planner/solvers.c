@@ -8,6 +8,7 @@
 /* A solver listed here is planned with, tested and timed. The earlier one wins a tie. */
 #define CPU_SOLVERS(EACH)                                                                          \
     EACH(cpu_tiled_solver)                                                                         \
+    EACH(cpu_short_solver)                                                                         \
     EACH(cpu_generic_solver)                                                                       \
     EACH(cpu_overlap_save_solver)
 

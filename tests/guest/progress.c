@@ -94,9 +94,9 @@ CPU_SOLVER_TEST(progress, is_reported_and_cancels) {
 /* One tile, or one block, is the whole problem. */
 CPU_SOLVER_TEST(progress, is_polled_within_one_long_sum) {
     Listener listener;
-    Trial trial =
-        listened_to(solver->name,
-                    (Shape){.size = {301000}, .taps = {300000}, .mode = OLACONV_VALID}, &listener);
+    const int64_t taps = 300000, outputs = solver == solver_named("cpu-short") ? 128 : 1001;
+    const Shape shape = {.size = {taps + outputs - 1}, .taps = {taps}, .mode = OLACONV_VALID};
+    Trial trial = listened_to(solver->name, shape, &listener);
     cr_assert(trial_open(&trial));
     trial_upload(&trial);
     listener = stopping_at(5);

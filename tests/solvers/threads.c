@@ -30,9 +30,20 @@ static const Shape shapes[] = {
     {.size = {9, 9}, .taps = {3, 3}, .inputs = 100, .outputs = 150},
 };
 
+/* As much work, in the rows that cpu-short takes. */
+static Shape in_short_rows(Shape shape) {
+    enum { WIDTH = 100 };
+    const int last = shape_axes(&shape) - 1;
+    shape.batch = larger(shape.batch, 1) * divide_up(shape.size[last], WIDTH);
+    shape.size[last] = smaller(shape.size[last], WIDTH);
+    shape.step[last] = shape.dilation[last] = 1;
+    return shape;
+}
+
 /* `name` is the solver's, or that of one of its candidates. */
 static Trial run_on_threads(const Solver *solver, const char *name, Shape shape, int threads) {
-    Trial trial = trial_of(solver, problem_of(shape));
+    const bool is_short = solver == solver_named("cpu-short");
+    Trial trial = trial_of(solver, problem_of(is_short ? in_short_rows(shape) : shape));
     snprintf(trial.name, sizeof trial.name, "%s", name);
     trial.threads = threads;
     snprintf(trial.note, sizeof trial.note, "on %d threads", threads);

@@ -24,6 +24,7 @@ typedef struct Limit {
 
 static const Limit limits[] = {
     {"cpu-tiled", "int8", {LAYER(4, 4)}, {LAYER(4, 4), TYPE(I8)}},
+    {"cpu-short", "128 outputs", {.size = {128}, .taps = {3}}, {.size = {129}, .taps = {3}}},
     {"cpu-overlap-save", "int8", {LAYER(4, 4)}, {LAYER(4, 4), TYPE(I8)}},
     {"cpu-overlap-save",
      "2^30",
