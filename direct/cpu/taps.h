@@ -41,4 +41,7 @@ static inline int64_t sample_index(const Geometry *geometry, int along, int64_t 
 int64_t real_taps_bytes(const Geometry *geometry);
 olaconv_status prepare_real_taps(const FilterJob *job);
 
+/* True if the caller's weights are already what prepare_real_taps would write. */
+bool weights_are_real_taps(const Geometry *geometry, const FilterView *view);
+
 #endif

@@ -1,6 +1,6 @@
 /* The one-call form: a plan, a filter and a workspace that last for one execution. */
 #include "runtime/cuda/gpu.h"
-#include "src/api/plan.h"
+#include "src/api/filter.h"
 #include "src/planner/options.h"
 #include "src/problem/operands.h"
 #include "src/problem/separate.h"
@@ -29,11 +29,13 @@ static olaconv_status plan_and_execute(const olaconv_problem *problem,
                                        const olaconv_options *options, const void *input,
                                        const olaconv_weights *weights, void *output) {
     olaconv_plan *plan;
-    olaconv_filter *filter;
     TRY(olaconv_plan_create(&plan, problem, options));
-    olaconv_status status = olaconv_filter_create(&filter, plan, weights, NULL);
+    olaconv_filter borrowed, *filter = NULL;
+    olaconv_status status = filter_borrow(&borrowed, plan, weights, output)
+                                ? OLACONV_OK
+                                : olaconv_filter_create(&filter, plan, weights, NULL);
     if (status == OLACONV_OK)
-        status = execute_and_wait(plan, filter, input, output);
+        status = execute_and_wait(plan, filter ? filter : &borrowed, input, output);
     olaconv_filter_destroy(filter);
     olaconv_plan_destroy(plan);
     return status;

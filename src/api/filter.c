@@ -1,5 +1,6 @@
 #include "src/api/filter.h"
 
+#include "direct/cpu/taps.h"
 #include "runtime/cuda/gpu.h"
 #include "src/problem/operands.h"
 #include "src/problem/problem.h"
@@ -129,6 +130,27 @@ olaconv_status olaconv_filter_create(olaconv_filter **filter, const olaconv_plan
     else
         olaconv_filter_destroy(made);
     return status;
+}
+
+bool filter_borrow(olaconv_filter *filter, const olaconv_plan *plan,
+                   const olaconv_weights *their_weights, const void *output) {
+    const olaconv_problem *problem = &plan->problem;
+    const Location host = {.driver = plan->driver};
+    olaconv_weights weights;
+    if (plan->tree->solver->prepare_filter != prepare_real_taps ||
+        !weights_are_real_taps(&plan->reduction.geometry, &plan->reduction.filter) ||
+        read_weights(&weights, their_weights, problem, &host) != OLACONV_OK)
+        return false;
+    const olaconv_tensor bias = bias_tensor(problem);
+    const Span written = tensor_span(&problem->output);
+    *filter = (olaconv_filter){.problem = *problem,
+                               .reduction = plan->reduction,
+                               .ordinal = NO_DEVICE,
+                               .tree = plan->tree,
+                               .prepared = (void *)weights.values,
+                               .bias = (void *)weights.bias};
+    return !spans_overlap(weights.values, tensor_span(&problem->filter), output, written) &&
+           !spans_overlap(weights.bias, tensor_span(&bias), output, written);
 }
 
 olaconv_status olaconv_filter_update(olaconv_filter *filter, const olaconv_weights *weights,

@@ -23,6 +23,12 @@ struct olaconv_filter {
     struct CUstream_st *upload_stream;
 };
 
+/* Makes a filter out of the caller's own weights, if the plan's solver can read them as they lie
+ * and the output does not overwrite them. It owns nothing, and lasts as long as they and the plan.
+ */
+bool filter_borrow(olaconv_filter *filter, const olaconv_plan *plan, const olaconv_weights *weights,
+                   const void *output);
+
 /* Refuses a filter whose layout is not the one that the plan's solver reads. */
 olaconv_status filter_check_layout(const olaconv_filter *filter, const olaconv_plan *plan);
 

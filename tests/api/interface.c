@@ -249,3 +249,25 @@ Test(interface, the_cpu_backend_works_in_a_forked_child) {
     cr_expect(status == 0);
     trial_close(&trial);
 }
+
+/* Weights that a solver can read where they lie are not copied, unless they are in harm's way. */
+Test(interface, one_call_may_write_its_output_over_its_weights) {
+    enum { SAMPLES = 300 };
+    float ramp[SAMPLES], taps[SAMPLES];
+    for (int i = 0; i < SAMPLES; i++) {
+        ramp[i] = (float)i;
+        taps[i] = 1;
+    }
+    olaconv_problem problem = OLACONV_PROBLEM_INIT;
+    problem.operation = OLACONV_CORRELATE;
+    problem.input = olaconv_packed(OLACONV_F32, 3, (int64_t[]){1, 1, SAMPLES});
+    problem.filter = olaconv_packed(OLACONV_F32, 3, (int64_t[]){1, 1, 2});
+    ASSERT_OK(olaconv_set_mode(&problem, OLACONV_VALID));
+    olaconv_options options = OLACONV_OPTIONS_INIT;
+    options.solver = "cpu-generic";
+    olaconv_weights weights = OLACONV_WEIGHTS_INIT;
+    weights.values = taps;
+    ASSERT_OK(olaconv_convolve(&problem, &options, ramp, &weights, taps));
+    for (int i = 0; i < SAMPLES - 1; i++)
+        cr_assert_eq(taps[i], (float)(2 * i + 1));
+}
