@@ -11,10 +11,17 @@ static Driver driver;
 static const Driver *_Atomic found;
 static bool is_forked;
 
-static int is_driver(struct dl_phdr_info *library, size_t size, void *context) {
+/* How many libraries had ever been loaded, when a search last found no driver among them. */
+static _Atomic unsigned long long loads_searched;
+
+enum { KEEP_LOOKING, IS_DRIVER, IS_UNCHANGED };
+
+static int look_at(struct dl_phdr_info *library, size_t size, void *loads) {
     (void)size;
-    (void)context;
-    return strstr(library->dlpi_name, "/libcuda.so") != NULL;
+    *(unsigned long long *)loads = library->dlpi_adds;
+    if (library->dlpi_adds == loads_searched)
+        return IS_UNCHANGED;
+    return strstr(library->dlpi_name, "/libcuda.so") ? IS_DRIVER : KEEP_LOOKING;
 }
 
 static bool find_function(void *library, const char *name, void *pointer) {
@@ -55,7 +62,13 @@ static void watch_for_forks(void) {
 static bool is_loaded(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_for_forks);
-    return is_forked ? open_driver() != NULL : dl_iterate_phdr(is_driver, NULL) != 0;
+    if (is_forked)
+        return open_driver() != NULL;
+    unsigned long long loads = 0;
+    if (dl_iterate_phdr(look_at, &loads) == IS_DRIVER)
+        return true;
+    loads_searched = loads;
+    return false;
 }
 
 const Driver *driver_if_loaded(void) {

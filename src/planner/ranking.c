@@ -13,7 +13,7 @@ typedef struct Offers {
     const char *forced_variant; /* or NULL */
     bool is_forced;             /* by its name or its algorithm */
     int64_t filter_limit;
-    Ranked *best; /* best first, with room for CANDIDATES_PER_SOLVER */
+    Ranked *best; /* best first, with room for `capacity` */
     int count, capacity;
     int64_t least_workspace; /* among those over the limit; 0 if none was */
     bool filter_too_large, too_imprecise;
@@ -71,6 +71,20 @@ static void take_offer(const Request *request, const Candidate *candidate) {
     }
 }
 
+static int candidates_kept(const Request *request) {
+    return CANDIDATES_PER_SOLVER / (request->is_thorough ? 1 : 8);
+}
+
+/* For one more solver's candidates. Room for all at once would come from the system, page by page,
+ * which takes longer than a small problem's search. */
+static bool make_room(Ranking *ranking, const Request *request) {
+    const size_t count = (size_t)ranking->count + (size_t)candidates_kept(request);
+    Ranked *entries = realloc(ranking->entries, count * sizeof *entries);
+    ranking->entries = entries ? entries : ranking->entries;
+    ranking->planner.is_out_of_memory |= !entries;
+    return entries != NULL;
+}
+
 static const char *exclusion(const Solver *solver, const olaconv_options *options) {
     if (options->solver && solver_named(options->solver) != solver)
         return "options.solver names another";
@@ -116,7 +130,7 @@ static void consult(Ranking *ranking, int index, Request request, const olaconv_
                      .is_forced = options->solver || options->algorithm,
                      .filter_limit =
                          memory_limit(request.facts, options) - ranking->workspace_limit,
-                     .capacity = CANDIDATES_PER_SOLVER / (request.is_thorough ? 1 : 8),
+                     .capacity = candidates_kept(&request),
                      .best = ranking->entries + ranking->count};
     request.offer = take_offer;
     request.context = &offers;
@@ -157,24 +171,20 @@ olaconv_status rank_candidates(Ranking *ranking, const Geometry *geometry, const
     const int64_t asked = options->workspace_limit, share = memory_limit(facts, options) / 2;
     const int64_t limit = asked ? larger(asked, 0) : facts->memory_bytes / 4;
     *ranking = (Ranking){
-        .entries = malloc((size_t)olaconv_solver_count() * CANDIDATES_PER_SOLVER * sizeof(Ranked)),
         .planner = planner_begin(options),
         .workspace_limit = smaller(limit, share),
         .limiting_option = share < limit ? "device_memory_limit" : "workspace_limit",
     };
-    if (!ranking->entries)
-        return FAIL(OLACONV_ERROR_OUT_OF_MEMORY, "out of host memory for the planner");
-
     const Request request =
         planner_request(&ranking->planner, geometry, facts, options, ranking->workspace_limit);
     for (int index = 0; index < olaconv_solver_count(); index++)
-        if (solver_at(index)->backend == facts->backend)
+        if (solver_at(index)->backend == facts->backend && make_room(ranking, &request))
             consult(ranking, index, request, options);
     if (ranking->planner.is_out_of_memory)
         return FAIL(OLACONV_ERROR_OUT_OF_MEMORY, "out of host memory for the planner");
     if (ranking->count == 0)
         return fail_with_reasons(ranking, options);
-    /* A program may keep thousands of plans, and most of this room is unused. */
+    /* A program may keep thousands of plans, so the unused room goes back. */
     Ranked *fitted = realloc(ranking->entries, (size_t)ranking->count * sizeof(Ranked));
     ranking->entries = fitted ? fitted : ranking->entries;
     return OLACONV_OK;

@@ -10,7 +10,7 @@
 /* Solvers may ask for each other without end, so sub-problems nest no deeper than this. */
 enum { MAX_DEPTH = 6 };
 
-enum { BLOCK_NODES = 64 };
+enum { BLOCK_NODES = 32 };
 
 typedef struct NodeBlock {
     struct NodeBlock *next;
