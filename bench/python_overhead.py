@@ -55,11 +55,10 @@ def bare_call(call: Call, x: Any, w: Any, bias: Any = None) -> Call:
     data, values, result, scratch = map(framework.address, arrays)
     biases = 0 if bias is None else framework.address(bias)
     plan, taps = entry.plan, _olaconv.Filter(entry.plan, values, biases, 0)
+    new_values = 0 if framework.gpu is None else values
 
     def run(alive: object = arrays) -> None:
-        if framework.gpu is not None:
-            taps.update(values, biases, 0)
-        plan.execute(taps, data, result, scratch, 0)
+        plan.execute(taps, data, result, scratch, 0, new_values, biases)
 
     return run
 

@@ -51,6 +51,7 @@ test_sources = files(
   'solvers/random.c',
   'solvers/threads.c',
   'streaming/answers.c',
+  'streaming/changes.c',
   'streaming/containment.c',
   'streaming/feed.c',
   'streaming/real_time.c',

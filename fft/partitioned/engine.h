@@ -69,21 +69,35 @@ static inline HOST_DEVICE int64_t live_partitions(const Level *level, int64_t bl
     return smaller(level->count, block + 1);
 }
 
+/* output = share * newer + (1 - share) * older, for `count` elements of each line. */
+typedef struct Blend {
+    Lines newer;
+    const void *older; /* laid out as `newer` is; not read once the share is 1 */
+    Lines output;
+    int64_t lines, parts, count;
+    double share, growth; /* for the first element, and from one to the next */
+} Blend;
+
 typedef struct Convolver Convolver;
 
 typedef struct Engine {
     int64_t (*most_points)(const DeviceFacts *facts, olaconv_dtype dtype);
-    /* Fills the tables and all that comes from the filter, unless the call is cancelled. */
+    /* Fills the tables, unless the call is cancelled. */
     olaconv_status (*create)(Convolver *convolver, const DeviceFacts *facts,
-                             const Response *response, struct CUstream_st *stream,
-                             Workers *workers);
+                             struct CUstream_st *stream, Workers *workers);
     /* Optional: frees `own`, also after a create that failed. */
     void (*destroy)(Convolver *convolver);
     /* For a GPU: refuses a CUDA stream that tasks cannot run on. */
     olaconv_status (*check_stream)(struct CUstream_st *stream);
-    /* Neither allocates, locks nor synchronises. */
+
+    /* None of these allocates, locks or synchronises. The first fills in what comes from the filter
+     * alone, unless the call is cancelled. */
+    olaconv_status (*prepare)(const Convolver *convolver, const Response *response,
+                              struct CUstream_st *stream, Workers *workers);
     olaconv_status (*run)(const Convolver *convolver, const StageTask *task,
                           struct CUstream_st *stream);
+    olaconv_status (*blend)(const Convolver *convolver, const Blend *blend,
+                            struct CUstream_st *stream);
 } Engine;
 
 struct Convolver {
@@ -93,6 +107,7 @@ struct Convolver {
     void *own;        /* the engine's */
     int64_t position; /* the samples taken so far */
     bool is_behind;   /* a block of the head has ended, and the work that follows is still to do */
+    int64_t fade_start, fade_end; /* the positions between which the other bank has a part */
 };
 
 extern const Engine cpu_partitioned_engine, cuda_partitioned_engine;

@@ -80,9 +80,13 @@ static inline HOST_DEVICE double keep_taps(const Guard *guard, const Response *r
 
 /* No bin, and no partial sum of an unscaled inverse transform, exceeds a small multiple of
  * points * gain * the largest sample. A group's inputs share that range equally. A filter that is
- * not finite spoils the transforms whatever the limit is. */
+ * not finite spoils the transforms whatever the limit is.
+ *
+ * Filters that share the windows must share the limit too, so there it allows for an ample gain. */
 static inline HOST_DEVICE void set_limit(const Guard *guard, int64_t channel, double gain) {
     const Partitioning *partitioning = guard->partitioning;
+    if (partitioning->shape.changes_filter)
+        gain = 0x1p40;
     const double range = is_double(partitioning->shape.dtype) ? DBL_MAX : FLT_MAX;
     const double growth =
         8 * (double)longest_level(partitioning)->points * (double)partitioning->shape.inputs;

@@ -35,28 +35,57 @@ static int64_t reserve(Partitioning *partitioning, int64_t count, int64_t reals)
     return reserve_bytes(partitioning, count, reals * real_bytes(partitioning->shape.dtype));
 }
 
-static void lay_out(Partitioning *partitioning) {
+static void lay_out_banks(Partitioning *partitioning) {
     const StreamShape *shape = &partitioning->shape;
     const int64_t pairs = shape->groups * shape->outputs * shape->inputs;
-    const int64_t inputs = partitioning->input_lines, outputs = partitioning->output_lines;
+    const int64_t outputs = partitioning->output_lines;
     for (int index = 0; index < partitioning->levels; index++) {
         Level *level = &partitioning->level[index];
         const int64_t reals = 2 * level->points;
         level->filter_at = reserve(partitioning, saturating_product(pairs, level->count), reals);
-        level->delay_line_at =
-            reserve(partitioning, saturating_product(inputs, level->count), reals);
         level->sums_at = reserve(partitioning, level->count > 1 ? outputs : 0, reals);
         level->results_at = reserve(partitioning, index > 0 ? outputs : 0, reals);
     }
-    /* A window is read while the block after it arrives, and an outlier for `taps` samples. */
+    partitioning->taps_at = reserve(partitioning, pairs, shape->filter_parts * shape->taps);
+    partitioning->bank_bytes = partitioning->bytes;
+    reserve_bytes(partitioning, shape->changes_filter, partitioning->bank_bytes);
+
+    const int64_t blocks = shape->changes_filter ? 2 : shape->step > 1;
+    partitioning->blocks_at =
+        reserve(partitioning, outputs, blocks * partitioning->level[0].points);
+}
+
+void switch_bank(Partitioning *partitioning) {
+    const int64_t shift = partitioning->bank ? -partitioning->bank_bytes : partitioning->bank_bytes;
+    for (int index = 0; index < partitioning->levels; index++) {
+        Level *level = &partitioning->level[index];
+        level->filter_at += shift;
+        level->sums_at += shift;
+        level->results_at += shift;
+    }
+    partitioning->taps_at += shift;
+    partitioning->bank = !partitioning->bank;
+}
+
+static void lay_out(Partitioning *partitioning) {
+    const StreamShape *shape = &partitioning->shape;
+    const int64_t inputs = partitioning->input_lines;
+    lay_out_banks(partitioning);
+    for (int index = 0; index < partitioning->levels; index++) {
+        Level *level = &partitioning->level[index];
+        level->delay_line_at =
+            reserve(partitioning, saturating_product(inputs, level->count), 2 * level->points);
+    }
+    /* A window is read while the block after it arrives, and an outlier for `taps` samples. A
+     * change of filter reads one more window than a level has partitions. */
     const int64_t head = partitioning->level[0].size, longest = longest_level(partitioning)->size;
-    partitioning->history_length = larger(3 * longest, round_up(shape->taps + head, longest));
+    const int64_t reach = shape->taps + (shape->changes_filter ? 2 * longest : head);
+    partitioning->history_length = larger(3 * longest, round_up(reach, longest));
     partitioning->history_at =
         reserve(partitioning, inputs, partitioning->parts * partitioning->history_length);
     partitioning->tables_at = reserve(partitioning, 2 * longest, 2);
 
     const int64_t planes = inputs * partitioning->parts;
-    partitioning->taps_at = reserve(partitioning, pairs, shape->filter_parts * shape->taps);
     partitioning->limits_at = reserve(partitioning, shape->groups * shape->inputs, 1);
     partitioning->reaches_at = reserve_bytes(partitioning, planes, sizeof(Reach));
     partitioning->contents_at = reserve_bytes(partitioning, planes, head);

@@ -43,6 +43,8 @@ typedef struct StreamShape {
     int64_t batch, groups;
     int64_t inputs, outputs; /* in one group */
     int64_t taps, filter_parts;
+    int64_t step; /* between the outputs that are kept */
+    bool changes_filter;
 } StreamShape;
 
 /* How far the samples of an input plane reach so far, for guard.h. Each end is the time of the
@@ -70,11 +72,17 @@ typedef struct Level {
     int64_t results_at;    /* [output line][part][time % (2 * size)]; the head has none */
 } Level;
 
+/* The state starts with a *bank*: all that depends on the filter, which is its spectra, its taps,
+ * the sums and the results. A stream that changes its filter has a second bank after the first. */
 typedef struct Partitioning {
     StreamShape shape;
     int64_t parts, input_lines, output_lines;
     int levels;
     Level level[MAX_LEVELS];
+    int bank; /* the one that the offsets point into */
+    int64_t bank_bytes;
+    int64_t
+        blocks_at; /* [bank][output line][sample of the head's block], for outputs to be blended */
     int64_t history_length;
     int64_t history_at;  /* [input line][part][time % history_length] */
     int64_t tables_at;   /* two complex numbers for each tap of the longest partition */
@@ -89,6 +97,9 @@ typedef struct Partitioning {
 
 /* The cheapest levels for calls of `block` samples, with no transform beyond `most_points`. */
 Partitioning partition_filter(const StreamShape *shape, int64_t block, int64_t most_points);
+
+/* Points the offsets into the other bank. */
+void switch_bank(Partitioning *partitioning);
 
 static inline HOST_DEVICE const Level *longest_level(const Partitioning *partitioning) {
     return &partitioning->level[partitioning->levels - 1];

@@ -14,13 +14,32 @@ static int64_t stage_length(const Partitioning *partitioning, const StageTask *t
     return task->stage == STAGE_FORWARD ? partitioning->input_lines : partitioning->output_lines;
 }
 
-static olaconv_status run_task(const Convolver *convolver, const StageTask *task,
-                               struct CUstream_st *stream) {
-    return task->first < task->end ? convolver->engine->run(convolver, task, stream) : OLACONV_OK;
+/* Where the head's outputs wait to be blended. */
+static Lines block_of(const Convolver *convolver) {
+    const Partitioning *partitioning = &convolver->partitioning;
+    const int64_t lines = partitioning->output_lines, reals = partitioning->level[0].points;
+    const int64_t offset =
+        partitioning->bank * lines * reals * real_bytes(partitioning->shape.dtype);
+    return (Lines){(char *)convolver->state + partitioning->blocks_at + offset, lines, 0, reals,
+                   partitioning->parts};
 }
 
-static olaconv_status run_whole_stage(const Convolver *convolver, StageTask task,
-                                      struct CUstream_st *stream) {
+/* Two filters share the forward stage, and during a fade each needs the others. */
+static olaconv_status run_task(const Convolver *convolver, const StageTask *task,
+                               struct CUstream_st *stream) {
+    if (task->first >= task->end)
+        return OLACONV_OK;
+    TRY(convolver->engine->run(convolver, task, stream));
+    if (task->stage == STAGE_FORWARD || !is_fading(convolver))
+        return OLACONV_OK;
+    const Convolver older = on_other_bank(convolver);
+    StageTask again = *task;
+    again.samples = block_of(&older);
+    return convolver->engine->run(&older, &again, stream);
+}
+
+olaconv_status run_whole_stage(const Convolver *convolver, StageTask task,
+                               struct CUstream_st *stream) {
     task.end = stage_length(&convolver->partitioning, &task);
     return run_task(convolver, &task, stream);
 }
@@ -76,11 +95,44 @@ olaconv_status convolver_catch_up(Convolver *convolver, struct CUstream_st *stre
     return OLACONV_OK;
 }
 
+/* The head's inverse stage, for the new samples of its task. */
+static olaconv_status write_outputs(const Convolver *convolver, StageTask task, Lines output,
+                                    struct CUstream_st *stream) {
+    const Partitioning *partitioning = &convolver->partitioning;
+    const olaconv_dtype dtype = partitioning->shape.dtype;
+    const int64_t step = partitioning->shape.step;
+    const int64_t count = convolver_outputs(convolver, task.to - task.from);
+    const bool blends = step > 1 || is_fading(convolver);
+    if (count == 0)
+        return OLACONV_OK;
+    task.stage = STAGE_INVERSE;
+    task.samples = blends ? block_of(convolver) : output;
+    TRY(run_whole_stage(convolver, task, stream));
+    if (!blends)
+        return OLACONV_OK;
+
+    const int64_t skipped = round_up(convolver->position, step) - convolver->position;
+    Blend blend = {.newer = lines_from(task.samples, skipped, dtype),
+                   .output = output,
+                   .lines = partitioning->output_lines,
+                   .parts = partitioning->parts,
+                   .count = count,
+                   .share = 1};
+    blend.newer.stride *= step;
+    if (is_fading(convolver)) {
+        const Convolver older = on_other_bank(convolver);
+        blend.older = lines_from(block_of(&older), skipped, dtype).data;
+        blend.share = fade_share(convolver, convolver->position + skipped);
+        blend.growth = fade_share(convolver, convolver->fade_start + step - 1);
+    }
+    return convolver->engine->blend(convolver, &blend, stream);
+}
+
 olaconv_status convolver_advance(Convolver *convolver, Lines input, Lines output, int64_t count,
                                  struct CUstream_st *stream) {
     const olaconv_dtype dtype = convolver->partitioning.shape.dtype;
     const int64_t size = convolver->partitioning.level[0].size;
-    for (int64_t done = 0; done < count;) {
+    for (int64_t done = 0, written = 0; done < count;) {
         TRY(convolver_catch_up(convolver, stream));
         StageTask task = {.block = convolver->position / size, .from = convolver->position % size};
         task.to = smaller(size, task.from + count - done);
@@ -88,11 +140,10 @@ olaconv_status convolver_advance(Convolver *convolver, Lines input, Lines output
         task.stage = STAGE_FORWARD;
         task.samples = lines_from(input, done, dtype);
         TRY(run_whole_stage(convolver, task, stream));
-        task.stage = STAGE_INVERSE;
-        task.samples = lines_from(output, done, dtype);
-        TRY(run_whole_stage(convolver, task, stream));
+        TRY(write_outputs(convolver, task, lines_from(output, written, dtype), stream));
 
         done += task.to - task.from;
+        written += convolver_outputs(convolver, task.to - task.from);
         convolver->position += task.to - task.from;
         convolver->is_behind = task.to == size;
     }

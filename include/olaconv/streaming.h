@@ -1,7 +1,8 @@
 /* Convolves signals that arrive a piece at a time. docs/streaming.md is the manual.
  *
  * Each call returns as many samples as it is given, with no delay. Joined, and followed by those of
- * olaconv_streaming_flush, they are the OLACONV_FULL result for all the input joined.
+ * olaconv_streaming_flush, they are the OLACONV_FULL result for all the input joined. With a step,
+ * the calls return only samples 0, step, 2 * step and so on of that result.
  *
  * Whatever the options, a NaN or an infinity in the input reaches exactly the outputs that the
  * definition gives, and an output is exactly zero if all the samples under the filter are.
@@ -33,6 +34,8 @@ typedef struct olaconv_streaming_problem {
     int32_t dtype;     /* of the samples; 0 for the filter's, which may be real if they are not */
     int32_t conjugate; /* 1 conjugates the filter */
     int64_t memory;    /* olaconv_memory: where the filter, the input and the output all are */
+    int64_t step;      /* 0 means 1 */
+    int64_t changes_filter; /* 1 keeps room for olaconv_streaming_update */
 } olaconv_streaming_problem;
 #define OLACONV_STREAMING_PROBLEM_INIT OLACONV_SIZED(olaconv_streaming_problem)
 
@@ -50,9 +53,14 @@ OLACONV_API olaconv_status olaconv_streaming_create(olaconv_streaming **streamin
 /* Accepts NULL. Work on the caller's CUDA streams must have finished. */
 OLACONV_API void olaconv_streaming_destroy(olaconv_streaming *streaming);
 
-/* Takes the next input_tensor->shape[2] samples, which may be any number, and writes as many. The
- * strides may change from call to call. The output may be the input itself, with the same shape and
- * strides; otherwise they must be apart.
+/* The outputs that the next `count` samples give: count / step, rounded one way or the other. It is
+ * 0 for a NULL stream, or a count that no tensor could have. */
+OLACONV_API int64_t olaconv_streaming_output_length(const olaconv_streaming *streaming,
+                                                    int64_t count);
+
+/* Takes the next input_tensor->shape[2] samples, which may be any number, and writes their outputs,
+ * whose number output_tensor->shape[2] must be. The strides may change from call to call. The
+ * output may be the input itself, with the same channels and strides; otherwise they must be apart.
  *
  * With host memory it returns when the output is complete. With device memory it only enqueues work
  * on `stream`, which must follow the last call's work and must not be capturing a graph. */
@@ -62,23 +70,35 @@ OLACONV_API olaconv_status olaconv_streaming_process(olaconv_streaming *streamin
                                                      const olaconv_tensor *output_tensor,
                                                      void *output, struct CUstream_st *stream);
 
-/* Writes the next of the taps - 1 samples that follow the input's end, up to
+/* Changes to other values of problem.filter, without allocating. Their outputs are those of a
+ * stream that had them from the start. Over the next `fade` samples of input, the output moves to
+ * those in equal steps: sample n, from 0, has (n + 1) / (fade + 1) of them. A fade that is under
+ * way stops, and this one starts from the mixture that it had reached.
+ *
+ * It transforms the filter, on the caller's thread or as olaconv_streaming_process would enqueue
+ * work, and keeps no pointer. */
+OLACONV_API olaconv_status olaconv_streaming_update(olaconv_streaming *streaming,
+                                                    const olaconv_weights *weights, int64_t fade,
+                                                    struct CUstream_st *stream);
+
+/* Writes the next outputs of the taps - 1 samples that follow the input's end, up to
  * output_tensor->shape[2] of them, and sets *written, unless that is NULL, to their number. Once
- * none is left the stream is reset. Input that comes before then follows as many zeros as were
- * flushed. */
+ * none is left the stream is reset. Input that comes before then follows `step` zeros for each
+ * output that was flushed. */
 OLACONV_API olaconv_status olaconv_streaming_flush(olaconv_streaming *streaming,
                                                    const olaconv_tensor *output_tensor,
                                                    void *output, int64_t *written,
                                                    struct CUstream_st *stream);
 
-/* Forgets all input, in constant time: what follows has the same bits as from a new stream. */
+/* Forgets all input and ends any fade, in constant time: what follows has the same bits as from a
+ * new stream with the latest filter. */
 OLACONV_API olaconv_status olaconv_streaming_reset(olaconv_streaming *streaming);
 
 typedef struct olaconv_streaming_info {
     uint64_t struct_size;
     int32_t backend;            /* olaconv_backend: _CPU or _CUDA */
     int32_t device;             /* OLACONV_DEVICE(ordinal), or 0 on the CPU */
-    int64_t pending;            /* the samples that a flush has yet to give */
+    int64_t pending;            /* the outputs that a flush has yet to give */
     int64_t shortest_partition; /* in taps; calls of this many samples waste no work */
     int64_t longest_partition;  /* rounding errors outlast the filter by less than twice this */
     uint64_t memory_size; /* bytes of spectra, taps and history, in the memory of the backend */

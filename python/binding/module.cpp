@@ -87,12 +87,34 @@ struct Filter : Owner<olaconv_filter, olaconv_filter_destroy> {
     }
 };
 
+/* With `values`, it updates the filter first. */
 void execute(const Plan &plan, const Filter &filter, Address input, Address output,
-             Address workspace, Address stream) {
+             Address workspace, Address their_stream, Address values, Address bias) {
+    const olaconv_weights weights = to_weights(values, bias);
+    CUstream_st *stream = at<CUstream_st>(their_stream);
     call_without_gil([&] {
-        return olaconv_execute(plan.handle, filter.handle, at(input), at(output), at(workspace),
-                               olaconv_plan_workspace_size(plan.handle), at<CUstream_st>(stream));
+        const olaconv_status updated =
+            values ? olaconv_filter_update(filter.handle, &weights, stream) : OLACONV_OK;
+        return updated != OLACONV_OK
+                   ? updated
+                   : olaconv_execute(plan.handle, filter.handle, at(input), at(output),
+                                     at(workspace), olaconv_plan_workspace_size(plan.handle),
+                                     stream);
     });
+}
+
+void convolve(nb::handle their_problem, nb::handle their_options, Address input, Address values,
+              Address bias, Address output) {
+    const olaconv_problem problem = to_problem(their_problem);
+    const olaconv_options options = to_options(their_options);
+    const olaconv_weights weights = to_weights(values, bias);
+    call_without_gil(
+        [&] { return olaconv_convolve(&problem, &options, at(input), &weights, at(output)); });
+}
+
+nb::bytes bytes_of(nb::handle their_problem) {
+    const olaconv_problem problem = to_problem(their_problem);
+    return nb::bytes(&problem, sizeof problem);
 }
 
 struct Streaming : Owner<olaconv_streaming, olaconv_streaming_destroy> {
@@ -120,6 +142,17 @@ struct Streaming : Owner<olaconv_streaming, olaconv_streaming_destroy> {
             return olaconv_streaming_process(handle, &from, at(input), &to, at(output),
                                              at<CUstream_st>(stream));
         });
+    }
+
+    void update(Address values, int64_t fade, Address stream) {
+        const olaconv_weights weights = to_weights(values, 0);
+        call_without_gil([&] {
+            return olaconv_streaming_update(handle, &weights, fade, at<CUstream_st>(stream));
+        });
+    }
+
+    int64_t output_length(int64_t count) const {
+        return olaconv_streaming_output_length(handle, count);
     }
 
     void flush(nb::handle output_tensor, Address output, Address stream) {
@@ -217,6 +250,8 @@ NB_MODULE(_olaconv, module) {
     nb::class_<Streaming>(module, "Streaming")
         .def(nb::init<nb::handle, nb::handle, Address, Address>())
         .def("process", &Streaming::process)
+        .def("update", &Streaming::update)
+        .def("output_length", &Streaming::output_length)
         .def("flush", &Streaming::flush)
         .def("reset", [](Streaming &live) { check(olaconv_streaming_reset(live.handle)); })
         .def_prop_ro("backend", [](const Streaming &live) { return backend_name(live.backend); })
@@ -237,6 +272,8 @@ NB_MODULE(_olaconv, module) {
     });
     module.def("check_options", [](nb::handle options) { to_options(options); });
     module.def("output_geometry", output_geometry, nb::arg("problem"), nb::arg("mode").none());
+    module.def("convolve", convolve);
+    module.def("bytes_of", bytes_of);
     module.def("separate", separate);
     module.def("address_of", address_of);
     module.def("fingerprint", [](Address start, size_t size, uint64_t seed) {

@@ -163,6 +163,8 @@ olaconv_streaming_problem to_streaming_problem(nb::handle problem) {
     result.batch = integer_in(problem, "batch");
     result.groups = integer_in(problem, "groups");
     result.conjugate = nb::cast<bool>(problem.attr("conjugate"));
+    result.step = integer_in(problem, "step");
+    result.changes_filter = nb::cast<bool>(problem.attr("changes_filter"));
     return result;
 }
 

@@ -245,3 +245,16 @@ def test_a_forked_child_works() -> None:
     assert child.exitcode == 0
     blur()
     assert cache_info().hits == 1
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+def test_weights_as_large_as_the_input_are_not_kept(dtype: str, preparations: list[Any]) -> None:
+    x, w = np.random.default_rng(0).integers(-9, 9, (2, 6000, 16)).astype(dtype)
+    with olaconv.options(backend="cpu"):
+        for _ in range(2):
+            assert signal.correlate(x.ravel(), w.ravel(), "valid") == (x * w).sum()
+            assert signal.convolve(x, w, "valid") == (x * w[::-1, ::-1]).sum()
+            pairs = signal.fftconvolve(x, w, axes=1)
+            assert_matches(pairs, scipy.signal.fftconvolve(x, w, axes=1))
+            w += 1
+    assert not preparations and cache_info().bytes < w.nbytes

@@ -110,3 +110,45 @@ def test_mistakes_are_named() -> None:
         Streaming(np.ones((2, 2)), operation="convolve")
     with pytest.raises(NotImplementedError, match="int16"):
         Streaming([1, 2], operation="convolve", dtype="int16")
+
+
+@on_every_kind
+@pytest.mark.parametrize("stride", [2, 7, 200])
+def test_a_stride_decimates(kind: Kind, stride: int) -> None:
+    random = np.random.default_rng(0)
+    x, w = random_array(random, 900, "complex64"), random_array(random, 300, "float32")
+    stream = Streaming(kind.array(w), operation="convolve", block=64, stride=stride)
+    for _ in range(2):
+        assert_matches(feed(kind, stream, x), scipy.signal.upfirdn(w, x, 1, stride))
+    block = kind.array(x)
+    start = block[: stream.output_length(900)]
+    assert stream.process(block, out=start) is start
+    assert_matches(kind.to_numpy(start), scipy.signal.upfirdn(w, x, 1, stride)[: len(start)])
+
+
+@on_every_kind
+@pytest.mark.parametrize("fade", [0, 500])
+def test_an_update_fades_to_the_new_filters_whole_result(kind: Kind, fade: int) -> None:
+    random = np.random.default_rng(0)
+    x, (old, new) = random_array(random, 6000, "float32"), random.standard_normal((2, 2000))
+    stream = Streaming(kind.array(old), operation="convolve", block=64, changes_filter=True)
+    before = kind.to_numpy(stream.process(kind.array(x[:3333])))
+    stream.update(kind.array(new), fade)
+    y = np.concatenate([before, feed(kind, stream, x[3333:])])
+    share = ((np.arange(len(y)) - 3332) / (fade + 1)).clip(0, 1)
+    expected = (1 - share) * np.convolve(x, old) + share * np.convolve(x, new)
+    assert_matches(y, expected.astype("float32"))
+    assert_matches(feed(kind, stream, x.astype("float64")), np.convolve(x, new))
+
+
+def test_bad_updates_name_their_cause() -> None:
+    with pytest.raises(ValueError, match="changes_filter=True"):
+        Streaming(np.ones(3), operation="convolve").update(np.ones(3))
+    stream = Streaming(np.ones(3), operation="convolve", changes_filter=True)
+    with pytest.raises(ValueError, match=r"must have \(3,\)"):
+        stream.update(np.ones(4))
+    with pytest.raises(ValueError, match="fade"):
+        stream.update(np.ones(3), -1)
+    with pytest.raises(TypeError, match="real ones"):
+        stream.update(np.ones(3, complex))
+    assert stream.process(np.ones(3)).round().tolist() == [1, 2, 3]

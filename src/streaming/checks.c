@@ -76,6 +76,11 @@ olaconv_status read_streaming_problem(olaconv_streaming_problem *pinned,
     TRY(read_count(&pinned->block, "block", DEFAULT_BLOCK));
     TRY(read_count(&pinned->batch, "batch", 1));
     TRY(read_count(&pinned->groups, "groups", 1));
+    TRY(read_count(&pinned->step, "step", 1));
+    if (pinned->changes_filter != 0 && pinned->changes_filter != 1)
+        return FAIL(OLACONV_ERROR_INVALID,
+                    "problem.changes_filter is %" PRId64 "; it must be 0 or 1",
+                    pinned->changes_filter);
     TRY(read_dtype(pinned));
     const int64_t channels = larger(saturating_product(pinned->groups, pinned->filter.shape[1]),
                                     pinned->filter.shape[0]);
@@ -137,10 +142,11 @@ olaconv_status check_streaming_output(const olaconv_streaming_problem *problem,
     return check_data(output, output_tensor, "output", location);
 }
 
-static bool has_same_layout(const olaconv_tensor *first, const olaconv_tensor *second) {
-    for (int axis = 0; axis < first->rank; axis++)
-        if (first->shape[axis] != second->shape[axis] ||
-            (first->shape[axis] > 1 && first->stride[axis] != second->stride[axis]))
+/* The output may have fewer samples. */
+static bool has_same_layout(const olaconv_tensor *input, const olaconv_tensor *output) {
+    for (int axis = 0; axis < input->rank; axis++)
+        if ((axis < 2 && input->shape[axis] != output->shape[axis]) ||
+            (output->shape[axis] > 1 && input->stride[axis] != output->stride[axis]))
             return false;
     return true;
 }
@@ -151,16 +157,11 @@ olaconv_status check_streaming_input(const olaconv_streaming_problem *problem,
                                      const void *output) {
     TRY(check_samples(problem, input_tensor, "input_tensor",
                       problem->groups * problem->filter.shape[1]));
-    if (output_tensor->shape[2] != input_tensor->shape[2])
-        return FAIL(OLACONV_ERROR_INVALID,
-                    "output_tensor.shape[2] is %" PRId64
-                    "; it must equal input_tensor.shape[2], %" PRId64,
-                    output_tensor->shape[2], input_tensor->shape[2]);
     TRY(check_data(input, input_tensor, "input", location));
     if (spans_overlap(input, tensor_span(input_tensor), output, tensor_span(output_tensor)) &&
         !(input == output && has_same_layout(input_tensor, output_tensor)))
         return FAIL(OLACONV_ERROR_INVALID,
                     "output overlaps input; their address ranges must be apart, unless they have "
-                    "the same pointer, shape and strides");
+                    "the same pointer, channels and strides");
     return OLACONV_OK;
 }

@@ -30,7 +30,9 @@ static Partitioning partition_on(const Device *device, const olaconv_streaming_p
                                .inputs = problem->filter.shape[1],
                                .outputs = problem->filter.shape[0] / problem->groups,
                                .taps = problem->filter.shape[2],
-                               .filter_parts = is_complex(problem->filter.dtype) ? 2 : 1};
+                               .filter_parts = is_complex(problem->filter.dtype) ? 2 : 1,
+                               .step = problem->step,
+                               .changes_filter = problem->changes_filter};
     return partition_filter(&shape, problem->block,
                             engine_of(device)->most_points(&device->facts, shape.dtype));
 }
@@ -65,21 +67,17 @@ static olaconv_status choose_device(Device *device, const olaconv_streaming_prob
     return device_start(device);
 }
 
-/* A stream convolves, so a filter to correlate with is read from its end. */
 static olaconv_status prepare(olaconv_streaming *streaming, const Device *device,
                               const olaconv_tensor *tensor, const void *filter,
                               struct CUstream_st *stream) {
-    Response response = {.lines = lines_of(tensor, filter),
-                         .conjugate = streaming->problem.conjugate && is_complex(tensor->dtype)};
-    if (streaming->problem.operation == OLACONV_CORRELATE) {
-        response.lines = lines_from(response.lines, tensor->shape[2] - 1, tensor->dtype);
-        response.lines.stride = -response.lines.stride;
-    }
+    const Response response = response_of(&streaming->problem, tensor, filter);
     Convolver *convolver = &streaming->convolver;
     Workers workers = workers_begin(streaming->work);
     (void)workers_narrow_range(&workers, 0, 0);
-    TRY(workers_end(&workers, convolver->engine->create(convolver, &device->facts, &response,
-                                                        stream, &workers)));
+    olaconv_status status = convolver->engine->create(convolver, &device->facts, stream, &workers);
+    if (status == OLACONV_OK)
+        status = convolver->engine->prepare(convolver, &response, stream, &workers);
+    TRY(workers_end(&workers, status));
     return device->ordinal == NO_DEVICE ? OLACONV_OK : gpu_wait(stream);
 }
 
@@ -87,15 +85,15 @@ static olaconv_status prepare_from_host(olaconv_streaming *streaming, const Devi
                                         const void *filter) {
     TRY(transfer_create(&streaming->transfer, device->ordinal, &streaming->convolver.partitioning));
     struct CUstream_st *stream = streaming->transfer.stream;
-    Staging copy;
-    olaconv_status status =
-        staging_create(&copy, device->ordinal, &streaming->problem.filter, "a copy of the filter");
-    if (status == OLACONV_OK)
-        status = staging_upload(&copy, filter, stream);
-    if (status == OLACONV_OK)
-        status = prepare(streaming, device, &copy.device, staging_data(&copy), stream);
-    staging_destroy(&copy, device->ordinal);
-    return status;
+    Staging *copy = &streaming->staged_filter;
+    TRY(staging_create(copy, device->ordinal, &streaming->problem.filter, "a copy of the filter"));
+    TRY(staging_upload(copy, filter, stream));
+    TRY(prepare(streaming, device, &copy->device, staging_data(copy), stream));
+    if (!streaming->problem.changes_filter) {
+        staging_destroy(copy, device->ordinal);
+        *copy = (Staging){0};
+    }
+    return OLACONV_OK;
 }
 
 static olaconv_status set_up(olaconv_streaming *streaming, const Device *device, const void *filter,
@@ -173,6 +171,7 @@ void olaconv_streaming_destroy(olaconv_streaming *streaming) {
     GpuScope scope;
     (void)device_enter(ordinal, &scope); /* if the device is lost, host memory is still freed */
     transfer_destroy(&streaming->transfer, ordinal);
+    staging_destroy(&streaming->staged_filter, ordinal);
     Convolver *convolver = &streaming->convolver;
     if (convolver->own)
         convolver->engine->destroy(convolver);

@@ -1,1 +1,1 @@
-common_sources += files('checks.c', 'create.c', 'process.c', 'transfer.c')
+common_sources += files('checks.c', 'create.c', 'process.c', 'transfer.c', 'update.c')

@@ -2,8 +2,11 @@
 #include "runtime/device.h"
 #include "runtime/error.h"
 #include "src/problem/operands.h"
+#include "src/problem/tensor.h"
 #include "src/streaming/checks.h"
 #include "src/streaming/streaming.h"
+
+#include <inttypes.h>
 
 /* In pieces that end where a block of the shortest partition does, as convolver_advance would cut
  * them, so that the bits are the same. */
@@ -12,49 +15,61 @@ static olaconv_status advance_directly(Convolver *convolver, Lines input, Lines 
                                        Workers *workers) {
     const olaconv_dtype dtype = convolver->partitioning.shape.dtype;
     const int64_t block = convolver->partitioning.level[0].size;
-    for (int64_t done = 0; done < count;) {
+    for (int64_t done = 0, written = 0; done < count;) {
         if (!workers_poll(workers, (double)done / (double)count))
             return OLACONV_ERROR_CANCELLED;
         const int64_t piece = smaller(block - convolver->position % block, count - done);
+        const int64_t outputs = convolver_outputs(convolver, piece);
         TRY(convolver_advance(convolver, lines_from(input, done, dtype),
-                              lines_from(output, done, dtype), piece, stream));
+                              lines_from(output, written, dtype), piece, stream));
         done += piece;
+        written += outputs;
     }
     return convolver_catch_up(convolver, stream);
 }
 
-/* Takes checked tensors, on the stream's device. A NULL input is zeros. */
+/* Takes checked tensors, on the stream's device. A NULL input is `count` zeros. */
 static olaconv_status run_here(olaconv_streaming *streaming, const olaconv_tensor *input_tensor,
                                const void *input, const olaconv_tensor *output_tensor, void *output,
-                               struct CUstream_st *stream) {
-    if (streaming->failure != OLACONV_OK)
-        return FAIL(streaming->failure, "an earlier call stopped and left the stream's history "
-                                        "incomplete; call olaconv_streaming_reset");
+                               int64_t count, struct CUstream_st *stream) {
+    TRY(check_can_run(streaming, stream));
     Convolver *convolver = &streaming->convolver;
     const bool is_on_device = streaming->problem.memory == OLACONV_MEMORY_DEVICE;
-    if (is_on_device)
-        TRY(convolver->engine->check_stream(stream));
     Workers workers = workers_begin(is_on_device ? (WorkSettings){0} : streaming->work);
     const olaconv_status status =
         streaming->transfer.stream
             ? transfer_advance(&streaming->transfer, convolver, input_tensor, input, output_tensor,
-                               output, &workers)
+                               output, count, &workers)
             : advance_directly(convolver, input ? lines_of(input_tensor, input) : (Lines){0},
-                               lines_of(output_tensor, output), output_tensor->shape[2], stream,
-                               &workers);
+                               lines_of(output_tensor, output), count, stream, &workers);
     streaming->failure = workers_end(&workers, status);
     return streaming->failure;
 }
 
-/* On the CPU, pointers are taken on trust, since the driver has locks. */
-static Location location_of(const olaconv_streaming *streaming) {
-    const int ordinal = streaming->ordinal;
-    return (Location){(olaconv_memory)streaming->problem.memory, ordinal,
-                      ordinal == NO_DEVICE ? NULL : driver_if_loaded(), NULL};
+int64_t olaconv_streaming_output_length(const olaconv_streaming *streaming, int64_t count) {
+    return streaming && count >= 0 && count <= MAX_SIZE
+               ? convolver_outputs(&streaming->convolver, count)
+               : 0;
 }
 
-static olaconv_status check_handle(const olaconv_streaming *streaming) {
-    return streaming ? OLACONV_OK : FAIL(OLACONV_ERROR_INVALID, "streaming is NULL");
+static olaconv_status process_here(olaconv_streaming *streaming, const olaconv_tensor *input_tensor,
+                                   const void *input, const olaconv_tensor *output_tensor,
+                                   void *output, struct CUstream_st *stream) {
+    const olaconv_streaming_problem *problem = &streaming->problem;
+    const Location location = streaming_location(streaming);
+    TRY(check_streaming_output(problem, &location, output_tensor, output));
+    TRY(check_streaming_input(problem, &location, input_tensor, input, output_tensor, output));
+    const int64_t count = input_tensor->shape[2];
+    const int64_t outputs = convolver_outputs(&streaming->convolver, count);
+    if (output_tensor->shape[2] != outputs)
+        return FAIL(OLACONV_ERROR_INVALID,
+                    "output_tensor.shape[2] is %" PRId64 ", but the next %" PRId64
+                    " samples give %" PRId64,
+                    output_tensor->shape[2], count, outputs);
+    TRY(run_here(streaming, input_tensor, input, output_tensor, output, count, stream));
+    if (count > 0)
+        streaming->pending = problem->filter.shape[2] - 1;
+    return OLACONV_OK;
 }
 
 olaconv_status olaconv_streaming_process(olaconv_streaming *streaming,
@@ -62,34 +77,27 @@ olaconv_status olaconv_streaming_process(olaconv_streaming *streaming,
                                          const olaconv_tensor *output_tensor, void *output,
                                          struct CUstream_st *stream) {
     TRY(check_handle(streaming));
-    const olaconv_streaming_problem *problem = &streaming->problem;
-    const Location location = location_of(streaming);
     GpuScope scope;
     TRY(device_enter(streaming->ordinal, &scope));
-    olaconv_status status = check_streaming_output(problem, &location, output_tensor, output);
-    if (status == OLACONV_OK)
-        status =
-            check_streaming_input(problem, &location, input_tensor, input, output_tensor, output);
-    if (status == OLACONV_OK)
-        status = run_here(streaming, input_tensor, input, output_tensor, output, stream);
+    const olaconv_status status =
+        process_here(streaming, input_tensor, input, output_tensor, output, stream);
     device_leave(&scope);
-
-    if (status == OLACONV_OK && input_tensor->shape[2] > 0)
-        streaming->pending = problem->filter.shape[2] - 1;
     return status;
 }
 
 static olaconv_status flush_here(olaconv_streaming *streaming, const olaconv_tensor *output_tensor,
                                  void *output, int64_t *written, struct CUstream_st *stream) {
-    const Location location = location_of(streaming);
+    const Location location = streaming_location(streaming);
     TRY(check_streaming_output(&streaming->problem, &location, output_tensor, output));
+    const int64_t left = convolver_outputs(&streaming->convolver, streaming->pending);
     olaconv_tensor filled = *output_tensor;
-    filled.shape[2] = smaller(filled.shape[2], streaming->pending);
-    TRY(run_here(streaming, NULL, NULL, &filled, output, stream));
+    filled.shape[2] = smaller(filled.shape[2], left);
+    const int64_t zeros = smaller(filled.shape[2] * streaming->problem.step, streaming->pending);
+    TRY(run_here(streaming, NULL, NULL, &filled, output, zeros, stream));
     if (written)
         *written = filled.shape[2];
-    streaming->pending -= filled.shape[2];
-    return streaming->pending > 0 ? OLACONV_OK : olaconv_streaming_reset(streaming);
+    streaming->pending -= zeros;
+    return filled.shape[2] < left ? OLACONV_OK : olaconv_streaming_reset(streaming);
 }
 
 olaconv_status olaconv_streaming_flush(olaconv_streaming *streaming,
@@ -123,7 +131,7 @@ olaconv_status olaconv_streaming_query(const olaconv_streaming *streaming,
     const olaconv_streaming_info pinned = {
         .backend = is_on_cpu ? OLACONV_BACKEND_CPU : OLACONV_BACKEND_CUDA,
         .device = is_on_cpu ? 0 : OLACONV_DEVICE(streaming->ordinal),
-        .pending = streaming->pending,
+        .pending = convolver_outputs(&streaming->convolver, streaming->pending),
         .shortest_partition = partitioning->level[0].size,
         .longest_partition = longest_level(partitioning)->size,
         .memory_size = (uint64_t)partitioning->bytes,

@@ -54,11 +54,11 @@ static PackedSamples packed_samples(View whole, int64_t first, int64_t count,
 
 olaconv_status transfer_advance(const Transfer *transfer, Convolver *convolver,
                                 const olaconv_tensor *input_tensor, const void *input,
-                                const olaconv_tensor *output_tensor, void *output,
+                                const olaconv_tensor *output_tensor, void *output, int64_t total,
                                 Workers *workers) {
     struct CUstream_st *stream = transfer->stream;
-    const int64_t total = output_tensor->shape[2], most = convolver->partitioning.level[0].size;
-    for (int64_t first = 0; first < total; first += most) {
+    const int64_t most = convolver->partitioning.level[0].size;
+    for (int64_t first = 0, written = 0; first < total; first += most) {
         if (!workers_poll(workers, (double)first / (double)total))
             return OLACONV_ERROR_CANCELLED;
         const int64_t count = smaller(most, total - first);
@@ -69,14 +69,20 @@ olaconv_status transfer_advance(const Transfer *transfer, Convolver *convolver,
             move_on_host(move_between(in.pinned, in.caller), NULL);
             TRY(gpu_copy(transfer->input.device, transfer->input.pinned, in.bytes, stream));
         }
-        const PackedSamples out =
-            packed_samples((View){*output_tensor, output}, first, count, &transfer->output);
+        const int64_t outputs = convolver_outputs(convolver, count);
+        PackedSamples out = {0};
+        if (outputs > 0)
+            out =
+                packed_samples((View){*output_tensor, output}, written, outputs, &transfer->output);
         TRY(convolver_advance(convolver, in.on_device, out.on_device, count, stream));
-        TRY(gpu_copy(transfer->output.pinned, transfer->output.device, out.bytes, stream));
+        if (outputs > 0)
+            TRY(gpu_copy(transfer->output.pinned, transfer->output.device, out.bytes, stream));
         TRY(gpu_event_record(transfer->delivered, stream));
         TRY(convolver_catch_up(convolver, stream));
         TRY(gpu_event_wait(transfer->delivered));
-        move_on_host(move_between(out.caller, out.pinned), NULL);
+        if (outputs > 0)
+            move_on_host(move_between(out.caller, out.pinned), NULL);
+        written += outputs;
     }
     return OLACONV_OK;
 }

@@ -21,11 +21,11 @@ typedef struct Transfer {
 olaconv_status transfer_create(Transfer *transfer, int ordinal, const Partitioning *partitioning);
 void transfer_destroy(Transfer *transfer, int ordinal);
 
-/* Returns when the output is complete; the GPU goes on with the work for later blocks. A NULL input
- * is zeros. */
+/* Returns when the output is complete; the GPU goes on with the work for later blocks. It takes
+ * `total` samples, which are zeros if the input is NULL. */
 olaconv_status transfer_advance(const Transfer *transfer, Convolver *convolver,
                                 const olaconv_tensor *input_tensor, const void *input,
-                                const olaconv_tensor *output_tensor, void *output,
+                                const olaconv_tensor *output_tensor, void *output, int64_t total,
                                 Workers *workers);
 
 #endif

@@ -15,6 +15,7 @@ static int failures_in_use(Feed *feed) {
         const Piece output = piece_of(&feed->output, done, COUNT);
         failures += olaconv_streaming_process(feed->streaming, &input.tensor, input.data,
                                               &output.tensor, output.data, NULL);
+        failures += olaconv_streaming_update(feed->streaming, &feed->weights, done / 2, NULL);
     }
     const Piece tail = piece_of(&feed->output, stereo.length, COUNT);
     failures += olaconv_streaming_flush(feed->streaming, &tail.tensor, tail.data, NULL, NULL);
@@ -26,6 +27,7 @@ static int failures_in_use(Feed *feed) {
 Test(cpu_real_time, a_stream_allocates_nothing_locks_nothing_and_leaves_cuda_alone) {
     watch.gpu_look_ups = 0;
     Feed feed = feed_open((Route){0}, stereo);
+    feed.problem.changes_filter = 1;
     feed_start(&feed);
     cr_assert_gt(watch.host_calls, 0, "the linker wrapped nothing");
     const int failures = failures_in_use(&feed), counted = watch.host_calls + watch.threads;
@@ -42,6 +44,7 @@ Test(cuda_real_time, a_stream_allocates_nothing_and_waits_only_for_host_memory) 
     need_backend(OLACONV_BACKEND_CUDA);
     for (int memory = OLACONV_MEMORY_HOST; memory <= OLACONV_MEMORY_DEVICE; memory++) {
         Feed feed = feed_open((Route){.backend = OLACONV_BACKEND_CUDA, .memory = memory}, stereo);
+        feed.problem.changes_filter = 1;
         watch.gpu_allocations = 0;
         feed_start(&feed);
         cr_assert_gt(watch.gpu_allocations, 0, "the linker wrapped nothing");

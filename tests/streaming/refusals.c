@@ -29,6 +29,8 @@ Test(cpu_streaming, bad_problems) {
     CREATE_REFUSED(problem.dtype = OLACONV_C128, UNSUPPORTED, "must be the same, or c64");
     CREATE_REFUSED(problem.dtype = -3, INVALID, "problem.dtype is -3");
     CREATE_REFUSED(problem.block = -1, INVALID, "problem.block is -1");
+    CREATE_REFUSED(problem.step = -1, INVALID, "problem.step is -1");
+    CREATE_REFUSED(problem.changes_filter = 2, INVALID, "problem.changes_filter is 2");
     CREATE_REFUSED(problem.batch = INT64_MAX, INVALID, "problem.batch is 9223372036854775807");
     CREATE_REFUSED(problem.batch = MAX_SIZE, INVALID, "overflow");
     CREATE_REFUSED(problem.batch = MAX_SIZE / 2, OUT_OF_MEMORY, "needs more than");

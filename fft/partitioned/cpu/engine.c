@@ -1,4 +1,5 @@
 /* Runs a live stream's tasks on the caller's thread. */
+#include "fft/partitioned/blend.h"
 #include "fft/partitioned/cpu/stages.h"
 #include "fft/partitioned/guard.h"
 #include "runtime/error.h"
@@ -84,8 +85,7 @@ static void prepare_guard(const Convolver *convolver, const Response *response, 
 }
 
 static olaconv_status create(Convolver *convolver, const DeviceFacts *facts,
-                             const Response *response, struct CUstream_st *stream,
-                             Workers *workers) {
+                             struct CUstream_st *stream, Workers *workers) {
     (void)stream;
     CpuState *bench = convolver->own = calloc(1, sizeof *bench);
     if (!bench || !equip(bench, &convolver->partitioning, facts))
@@ -94,6 +94,14 @@ static olaconv_status create(Convolver *convolver, const DeviceFacts *facts,
     const int64_t bytes = convolver->partitioning.bytes, piece = 1 << 20;
     for (int64_t done = 0; done < bytes && workers_poll(workers, 0); done += piece)
         memset((char *)convolver->state + done, 0, (size_t)smaller(piece, bytes - done));
+    bench->kernels->write_tables(convolver);
+    return OLACONV_OK;
+}
+
+static olaconv_status prepare(const Convolver *convolver, const Response *response,
+                              struct CUstream_st *stream, Workers *workers) {
+    (void)stream;
+    const CpuState *bench = convolver->own;
     bench->kernels->prepare(convolver, response, workers);
     prepare_guard(convolver, response, workers);
     return OLACONV_OK;
@@ -137,9 +145,23 @@ static olaconv_status run(const Convolver *convolver, const StageTask *task,
     return OLACONV_OK;
 }
 
+static olaconv_status blend_lines(const Convolver *convolver, const Blend *blend,
+                                  struct CUstream_st *stream) {
+    (void)stream;
+    const Blend own = *blend; /* which the stores cannot change, so the offsets leave the loops */
+    const olaconv_dtype dtype = convolver->partitioning.shape.dtype;
+    for (int64_t line = 0; line < own.lines; line++)
+        for (int64_t part = 0; part < own.parts; part++)
+            for (int64_t n = 0; n < own.count; n++)
+                blend_real(&own, dtype, line, n, part);
+    return OLACONV_OK;
+}
+
 const Engine cpu_partitioned_engine = {
     .most_points = most_points,
     .create = create,
     .destroy = destroy,
+    .prepare = prepare,
     .run = run,
+    .blend = blend_lines,
 };

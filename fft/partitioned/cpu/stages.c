@@ -48,6 +48,18 @@ static inline Real *twist_of(const Convolver *convolver, const Level *level) {
     return tables + 4 * (longest_level(partitioning)->size - level->size);
 }
 
+static void write_tables(const Convolver *convolver) {
+    for (int index = 0; index < convolver->partitioning.levels; index++) {
+        const Level *level = &convolver->partitioning.level[index];
+        Real *twist = twist_of(convolver, level);
+        for (int64_t n = 0; n < level->size; n++) {
+            const double angle = 1.57079632679489661923 * (double)n / (double)level->size;
+            twist[n] = (Real)cos(angle);
+            twist[level->size + n] = (Real)sin(angle);
+        }
+    }
+}
+
 /* Transforms the window, and keeps it as spectrum `slot` of a line or a pair. */
 static void keep_spectrum(const Convolver *convolver, int index, BinRun *spectra, int64_t line,
                           int64_t slot) {
@@ -115,12 +127,6 @@ static void prepare(const Convolver *convolver, const Response *response, Worker
     const StreamShape *shape = &partitioning->shape;
     for (int index = 0; index < partitioning->levels; index++) {
         const Level *level = &partitioning->level[index];
-        Real *twist = twist_of(convolver, level);
-        for (int64_t n = 0; n < level->size; n++) {
-            const double angle = 1.57079632679489661923 * (double)n / (double)level->size;
-            twist[n] = (Real)cos(angle);
-            twist[level->size + n] = (Real)sin(angle);
-        }
         for (int64_t pair = 0; pair < shape->groups * shape->outputs * shape->inputs; pair++) {
             for (int64_t partition = 0; partition < level->count; partition++) {
                 if (!workers_poll(workers, 0))
@@ -320,6 +326,7 @@ static void run_inverse(const Convolver *convolver, const StageTask *task) {
 }
 
 const StageKernels IN_THIS_BUILD(stage_kernels) = {
+    .write_tables = write_tables,
     .prepare = prepare,
     .run = {[STAGE_FORWARD] = run_forward, [STAGE_SUM] = run_sum, [STAGE_INVERSE] = run_inverse},
 };

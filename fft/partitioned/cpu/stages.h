@@ -7,6 +7,7 @@
 #include "internal/cpu/builds.h"
 
 typedef struct StageKernels {
+    void (*write_tables)(const Convolver *convolver);
     void (*prepare)(const Convolver *convolver, const Response *response, Workers *workers);
     void (*run[STAGES])(const Convolver *convolver, const StageTask *task);
 } StageKernels;

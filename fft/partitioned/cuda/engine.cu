@@ -1,5 +1,7 @@
 // Launches a kernel for each of a live stream's tasks.
+#include "fft/partitioned/blend.h"
 #include "fft/partitioned/cuda/stages.cuh"
+#include "runtime/cuda/gpu.h"
 #include "runtime/error.h"
 
 static int64_t window_bytes(int64_t points, olaconv_dtype dtype) {
@@ -34,19 +36,49 @@ static auto kernel_of(Stage stage) {
                                   : run_inverse<Real>;
 }
 
+static __global__ void blend_reals(const __grid_constant__ Blend blend, olaconv_dtype dtype) {
+    const int64_t reals = blend.count * blend.parts;
+    for (int64_t index = first_in_grid(); index < blend.lines * reals; index += grid_stride())
+        blend_real(&blend, dtype, index / reals, index % reals / blend.parts, index % blend.parts);
+}
+
+static olaconv_status blend_lines(const Convolver *convolver, const Blend *blend,
+                                  cudaStream_t stream) {
+    return launch(blend_reals, strided_grid(blend->lines * blend->count * blend->parts), stream,
+                  *blend, convolver->partitioning.shape.dtype);
+}
+
+// CUDA loads a kernel when it is first used, which would stall a call.
+template <class Kernel>
+static olaconv_status load(Kernel kernel) {
+    cudaFuncAttributes built = {};
+    return cuda_status(cudaFuncGetAttributes(&built, kernel), "load a kernel");
+}
+
 template <class Real>
-static olaconv_status create_in(const Convolver *convolver, const Response &response,
-                                cudaStream_t stream) {
-    // CUDA loads a kernel when it is first used, which would stall a call.
-    for (int stage = 0; stage < STAGES; stage++) {
-        cudaFuncAttributes built = {};
-        TRY(cuda_status(cudaFuncGetAttributes(&built, kernel_of<Real>(static_cast<Stage>(stage))),
-                        "load a kernel"));
-    }
+static olaconv_status create_in(const Convolver *convolver, cudaStream_t stream) {
+    for (int stage = 0; stage < STAGES; stage++)
+        TRY(load(kernel_of<Real>(static_cast<Stage>(stage))));
+    TRY(load(blend_reals));
+    const LevelState<Real> longest = state_of<Real>(convolver, convolver->partitioning.levels - 1);
+    return launch(write_roots<Real>, strided_grid(2 * longest.level.size), stream, longest);
+}
+
+// A fade that is cut short blends whole banks, the parts that no task has written included.
+static olaconv_status create(Convolver *convolver, const DeviceFacts *, cudaStream_t stream,
+                             Workers *) {
+    const Partitioning &partitioning = convolver->partitioning;
+    if (partitioning.shape.changes_filter)
+        TRY(gpu_fill(convolver->state, 0, 2 * partitioning.bank_bytes, stream));
+    return is_double(partitioning.shape.dtype) ? create_in<double>(convolver, stream)
+                                               : create_in<float>(convolver, stream);
+}
+
+template <class Real>
+static olaconv_status prepare_in(const Convolver *convolver, const Response &response,
+                                 cudaStream_t stream) {
     const StreamShape &shape = convolver->partitioning.shape;
     const int levels = convolver->partitioning.levels;
-    const LevelState<Real> longest = state_of<Real>(convolver, levels - 1);
-    TRY(launch(write_roots<Real>, strided_grid(2 * longest.level.size), stream, longest));
     for (int level = 0; level < levels; level++) {
         const LevelState<Real> at = state_of<Real>(convolver, level);
         const int64_t windows = shape.groups * shape.outputs * shape.inputs * at.level.count;
@@ -54,14 +86,14 @@ static olaconv_status create_in(const Convolver *convolver, const Response &resp
     }
     constexpr int THREADS = 256;
     const Grid channels = {shape.groups * shape.inputs, THREADS, THREADS * sizeof(double)};
-    return launch(prepare_guard<Real>, channels, stream, longest, response);
+    return launch(prepare_guard<Real>, channels, stream, state_of<Real>(convolver, 0), response);
 }
 
-static olaconv_status create(Convolver *convolver, const DeviceFacts *, const Response *response,
-                             cudaStream_t stream, Workers *) {
+static olaconv_status prepare(const Convolver *convolver, const Response *response,
+                              cudaStream_t stream, Workers *) {
     return is_double(convolver->partitioning.shape.dtype)
-               ? create_in<double>(convolver, *response, stream)
-               : create_in<float>(convolver, *response, stream);
+               ? prepare_in<double>(convolver, *response, stream)
+               : prepare_in<float>(convolver, *response, stream);
 }
 
 // Graph capture is refused: the stream's position is a kernel argument, so a replay would process
@@ -96,5 +128,7 @@ extern "C" const Engine cuda_partitioned_engine = {
     .create = create,
     .destroy = nullptr,
     .check_stream = check_stream,
+    .prepare = prepare,
     .run = run,
+    .blend = blend_lines,
 };

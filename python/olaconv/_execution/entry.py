@@ -9,7 +9,10 @@ from .._problem.dtypes import ITEM_SIZES
 from .._problem.structs import Problem
 from .plans import packed_bytes, plan_bytes
 
+UNKNOWN = 0  # the fingerprint of weights that are not read, and so never match their filter
+
 _FINGERPRINTS_REMEMBERED = 1024  # or as many as the entry may have filters, if that is more
+_LARGE_WEIGHTS_BYTES = 1 << 18
 
 
 class _Filter(NamedTuple):
@@ -27,20 +30,30 @@ class CacheEntry:
     Host weights are compared with copies, which costs less than transforming them. Weights that
     are seen for the first time all use one scratch filter, since they may never come back. Those
     that do come back get a filter of their own.
+
+    But comparing costs more than a direct solver's preparation, which is a copy at most. That
+    matters for weights as large as the input, so for those it keeps no filter.
     """
 
     def __init__(
         self, plan: _olaconv.Plan, problem: Problem, stream_key: Hashable, stream_owner: object
     ) -> None:
         self.plan, self.stream_key, self.stream_owner = plan, stream_key, stream_owner
-        self.lock, self.last_use = threading.Lock(), 0
+        self.lock = threading.Lock()
         self.lock.acquire()
 
-        # The gaps in strided weights are compared too, so widely spaced ones are not compared.
-        self.span = problem.values.span()
-        self.compares = not problem.on_gpu and len(self.span) <= 4 * packed_bytes(problem.values)
-        bias_item = ITEM_SIZES[problem.sum_dtype]
-        self.bias_bytes = problem.has_bias * problem.filter.shape[0] * bias_item
+        self.span, self.compares, self.keeps_no_filter = range(0), False, False
+        if not problem.on_gpu:
+            self.span, size = problem.values.span(), packed_bytes(problem.values)
+            # The gaps in strided weights are compared too, so widely spaced ones are not compared.
+            self.compares = len(self.span) <= 4 * size
+            self.keeps_no_filter = (
+                len(self.span) == size >= _LARGE_WEIGHTS_BYTES
+                and 2 * size >= packed_bytes(problem.input)
+                and (plan.backend, plan.algorithm) == ("cpu", "direct")
+            )
+        channels = problem.filter.shape[0]
+        self.bias_bytes = channels * ITEM_SIZES[problem.sum_dtype] if problem.has_bias else 0
 
         # These go by the weights' fingerprint, and the dictionaries have the oldest first.
         self.filters: dict[int, _Filter] = {}
@@ -54,12 +67,12 @@ class CacheEntry:
 
     @property
     def bytes(self) -> int:
-        return self.own_bytes + max(len(self.filters), 1) * self.filter_bytes
+        return self.own_bytes + max(len(self.filters), not self.keeps_no_filter) * self.filter_bytes
 
     def find(self, values: int, bias: int, identity: int) -> tuple[int, _olaconv.Filter | None]:
         """The weights' fingerprint, and their filter if it is ready.
 
-        `identity` is that of a `Constant`, or 0. On a GPU it serves as the fingerprint.
+        `identity` is that of a `Constant`, or UNKNOWN. On a GPU it serves as the fingerprint.
         """
         if self.compares:
             start = values + self.span.start
@@ -72,7 +85,8 @@ class CacheEntry:
             ):
                 found = None
         else:
-            fingerprint, found = identity, self.filters.get(identity) if identity else None
+            fingerprint = identity
+            found = None if identity == UNKNOWN else self.filters.get(identity)
         if not found:
             return fingerprint, None
         if fingerprint == self.scratch:  # they have come back, so they keep it

@@ -47,6 +47,9 @@ def one_operand(value: Any) -> Operands:
 
 def two_operands(data: Any, weights: Any) -> Operands:
     """Small host weights stay there beside a GPU's data, and are `Known`."""
+    framework = framework_of(data)
+    if signatures := framework.ready_signatures(data, weights):
+        return framework, (data, weights), signatures
     framework = common_framework(data, weights)
     x = framework.as_array(data)
     if framework.gpu is not None and framework_of(weights) is NUMPY:
@@ -67,7 +70,9 @@ def run_on(make_job: Callable[..., Job], operands: Operands, *settings: Any) -> 
 
 def run(make_job: Callable[..., Job], first: Any, second: Any, *settings: Any) -> Array:
     """Runs the job that `make_job` gives for these operands and the current options."""
-    framework, x, w = to_common_framework(first, second)
-    signature = framework.signature
-    job = make_job(framework, signature(x), signature(w), current_options(), *hashable(settings))
-    return framework.call(job, x, w)
+    framework = framework_of(first)
+    if not (signatures := framework.ready_signatures(first, second)):
+        framework, first, second = to_common_framework(first, second)
+        signatures = framework.signature(first), framework.signature(second)
+    job = make_job(framework, *signatures, current_options(), *hashable(settings))
+    return framework.call(job, first, second)

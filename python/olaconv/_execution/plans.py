@@ -18,8 +18,10 @@ def plan_bytes(plan: _olaconv.Plan, problem: Problem) -> int:
     """About what a plan holds, without its filters."""
     if problem.on_gpu:
         return 0
+    if plan.backend == "cpu":
+        return plan.workspace_size
     traffic = packed_bytes(problem.input) + packed_bytes(problem.output)
-    return plan.workspace_size + (2 * min(traffic, _STAGING_BYTES) if plan.backend == "cuda" else 0)
+    return plan.workspace_size + 2 * min(traffic, _STAGING_BYTES)
 
 
 def execute(
@@ -29,13 +31,18 @@ def execute(
     x: int,
     y: int,
     stream: int,
+    values: int = 0,
+    bias: int = 0,
 ) -> None:
-    """Takes any workspace from the framework's allocator. The arrays are addresses."""
+    """Takes any workspace from the framework's allocator. The arrays are addresses.
+
+    With `values`, it updates the filter first.
+    """
     size = plan.callers_workspace_size
     if size == 0:
-        plan.execute(prepared, x, y, 0, stream)
+        plan.execute(prepared, x, y, 0, stream, values, bias)
         return
     # It is freed while the GPU may still be using it. That is safe, since the allocator reuses a
     # block only for later work on the same stream.
     workspace = framework.empty((size,), "uint8")
-    plan.execute(prepared, x, y, framework.address(workspace), stream)
+    plan.execute(prepared, x, y, framework.address(workspace), stream, values, bias)

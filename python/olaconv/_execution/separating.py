@@ -64,6 +64,7 @@ def convolution_for(
     separates = (
         not (problem.on_gpu or problem.separable or problem.skip_padding)
         and input_channels == 1
+        and len(taps) > 1
         and could_gain(dtype, tuple(taps), math.prod(problem.output.shape), options)
     )
     return (SeparatingConvolution if separates else CachedConvolution)(framework, problem, options)

@@ -50,6 +50,13 @@ class Framework:
     def signature(self, array: Array) -> Signature:
         return self.names[array.dtype], array.shape, array.strides
 
+    def ready_signatures(self, own: Any, other: Any) -> tuple[Signature, Signature] | None:
+        """A short cut for two operands that `as_array` would leave as they are. None if in doubt.
+
+        The first is of this framework.
+        """
+        return None
+
     def packed_signature(self, dtype: str, shape: Shape) -> Signature:
         """That of an array from `empty`."""
         strides = packed(dtype, shape).strides

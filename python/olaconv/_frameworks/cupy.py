@@ -11,7 +11,7 @@ from cupy.cuda.runtime import getDevice
 from .._cuda.graphs import capture_on
 from .._problem.dtypes import unsupported
 from .._problem.structs import Shape
-from .base import NUMPY, Array, Framework
+from .base import NUMPY, Array, Framework, Signature
 
 
 @cache
@@ -37,6 +37,14 @@ class CuPy(Framework):
         if value.dtype not in self.names:
             raise unsupported(value.dtype)
         return value
+
+    def ready_signatures(self, own: Any, other: Any) -> tuple[Signature, Signature] | None:
+        if type(other) is not cupy.ndarray or not self.gpu == other.data.device_id == getDevice():
+            return None
+        first, second = self.names.get(own.dtype), self.names.get(other.dtype)
+        if first and second:
+            return (first, own.shape, own.strides), (second, other.shape, other.strides)
+        return None
 
     def address(self, array: Array) -> int:
         return array.data.ptr  # type: ignore[no-any-return]

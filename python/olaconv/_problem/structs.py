@@ -25,14 +25,18 @@ class Tensor(NamedTuple):
 
     def span(self) -> range:
         """The bytes that it lies in, as offsets from its first element. It must not be empty."""
-        reaches = [(size - 1) * step for size, step in zip(self.shape, self.strides, strict=True)]
-        lowest = sum(reach for reach in reaches if reach < 0)
+        lowest = highest = 0
+        for size, step in zip(self.shape, self.strides, strict=True):
+            if step < 0:
+                lowest += (size - 1) * step
+            else:
+                highest += (size - 1) * step
         item = ITEM_SIZES[self.dtype]
-        return range(lowest * item, (sum(reaches) - lowest + 1) * item)
+        return range(lowest * item, (highest + 1) * item)
 
 
 def packed(dtype: str, shape: Shape) -> Tensor:
-    return Tensor(dtype, shape, tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape))))
+    return Tensor(dtype, shape, tuple([math.prod(shape[axis + 1 :]) for axis in range(len(shape))]))
 
 
 class Problem(NamedTuple):
@@ -87,6 +91,8 @@ class StreamingProblem(NamedTuple):
     batch: int
     groups: int
     conjugate: bool
+    step: int
+    changes_filter: bool
 
 
 class Options(NamedTuple):

@@ -124,7 +124,7 @@ def _sort_axes(
         else:
             spatial.append(Axis(*axis[:5], taps, pad, *rates, i))
     start = (x_offset * ITEM_SIZES[x.dtype], w_offset * ITEM_SIZES[w.dtype], 0)
-    return _merged(batch), _merged(channel), spatial, start
+    return batch and _merged(batch), channel and _merged(channel), spatial, start
 
 
 def excess_axis(convolution: Convolution, x: Tensor, w: Tensor) -> int | None:
@@ -134,6 +134,32 @@ def excess_axis(convolution: Convolution, x: Tensor, w: Tensor) -> int | None:
     w, y = w.with_unit_axes(convolution.missing_axes), packed(x.dtype, convolution.shape)
     spatial = _sort_axes(convolution, x, w, y)[2]
     return min(spatial, key=lambda axis: axis.taps).number if len(spatial) > MAX_AXES else None
+
+
+def _least_stride(axes: list[Axis]) -> int:
+    return min((abs(axis.x_stride) for axis in axes), default=0)
+
+
+def _colours(batches: list[Axis], spatial: list[Axis]) -> list[Axis]:
+    """The CPU converts a row at a time, so a few interleaved colours must not become its rows."""
+    fastest = _least_stride(spatial)
+    few = [axis for axis in batches if axis.length <= _FEW_COLOURS]
+    return [axis for axis in few if 0 < abs(axis.x_stride) < fastest][:1]
+
+
+def _place(batches: list[Axis], spatial: list[Axis]) -> tuple[Axis, list[Axis], list[Axis]]:
+    """The library's batch, its spatial axes, and the batch axes that there is no place for.
+
+    The kernels' inner loops run along spatial axes. So a batch axis with a smaller stride than
+    those is passed as a spatial axis with one tap, while there is room. The one with the largest
+    stride stays the batch, unless its items are small.
+    """
+    room = MAX_AXES - len(spatial)
+    kept = sorted(batches[: room + 1], key=lambda axis: abs(axis.x_stride))
+    item = math.prod(axis.length for axis in spatial + kept[:-1])
+    is_outer = bool(kept and spatial) and abs(kept[-1].x_stride) > _least_stride(spatial)
+    batch = kept.pop() if (is_outer and item >= _SMALL_ITEM) or len(kept) > room else _UNIT
+    return batch, spatial + kept, batches[room + 1 :]
 
 
 def collapse_axes(
@@ -148,25 +174,15 @@ def collapse_axes(
             "this function takes at most three axes"
         )
 
-    # The CPU converts a row at a time, so a few interleaved colours must not become its rows.
-    fastest = min((abs(axis.x_stride) for axis in spatial), default=0)
-    if not (on_gpu or channels) and (x.dtype in INTEGERS or (x.dtype, w.dtype) in _WIDER):
-        channels = [
-            axis
-            for axis in batches
-            if axis.length <= _FEW_COLOURS and 0 < abs(axis.x_stride) < fastest
-        ][:1]
-        batches = [axis for axis in batches if axis not in channels]
-
-    # The kernels' inner loops run along spatial axes. So a batch axis with a smaller stride than
-    # those is passed as a spatial axis with one tap, while there is room. The one with the largest
-    # stride stays the batch, unless its items are small.
-    room = MAX_AXES - len(spatial)
-    kept = sorted(batches[: room + 1], key=lambda axis: abs(axis.x_stride))
-    item = math.prod(axis.length for axis in spatial + kept[:-1])
-    is_outer = bool(kept and spatial) and abs(kept[-1].x_stride) > fastest and item >= _SMALL_ITEM
-    batch = kept.pop() if is_outer or len(kept) > room else _UNIT
-    spatial = sorted(spatial + kept, key=lambda axis: -abs(axis.x_stride)) or [_UNIT]
+    batch, loops = _UNIT, channels[1:]
+    if batches:
+        if not (on_gpu or channels) and (x.dtype in INTEGERS or (x.dtype, w.dtype) in _WIDER):
+            channels = _colours(batches, spatial)
+        batch, spatial, unplaced = _place(
+            [axis for axis in batches if axis not in channels], spatial
+        )
+        loops = unplaced + loops
+    spatial = sorted(spatial, key=lambda axis: -abs(axis.x_stride)) or [_UNIT]
 
     channel = channels[0] if channels else _UNIT
     groups = channel.length if channel.x_stride else 1  # 1 where all the filters read one input
@@ -188,7 +204,7 @@ def collapse_axes(
         on_gpu,
         groups,
         pad_before=pads,
-        pad_after=tuple(axis.pad_after for axis in spatial),
+        pad_after=tuple([axis.pad_after for axis in spatial]),
         step=steps,
         upsampling=upsampling,
         boundary=convolution.boundary,
@@ -200,4 +216,4 @@ def collapse_axes(
         rounding=convolution.rounding if y.dtype in INTEGERS else "nearest",
         missing=convolution.missing,
     )
-    return Collapsed(problem, start, batches[room + 1 :] + channels[1:], spatial)
+    return Collapsed(problem, start, loops, spatial)

@@ -35,9 +35,12 @@ _constant = memoised(Constant)
 def _options_for(convolution: Convolution, taps: int, direct: bool, options: Options) -> Options:
     if options.algorithm == "auto" and options.solver is None:
         direct = direct or math.prod(convolution.shape) * taps <= _MOST_PRODUCTS_FORCED_DIRECT
-    return options._replace(
-        algorithm="direct" if direct else options.algorithm, non_finite=convolution.non_finite
-    )
+    return _changed(options, "direct" if direct else options.algorithm, convolution.non_finite)
+
+
+@memoised
+def _changed(options: Options, algorithm: str, non_finite: str) -> Options:
+    return options._replace(algorithm=algorithm, non_finite=non_finite)
 
 
 def _peeling_job(

@@ -39,7 +39,9 @@ def job_with_padding(
     corrects_x = times_padding == "samples" and x_dtype not in INTEGERS
     corrects_w = times_padding == "taps" and w_dtype not in INTEGERS and has_single_sample_axis
     on_gpu, corner = framework.gpu is not None, (0,) * len(taps)
-    job = job_for(convolution._replace(skip_padding=skips and on_gpu), options)
+    job = job_for(
+        convolution._replace(skip_padding=True) if skips and on_gpu else convolution, options
+    )
     if not ((skips and not on_gpu) or corrects_x or corrects_w):
         return job
 

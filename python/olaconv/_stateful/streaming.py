@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from .. import _olaconv
 from .._cuda.capture_mode import relaxed_capture_mode
 from .._execution.options import OptionValues, current_options, for_device, options_with
-from .._frameworks.arrays import as_input, check_output, framework_of
+from .._frameworks.arrays import as_input, check_output, framework_of, to_framework
 from .._frameworks.base import Array, Framework
 from .._layers.arguments import as_weights, at_least
 from .._problem.dtypes import COMPLEX, INTEGERS, promote, sum_dtype
@@ -26,7 +26,8 @@ _Array = TypeVar("_Array")
 class Streaming:
     """Turns each block of a live signal into as many samples, with no delay.
 
-    The blocks' results, and then that of `flush`, join into the full convolution.
+    The blocks' results, and then that of `flush`, join into the full convolution. A `stride` keeps
+    only samples 0, stride, 2 * stride and so on of it. `changes_filter` keeps room for `update`.
 
     With weights of shape `[taps]` a block is `[samples]`, and with
     `[out_channel, in_channel / groups, taps]` it is `[channel, samples]`. If `batch` is given, an
@@ -49,6 +50,8 @@ class Streaming:
         batch: int | None = None,
         groups: int = 1,
         conjugate: bool = False,
+        stride: int = 1,
+        changes_filter: bool = False,
         dtype: Any = None,
         **options: Unpack[OptionValues],
     ) -> None:
@@ -73,6 +76,8 @@ class Streaming:
             1 if batch is None else at_least(1, "batch", batch),
             at_least(1, "groups", groups),
             bool(conjugate),
+            at_least(1, "stride", stride),
+            bool(changes_filter),
         )
         ambient = current_options()
         usable = Options(
@@ -83,15 +88,17 @@ class Streaming:
         self._has_input = False
         self._lock = ForkLock()
 
+        self._weights_shape = tuple(w.shape)
         batches = () if batch is None else (problem.batch,)
         self._missing_axes = (0,) * (batch is None) + (1,) * (w.ndim == 1)
         self._inputs = batches + ((w.shape[1] * problem.groups,) if w.ndim == 3 else ())
         self._outputs = batches + ((w.shape[0],) if w.ndim == 3 else ())
 
     def process(self, input: _Array, out: _Array | None = None) -> _Array:
-        """Returns the result for the next samples, in `out` if that is given. It may be `input`.
+        """Returns the result for the next samples, in `out` if that is given.
 
-        On a GPU, the current stream must follow the last call's work.
+        That may be `input`, or with a stride its first `output_length` samples. On a GPU, the
+        current stream must follow the last call's work.
         """
         framework, x = as_input(self._framework, input, self._block_dtype)
         if x.ndim == 0 or x.shape[:-1] != self._inputs:
@@ -99,6 +106,30 @@ class Streaming:
             raise ValueError(f"the input has the shape {tuple(x.shape)}; it must be [{wanted}]")
         y: _Array = framework.call(self._exclusively, self._process, framework, x, out)
         return y
+
+    def output_length(self, samples: int) -> int:
+        """The length of the next block's result, if it has so many samples."""
+        with self._lock.mutex:
+            return self._convolver.output_length(at_least(0, "samples", samples))
+
+    def update(self, weights: ArrayLike, fade: int = 0) -> None:
+        """Changes to weights of the same shape, by a crossfade over the next `fade` samples.
+
+        The result is then that of a stream that had them from the start. A fade that is under way
+        stops, and this one starts from the mixture that it had reached.
+        """
+        if not self._problem.changes_filter:
+            raise ValueError(
+                "the stream has no room for other weights; give it changes_filter=True"
+            )
+        framework = self._framework
+        with relaxed_capture_mode(framework.gpu):
+            w = to_framework(framework, weights)
+        if w.shape != self._weights_shape:
+            raise ValueError(
+                f"the weights have the shape {tuple(w.shape)}; they must have {self._weights_shape}"
+            )
+        framework.call(self._exclusively, self._update, w, at_least(0, "fade", fade))
 
     def flush(self) -> Array:
         """Returns the `pending` samples that follow the input's end, and resets the stream."""
@@ -157,7 +188,7 @@ class Streaming:
     def _process(self, framework: Framework, x: Array, y: Array) -> Array:
         self._refuse_if_torn()
         given = framework.names[x.dtype]
-        shape = (*self._outputs, x.shape[-1])
+        shape = (*self._outputs, self._convolver.output_length(x.shape[-1]))
         dtype = self._problem.dtype if given == self._problem.dtype else self._result_dtype(given)
         if y is not None:
             check_output(framework, y, shape, dtype)
@@ -173,8 +204,22 @@ class Streaming:
         self._convolver.process(
             *self._operand(framework, x), *self._operand(framework, y), framework.stream()
         )
-        self._last_framework, self._has_input = framework, self._has_input or shape[-1] > 0
+        self._last_framework, self._has_input = framework, self._has_input or x.shape[-1] > 0
         return y
+
+    def _update(self, w: Array, fade: int) -> None:
+        self._refuse_if_torn()
+        framework, held = self._framework, self._problem.filter.dtype
+        given = framework.names[w.dtype]
+        if given in COMPLEX and held not in COMPLEX:
+            raise TypeError(f"the weights are {given}, but the stream was made with real ones")
+        framework.refuse_capture("change a live stream's filter")
+        with relaxed_capture_mode(framework.gpu):
+            w = framework.cast(w, promote(given, "complex64") if held in COMPLEX else given)
+            w = framework.copy(w.reshape(self._weights.shape))
+            values = framework.cast(w, held)
+            self._convolver.update(framework.address(values), fade, framework.stream())
+        self._weights = w
 
     def _flush(self) -> Array:
         self._refuse_if_torn()
