@@ -1,4 +1,3 @@
-common_sources += files('generic.c', 'taps.c', 'tiled/cost.c', 'tiled/tiled.c')
-cpu_kernel_sources += files('tiled/tile.c')
-common_sources += files('short/short.c')
-cpu_kernel_sources += files('short/sums.c')
+common_sources += files('generic.c', 'short/short.c', 'taps.c')
+common_sources += files('tiled/cost.c', 'tiled/tiled.c')
+cpu_kernel_sources += files('rows/rows.c', 'short/sums.c', 'tiled/tile.c')

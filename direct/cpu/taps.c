@@ -6,8 +6,8 @@
 int64_t real_taps_bytes(const Geometry *geometry) {
     const int64_t sums =
         geometry->groups * geometry->output_channels * part_count(geometry->tap_dtype);
-    return saturating_product(saturating_product(sums, term_count(geometry)),
-                              real_bytes(geometry->tap_dtype));
+    const int64_t taps = geometry->is_separable ? factor_taps(geometry) : term_count(geometry);
+    return saturating_product(saturating_product(sums, taps), real_bytes(geometry->tap_dtype));
 }
 
 /* `term` counts within the real part of the input. */
@@ -59,10 +59,37 @@ static void write_row(const FilterJob *job, int64_t output_channel, int64_t term
         copy_elements(to, from, sizeof(double), -1, count);
 }
 
+static double read_factor(const FilterJob *job, int64_t channel, int along, int64_t tap) {
+    if (job->view->factor_offset[along] == NO_FACTOR)
+        return 1;
+    const FilterView factor = factor_view(job->view, along);
+    return read_real(job->values, job->geometry->weight_dtype,
+                     tap_offset(&factor, channel, 0, tap, tap, tap));
+}
+
+static olaconv_status prepare_factors(const FilterJob *job) {
+    const Geometry *geometry = job->geometry;
+    int64_t index = 0;
+    for (int64_t channel = 0; channel < geometry->groups * geometry->output_channels; channel++) {
+        if (!workers_poll(job->workers, 0))
+            return OLACONV_ERROR_CANCELLED;
+        for (int along = 0; along < AXES; along++) {
+            const double scale =
+                along == Y && !filters_depth(geometry) ? read_factor(job, channel, Z, 0) : 1;
+            for (int64_t tap = 0; tap < geometry->axis[along].taps; tap++)
+                write_real(job->prepared, geometry->tap_dtype, index++,
+                           scale * read_factor(job, channel, along, tap));
+        }
+    }
+    return OLACONV_OK;
+}
+
 olaconv_status prepare_real_taps(const FilterJob *job) {
     enum { CHANNELS_BETWEEN_POLLS = 16 };
     const Geometry *geometry = job->geometry;
     const Axis *axis = geometry->axis;
+    if (geometry->is_separable)
+        return prepare_factors(job);
     for (int64_t output = 0; output < geometry->groups * geometry->output_channels; output++) {
         const bool polls = output % CHANNELS_BETWEEN_POLLS == 0 || term_count(geometry) > SUM_BLOCK;
         if (polls && !workers_poll(job->workers, 0))
@@ -85,5 +112,5 @@ bool weights_are_real_taps(const Geometry *geometry, const FilterView *view) {
     for (int64_t i = 0, packed = 1; i < LENGTH_OF(lengths); packed *= lengths[i++])
         if (lengths[i] > 1 && strides[i] != packed)
             return false;
-    return needs_no_conversion(geometry) && view->offset == 0;
+    return !geometry->is_separable && needs_no_conversion(geometry) && view->offset == 0;
 }

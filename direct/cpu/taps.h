@@ -38,6 +38,16 @@ static inline int64_t sample_index(const Geometry *geometry, int along, int64_t 
                           geometry->boundary);
 }
 
+/* Real factors, with one input channel, are prepared as [output channel][Z's, Y's and X's taps]. */
+static inline int64_t factor_taps(const Geometry *geometry) {
+    return geometry->axis[Z].taps + geometry->axis[Y].taps + geometry->axis[X].taps;
+}
+
+/* A Z factor of one tap is multiplied into Y's, and takes no pass. */
+static inline bool filters_depth(const Geometry *geometry) {
+    return geometry->axis[Z].taps > 1;
+}
+
 int64_t real_taps_bytes(const Geometry *geometry);
 olaconv_status prepare_real_taps(const FilterJob *job);
 

@@ -1,15 +1,22 @@
-/* A pointwise pass on the CPU, a run of results at a time. */
+/* A pointwise pass on the CPU. What pointwise_rows.c cannot take goes a run of results at a time.
+ */
 #include "direct/cpu/results.h"
 #include "src/compose/passes.h"
 #include "src/compose/pointwise_rows.h"
 
-static bool suits_row_kernel(const Geometry *pass) {
-    const bool widens = pass->input_dtype != pass->sum_dtype;
-    const bool narrows = pass->output_dtype != pass->sum_dtype;
-    const int64_t sums_stride = widens ? pass->axis[X].output_stride : pass->axis[X].input_stride;
-    return widens != narrows && sums_stride == 1 && !has_epilogue(pass) && !meets_boundary(pass) &&
-           !is_complex(pass->sum_dtype) && !is_half(pass->input_dtype) &&
-           !is_half(pass->output_dtype);
+/* A real that has no neighbours in the caller's memory moves by itself. */
+static double row_kernel_cycles(const Geometry *pass) {
+    const double per_row = 120, per_real = 0.3, per_shuffled_real = 0.2, per_lone_real = 1.5;
+    const Axis *axis = &pass->axis[X];
+    const int64_t strides[][2] = {{axis->input_stride, pass->input_channel_stride},
+                                  {axis->output_stride, pass->output_channel_stride}};
+    double cycles = per_real * (has_one_dtype(pass) ? 1 : 1.5);
+    for (int side = 0; side < 2; side++)
+        if (strides[side][0] != 1)
+            cycles += strides[side][1] == 1 ? per_shuffled_real : per_lone_real;
+    return (double)result_count(pass) *
+           (cycles * (double)(part_count(pass->sum_dtype) * part_count(pass->sum_dtype)) +
+            per_row / (double)axis->output);
 }
 
 static double pass_cycles(const Geometry *pass) {
@@ -18,7 +25,7 @@ static double pass_cycles(const Geometry *pass) {
     const double per_narrow_write = real_bytes(pass->output_dtype) < 4 ? 4 : 0;
     const double results = (double)result_count(pass), sums = pooled_sums(pass);
     if (suits_row_kernel(pass))
-        return results * (per_sample + 2 * per_run / (double)pass->axis[X].output);
+        return row_kernel_cycles(pass);
     return (double)part_count(pass->sum_dtype) *
            ((double)result_run_count(pass) * per_run * (1 + sums / fmax(results, 1)) +
             sums * (pass->input_dtype != pass->sum_dtype ? per_narrow_read : per_sample) +
@@ -76,9 +83,9 @@ static void read_samples(const Job *job, const SumRun *run, double *samples) {
 
 static olaconv_status run(const Job *job) {
     const double cycles = pass_cycles(job->geometry);
-    if (suits_row_kernel(job->geometry) && reading_of(job->candidate) == READ_SAMPLES)
-        row_kernels_for(job->candidate->instructions, job->geometry->sum_dtype)
-            ->convert(job, threads_repaid_by(cycles, MAX_THREADS));
+    if (suits_row_kernel(job->geometry))
+        pass_kernels_for(job->candidate->instructions, job->geometry->sum_dtype)
+            ->run(job, threads_repaid_by(cycles, MAX_THREADS));
     else
         write_results(job, read_samples, cycles);
     return OLACONV_OK;

@@ -1,13 +1,18 @@
-/* The CPU's vector kernel for a pointwise pass that only widens or only narrows. */
+/* The CPU's vector kernel for a pointwise pass. */
 #ifndef OLACONV_SRC_COMPOSE_POINTWISE_ROWS_H
 #define OLACONV_SRC_COMPOSE_POINTWISE_ROWS_H
 
 #include "internal/cpu/builds.h"
 
-/* For real data without halves, whose sums lie side by side along X. */
-typedef struct RowKernels {
-    void (*convert)(const Job *job, int threads);
-} RowKernels;
-DECLARE_BUILDS(RowKernels, row_kernels)
+/* The two parts of a complex row move together, so they must have one fill. */
+static inline bool suits_row_kernel(const Geometry *pass) {
+    return !pass->epilogue.pooling &&
+           (!is_complex(pass->sum_dtype) || pass->fill[0] == pass->fill[1]);
+}
+
+typedef struct PassKernels {
+    void (*run)(const Job *job, int threads);
+} PassKernels;
+DECLARE_BUILDS(PassKernels, pass_kernels)
 
 #endif

@@ -23,8 +23,8 @@ typedef struct Limit {
 #define TYPE(name) .dtype = OLACONV_##name
 
 static const Limit limits[] = {
-    {"cpu-tiled", "int8", {LAYER(4, 4)}, {LAYER(4, 4), TYPE(I8)}},
     {"cpu-short", "128 outputs", {.size = {128}, .taps = {3}}, {.size = {129}, .taps = {3}}},
+    {"cpu-tiled", "fit in a tile", {IMAGE(255, 255)}, {.size = {9}, .taps = {INT64_C(1) << 31}}},
     {"cpu-overlap-save", "int8", {LAYER(4, 4)}, {LAYER(4, 4), TYPE(I8)}},
     {"cpu-overlap-save",
      "2^30",

@@ -100,10 +100,10 @@ static inline Region output_region(const Geometry *geometry, const Tile *tile) {
 }
 
 /* `columns` counts the calls of prefetch_some that will follow. */
-static inline Prefetch plan_prefetch(uintptr_t *lines, const Job *job, const Tiling *tiling,
+static inline Prefetch plan_prefetch(uintptr_t *lines, int64_t most_lines, const Job *job,
                                      const Tile *tile, int64_t columns) {
     const Geometry *geometry = job->geometry;
-    const uintptr_t *limit = lines + tiling->prefetched_lines;
+    const uintptr_t *limit = lines + most_lines;
     Prefetch prefetch = {lines, lines, 0};
     list_lines(&prefetch, limit, job->input, element_bytes(geometry->input_dtype),
                sample_region(geometry, tile));

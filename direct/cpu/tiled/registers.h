@@ -2,7 +2,7 @@
 #ifndef OLACONV_DIRECT_CPU_TILED_REGISTERS_H
 #define OLACONV_DIRECT_CPU_TILED_REGISTERS_H
 
-#include "internal/cpu/vector.h"
+#include "internal/cpu/lanes.h"
 
 /* Subtracting zero changes nothing, not even a zero's sign. */
 SPECIALISED Vector in_every_lane(Real value) {
@@ -11,9 +11,8 @@ SPECIALISED Vector in_every_lane(Real value) {
 
 /* The larger of each value and `floor`. A NaN stays a NaN. */
 SPECIALISED Vector at_least(Vector values, Real floor) {
-    const __typeof__(values < floor) is_below = values < floor;
-    return (Vector)((is_below & (__typeof__(is_below))in_every_lane(floor)) |
-                    (~is_below & (__typeof__(is_below))values));
+    const Mask is_below = values < floor;
+    return (Vector)((is_below & (Mask)in_every_lane(floor)) | (~is_below & (Mask)values));
 }
 
 /* Pins a vector in a register. The compiler might otherwise reload it for each product. */
@@ -22,13 +21,6 @@ SPECIALISED Vector in_register(Vector vector) {
     __asm__("" : "+v"(vector));
 #endif
     return vector;
-}
-
-/* Hides an index from the compiler, which might otherwise precompute every multiple of a stride
- * and run out of registers. */
-SPECIALISED int64_t opaque(int64_t index) {
-    __asm__("" : "+r"(index));
-    return index;
 }
 
 /* Stops the compiler from giving the array registers that the inner loop needs. */

@@ -15,8 +15,8 @@ typedef struct Summation {
     int64_t result_stride;
     Real *results;
     Prefetch *prefetch;
-    bool has_epilogue;
-    Real bias[STACK_HEIGHT], floor;
+    bool has_epilogue, is_quantised;
+    Real bias[STACK_HEIGHT], scale[STACK_HEIGHT], floor;
 } Summation;
 
 typedef Vector Sums[STACKS][STACK_HEIGHT];
@@ -78,8 +78,8 @@ SPECIALISED const Column *add_sliding_block(Sums sums, const Real *const stacks[
 
 SPECIALISED const Column *add_channel_block(Sums sums, const Real *const stacks[STACKS],
                                             const Summation *summation, const Column *column) {
-    const Real *taps = summation->taps + column->tap;
-    do {
+    for (; column->height != 0; column++) {
+        const Real *taps = summation->taps + column->tap;
         prefetch_some(summation->prefetch);
         Vector samples[STACKS];
         UNROLLED for (int stack = 0; stack < STACKS; stack++) samples[stack] =
@@ -89,8 +89,7 @@ SPECIALISED const Column *add_channel_block(Sums sums, const Real *const stacks[
             UNROLLED for (int stack = 0; stack < STACKS; stack++) sums[stack][level] +=
                 samples[stack] * tap;
         }
-        taps++;
-    } while ((++column)->height != 0);
+    }
     return column;
 }
 
@@ -100,6 +99,9 @@ SPECIALISED void sum_stacks(const Summation *summation, const int64_t *sources,
     UNROLLED for (int stack = 0; stack < STACKS; stack++) stacks[stack] =
         summation->samples + sources[stack];
 
+    /* A block of int8 products is exact in floats, since it stays below 2^24. Blocks are then added
+     * as integers, which the same registers hold. */
+    const bool is_quantised = sizeof(Real) == sizeof(float) && summation->is_quantised;
     Sums sums;
     Real totals[STACKS][STACK_HEIGHT][LANES];
     for (const Column *column = summation->columns;; column++) {
@@ -108,7 +110,15 @@ SPECIALISED void sum_stacks(const Summation *summation, const int64_t *sources,
             sums[stack][level] = (Vector){0};
         column = slides ? add_sliding_block(sums, stacks, summation, column)
                         : add_channel_block(sums, stacks, summation, column);
-        if (!is_first) {
+        if (is_quantised) {
+            FOR_EACH_SUM ()
+                sums[stack][level] = (Vector) __builtin_convertvector(sums[stack][level], Mask);
+            if (!is_first) {
+                FOR_EACH_SUM ()
+                    sums[stack][level] = (Vector)((Words)sums[stack][level] +
+                                                  (Words)load_vector(totals[stack][level]));
+            }
+        } else if (!is_first) {
             FOR_EACH_SUM ()
                 sums[stack][level] += load_vector(totals[stack][level]);
         }
@@ -119,7 +129,14 @@ SPECIALISED void sum_stacks(const Summation *summation, const int64_t *sources,
         keep_in_memory(totals);
     }
 
-    if (summation->has_epilogue) {
+    if (is_quantised) {
+        FOR_EACH_SUM ()
+            sums[stack][level] =
+                at_least((__builtin_convertvector((Mask)sums[stack][level], Vector) +
+                          summation->bias[level]) *
+                             summation->scale[level],
+                         summation->floor);
+    } else if (summation->has_epilogue) {
         FOR_EACH_SUM ()
             sums[stack][level] =
                 at_least(sums[stack][level] + summation->bias[level], summation->floor);

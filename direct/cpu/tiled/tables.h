@@ -15,16 +15,18 @@ static inline int64_t tap_place(const Tiling *tiling, const int64_t tap[AXES]) {
     return phase * tiling->box + box_index(tiling, 0, place[Z], place[Y], place[X]);
 }
 
-/* Lists the columns of one input plane. The sliding axis is cut into even spans, in which the taps
- * a period apart make one column. */
+/* Lists the columns of one input plane, for the taps of one output phase along X, whose samples
+ * count from a period's first. The sliding axis is cut into even spans, in which the taps a period
+ * apart make one column. */
 static inline int64_t list_plane_columns(Column *columns, const Geometry *geometry,
-                                         const Tiling *tiling) {
+                                         const Tiling *tiling, Phase phase) {
     const Axis *axis = geometry->axis;
     const int sliding = sliding_axis(tiling);
-    const int64_t taps = axis[sliding].taps, period = column_period(geometry, tiling, LANES);
+    const int64_t taps = sliding == X ? phase.count : axis[Y].taps;
+    const int64_t period = column_period(geometry, tiling, LANES);
     const int64_t periods = divide_up(taps, period), spans = divide_up(periods, TALLEST);
     const int64_t slow_count = sliding == X ? axis[Y].taps : 1;
-    const int64_t fast_count = sliding == X ? 1 : axis[X].taps;
+    const int64_t fast_count = sliding == X ? 1 : phase.count;
     int64_t count = 0;
     for (int64_t slow = 0; slow < axis[Z].taps * slow_count; slow++) {
         for (int64_t span = 0; span < spans; span++) {
@@ -34,10 +36,11 @@ static inline int64_t list_plane_columns(Column *columns, const Geometry *geomet
                 for (int64_t fast = 0; fast < fast_count; fast++) {
                     int64_t tap[AXES] = {slow / slow_count, slow % slow_count, fast};
                     tap[sliding] = first;
-                    columns[count++] = (Column){
-                        (int32_t)tap_place(tiling, tap),
-                        (int32_t)((tap[Z] * axis[Y].taps + tap[Y]) * axis[X].taps + tap[X]),
-                        (int32_t)divide_up(end - first, period)};
+                    const int64_t index = (tap[Z] * axis[Y].taps + tap[Y]) * axis[X].taps +
+                                          phase.first + tap[X] * phase.period;
+                    tap[X] += phase.sample;
+                    columns[count++] = (Column){(int32_t)tap_place(tiling, tap), (int32_t)index,
+                                                (int32_t)divide_up(end - first, period)};
                 }
             }
         }
@@ -45,29 +48,44 @@ static inline int64_t list_plane_columns(Column *columns, const Geometry *geomet
     return count;
 }
 
-/* Lists the columns of a whole sum, with an end after each block, and returns where they stop. The
- * table has room for that, and then for one plane's columns. */
-static inline const Column *list_columns(Column *columns, const Geometry *geometry,
-                                         const Tiling *tiling) {
+/* One sum's columns, with an end after each block. */
+typedef struct ColumnList {
+    Column *end;
+    int block_terms;
+} ColumnList;
+
+static inline void append_column(ColumnList *list, Column column) {
+    if (list->block_terms + column.height > SUM_BLOCK) {
+        list->end++;
+        list->block_terms = 0;
+    }
+    list->block_terms += column.height;
+    *list->end++ = column;
+    *list->end = (Column){0};
+}
+
+/* Lists the columns of each output phase's sum in turn, and where each has its last end. The table
+ * has room for those, and then for one plane's columns. */
+static inline void list_columns(Column *columns, const Column **phase_ends,
+                                const Geometry *geometry, const Tiling *tiling) {
     const int64_t taps = tap_count(geometry), planes = term_count(geometry) / taps;
     const int64_t plane_reals = phase_count(tiling) * tiling->box;
-    Column *pattern = columns + listed_column_limit(geometry);
-    const int64_t count = list_plane_columns(pattern, geometry, tiling);
-    int block_terms = 0;
-    for (int64_t plane = 0; plane < planes; plane++) {
-        for (int64_t i = 0; i < count; i++) {
-            const Column column = pattern[i];
-            if (block_terms + column.height > SUM_BLOCK) {
-                *columns++ = (Column){0};
-                block_terms = 0;
-            }
-            block_terms += column.height;
-            *columns++ = (Column){(int32_t)(column.offset + plane * plane_reals),
-                                  (int32_t)(column.tap + plane * taps), column.height};
-        }
+    const int64_t first_sample = phase_of(&geometry->axis[X], 0).sample;
+    Column *pattern = columns + listed_column_limit(geometry, tiling);
+    for (int64_t number = 0; number < tiling->output_phases; number++) {
+        Phase phase = phase_of(&geometry->axis[X], number);
+        phase.sample -= first_sample;
+        const int64_t count = list_plane_columns(pattern, geometry, tiling, phase);
+        ColumnList list = {columns, 0};
+        *columns = (Column){0};
+        for (int64_t plane = 0; plane < planes; plane++)
+            for (const Column *column = pattern; column < pattern + count; column++)
+                append_column(&list,
+                              (Column){(int32_t)(column->offset + plane * plane_reals),
+                                       (int32_t)(column->tap + plane * taps), column->height});
+        phase_ends[number] = list.end;
+        columns = list.end + 1;
     }
-    *columns = (Column){0};
-    return columns;
 }
 
 /* Where each stack starts: in a box, and from the tile's first output. */
@@ -81,6 +99,13 @@ static inline void list_line(Stacks *stacks, int64_t source, int64_t destination
     for (int64_t x = 0; x < length; x += width) {
         stacks->sources[stacks->count] = source + smaller(x, length - width);
         stacks->destinations[stacks->count++] = destination + smaller(x, length - width);
+    }
+}
+
+static inline void fill_last_register_tile(Stacks *stacks) {
+    for (; stacks->count % STACKS != 0; stacks->count++) {
+        stacks->sources[stacks->count] = stacks->sources[stacks->count - 1];
+        stacks->destinations[stacks->count] = stacks->destinations[stacks->count - 1];
     }
 }
 
@@ -106,10 +131,7 @@ static inline void list_stacks(Stacks *stacks, const Geometry *geometry, const T
                               output_offset(geometry, item, 0, z, y, 0), length,
                               stack_width(tiling, LANES));
                 }
-    for (; stacks->count % STACKS != 0; stacks->count++) {
-        stacks->sources[stacks->count] = stacks->sources[stacks->count - 1];
-        stacks->destinations[stacks->count] = stacks->destinations[stacks->count - 1];
-    }
+    fill_last_register_tile(stacks);
 }
 
 #endif

@@ -1,53 +1,22 @@
 /* The loop over tiles that each thread of the tiled CPU solver runs. tiling.h gives the layout. */
 #include "direct/cpu/tiled/copy.h"
-#include "direct/cpu/tiled/prefetch.h"
-#include "direct/cpu/tiled/sums.h"
-#include "direct/cpu/tiled/tables.h"
-#include "direct/cpu/tiled/zero_taps.h"
-#include "runtime/threads/workers.h"
-
-#include <stdatomic.h>
+#include "direct/cpu/tiled/factors.h"
+#include "direct/cpu/tiled/work.h"
 
 /* Threads take neighbouring tiles together, in about so many portions each. */
 enum { PORTIONS_PER_THREAD = 16 };
 
-/* From this many columns of taps on, one tile may take too long between two polls. */
-enum { LONG_SUM_COLUMNS = 256 };
-
-typedef struct Work {
-    const Job *job;
-    const Tiling *tiling;
-    int64_t tiles, portion;
-    _Atomic int64_t *next_portion;
-} Work;
-
-/* One thread's share of the workspace, and what it holds. */
-typedef struct Scratch {
-    Real *staged, *sums;
-    const Column *columns, *last_end;
-    Stacks stacks;
-    Tile listed; /* a tile of the size that the stacks are for */
-    uintptr_t *lines;
-    Prefetch prefetch;
-} Scratch;
-
-/* Fills in everything but `results` and `result_stride`, which depend on the destination. */
+/* For the first output phase. It lacks `results` and `result_stride`. */
 static Summation summation_for(const Work *work, Scratch *scratch, const Tile *tile,
                                int64_t channel, int64_t part) {
-    const Job *job = work->job;
-    const Geometry *geometry = job->geometry;
+    const Geometry *geometry = work->stated;
     const Tiling *tiling = work->tiling;
-    const int64_t group_reals = geometry->input_channels * phase_count(tiling) * tiling->box;
-    const int64_t group = tiling->groups > 1 ? channel - tile->first_channel : 0;
     Summation summation = {
-        .samples = scratch->staged +
-                   (first_input_part(geometry, part) * tile->groups + group) * group_reals,
-        .taps = (const Real *)job->filter + first_tap(geometry, channel, part),
+        .samples = staged_samples(work, scratch, tile, channel, part),
+        .taps = (const Real *)work->job->filter + first_tap(geometry, channel, part),
         .columns = scratch->columns,
-        .last_end = scratch->last_end,
+        .last_end = scratch->phase_ends[0],
         .prefetch = &scratch->prefetch,
-        .has_epilogue = has_epilogue(geometry),
-        .floor = geometry->epilogue.rectifies ? 0 : -INFINITY,
     };
     if (tiling->stacking == STACK_CHANNELS) {
         summation.tap_stride = first_tap(geometry, 1, 0);
@@ -55,29 +24,12 @@ static Summation summation_for(const Work *work, Scratch *scratch, const Tile *t
         summation.tap_stride = column_period(geometry, tiling, LANES) * geometry->axis[X].taps;
         summation.sample_stride = tiling->axis[Y].shift * tiling->axis[X].run;
     } else {
-        summation.tap_stride = column_period(geometry, tiling, LANES);
+        summation.tap_stride =
+            column_period(geometry, tiling, LANES) * (geometry->axis[X].gaps + 1);
         summation.sample_stride = LANES;
     }
-    for (int level = 0; level < STACK_HEIGHT && geometry->epilogue.has_bias; level++) {
-        const int64_t own = channel + level % stack_channels(tiling);
-        summation.bias[level] =
-            ((const Real *)job->bias)[own * part_count(geometry->sum_dtype) + part];
-    }
+    set_epilogue(&summation, work, channel, part);
     return summation;
-}
-
-static void sum_tile(const Work *work, const Scratch *scratch, const Summation *summation,
-                     const int64_t *destinations) {
-    const int64_t *sources = scratch->stacks.sources;
-    const bool is_long = scratch->last_end - scratch->columns >= LONG_SUM_COLUMNS;
-    for (int64_t stack = 0; stack < scratch->stacks.count; stack += STACKS) {
-        if (is_long && !workers_poll(work->job->workers, 0))
-            return;
-        if (work->tiling->stacking == STACK_CHANNELS)
-            sum_channel_stacks(summation, sources + stack, destinations + stack);
-        else
-            sum_sliding_stacks(summation, sources + stack, destinations + stack);
-    }
 }
 
 static void sum_into_output(const Work *work, Scratch *scratch, const Tile *tile, int64_t channel) {
@@ -91,26 +43,43 @@ static void sum_into_output(const Work *work, Scratch *scratch, const Tile *tile
                               : tiling->stacking == STACK_ROWS
                                   ? tiling->axis[Y].shift * geometry->axis[Y].output_stride
                                   : LANES;
-    sum_tile(work, scratch, &summation, scratch->stacks.destinations);
+    sum_listed(work, &summation, &scratch->stacks, scratch->stacks.destinations);
 }
 
-/* The sums are [part][slot][box], with a slot for each held channel. */
+/* The sums are [output phase][part][slot][box], with a slot for each held channel. */
 static void sum_into_scratch(const Work *work, Scratch *scratch, const Tile *tile, int64_t channel,
                              int64_t slot) {
     const Tiling *tiling = work->tiling;
-    const Geometry *geometry = work->job->geometry;
-    for (int64_t part = 0; part < part_count(geometry->sum_dtype); part++) {
+    const int64_t parts = part_count(work->stated->sum_dtype);
+    const int64_t taps = stack_channels(tiling) * term_count(work->stated);
+    for (int64_t part = 0; part < parts; part++) {
         Summation summation = summation_for(work, scratch, tile, channel, part);
-        summation.results = scratch->sums + (part * tiling->held_channels + slot) * tiling->box;
         summation.result_stride =
             tiling->stacking == STACK_CHANNELS ? tiling->box : summation.sample_stride;
-        sum_tile(work, scratch, &summation, scratch->stacks.sources);
-        if (skips_zero_taps_itself(geometry) &&
-            has_zero(summation.taps, stack_channels(tiling) * term_count(geometry)) &&
-            workers_poll(work->job->workers, 0))
-            skip_zero_taps(&summation, scratch->stacks.sources, scratch->stacks.count,
-                           tiling->stacking != STACK_CHANNELS);
+        for (int64_t phase = 0; phase < tiling->output_phases; phase++) {
+            summation.last_end = scratch->phase_ends[phase];
+            summation.results =
+                scratch->sums +
+                ((phase * parts + part) * tiling->held_channels + slot) * tiling->box;
+            sum_in_workspace(work, &summation, &scratch->stacks, taps);
+            summation.columns = summation.last_end + 1;
+        }
     }
+}
+
+/* A row's last period may lack some phases. */
+static void store_periods(const Work *work, const Real *sums, Tile tile, int64_t first,
+                          int64_t count) {
+    const int64_t phases = work->tiling->output_phases;
+    const int64_t left = work->stated->axis[X].output - tile.first[X] * phases;
+    const int64_t periods = tile.outputs[X], whole = smaller(periods, left / phases);
+    tile.outputs[X] = whole;
+    if (whole > 0)
+        store_channels(sums, work->job, work->tiling, &tile, first, count, phases);
+    tile.first[X] += whole;
+    tile.outputs[X] = 1;
+    if (whole < periods)
+        store_channels(sums + whole, work->job, work->tiling, &tile, first, count, left % phases);
 }
 
 /* Sums and stores the channels from `begin` up to `end`. A stack of channels that would pass
@@ -129,32 +98,52 @@ static void sum_channels(const Work *work, Scratch *scratch, const Tile *tile, i
             sum_into_scratch(work, scratch, tile, first, first - lowest);
     }
     if (!stores_stacks)
-        store_channels(scratch->sums + (begin - lowest) * tiling->box, work->job, tiling, tile,
-                       begin, end - begin);
+        store_periods(work, scratch->sums + (begin - lowest) * tiling->box, *tile, begin,
+                      end - begin);
 }
 
-/* `next` numbers the tile to prefetch, unless it is past the last. */
-static void run_tile(const Work *work, Scratch *scratch, const Tile *tile, int64_t next) {
+/* How many columns the sums of a tile add. */
+static int64_t tile_columns(const Work *work, const Scratch *scratch, const Passes *passes,
+                            const Tile *tile) {
+    const Tiling *tiling = work->tiling;
+    const int64_t listed =
+        passes ? 0 : scratch->phase_ends[tiling->output_phases - 1] - scratch->columns;
+    return divide_up(tile->channels, stack_channels(tiling)) * part_count(work->stated->sum_dtype) *
+           (passes ? pass_columns(passes, &scratch->stacks, tile)
+                   : larger(listed, 1) * scratch->stacks.count / STACKS);
+}
+
+/* `passes` is NULL without factors. `next` numbers the tile to prefetch, unless it is past the
+ * last. */
+static void run_tile(const Work *work, Scratch *scratch, Passes *passes, const Tile *tile,
+                     int64_t next) {
     const Job *job = work->job;
     const Tiling *tiling = work->tiling;
     if (tile->items != scratch->listed.items ||
         memcmp(tile->outputs, scratch->listed.outputs, sizeof tile->outputs) != 0) {
-        list_stacks(&scratch->stacks, job->geometry, tiling, tile);
+        if (passes)
+            list_band_stacks(passes, &scratch->stacks, work, tile);
+        else
+            list_stacks(&scratch->stacks, job->geometry, tiling, tile);
         scratch->listed = *tile;
     }
     stage_tile(scratch->staged, job, tiling, tile);
 
-    const int64_t together = stack_channels(tiling), end = tile->first_channel + tile->channels;
     if (next < work->tiles) {
         const Tile coming = tile_at(job->geometry, tiling, next);
-        const int64_t turns = divide_up(tile->channels, together) *
-                              part_count(job->geometry->sum_dtype) * scratch->stacks.count / STACKS;
-        scratch->prefetch = plan_prefetch(scratch->lines, job, tiling, &coming,
-                                          turns * (scratch->last_end - scratch->columns));
+        scratch->prefetch = plan_prefetch((uintptr_t *)(scratch->memory + work->share->lines),
+                                          work->share->most_lines, job, &coming,
+                                          tile_columns(work, scratch, passes, tile));
     }
+    const int64_t end = tile->first_channel + tile->channels;
     for (int64_t begin = tile->first_channel; begin < end && workers_poll(job->workers, 0);
-         begin += tiling->held_channels)
-        sum_channels(work, scratch, tile, begin, smaller(begin + tiling->held_channels, end));
+         begin += tiling->held_channels) {
+        const int64_t count = smaller(tiling->held_channels, end - begin);
+        if (passes)
+            sum_factors((Bundle){work, scratch, passes, tile, 0, begin, count});
+        else
+            sum_channels(work, scratch, tile, begin, begin + count);
+    }
 }
 
 static int64_t claim_portion(const Work *work) {
@@ -175,17 +164,23 @@ static void run_tiles(const void *context, int64_t index, int thread) {
     if (number >= work->tiles)
         return;
 
-    char *share = (char *)work->job->workspace + thread * tiling->thread_bytes;
-    Column *columns = (Column *)(share + tiling->columns_at);
+    const Share *share = work->share;
+    char *memory = (char *)work->job->workspace + thread * tiling->thread_bytes;
     Scratch scratch = {
-        .staged = (Real *)share,
-        .sums = (Real *)(share + tiling->sums_at),
-        .lines = (uintptr_t *)(share + tiling->lines_at),
-        .columns = columns,
-        .last_end = list_columns(columns, geometry, tiling),
-        .stacks = {(int64_t *)(share + tiling->sources_at),
-                   (int64_t *)(share + tiling->destinations_at), 0},
+        .memory = memory,
+        .staged = (Real *)memory,
+        .sums = (Real *)(memory + share->sums),
+        .columns = (Column *)(memory + share->columns),
+        .phase_ends = (const Column **)(memory + share->phase_ends),
+        .stacks = {(int64_t *)(memory + share->sources), (int64_t *)(memory + share->destinations),
+                   0},
     };
+    Passes passes;
+    if (tiling->has_factors)
+        passes = list_passes(work, &scratch);
+    else
+        list_columns(scratch.columns, scratch.phase_ends, work->stated, tiling);
+
     /* A prefetch must know the next tile, but claiming it early is fair only if tiles are many. */
     const bool looks_ahead = tiling->prefetches && work->portion > 1;
     while (number < work->tiles &&
@@ -193,18 +188,21 @@ static void run_tiles(const void *context, int64_t index, int thread) {
         const Tile tile = tile_at(geometry, tiling, number);
         if (looks_ahead)
             number = claim_after(work, number);
-        run_tile(work, &scratch, &tile, looks_ahead ? number : work->tiles);
+        run_tile(work, &scratch, tiling->has_factors ? &passes : NULL, &tile,
+                 looks_ahead ? number : work->tiles);
         if (!looks_ahead)
             number = claim_after(work, number);
     }
 }
 
-static void run(const Job *job, const Tiling *tiling) {
+static void run(const Job *job, const Geometry *periods, const Tiling *tiling, const Share *share) {
+    Job own = *job;
+    own.geometry = periods;
     _Atomic int64_t next_portion = 0;
-    const int64_t tiles = tile_count(job->geometry, tiling);
+    const int64_t tiles = tile_count(periods, tiling);
     const int64_t portion =
         tiling->threads > 1 ? divide_up(tiles, tiling->threads * PORTIONS_PER_THREAD) : tiles;
-    const Work work = {job, tiling, tiles, portion, &next_portion};
+    const Work work = {&own, job->geometry, tiling, share, tiles, portion, &next_portion};
     workers_run(job->workers, tiling->threads, tiling->threads, run_tiles, &work);
 }
 

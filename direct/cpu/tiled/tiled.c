@@ -13,9 +13,12 @@
  *     [....]                                  [....] channel c + 2
  *     [....]                                  [....] channel c + 3
  *
+ * The variant `factors` takes a separable filter in passes over the tile, as factors.h describes.
+ *
  * The variant and the tile decide the order of a sum. Neither depends on the number of threads,
  * so neither does the result. */
 #include "direct/cpu/tiled/tiling.h"
+#include "direct/cpu/tiled/upsampling.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -29,19 +32,24 @@ enum { MAX_TILE_OUTPUTS = 1 << 15, MAX_TILE_ITEMS = 160, FEW_SAMPLES = 2048 };
 /* The channels-last channels that move together: enough to use whole cache lines. */
 enum { INTERLEAVED_CHANNELS = 32 };
 
+/* Each output phase has sums and a list of columns of its own. However many there are, a tile
+ * may have enough periods to fill the registers twice. */
+enum { MAX_OUTPUT_PHASES = 1 << 14, MAX_TILE_PERIODS = 640 };
+
 /* A variant names no size, since the best one depends on the batch. */
 typedef struct Variant {
     const char *name;
     Stacking stacking;
-    bool is_flat;
+    bool is_flat, has_factors;
 } Variant;
 
 static const Variant variants[] = {
-    {"rows", STACK_ROWS, false},
-    {"vectors", STACK_VECTORS, false},
-    {"vectors-flat", STACK_VECTORS, true},
-    {"channels", STACK_CHANNELS, false},
-    {"channels-flat", STACK_CHANNELS, true},
+    {"rows", STACK_ROWS, false, false},
+    {"vectors", STACK_VECTORS, false, false},
+    {"vectors-flat", STACK_VECTORS, true, false},
+    {"channels", STACK_CHANNELS, false, false},
+    {"channels-flat", STACK_CHANNELS, true, false},
+    {"factors", STACK_VECTORS, false, true},
 };
 
 /* The most outputs in a tile along each axis, and the most batch items. */
@@ -71,35 +79,49 @@ static TileAxis lay_out_axis(const Axis *axis, int64_t limit, int64_t least, boo
     return layout;
 }
 
-/* Returns where the next `bytes` of a thread's workspace start. */
-static int64_t reserve(Tiling *tiling, int64_t bytes) {
-    const int64_t start = tiling->thread_bytes;
-    tiling->thread_bytes += round_up(bytes, CACHE_LINE_BYTES);
+/* Returns where the next `count` things of so many bytes start. */
+static int64_t reserve(Share *share, int64_t count, int64_t bytes) {
+    const int64_t start = share->bytes;
+    share->bytes =
+        smaller(start + round_up(saturating_product(count, bytes), CACHE_LINE_BYTES), SATURATED);
     return start;
 }
 
-static void lay_out_workspace(Tiling *tiling, const Geometry *geometry, int vector_bytes) {
+static Share share_of(const Tiling *tiling, const Geometry *geometry, int vector_bytes) {
     const TileAxis *axis = tiling->axis;
-    const int64_t real = real_bytes(geometry->sum_dtype);
-    const int64_t staged_bytes = staged_count(geometry, tiling) * real;
-    const int64_t box_bytes = tiling->box * element_bytes(geometry->sum_dtype);
+    const int64_t real = real_bytes(geometry->sum_dtype), sum = element_bytes(geometry->sum_dtype);
+    const int64_t lanes = vector_bytes / real, spare_stacks = STACKS_AT_ONCE(vector_bytes);
     const int64_t outputs[AXES] = {axis[Z].outputs, axis[Y].outputs, axis[X].outputs};
-    const int64_t stacks = tiling->items * stack_count(tiling, outputs, vector_bytes / real);
-    const int64_t table_bytes = (stacks + STACKS_AT_ONCE(vector_bytes)) * (int64_t)sizeof(int64_t);
-    const int64_t columns = listed_column_limit(geometry) + tap_count(geometry);
+    const int64_t stacks = tiling->items * stack_count(tiling, outputs, lanes) + spare_stacks;
+    Share share = {0};
+    (void)reserve(&share, staged_count(geometry, tiling), real);
 
     /* Twice the tile's bytes allow for lines that a row only partly fills. */
     const int64_t moved_bytes =
-        staged_bytes + saturating_product(tiling->groups * tiling->channels, box_bytes);
-    tiling->prefetched_lines =
+        share.bytes + saturating_product(tiling->groups * tiling->channels, tiling->box * sum);
+    share.most_lines =
         tiling->prefetches ? 2 * smaller(moved_bytes, PRIVATE_CACHE_BYTES) / CACHE_LINE_BYTES : 0;
-
-    tiling->thread_bytes = round_up(staged_bytes, CACHE_LINE_BYTES);
-    tiling->sums_at = reserve(tiling, tiling->held_channels * box_bytes);
-    tiling->columns_at = reserve(tiling, columns * (int64_t)sizeof(Column));
-    tiling->sources_at = reserve(tiling, table_bytes);
-    tiling->destinations_at = reserve(tiling, table_bytes);
-    tiling->lines_at = reserve(tiling, tiling->prefetched_lines * (int64_t)sizeof(uintptr_t));
+    share.lines = reserve(&share, share.most_lines, sizeof(uintptr_t));
+    share.sources = reserve(&share, stacks, sizeof(int64_t));
+    share.destinations = reserve(&share, stacks, sizeof(int64_t));
+    if (tiling->has_factors) {
+        const int64_t band = STACK_HEIGHT * axis[X].run;
+        const int64_t slabs = filters_depth(geometry) * axis[Y].phases * axis[X].phases;
+        share.sums = reserve(&share, tiling->held_channels * band, sum);
+        share.slabs = reserve(&share, tiling->held_channels * slabs * slab_size(tiling), sum);
+        share.band = reserve(&share, axis[X].phases * band, real);
+        share.across = reserve(&share, axis[X].run / lanes + spare_stacks, sizeof(int64_t));
+        share.columns = reserve(&share, most_columns(factor_taps(geometry)) + AXES, sizeof(Column));
+    } else {
+        const int64_t pattern =
+            geometry->axis[Z].taps * geometry->axis[Y].taps * tiling->phase_taps;
+        share.sums =
+            reserve(&share, tiling->output_phases * tiling->held_channels, tiling->box * sum);
+        share.columns =
+            reserve(&share, listed_column_limit(geometry, tiling) + pattern, sizeof(Column));
+        share.phase_ends = reserve(&share, tiling->output_phases, sizeof(Column *));
+    }
+    return share;
 }
 
 /* Channels-last groups share their cache lines, so a tile takes several. */
@@ -116,7 +138,7 @@ static bool lay_out(Tiling *tiling, const Request *request, const Limits *limits
     const bool stacks_rows = tiling->stacking == STACK_ROWS;
     TileAxis *axis = tiling->axis;
 
-    int64_t least_rows = stacks_rows ? STACK_HEIGHT : 1;
+    int64_t least_rows = stacks_rows || tiling->has_factors ? STACK_HEIGHT : 1;
     axis[X] =
         lay_out_axis(&geometry->axis[X], limits->along[X], tiling->is_flat ? 1 : width, false);
     if (tiling->is_flat) {
@@ -126,7 +148,9 @@ static bool lay_out(Tiling *tiling, const Request *request, const Limits *limits
         axis[X].run = round_up(axis[X].run, lanes);
     }
     axis[Y] = lay_out_axis(&geometry->axis[Y], limits->along[Y], least_rows, stacks_rows);
-    axis[Z] = lay_out_axis(&geometry->axis[Z], limits->along[Z], 1, false);
+    axis[Z] =
+        lay_out_axis(&geometry->axis[Z], limits->along[Z],
+                     tiling->has_factors && filters_depth(geometry) ? STACK_HEIGHT : 1, false);
     tiling->items = even_part(geometry->batch, limits->items);
     tiling->channels = geometry->output_channels;
     tiling->groups =
@@ -137,10 +161,11 @@ static bool lay_out(Tiling *tiling, const Request *request, const Limits *limits
         stack_channels(tiling));
     tiling->box = saturating_product(saturating_product(tiling->items, axis[Z].run),
                                      saturating_product(axis[Y].run, axis[X].run));
-    if (staged_count(geometry, tiling) > INT32_MAX || term_count(geometry) > INT32_MAX)
+    if (staged_count(geometry, tiling) > INT32_MAX ||
+        (!tiling->has_factors && term_count(geometry) > INT32_MAX))
         return false;
 
-    lay_out_workspace(tiling, geometry, bytes);
+    tiling->thread_bytes = share_of(tiling, geometry, bytes).bytes;
     return true;
 }
 
@@ -197,10 +222,11 @@ typedef struct Search {
 static bool try_tile(Search *search, Limits limits) {
     const Request *request = search->request;
     const int64_t outputs = limits.items * limits.along[Z] * limits.along[Y] * limits.along[X];
-    if (outputs > MAX_TILE_OUTPUTS)
+    if (outputs > larger(MAX_TILE_OUTPUTS / search->best.tiling.output_phases, MAX_TILE_PERIODS))
         return true;
-    if (outputs * request->geometry->input_channels * search->best.tiling.groups < FEW_SAMPLES &&
-        search->best.exists && search->best.tiling.thread_bytes <= request->workspace_limit)
+    const int64_t planes = request->geometry->input_channels * search->best.tiling.groups;
+    if (outputs * planes * search->best.tiling.output_phases < FEW_SAMPLES && search->best.exists &&
+        search->best.tiling.thread_bytes <= request->workspace_limit)
         return false;
     Choice choice = search->best;
     if (lay_out(&choice.tiling, request, &limits)) {
@@ -232,72 +258,108 @@ static void search_tiles(Search *search) {
 }
 
 static bool suits(const Variant *variant, const Geometry *geometry) {
-    if (variant->stacking == STACK_CHANNELS && geometry->output_channels < STACK_HEIGHT)
+    if (variant->has_factors != geometry->is_separable ||
+        (variant->stacking == STACK_CHANNELS && geometry->output_channels < STACK_HEIGHT))
         return false;
     return geometry->axis[Y].output > 1 || !(variant->is_flat || variant->stacking == STACK_ROWS);
 }
 
-static Choice best_tile(const Request *request, const Variant *variant) {
-    const Geometry *geometry = request->geometry;
-    const bool prefetches = streamed_bytes(geometry) > 2 * PRIVATE_CACHE_BYTES;
+/* Where a problem has another feature, no repair follows to skip terms. */
+static bool must_skip_terms(const Geometry *geometry) {
+    return features_of(geometry) & FEATURE_SKIPPED_TERMS;
+}
+
+/* The request is for the periods of the `stated` problem. */
+static Choice best_tile(const Request *request, const Geometry *stated, const Variant *variant) {
+    const Axis *axis = &stated->axis[X];
     Search search = {.request = request,
                      .best.tiling = {.stacking = variant->stacking,
                                      .is_flat = variant->is_flat,
-                                     .prefetches = prefetches}};
-    if (suits(variant, geometry))
+                                     .has_factors = variant->has_factors,
+                                     .prefetches = streamed_bytes(stated) > 2 * PRIVATE_CACHE_BYTES,
+                                     .skips_zero_taps = must_skip_terms(stated),
+                                     .output_phases = output_phase_count(axis),
+                                     .phase_taps = divide_up(axis->taps, axis->gaps + 1)}};
+    if (suits(variant, request->geometry))
         search_tiles(&search);
     return search.best;
 }
 
-static void offer(const Request *request, const char *name, Tiling tiling, double seconds) {
+static void offer(const Request *request, const char *name, const Tiling *tiling, double seconds) {
     const Geometry *geometry = request->geometry;
-    share_out(&tiling, request);
     Candidate candidate = {.seconds = seconds,
-                           .workspace_bytes = tiling.threads * tiling.thread_bytes,
+                           .workspace_bytes =
+                               saturating_product(tiling->threads, tiling->thread_bytes),
                            .filter_bytes = real_taps_bytes(geometry)};
     for (int along = 0; along < AXES; along++) {
         const Axis *axis = &geometry->axis[along];
-        if (tiling.axis[along].outputs < axis->output)
-            candidate.seams[along].period = tiling.axis[along].outputs * axis->step;
+        const int64_t outputs =
+            tiling->axis[along].outputs * (along == X ? tiling->output_phases : 1);
+        if (outputs < axis->output)
+            candidate.seams[along].period = outputs * axis->step;
     }
     (void)snprintf(candidate.variant, sizeof candidate.variant, "%s", name);
-    memcpy(candidate.parameters, &tiling, sizeof tiling);
+    memcpy(candidate.parameters, tiling, sizeof *tiling);
     request->offer(request, &candidate);
+}
+
+/* The wrappers serve what this declines, by asking for simpler problems. */
+static const char *reason_to_decline(const Geometry *geometry) {
+    const Axis *axis = geometry->axis;
+    if (is_upsampled(geometry) &&
+        (axis[Z].gaps > 0 || axis[Y].gaps > 0 || axis[X].dilation > 1 || geometry->is_separable ||
+         output_phase_count(&axis[X]) > MAX_OUTPUT_PHASES || term_count(geometry) > INT32_MAX))
+        return "it upsamples only along rows, with no dilation or factors, in up to 2^14 phases";
+    const bool is_dilated = axis[Z].dilation > 1 || axis[Y].dilation > 1 || axis[X].dilation > 1;
+    if (geometry->is_separable &&
+        (is_dilated || geometry->input_channels > 1 || is_complex(geometry->tap_dtype)))
+        return "it takes only real factors, with no dilation and one input channel";
+    return NULL;
 }
 
 /* Every variant is credited with the best one's gain from threads, which keeps their order. */
 static const char *propose(const Request *request) {
+    const char *reason = reason_to_decline(request->geometry);
+    if (reason)
+        return reason;
+    const Geometry periods = periods_of(request->geometry);
+    Request tiled = *request;
+    tiled.geometry = &periods;
     Choice choices[LENGTH_OF(variants)], best = {0};
     for (int i = 0; i < LENGTH_OF(variants); i++) {
-        choices[i] = best_tile(request, &variants[i]);
+        choices[i] = best_tile(&tiled, request->geometry, &variants[i]);
         if (choices[i].exists &&
             (!best.exists || is_better(&choices[i], &best, request->workspace_limit)))
             best = choices[i];
     }
     if (!best.exists)
         return "the samples under one output do not fit in a tile";
-    const double seconds_per_cycle = share_out(&best.tiling, request) / best.cycles;
-    for (int i = 0; i < LENGTH_OF(variants); i++)
-        if (choices[i].exists)
-            offer(request, variants[i].name, choices[i].tiling,
-                  choices[i].cycles * seconds_per_cycle);
+    const double seconds_per_cycle = share_out(&best.tiling, &tiled) / best.cycles;
+    for (int i = 0; i < LENGTH_OF(variants); i++) {
+        if (!choices[i].exists)
+            continue;
+        share_out(&choices[i].tiling, &tiled);
+        offer(request, variants[i].name, &choices[i].tiling, choices[i].cycles * seconds_per_cycle);
+    }
     return NULL;
 }
 
 static olaconv_status run(const Job *job) {
+    const olaconv_instructions instructions = job->candidate->instructions;
     Tiling tiling;
     memcpy(&tiling, job->candidate->parameters, sizeof tiling);
-    tile_kernels_for(job->candidate->instructions, job->geometry->sum_dtype)->run(job, &tiling);
+    const Geometry periods = periods_of(job->geometry);
+    const Share share = share_of(&tiling, &periods, vector_bytes(instructions));
+    tile_kernels_for(instructions, periods.sum_dtype)->run(job, &periods, &tiling, &share);
     return OLACONV_OK;
 }
 
-/* The copies convert any types but the halves, and the registers add a bias and rectify. A complex
- * tap is two real ones here, which could not be skipped together. */
+/* The copies convert any types, and the registers add a bias and rectify. A complex tap is two real
+ * ones here, which could not be skipped together. */
 static bool takes(const Geometry *geometry) {
-    const bool converts = !is_half(geometry->input_dtype) && !is_half(geometry->output_dtype) &&
-                          !geometry->quantisation.is_present && !geometry->skips_padding &&
-                          !(geometry->skips_zero_taps && is_complex(geometry->tap_dtype));
-    return (has_one_dtype(geometry) || converts) && !geometry->epilogue.pooling;
+    return !geometry->epilogue.pooling &&
+           !(must_skip_terms(geometry) &&
+             (geometry->skips_padding || is_complex(geometry->tap_dtype)));
 }
 
 const Solver cpu_tiled_solver = {
@@ -309,5 +371,6 @@ const Solver cpu_tiled_solver = {
     .propose = propose,
     .prepare_filter = prepare_real_taps,
     .run = run,
-    .features = FEATURE_MIXED_TYPES | FEATURE_SKIPPED_TERMS,
+    .features =
+        FEATURE_MIXED_TYPES | FEATURE_SEPARABLE | FEATURE_UPSAMPLING | FEATURE_SKIPPED_TERMS,
 };

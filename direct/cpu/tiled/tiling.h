@@ -15,7 +15,11 @@
  *
  * A *stack* is STACK_HEIGHT vectors of outputs, with lanes along X, that share their loads. A
  * register tile is a few stacks from anywhere in the tile, so small maps fill it too. A stack that
- * would pass the tile's end moves back and repeats some outputs, so none is ever stored in part. */
+ * would pass the tile's end moves back and repeats some outputs, so none is ever stored in part.
+ *
+ * With upsampling along X, the outputs repeat their use of the taps in *periods*. A tile is then
+ * laid out as if each period were one output (upsampling.h), and is summed once for each *output
+ * phase*, with that phase's taps. */
 #ifndef OLACONV_DIRECT_CPU_TILED_TILING_H
 #define OLACONV_DIRECT_CPU_TILED_TILING_H
 
@@ -47,17 +51,25 @@ typedef struct Tiling {
     Stacking stacking;
     /* Stacks run on from one row to the next, and the lanes between rows are thrown away. */
     bool is_flat;
-    bool prefetches;
+    bool has_factors; /* which factors.h applies one after another */
+    bool prefetches, skips_zero_taps;
     int threads;
     TileAxis axis[AXES];
     int64_t items, channels; /* of the batch, and of a group's output */
     int64_t groups;        /* over 1 only for real channels-last data, with one output in a group */
     int64_t held_channels; /* whose sums can wait in the workspace */
     int64_t box;           /* in reals */
-    int64_t prefetched_lines; /* the most for one tile */
-    /* Byte offsets in a thread's share of the workspace, which starts with the staged tile. */
-    int64_t sums_at, columns_at, sources_at, destinations_at, lines_at, thread_bytes;
+    int64_t output_phases, phase_taps; /* the second is the most along X in one of the first */
+    int64_t thread_bytes;
 } Tiling;
+
+/* Byte offsets in a thread's share of the workspace, which starts with the staged tile. */
+typedef struct Share {
+    int64_t sums, columns, phase_ends, sources, destinations, lines;
+    int64_t slabs, band, across; /* for factors */
+    int64_t bytes;
+    int64_t most_lines; /* that are prefetched for one tile */
+} Share;
 
 /* Taps that meet the same samples in successive vectors of a stack. Where channels are stacked, a
  * column is one tap. A height of 0 ends a block of the sum. */
@@ -66,9 +78,19 @@ typedef struct Column {
     int32_t tap, height;
 } Column;
 
-/* The most entries for one sum: a column for each term, and an end for each block. */
-static inline int64_t listed_column_limit(const Geometry *geometry) {
-    return term_count(geometry) + term_count(geometry) / (SUM_BLOCK / 2) + 1;
+/* The most terms in one sum. */
+static inline int64_t sum_terms(const Geometry *geometry, const Tiling *tiling) {
+    return term_count(geometry) / geometry->axis[X].taps * tiling->phase_taps;
+}
+
+/* The most entries for a sum: a column for each term, and an end for each block. */
+static inline int64_t most_columns(int64_t terms) {
+    return terms + terms / (SUM_BLOCK / 2) + 1;
+}
+
+/* The most entries for all output phases. */
+static inline int64_t listed_column_limit(const Geometry *geometry, const Tiling *tiling) {
+    return tiling->output_phases * most_columns(sum_terms(geometry, tiling));
 }
 
 static inline int sliding_axis(const Tiling *tiling) {
@@ -128,17 +150,20 @@ static inline bool outputs_adjoin(const Geometry *geometry) {
     return !is_complex(geometry->sum_dtype) && geometry->output_channel_stride == 1;
 }
 
-static inline bool skips_zero_taps_itself(const Geometry *geometry) {
-    return geometry->skips_zero_taps && (features_of(geometry) & FEATURE_SKIPPED_TERMS);
+/* The same for the phases along X, where they take in every sample. */
+static inline bool phases_adjoin(const Geometry *geometry, const Tiling *tiling) {
+    const Axis *axis = &geometry->axis[X];
+    return !is_complex(geometry->sum_dtype) && axis->input_stride == 1 && axis->dilation == 1 &&
+           axis->step > 1 && tiling->axis[X].phases >= axis->step;
 }
 
 /* Sums go from registers to the output, or else wait in the workspace for a copy. */
 static inline bool can_store_stacks(const Geometry *geometry, const Tiling *tiling,
                                     const int64_t outputs[AXES]) {
     return !tiling->is_flat && !is_complex(geometry->sum_dtype) &&
-           geometry->output_dtype == geometry->sum_dtype && !skips_zero_taps_itself(geometry) &&
-           geometry->axis[X].output_stride == 1 && outputs[X] >= tiling->axis[X].least &&
-           outputs[Y] >= tiling->axis[Y].least;
+           geometry->output_dtype == geometry->sum_dtype && !tiling->skips_zero_taps &&
+           tiling->output_phases == 1 && geometry->axis[X].output_stride == 1 &&
+           outputs[X] >= tiling->axis[X].least && outputs[Y] >= tiling->axis[Y].least;
 }
 
 static inline int64_t tile_count(const Geometry *geometry, const Tiling *tiling) {
@@ -150,12 +175,31 @@ static inline int64_t tile_count(const Geometry *geometry, const Tiling *tiling)
     return count;
 }
 
+/* ---- Factors ---- */
+
+/* A *band* is STACK_HEIGHT rows of a box. This lays one out as a tile. */
+static inline Tiling band_tiling(const Tiling *tiling) {
+    Tiling band = *tiling;
+    band.items = band.axis[Z].run = 1;
+    band.axis[Y].run = STACK_HEIGHT;
+    band.box = STACK_HEIGHT * tiling->axis[X].run;
+    return band;
+}
+
+/* A *slab* is STACK_HEIGHT planes of a box. In reals. */
+static inline int64_t slab_size(const Tiling *tiling) {
+    return STACK_HEIGHT * tiling->axis[Y].run * tiling->axis[X].run;
+}
+
+/* ---- The solver's parts ---- */
+
 /* On one thread, and with the data in the cache. */
 double tiling_cycles(const Geometry *geometry, const Tiling *tiling,
                      olaconv_instructions instructions);
 
 typedef struct TileKernels {
-    void (*run)(const Job *job, const Tiling *tiling);
+    /* `periods` is the job's geometry, or with upsampling that of its periods. */
+    void (*run)(const Job *job, const Geometry *periods, const Tiling *tiling, const Share *share);
 } TileKernels;
 DECLARE_BUILDS(TileKernels, tile_kernels)
 

@@ -5,9 +5,6 @@
 
 #include "direct/cpu/tiled/sums.h"
 
-typedef __typeof__(_Generic((Real)0, float: (int32_t)0, double: (int64_t)0)) Mask
-    __attribute__((vector_size(sizeof(Vector))));
-
 static inline bool has_zero(const Real *taps, int64_t count) {
     int zeros = 0;
     for (int64_t i = 0; i < count; i++)
@@ -17,13 +14,6 @@ static inline bool has_zero(const Real *taps, int64_t count) {
 
 SPECIALISED Mask nans_in(Vector values) {
     return values != values; /* NOLINT(misc-redundant-expression) */
-}
-
-SPECIALISED bool is_anywhere(Mask mask) {
-    int64_t any = 0;
-    for (int lane = 0; lane < LANES; lane++)
-        any |= mask[lane];
-    return any != 0;
 }
 
 static Vector sum_without_zero_taps(const Summation *summation, int64_t source, int level,
@@ -50,17 +40,17 @@ static Vector sum_without_zero_taps(const Summation *summation, int64_t source, 
 /* For sums that lie as their samples do. */
 static void skip_zero_taps(const Summation *summation, const int64_t *sources, int64_t stacks,
                            bool slides) {
-    Mask found = {0};
+    Mask found = (Mask)(Vector){0};
     for (int64_t stack = 0; stack < stacks; stack++)
         for (int level = 0; level < STACK_HEIGHT; level++)
             found |= nans_in(load_vector(summation->results + sources[stack] +
                                          level * summation->result_stride));
-    for (int64_t stack = is_anywhere(found) ? 0 : stacks; stack < stacks; stack++) {
+    for (int64_t stack = any_lane(found) ? 0 : stacks; stack < stacks; stack++) {
         for (int level = 0; level < STACK_HEIGHT; level++) {
             Real *results = summation->results + sources[stack] + level * summation->result_stride;
             const Vector sums = load_vector(results);
             const Mask nans = nans_in(sums);
-            if (!is_anywhere(nans))
+            if (!any_lane(nans))
                 continue;
             const Vector again = sum_without_zero_taps(summation, sources[stack], level, slides);
             store_vector(results, (Vector)((nans & (Mask)again) | (~nans & (Mask)sums)));

@@ -4,7 +4,7 @@
 
 #include "fft/cpu/overlap_save/peaks.h"
 #include "fft/cpu/overlap_save/scheme.h"
-#include "fft/cpu/transform/lanes.h"
+#include "fft/cpu/transform/complex.h"
 #include "runtime/threads/workers.h"
 
 extern const LineKernels IN_THIS_BUILD(line_kernels);

@@ -3,7 +3,7 @@
 #ifndef OLACONV_FFT_CPU_OVERLAP_SAVE_PEAKS_H
 #define OLACONV_FFT_CPU_OVERLAP_SAVE_PEAKS_H
 
-#include "fft/cpu/transform/lanes.h"
+#include "fft/cpu/transform/complex.h"
 #include "internal/cpu/guard.h"
 #include "internal/cpu/real_bits.h"
 

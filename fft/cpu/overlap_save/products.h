@@ -3,7 +3,7 @@
 #define OLACONV_FFT_CPU_OVERLAP_SAVE_PRODUCTS_H
 
 #include "fft/cpu/overlap_save/scheme.h"
-#include "fft/cpu/transform/lanes.h"
+#include "fft/cpu/transform/complex.h"
 
 enum { MOST_TILES = WIDE_TILES(BUILD_VECTOR_BYTES), MOST_SUMS = MOST_TILES * WIDE_OUTPUTS };
 

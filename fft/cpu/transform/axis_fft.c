@@ -1,7 +1,7 @@
 /* Runs the axis FFTs that axis_fft.h describes. */
 #include "fft/cpu/transform/axis_fft.h"
 
-#include "fft/cpu/transform/lanes.h"
+#include "fft/cpu/transform/complex.h"
 
 extern const LineKernels IN_THIS_BUILD(line_kernels);
 

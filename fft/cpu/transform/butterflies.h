@@ -2,7 +2,7 @@
 #ifndef OLACONV_FFT_CPU_TRANSFORM_BUTTERFLIES_H
 #define OLACONV_FFT_CPU_TRANSFORM_BUTTERFLIES_H
 
-#include "fft/cpu/transform/lanes.h"
+#include "fft/cpu/transform/complex.h"
 
 static inline Complex plus(Complex a, Complex b) {
     return (Complex){a.real + b.real, a.imaginary + b.imaginary};

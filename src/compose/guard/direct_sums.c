@@ -4,7 +4,7 @@
 #include "src/compose/guard/direct_sums.h"
 
 #include "direct/cpu/taps.h"
-#include "fft/cpu/transform/lanes.h"
+#include "internal/cpu/lanes.h"
 #include "internal/cpu/real_bits.h"
 #include "internal/guard.h"
 #include "internal/repair.h"

@@ -1,6 +1,6 @@
-/* Complex vectors, and the few operations that move data between a vector's lanes. */
-#ifndef OLACONV_FFT_CPU_TRANSFORM_LANES_H
-#define OLACONV_FFT_CPU_TRANSFORM_LANES_H
+/* The operations that compare a vector's lanes, or move data between them. */
+#ifndef OLACONV_INTERNAL_CPU_LANES_H
+#define OLACONV_INTERNAL_CPU_LANES_H
 
 #include "internal/cpu/vector.h"
 
@@ -8,23 +8,11 @@
 #include <immintrin.h>
 #endif
 
-typedef struct Complex {
-    Vector real, imaginary;
-} Complex;
-
-static inline Complex times(Complex a, Complex b) {
-    return (Complex){a.real * b.real - a.imaginary * b.imaginary,
-                     a.real * b.imaginary + a.imaginary * b.real};
-}
-
-static inline Complex times_conjugate(Complex a, Complex b) {
-    return (Complex){a.real * b.real + a.imaginary * b.imaginary,
-                     a.imaginary * b.real - a.real * b.imaginary};
-}
-
-/* The first complex vector in memory that has a vector's bytes to spare. */
-static inline Complex *aligned_vectors(void *memory) {
-    return (Complex *)((char *)memory + -(uintptr_t)memory % sizeof(Vector));
+/* Hides an index from the compiler, which might otherwise precompute every multiple of a stride and
+ * run out of registers, or turn a short loop into a call of memcpy. */
+SPECIALISED int64_t opaque(int64_t index) {
+    __asm__("" : "+r"(index));
+    return index;
 }
 
 /* ---- Comparisons ---- */
@@ -122,11 +110,6 @@ static inline Vector reversed(Vector values) {
 /* source[0], source[2] and so on. It reads nothing after the last of them. */
 static inline Vector load_every_other(const Real *source) {
     return SHUFFLE(load_vector(source), load_vector(source + LANES - 1), EVERY_OTHER, 0);
-}
-
-static inline void store_interleaved(Real *destination, Complex value) {
-    store_vector(destination, SHUFFLE(value.real, value.imaginary, ZIP, 0));
-    store_vector(destination + LANES, SHUFFLE(value.real, value.imaginary, ZIP, 1));
 }
 
 /* Transposes each square of cells' lanes, and then the squares. */
