@@ -37,6 +37,7 @@ test_sources = files(
   'host/chunks.c',
   'solvers/answers.c',
   'solvers/children.c',
+  'solvers/cpu_copies.c',
   'solvers/edges.c',
   'solvers/feature_answers.c',
   'solvers/features.c',
@@ -124,7 +125,7 @@ foreach name, number : {'portable': '1', 'avx2': '2'}
   test(
     'solvers-' + name,
     native_tests,
-    args: ['--filter', 'cpu_@(answers/*|non_finite/random*|random/*|edges/@(images|layers|signals*|interleaved*))'],
+    args: ['--filter', 'cpu_@(answers/*|features/*|non_finite/random*|random/*|edges/@(images|layers|signals*|interleaved*))'],
     env: {'OLACONV_TEST_INSTRUCTIONS': number, 'OLACONV_TEST_PROBLEMS': '30'},
     suite: 'cpu',
     timeout: 600,

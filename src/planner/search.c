@@ -1,5 +1,6 @@
 #include "src/planner/search.h"
 
+#include "internal/cpu/memory.h"
 #include "src/compose/wrapper.h"
 #include "src/planner/price.h"
 #include "src/planner/solvers.h"
@@ -81,19 +82,34 @@ bool keep_children(Planner *planner, Candidate *candidate) {
     return true;
 }
 
+/* On the CPU, a candidate that is over its budget must be far faster than any that is not. A direct
+ * solver's own variants are left in their order, which must not depend on the threads. */
+static double memory_penalty(const Request *request, const Candidate *candidate,
+                             olaconv_algorithm algorithm) {
+    if (algorithm == OLACONV_ALGORITHM_DIRECT && candidate->children.count == 0)
+        return 1;
+    const double share = ((double)candidate->workspace_bytes + (double)candidate->filter_bytes) /
+                         (double)plan_memory_budget(request->geometry);
+    return share > 1 ? 2 * share : 1;
+}
+
 /* A direct result's errors and NaNs stay under the filter, and on a GPU it needs no workspace. So
  * there an FFT must promise a clear gain. */
 double cost_of(const Request *request, const Candidate *candidate, olaconv_algorithm algorithm) {
     static const double FFT_MARGIN = 1.08;
     const bool on_gpu = request->facts->backend == OLACONV_BACKEND_CUDA;
     return candidate_seconds(request, candidate, request->planner->is_used_once) *
-           (on_gpu && algorithm == OLACONV_ALGORITHM_FFT ? FFT_MARGIN : 1);
+           (!on_gpu                              ? memory_penalty(request, candidate, algorithm)
+            : algorithm == OLACONV_ALGORITHM_FFT ? FFT_MARGIN
+                                                 : 1);
 }
 
 const char *ask_solver(const Solver *solver, Request request) {
-    const Solver *const solvers[] = {
-        &missing_solver, &separable_solver, &phases_solver, &convert_solver,
-        &repair_solver,  &guard_solver,     solver,         NULL};
+    const Solver *const solvers[] = {&colours_solver, &boxes_solver,
+                                     &missing_solver, &separable_solver,
+                                     &phases_solver,  &convert_solver,
+                                     &repair_solver,  &guard_solver,
+                                     solver,          NULL};
     request.solvers = solvers;
     return propose_if_taken(&request);
 }

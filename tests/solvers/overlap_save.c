@@ -94,7 +94,10 @@ Test(cpu_overlap_save, gives_the_same_bits_however_it_is_shared) {
         Trial trial = trial_of(overlap_save(), problem_of(shapes[i % LENGTH_OF(shapes)]));
         trial.non_finite = OLACONV_NON_FINITE_MAY_SPREAD;
         trial.threads = 1;
-        cr_assert(trial_pick_variant(&trial, &random) && trial_open(&trial));
+        do
+            cr_assert(trial_pick_variant(&trial, &random));
+        while (strchr(trial.name, '+')); /* a wrapper's candidate holds no scheme */
+        cr_assert(trial_open(&trial));
         trial_run(&trial);
         trial_verify(&trial);
         check_each_sharing(&trial, &workers);

@@ -11,13 +11,14 @@ static void keep_if_faster(const Request *request, const Candidate *candidate) {
     node->candidate.instructions = request->facts->instructions;
 }
 
-Node plan_on_one_thread(const Solver *solver, const Geometry *geometry, const DeviceFacts *facts) {
+Node plan_within(const Solver *solver, const Geometry *geometry, const DeviceFacts *facts,
+                 int64_t workspace_limit) {
     DeviceFacts one_thread = *facts;
     one_thread.processors = 1;
     Node node = {0};
     (void)solver->propose(&(Request){.geometry = geometry,
                                      .facts = &one_thread,
-                                     .workspace_limit = AMPLE_CHUNK_BYTES,
+                                     .workspace_limit = workspace_limit,
                                      .offer = keep_if_faster,
                                      .context = &node,
                                      .solvers = &solver});
