@@ -1,10 +1,11 @@
-"""Times what the package adds to a call whose plan is cached.
+"""Times what the package adds to a call whose plan is cached, and a call with a new length.
 
 usage: python bench/python_overhead.py
 
 The problems are tiny. A whole call is timed, and so are the C calls in it, made straight from the
 binding; the difference of the medians is the overhead. On a GPU these are the host's times for
-enqueuing.
+enqueuing. The last row of each kind is the median call on signals of 10,000 samples and more, each
+of a new length, with 101 taps.
 """
 
 import importlib
@@ -82,6 +83,14 @@ def report(kind: str, convert: Callable[[Any], Any]) -> None:
         rounds = [[microseconds(each, wait) for each in pair] for _ in range(101)]
         whole, bare = np.median(rounds, axis=0)
         print(f"{kind:14}{name:20}{whole:8.1f}{bare:8.1f}{whole - bare:10.1f}")
+
+    samples, taps = (convert(np.ones(length, "float32")) for length in (10_200, 101))
+    times = []
+    for part in [samples[:length] for length in range(10_000, len(samples))]:
+        start = time.perf_counter()
+        signal.fftconvolve(part, taps)
+        times.append(time.perf_counter() - start)
+    print(f"{kind:14}{'a new length':20}{np.median(times) * 1e6:8.1f}")
 
 
 if __name__ == "__main__":

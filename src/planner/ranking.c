@@ -121,6 +121,18 @@ static void explain_no_offer(char reason[REASON_BYTES], const Offers *offers,
                  "a tile's samples do not fit in shared memory, or lie 2^31 elements apart");
 }
 
+/* On a GPU, a transformed filter takes about this long to prepare and apply, however small the
+ * problem. Searching for such a plan takes several times longer still. */
+static const char *needlessness(const Ranking *ranking, const Solver *solver,
+                                const Request *request) {
+    static const double LEAST_SECONDS = 18e-6;
+    const bool is_brief = ranking->count > 0 && ranking->entries[0].cost <= LEAST_SECONDS;
+    return is_brief && ranking->planner.is_used_once && !request->is_thorough &&
+                   solver->backend == OLACONV_BACKEND_CUDA && transforms_filter(solver)
+               ? "another would finish while it prepared a filter that is used once"
+               : NULL;
+}
+
 /* Adds one solver's best candidates to the ranking, or its reason for having none. */
 static void consult(Ranking *ranking, int index, Request request, const olaconv_options *options) {
     const Solver *solver = solver_at(index);
@@ -136,6 +148,8 @@ static void consult(Ranking *ranking, int index, Request request, const olaconv_
     request.context = &offers;
 
     const char *declined = exclusion(solver, options);
+    if (!declined)
+        declined = needlessness(ranking, solver, &request);
     if (!declined)
         declined = ask_solver(solver, request);
     if (declined) {

@@ -45,6 +45,14 @@ const Solver *solver_at(int index) {
     return solvers[index];
 }
 
+bool transforms_filter(const Solver *solver) {
+#ifdef OLACONV_WITH_CUDA
+    if (solver == &cuda_matrix_solver)
+        return true;
+#endif
+    return solver->algorithm == OLACONV_ALGORITHM_FFT;
+}
+
 const Solver *solver_named(const char *name) {
     const size_t length = strcspn(name, ":");
     for (int index = 0; index < LENGTH_OF(solvers); index++)

@@ -14,6 +14,10 @@ extern const Solver missing_solver, separable_solver, phases_solver, convert_sol
 /* For an index below olaconv_solver_count(). */
 const Solver *solver_at(int index);
 
+/* True if it prepares a filter by more than laying the taps out: as a spectrum, or scaled and
+ * split. */
+bool transforms_filter(const Solver *solver);
+
 /* The solver in "solver" or "solver:variant", or NULL. */
 const Solver *solver_named(const char *name);
 
