@@ -127,6 +127,10 @@ static const char *propose(const Request *request) {
     if (one.count > 1 && geometry->input_channels == 1 && !geometry->skips_padding)
         has_offered |= !propose_stages(
             request, axis_by_axis(geometry, items_per_chunk(request, own_bytes(&one))));
+    /* Factor by factor, a difference of equal samples is exactly 0, whatever the other factors. */
+    if (has_offered && request->precision == OLACONV_PRECISION_STRICT &&
+        wrapped_solver(request)->algorithm == OLACONV_ALGORITHM_DIRECT && !request->is_thorough)
+        return NULL;
     const char *reason = propose_stages(request, whole_filter(geometry));
     return has_offered ? NULL : reason;
 }
