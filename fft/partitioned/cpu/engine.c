@@ -148,12 +148,17 @@ static olaconv_status run(const Convolver *convolver, const StageTask *task,
 static olaconv_status blend_lines(const Convolver *convolver, const Blend *blend,
                                   struct CUstream_st *stream) {
     (void)stream;
-    const Blend own = *blend; /* which the stores cannot change, so the offsets leave the loops */
-    const olaconv_dtype dtype = convolver->partitioning.shape.dtype;
-    for (int64_t line = 0; line < own.lines; line++)
-        for (int64_t part = 0; part < own.parts; part++)
-            for (int64_t n = 0; n < own.count; n++)
-                blend_real(&own, dtype, line, n, part);
+    for (int64_t line = 0; line < blend->lines; line++) {
+        for (int64_t part = 0; part < blend->parts; part++) {
+            const BlendPlane plane = blend_plane(blend, line, part);
+            if (is_double(convolver->partitioning.shape.dtype))
+                for (int64_t n = 0; n < blend->count; n++)
+                    blend_real(blend, true, plane, n);
+            else
+                for (int64_t n = 0; n < blend->count; n++)
+                    blend_real(blend, false, plane, n);
+        }
+    }
     return OLACONV_OK;
 }
 

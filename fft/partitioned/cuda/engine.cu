@@ -36,16 +36,17 @@ static auto kernel_of(Stage stage) {
                                   : run_inverse<Real>;
 }
 
-static __global__ void blend_reals(const __grid_constant__ Blend blend, olaconv_dtype dtype) {
+static __global__ void blend_reals(const __grid_constant__ Blend blend, bool are_doubles) {
     const int64_t reals = blend.count * blend.parts;
     for (int64_t index = first_in_grid(); index < blend.lines * reals; index += grid_stride())
-        blend_real(&blend, dtype, index / reals, index % reals / blend.parts, index % blend.parts);
+        blend_real(&blend, are_doubles, blend_plane(&blend, index / reals, index % blend.parts),
+                   index % reals / blend.parts);
 }
 
 static olaconv_status blend_lines(const Convolver *convolver, const Blend *blend,
                                   cudaStream_t stream) {
     return launch(blend_reals, strided_grid(blend->lines * blend->count * blend->parts), stream,
-                  *blend, convolver->partitioning.shape.dtype);
+                  *blend, is_double(convolver->partitioning.shape.dtype));
 }
 
 // CUDA loads a kernel when it is first used, which would stall a call.
