@@ -130,7 +130,8 @@ def _masked_job(framework: Framework, x: Signature, w: Weights, options: Options
     if 0 in shape:
         return lambda *_: framework.empty(shape, dtype)
     convolution = _centred("convolve", shape, w[1])._replace(missing=math.nan)
-    types = casting.types_for(framework, x[0], w[0], dtype, options)
+    widens = framework.gpu is None and options.precision != "fast"
+    types = casting.types_for(x[0], w[0], dtype, widens)
     return floats.job_in(framework, convolution, types, False, x, w, options)
 
 

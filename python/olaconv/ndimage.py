@@ -10,9 +10,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ._execution.constants import Known
 from ._execution.jobs import Job, Weights, memoised, one_operand, two_operands
 from ._frameworks.base import Array, Framework, Signature
-from ._problem.dtypes import COMPLEX
+from ._problem.dtypes import COMPLEX, INTEGERS
 from ._problem.structs import Options, Shape
 from ._scipy import casting, footprints, passes, taps
 from ._scipy.axes import Convolution, other_axes
@@ -263,7 +264,7 @@ def _filter_job(
         boundary=boundary,
         fill=fill,
         conjugate=operation == "correlate",
-        skip_zero_taps=not is_line,
+        skip_zero_taps=not (is_line or (isinstance(w, Known) and w.values().all())),
         missing_axes=other_axes(chosen, rank),
     )
     y_dtype = footprints.result_dtype(output_dtype, x_dtype, is_complex)
@@ -363,6 +364,11 @@ def _box_line(setting: Setting, rank: int, size: int, mode: str, origin: int, ax
 
 
 def _edges(setting: Setting, rank: int, centre: int, axis: int, mode: Any) -> Job:
+    """A flat area has no edge. Where sums round, that is exact only if the factors stay apart."""
+    dtype, options = setting.x[0], setting.options
+    is_exact = dtype in INTEGERS or (dtype == "float32" and setting.framework.gpu is None)
+    if not is_exact and options.precision == "default":
+        setting = setting._replace(options=options._replace(precision="strict"))
     axis, modes = chosen_axis(axis, rank), for_each(rank, "mode", mode)
     difference, smoothing = np.array([-1.0, 0, 1]), np.array([1.0, centre, 1])
     others = [Pass(other, smoothing, modes[other]) for other in range(rank) if other != axis]

@@ -66,6 +66,22 @@ def test_integers_are_cast_as_in_scipy(kind: Kind, dtype: str, output: Any) -> N
             assert_matches(kind.to_numpy(actual), expected.astype(output or dtype))
 
 
+@on_every_kind
+@pytest.mark.parametrize("side", [3, 15])
+def test_a_photograph_differs_only_within_rounding_error(kind: Kind, side: int) -> None:
+    """A GPU sums it in float32, unless asked not to."""
+    random = np.random.default_rng(2)
+    image, taps = random.integers(0, 255, (500, 400, 3), "uint8"), random.random((side, side, 1))
+    taps /= taps.sum()
+    wide = scipy.ndimage.correlate(image, taps, "float64")
+    actual = kind.to_numpy(ndimage.correlate(kind.array(image), kind.array(taps)))
+    error = 2.0**-17 * wide.clip(64) if kind.device == "cuda" else 0
+    assert ((actual == np.floor(wide)) | (actual == np.floor(wide + error))).all()
+    with olaconv.options(precision="strict"):
+        actual = kind.to_numpy(ndimage.correlate(kind.array(image), kind.array(taps)))
+    assert_matches(actual, wide.astype("uint8"))
+
+
 @on_each_algorithm
 def test_zero_weights_hide_nan_from_float64_sums(algorithm: Any) -> None:
     image = np.random.default_rng(3).uniform(0, 200, (60, 70)).astype("float32")

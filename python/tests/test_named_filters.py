@@ -71,7 +71,7 @@ def test_whole_filters_wrap_round_as_scipys_do(kind: Kind, name: str, dtype: str
 @on_every_kind
 @pytest.mark.parametrize("dtype", ["uint8", "uint16"])
 def test_a_blur_of_integers_truncates_only_once(kind: Kind, dtype: str) -> None:
-    image = np.random.default_rng(0).integers(0, np.iinfo(dtype).max, (70, 90, 3), dtype)
+    image = np.random.default_rng(0).integers(0, np.iinfo(dtype).max, (270, 290, 3), dtype)
     sums = scipy.ndimage.gaussian_filter(image, 2, output="float64", axes=(0, 1))
     actual = kind.to_numpy(ndimage.gaussian_filter(kind.array(image), 2, axes=(0, 1)))
     error = 1e-9 if kind.device == "cpu" else 2.0**-17 * sums
@@ -95,6 +95,16 @@ def test_flat_areas_keep_their_level(kind: Kind, precision: Any, dtype: str) -> 
         ]
     for index, result in enumerate(blurred):
         assert_matches(kind.to_numpy(result)[centres::100, centres::100].ravel(), levels, index)
+
+
+@on_every_kind
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("shape", [(9, 8), (900, 1000)])
+def test_a_flat_area_has_no_edges(kind: Kind, dtype: str, shape: Any) -> None:
+    for level in 0.1, 0.3, 1 / 3:
+        flat = kind.array(np.full(shape, level, dtype))
+        edges = [each(flat, axis) for each in (ndimage.sobel, ndimage.prewitt) for axis in (0, 1)]
+        assert not any(kind.to_numpy(each).any() for each in [*edges, ndimage.laplace(flat)])
 
 
 @on_every_kind

@@ -2,7 +2,8 @@
 
 SciPy sums in float64 and casts each result. The library does both inside its kernels for the types
 that it loads and stores, so those need no wide copy. On a GPU, floats are summed in their own
-precision, since float64 costs far more there; precision="fast" asks for that on the host.
+precision, unless the problem is so small that float64 costs nothing. precision="fast" asks for their
+own precision everywhere.
 
 An integer result is truncated, unless the sum is within rounding error of a whole number. The
 accuracy promise keeps float64 sums within that allowance on every solver.
@@ -36,6 +37,8 @@ _EXACT_IN_FLOAT32, _EXACT_IN_FLOAT64 = 2.0**22, 2.0**50
 _MOST_TAPS_IN_FLOAT32 = 256
 _BYTES = {"uint8", "int8"}
 
+_MOST_FREE_PRODUCTS = 1 << 22  # a GPU takes no longer over these than the host does over the call
+
 
 def make_job(
     framework: Framework,
@@ -46,7 +49,13 @@ def make_job(
     options: Options,
 ) -> Job:
     """The job may use an output that it is given, or return another."""
-    types = types_for(framework, x[0], w[0], y_dtype, options)
+    taps = sum(w[1]) if convolution.separable else math.prod(w[1])
+    # Widening a GPU's weights takes a launch, which only SciPy's very integers are worth.
+    is_free = math.prod(convolution.shape) * taps <= _MOST_FREE_PRODUCTS and (
+        y_dtype in INTEGERS or (x[0] == "float32" and (isinstance(w, Known) or w[0] == "float64"))
+    )
+    widens = options.precision != "fast" and (framework.gpu is None or is_free)
+    types = types_for(x[0], w[0], y_dtype, widens)
     in_float32 = types._replace(w="float32")
 
     def job_in(types: floats.Types, direct: bool = False) -> Job:
@@ -58,7 +67,9 @@ def make_job(
     # An FFT's error goes with the brightest samples nearby, which only a byte's are low enough for.
     fractional = (
         job_in(in_float32, direct=not {x[0], y_dtype} <= _BYTES)
-        if _may_truncate_float32(framework, convolution, types, w, options)
+        if not widens
+        and taps <= _MOST_TAPS_IN_FLOAT32
+        and _suits_float32(convolution, types, w, options)
         else job_in(types)
     )
     if x[0] not in INTEGERS or w[0] in COMPLEX:
@@ -104,22 +115,15 @@ def make_job(
     return on_integers
 
 
-def _may_truncate_float32(
-    framework: Framework,
-    convolution: Convolution,
-    types: floats.Types,
-    w: Weights,
-    options: Options,
+def _suits_float32(
+    convolution: Convolution, types: floats.Types, w: Weights, options: Options
 ) -> bool:
     """Whether integers may be summed in float32 on their way to integers.
 
     For 16 bits, its rounding error is a good part of a level. That is more than SciPy loses in one
     pass, but less than it loses by truncating between several.
     """
-    if _widens(framework, options) or not {types.x, types.y} <= SAMPLES or len(w[1]) > MAX_AXES:
-        return False
-    taps = sum(w[1]) if convolution.separable else math.prod(w[1])
-    if taps > _MOST_TAPS_IN_FLOAT32 or options.precision == "strict":
+    if not {types.x, types.y} <= SAMPLES or len(w[1]) > MAX_AXES or options.precision == "strict":
         return False
     has_passes = convolution.separable and len(w[1]) > 1
     is_direct = options.algorithm != "fft" and options.solver is None
@@ -128,16 +132,10 @@ def _may_truncate_float32(
     )
 
 
-def _widens(framework: Framework, options: Options) -> bool:
-    return framework.gpu is None and options.precision != "fast"
-
-
-def types_for(
-    framework: Framework, x_dtype: str, w_dtype: str, y_dtype: str, options: Options
-) -> floats.Types:
+def types_for(x_dtype: str, w_dtype: str, y_dtype: str, widens: bool) -> floats.Types:
     """An operand or a result that the library cannot load or store has the type of the sums."""
     sums = promote("float32" if x_dtype in SAMPLES else floating(x_dtype), floating(y_dtype))
-    if _widens(framework, options) and not {x_dtype, y_dtype} <= HALVES:
+    if widens and not {x_dtype, y_dtype} <= HALVES:
         sums = promote(sums, "float64")
     is_complex = x_dtype in COMPLEX or w_dtype in COMPLEX
     if not is_complex:

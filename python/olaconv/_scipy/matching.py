@@ -32,6 +32,7 @@ def coefficients(
 
     template = framework.cast(template, working)
     template = template - template.mean()
+    template -= template.mean()  # what rounding left of a pedestal
     spread = (template * template).sum()
     limits = framework.empty((2,), working)
     limits[0], limits[1] = _ROUNDINGS * float(np.finfo(working).eps), float(np.finfo(dtype).eps)
