@@ -12,7 +12,7 @@
  * different streams share nothing.
  *
  * A call that refuses its arguments leaves the stream as it was. After one that CUDA fails or
- * options.progress cancels, process and flush give that same status until the stream is reset. */
+ * options.progress cancels, the others give that same status until the stream is reset. */
 #ifndef OLACONV_STREAMING_H
 #define OLACONV_STREAMING_H
 

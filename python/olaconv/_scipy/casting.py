@@ -2,8 +2,8 @@
 
 SciPy sums in float64 and casts each result. The library does both inside its kernels for the types
 that it loads and stores, so those need no wide copy. On a GPU, floats are summed in their own
-precision, unless the problem is so small that float64 costs nothing. precision="fast" asks for their
-own precision everywhere.
+precision, unless the problem is so small that float64 costs nothing. precision="fast" asks for
+their own precision everywhere.
 
 An integer result is truncated, unless the sum is within rounding error of a whole number. The
 accuracy promise keeps float64 sums within that allowance on every solver.
