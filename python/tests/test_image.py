@@ -117,6 +117,16 @@ def test_match_template_on_a_pedestal_with_a_flat_area(kind: Kind) -> None:
     assert actual.max() <= 1 and not actual[50:, 50:].any()
 
 
+@on_every_kind
+def test_match_template_sees_faint_detail_beside_a_bright_area(kind: Kind) -> None:
+    x = np.random.default_rng(0).normal(100, 3, (120, 140)).astype("float32")
+    x[:, 70:] += 20_000
+    template = x[10:30, 20:45]
+    expected = skimage.feature.match_template(x.astype("float64"), template.astype("float64"))
+    actual = kind.to_numpy(image.match_template(kind.array(x), kind.array(template)))
+    np.testing.assert_allclose(actual, expected, atol=1e-3)
+
+
 def test_match_template_works_through_a_large_image_in_strips() -> None:
     x = np.tile(skimage.data.camera(), (6, 4)).astype("float32")
     tracemalloc.start()

@@ -1,7 +1,7 @@
 """What the package needs from an array library, and NumPy's answers."""
 
+import math
 from collections.abc import Callable
-from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,6 +15,18 @@ Array: TypeAlias = Any  # of NumPy, PyTorch or CuPy; the last two need not be in
 
 # A type, a shape, and strides in the framework's own unit: the cheapest key to memoise on.
 Signature = tuple[str, Shape, Shape]
+
+_BLOCK_ELEMENTS = 1 << 13  # so that a few temporary arrays stay in a core's cache
+
+
+def _by_blocks(function: Callable[..., None]) -> Callable[..., None]:
+    def run(*arrays: Array) -> None:
+        shape = arrays[0].shape
+        rows = max(_BLOCK_ELEMENTS // math.prod(shape[1:]), 1)
+        for first in range(0, shape[0], rows):
+            function(np, *[each[first : first + rows] if each.ndim else each for each in arrays])
+
+    return run
 
 
 class Framework:
@@ -92,11 +104,11 @@ class Framework:
         return getattr(self.module, name)(array, axis=axis, keepdims=True)
 
     def fused(self, function: Callable[..., None]) -> Callable[..., None]:
-        """Gives an elementwise function the module as its first argument.
+        """Runs an elementwise function, if it can, in one pass over memory.
 
-        A framework that can runs it in one pass over the arrays.
+        The function gets the module, and then arrays that have one shape or no axes.
         """
-        return partial(function, self.module)
+        return _by_blocks(function)
 
     def is_contiguous(self, array: Array) -> bool:
         return bool(array.flags.c_contiguous)

@@ -1,7 +1,7 @@
 """PyTorch's tensors. It is imported only once one has been seen."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -159,6 +159,9 @@ class Torch(Framework):
         if name == "median":  # PyTorch's is the lower of two middle values
             return (array.median(axis, True).values - (-array).median(axis, True).values) / 2
         return getattr(array, name if name == "mean" else f"a{name}")(axis, True)
+
+    def fused(self, function: Callable[..., None]) -> Callable[..., None]:
+        return partial(function, torch)
 
     def is_contiguous(self, array: Array) -> bool:
         return bool(array.is_contiguous())

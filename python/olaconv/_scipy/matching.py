@@ -3,7 +3,7 @@
     r = sum of x (t - mean t) / sqrt(spread(x) spread(t)),   spread(x) = sum of x² - (sum of x)² / n
 
 That takes one correlation and two box filters. The subtraction cancels where a window varies little
-about its level, so the image's mean is taken off first, and the host works in float64.
+about its level, so the image's mean is taken off first, and the boxes are in float64.
 """
 
 import math
@@ -18,7 +18,7 @@ from . import floats
 from .axes import Convolution
 
 _STRIP_SAMPLES = 1 << 19  # on the host, so that the temporary arrays stay small
-_ROUNDINGS = 32  # a spread within this many of its sum of squares may be nothing but their error
+_LEAST_VARIANCE = 2.0**-45  # of a mean square; any less may be nothing but rounding error
 
 
 def coefficients(
@@ -30,20 +30,18 @@ def coefficients(
     working = "float64" if on_host and options.precision != "fast" else dtype
     rows = max(_STRIP_SAMPLES // math.prod(image.shape[1:]), 3 * taps[0]) if on_host else shape[0]
 
-    template = framework.cast(template, working)
+    template = framework.cast(template, "float64")
     template = template - template.mean()
-    template -= template.mean()  # what rounding left of a pedestal
-    spread = (template * template).sum()
-    limits = framework.empty((2,), working)
-    limits[0], limits[1] = _ROUNDINGS * float(np.finfo(working).eps), float(np.finfo(dtype).eps)
-    scalars = spread * math.prod(taps), limits[0], limits[1]
+    scale = (template * template).sum() * math.prod(taps)
+    template = framework.cast(template, working)
+    least_divisor = framework.module.full_like(scale, float(np.finfo(dtype).eps))  # scikit-image's
 
     result, normalise = framework.empty(shape, dtype), framework.fused(_normalise)
     with np.errstate(divide="ignore", invalid="ignore"):
         for first in range(0, shape[0], rows):
             strip = framework.cast(image[first : first + rows + taps[0] - 1], working)
             sums = _window_sums(framework, strip, template, options)
-            normalise(result[first : first + rows], *sums, *scalars)
+            normalise(result[first : first + rows], *sums, scale, least_divisor)
     return result
 
 
@@ -56,17 +54,19 @@ def _window_sums(
     strip = strip - framework.module.where(framework.module.isfinite(level), level, 0)
     shape = tuple(size - span + 1 for size, span in zip(strip.shape, taps, strict=True))
     windows = Convolution("correlate", shape, (0,) * len(shape))
-    types, box = floats.Types(dtype, dtype, dtype), [np.full(span, 1 / span) for span in taps]
+    types = floats.Types(dtype, dtype, dtype)
+    products = floats.convolve_in(framework, windows, types, False, options, strip, template)
+
+    strip = framework.cast(strip, "float64")
     mean = floats.job_in(
         framework,
         windows._replace(separable=True),
-        types,
+        floats.all_in("float64", "float64"),
         False,
         framework.signature(strip),
-        Known.of_factors(box),
+        Known.of_factors([np.full(span, 1 / span) for span in taps]),
         options,
     )
-    products = floats.convolve_in(framework, windows, types, False, options, strip, template)
     means = mean(strip)
     strip *= strip
     return products, means, mean(strip)
@@ -79,10 +79,9 @@ def _normalise(
     means: Array,
     squares: Array,
     scale: Array,
-    relative_limit: Array,
     least_divisor: Array,
 ) -> None:
     variances = squares - means * means
     divisors = module.sqrt(variances * scale)
-    varies = (variances > squares * relative_limit) & (divisors > least_divisor)
+    varies = (variances > squares * _LEAST_VARIANCE) & (divisors > least_divisor)
     result[...] = module.where(varies, module.clip(products / divisors, -1, 1), 0)
