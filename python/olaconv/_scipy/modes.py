@@ -96,13 +96,11 @@ def along_chosen_axes(
         for axis, (samples, taps) in enumerate(zip(x_shape, w_shape, strict=True))
     ]
     shape = tuple(length for _, length in windows)
-    # SciPy spreads a NaN over its own slice. The library's blocks may take in several slices.
-    has_slices = any(length > 1 and axis not in summed for axis, length in enumerate(shape))
     convolution = Convolution(
         "convolve",
         shape,
         _pads(windows, x_shape if swaps else w_shape),
         paired,
-        non_finite="contain" if has_slices else "spread",
+        non_finite="spread",
     )
     return convolution, swaps, bool(summed)
