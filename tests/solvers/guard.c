@@ -50,6 +50,8 @@ static const Shape shapes[] = {
     {.size = {80, 120}, .taps = {11, 14}, .step = {2, 3}, .dilation = {3, 2}, .inputs = 2},
     {.size = {30, 40}, .taps = {7, 9}, .batch = 3, .groups = 2, .inputs = 3, .outputs = 3},
     {.size = {40, 50}, .taps = {9, 9}, .inputs = 2, .outputs = 2, .channels_last = true},
+    {.size = {700, 37}, .taps = {90, 1}, .mode = OLACONV_FULL},
+    {.size = {50, 70}, .taps = {9, 12}, .groups = 3, .channels_last = true},
     {.size = {18, 20, 30}, .taps = {5, 6, 7}, .boundary = OLACONV_BOUNDARY_NEAREST},
 };
 
@@ -155,6 +157,11 @@ static double one_hole(Place place) {
     return (y >= 60 && y < 75 && x >= 93 && x < 108) || (y < 8 && x >= 192) ? 0 : 2 + place.noise;
 }
 
+static double hole_in_one_column(Place place) {
+    const int64_t y = place.index / 32;
+    return place.index % 32 == 21 && y >= 300 && y < 390 ? 0 : 2 + place.noise;
+}
+
 /* All its weight is on the first taps, which meet only padding at two edges. */
 static double lopsided(Place place) {
     return place.index < 5 ? 1.1 : 1e-9 * place.noise;
@@ -168,6 +175,7 @@ Test(cpu_guard, the_census_clears_no_output_that_lacks_terms) {
         check(trial, one_hole, noise);
         check(trial, noise, lopsided);
     }
+    check(trial_on((Shape){.size = {700, 32}, .taps = {90, 1}}), hole_in_one_column, noise);
     check_shapes(noise, lopsided);
 }
 

@@ -69,7 +69,8 @@ static void start_census(Census *census, const Work *work, const Job *job, const
                          job->guard->promise.tolerance / cpu_guard_of(job)->sizes[channel].sum;
     *census = (Census){
         .peak = {.floor = floor < level ? (Real)floor : 0,
-                 .seeks_fractions = job->guard->has_whole_taps},
+                 .seeks_fractions = job->guard->has_whole_taps,
+                 .is_columnar = work->scheme->is_columnar},
         .level = (Real)level,
     };
 }
@@ -97,7 +98,8 @@ static void set_outliers_aside(Census *census, const Work *work, const Job *job,
         *census = (Census){.peak = {.floor = census->peak.floor,
                                     .ceiling = ceiling,
                                     .has_outliers = true,
-                                    .seeks_fractions = census->peak.seeks_fractions},
+                                    .seeks_fractions = census->peak.seeks_fractions,
+                                    .is_columnar = census->peak.is_columnar},
                            .outliers = found};
 }
 

@@ -288,21 +288,27 @@ static inline bool fills_tile(const Box *box, const Tile *tile) {
     return true;
 }
 
-/* True if it is quickly seen that a small tile has no small output, as in most photographs. */
-static bool is_all_large(const Destination *to, bool has_parts, Real threshold) {
+SPECIALISED bool is_all_large_at(const Destination *to, int64_t stride, Real threshold) {
     const int64_t *count = to->count;
-    if (has_parts || to->stride[X] != 1 || count[X] < LANES || count[Z] > 1 ||
-        count[Y] * count[X] > 4 * (int64_t)OUTPUTS_IN_TASK)
-        return false;
     for (int64_t y = 0; y < count[Y]; y++) {
         const Real *sums = to->first + y * to->stride[Y];
-        Mask is_small = small_lanes(sums + count[X] - LANES, 1, false, threshold);
+        Mask is_small = small_lanes(sums + (count[X] - LANES) * stride, stride, false, threshold);
         for (int64_t x = 0; x + LANES < count[X]; x += LANES)
-            is_small |= small_lanes(sums + x, 1, false, threshold);
+            is_small |= small_lanes(sums + x * stride, stride, false, threshold);
         if (any_lane(is_small))
             return false;
     }
     return true;
+}
+
+/* True if it is quickly seen that a small tile has no small output, as in most photographs. */
+static bool is_all_large(const Destination *to, bool has_parts, Real threshold) {
+    const int64_t *count = to->count;
+    if (has_parts || count[X] < LANES || count[Z] > 1 ||
+        count[Y] * count[X] > 8 * (int64_t)OUTPUTS_IN_TASK)
+        return false;
+    return to->stride[X] == 1 ? is_all_large_at(to, 1, threshold)
+                              : is_all_large_at(to, to->stride[X], threshold);
 }
 
 /* Adds the terms of the tile's outliers too. */

@@ -73,7 +73,8 @@ static double transform_cycles(const Model *model, const Scheme *scheme,
                             rows * line_cost(scheme->planes);
     const double in_square =
         lanes * (log2(lanes) * STEPS_PER_SHUFFLE + scheme->is_folded * STEPS_PER_FOLD);
-    const double in_band = strips * in_square + line_cost(scheme->columns);
+    const double in_band =
+        scheme->is_columnar ? 0 : strips * in_square + line_cost(scheme->columns);
     return CYCLES_PER_BLOCK +
            model->step_cycles * (strips * in_strip + (double)scheme->bands * in_band);
 }
@@ -88,11 +89,17 @@ static double move_cycles(const Model *model, const Scheme *scheme, const double
     const double pieces = (double)divide_up(scheme->strips, strips_in_patch(scheme));
     const bool is_one_run = pieces == 1 && (scheme->is_folded || scheme->blocks[X] == 1);
     const bool are_adjacent = stride == 1 && step == 1;
-    const bool is_fetched = are_adjacent && should_fetch_tiles(model, scheme);
+    const bool is_shuffled = step == 1 && groups_share_lines(model->geometry);
+    const bool is_fetched = (are_adjacent || is_shuffled) && should_fetch_tiles(model, scheme);
     const double far_bytes =
-        elements * fmin(fabs((double)stride) * (double)element_bytes(dtype), CACHE_LINE_BYTES);
+        elements * fmin((is_shuffled ? 1 : fabs((double)stride)) * (double)element_bytes(dtype),
+                        CACHE_LINE_BYTES);
+    const double per_channel = model->instructions == OLACONV_INSTRUCTIONS_AVX512 ? 0.2 : 0.25;
+    const double lone_share = are_adjacent                        ? 0
+                              : is_shuffled && !is_complex(dtype) ? per_channel * (double)stride
+                                                                  : 1;
     return rows * pieces * CYCLES_PER_ROW +
-           (are_adjacent ? 0 : elements * (double)part_count(dtype) * CYCLES_PER_LONE_REAL) +
+           lone_share * elements * (double)part_count(dtype) * CYCLES_PER_LONE_REAL +
            model->far_share * (far_bytes + (is_one_run ? 0 : rows * pieces * BYTES_PER_FAR_ROW)) *
                (is_fetched ? CYCLES_TO_FETCH : CYCLES_TO_STREAM);
 }
@@ -116,7 +123,8 @@ static Cycles count_cycles(const Model *model, const Scheme *scheme) {
     const double bytes = spectrum_bytes(model, scheme);
     const BufferSizes buffer_sizes = buffer_sizes_of(scheme);
     const double held = (double)(buffer_sizes.spectra + buffer_sizes.blocks) * model->vector_bytes;
-    const double miss = bytes * miss_cycles(held + inputs * outputs * bytes);
+    const double miss =
+        bytes * miss_cycles(held + (scheme->is_columnar ? 0 : inputs * outputs * bytes));
 
     const double products = (double)geometry->groups * inputs *
                             (double)round_up(scheme->tiles, scheme->tiles_at_once) *
@@ -190,7 +198,7 @@ static double filter_cycles(const Model *model, const Scheme *scheme) {
     const double roots =
         (double)(scheme->planes + scheme->rows + scheme->columns) + (double)folds / 4;
     const double per_pair =
-        transform_cycles(model, scheme, taps) + taps[Z] * taps[Y] * taps[X] * CYCLES_PER_LONE_REAL;
+        transform_cycles(model, &filter, taps) + taps[Z] * taps[Y] * taps[X] * CYCLES_PER_LONE_REAL;
     return 2 * roots * CYCLES_PER_ROOT +
            (pairs * per_pair + bytes * miss_cycles(bytes) + mapping_cycles(bytes) +
             mapping_cycles((double)scheme_workspace_bytes(&filter, model->instructions))) /

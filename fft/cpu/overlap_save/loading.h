@@ -110,16 +110,6 @@ typedef struct Spacing {
     bool has_zeros_outside;
 } Spacing;
 
-static inline Vector load_spaced(const Real *samples, int64_t spacing) {
-    if (spacing == 1)
-        return load_vector(samples);
-    if (spacing == 2)
-        return load_every_other(samples);
-    Vector vector = {0};
-    UNROLLED for (int lane = 0; lane < LANES; lane++) vector[lane] = samples[lane * spacing];
-    return vector;
-}
-
 /* One strip that the input does not fill. */
 static inline void load_edge(const Work *work, const Rows *rows, Spacing spacing, int64_t column,
                              Vector *slot) {
@@ -166,6 +156,12 @@ static inline void load_rows(const Work *work, const Rows *rows, Spacing spacing
             (window->origin + column * work->phases[X].sample_step) * spacing.element;
         if (spacing.sample == 1)
             load_whole_strips(samples, 1, *rows, whole, slot + strip * pitch, pitch);
+        else if (spacing.sample == 2)
+            load_whole_strips(samples, 2, *rows, whole, slot + strip * pitch, pitch);
+        else if (spacing.sample == 3)
+            load_whole_strips(samples, 3, *rows, whole, slot + strip * pitch, pitch);
+        else if (spacing.sample == 4)
+            load_whole_strips(samples, 4, *rows, whole, slot + strip * pitch, pitch);
         else
             load_whole_strips(samples, spacing.sample, *rows, whole, slot + strip * pitch, pitch);
         strip += whole;

@@ -12,6 +12,7 @@ typedef struct Peak {
     Real floor;   /* if it is not 0, the reals below it are counted */
     Real ceiling; /* if it `has_outliers`, the reals that are not within this become zeros */
     bool has_outliers, seeks_fractions;
+    bool is_columnar; /* an output meets one column, so `most_small` is of one lane */
 
     _Atomic int64_t bits; /* of a bound on the magnitudes, which is 0 or not finite if they are */
     _Atomic int64_t small, most_small; /* below the floor: in all, and in one strip of one plane */
@@ -32,9 +33,9 @@ static inline Mask lanes_within(Vector values, Real ceiling) {
     return magnitudes_of(values) <= ceiling;
 }
 
-/* Returns how many reach the floor, if it `counts`. */
-SPECIALISED int64_t tally_vectors(Tally *tally, const Vector *values, int64_t count, Real floor,
-                                  bool counts, bool seeks_fractions) {
+/* Returns how many reach the floor in each lane, if it `counts`. */
+SPECIALISED Mask tally_vectors(Tally *tally, const Vector *values, int64_t count, Real floor,
+                               bool counts, bool seeks_fractions) {
     Words largest = tally->largest;
     Mask fractions = tally->fractions, reaching = (Mask)(Vector){0};
 #pragma GCC unroll 4
@@ -48,10 +49,7 @@ SPECIALISED int64_t tally_vectors(Tally *tally, const Vector *values, int64_t co
     }
     tally->largest = largest;
     tally->fractions = fractions;
-    RealBits total = 0;
-    for (int lane = 0; lane < LANES; lane++)
-        total += reaching[lane];
-    return total;
+    return reaching;
 }
 
 /* `reals` of the data are samples, and not zeros from outside the input. */
@@ -60,14 +58,23 @@ static inline void tally_run(Tally *tally, const Peak *peak, Complex *data, int6
     Vector *values = (Vector *)data;
     for (int64_t i = 0; peak->has_outliers && i < 2 * length; i++)
         values[i] = (Vector)((Mask)values[i] & lanes_within(values[i], peak->ceiling));
-    if (peak->seeks_fractions && !any_lane(tally->fractions))
-        reals -= tally_vectors(tally, values, 2 * length, peak->floor, true, true);
-    else if (peak->floor > 0)
-        reals -= tally_vectors(tally, values, 2 * length, peak->floor, true, false);
-    else
+    const bool seeks_fractions = peak->seeks_fractions && !any_lane(tally->fractions);
+    if (!seeks_fractions && peak->floor == 0) {
         tally_vectors(tally, values, 2 * length, 0, false, false);
-    tally->small += reals;
-    tally->most_small = larger(tally->most_small, reals);
+        return;
+    }
+    const Mask reaching = seeks_fractions
+                              ? tally_vectors(tally, values, 2 * length, peak->floor, true, true)
+                              : tally_vectors(tally, values, 2 * length, peak->floor, true, false);
+    RealBits total = 0;
+    for (int lane = 0; lane < LANES; lane++)
+        total += reaching[lane];
+    const int64_t small = reals - total;
+    int64_t in_column = peak->is_columnar ? 0 : small;
+    for (int lane = 0; peak->is_columnar && lane < LANES; lane++)
+        in_column = larger(in_column, 2 * length - reaching[lane]);
+    tally->small += small;
+    tally->most_small = larger(tally->most_small, smaller(small, in_column));
 }
 
 static inline void raise_to(_Atomic int64_t *bound, int64_t value) {

@@ -103,6 +103,41 @@ static void filter_band(const void *context, int64_t band, int thread) {
     finish_band(&pair->output, band, line);
 }
 
+/* With one tap along X, the spectrum is the same in every column, and the band stays as it lies. */
+static void filter_columns(const void *context, int64_t band, int thread) {
+    (void)thread;
+    const BlockPair *pair = context;
+    const Scheme *scheme = pair->round->work->scheme;
+    const Complex spectrum = *filter_at(pair->round, 0, band);
+    const Real scale =
+        (Real)scheme->columns; /* which an inverse transform along X would have gained */
+    for (int64_t strip = 0; strip < pair->output.strips; strip++) {
+        Complex *rows = pair->output.data + strip * scheme->strip_pitch + band * LANES;
+        if (strip >= pair->input.strips)
+            clear_vectors(rows, LANES);
+        for (int row = 0; row < LANES; row++)
+            rows[row] = times_conjugate(rows[row],
+                                        (Complex){spectrum.real[row] * scale - (Vector){0},
+                                                  spectrum.imaginary[row] * scale - (Vector){0}});
+    }
+}
+
+/* Groups that share their lines each fetch a part of the next tile, for all of them. */
+static void fetch_ahead(Lookahead *ahead, const Round *round, const Round *next) {
+    const Work *work = round->work;
+    const bool shares = groups_share_lines(work->geometry);
+    if (shares && !next)
+        return;
+    const Destination destination =
+        destination_of(work, round->job->output, (shares ? next : round)->tiles, round->group);
+    const int64_t part = shares ? round->group : 0, parts = shares ? work->geometry->groups : 1;
+    lookahead_add(ahead, part_of(destination_region(work, &destination), part, parts));
+    if (next) {
+        const Source source = source_at(next, 0);
+        lookahead_add(ahead, part_of(source_region(work, &source), part, parts));
+    }
+}
+
 static void filter_tile(const Round *round, const Round *next, int thread) {
     const Work *work = round->work;
     const Source source = source_at(round, 0);
@@ -110,16 +145,17 @@ static void filter_tile(const Round *round, const Round *next, int thread) {
         destination_of(work, round->job->output, round->tiles, round->group);
     Lookahead lookahead = {0}, *ahead = work->scheme->fetches_tiles ? &lookahead : NULL;
     if (ahead)
-        lookahead_add(ahead, destination_region(work, &destination));
-    if (ahead && next)
-        fetch_input(ahead, next, 0);
+        fetch_ahead(ahead, round, next);
     Peak sum_peak = {0};
     const BlockPair pair = {round, start_input(round, 0, &source, ahead, thread),
                             output_block(work, block_of(work, thread), &destination, ahead,
                                          if_guarded(round, &sum_peak))};
     if (searched_for_outliers(round, 0, thread))
         start_input(round, 0, &source, ahead, thread);
-    run_loop(work, SHARE_PASSES, thread, work->scheme->bands, filter_band, &pair);
+    if (work->scheme->is_columnar)
+        run_loop(work, SHARE_PASSES, thread, work->scheme->bands, filter_columns, &pair);
+    else
+        run_loop(work, SHARE_PASSES, thread, work->scheme->bands, filter_band, &pair);
     finish_tile(round, 0, round->group, &pair.output, thread);
 }
 
@@ -245,7 +281,7 @@ static Round round_at(const Execution *execution, int64_t index, int thread) {
     return round;
 }
 
-/* `next` is the round that this thread runs next, or NULL. */
+/* `next` is this thread's next round that meets other cache lines, or NULL. */
 static void run_round(Round round, const Round *next, int thread) {
     const Work *work = round.work;
     const Geometry *geometry = work->geometry;
@@ -270,16 +306,18 @@ static void run_rounds(const void *context, int64_t task, int thread) {
     const Execution *execution = context;
     const int64_t rounds = execution->work.geometry->groups * execution->rounds_in_group;
     const int64_t end = smaller((task + 1) * execution->rounds_in_task, rounds);
+    const Geometry *geometry = execution->work.geometry;
+    const int64_t distance = groups_share_lines(geometry) ? geometry->groups : 1;
     int64_t index = task * execution->rounds_in_task;
-    Round round = round_at(execution, index, thread);
-    while (++index < end) {
-        const Round next = round_at(execution, index, thread);
-        run_round(round, &next, thread);
-        if (!workers_poll(execution->work.workers, (double)index / (double)rounds))
+    for (Round round = round_at(execution, index, thread);;) {
+        const bool has_next = index + distance < end;
+        const Round next = has_next ? round_at(execution, index + distance, thread) : round;
+        run_round(round, has_next ? &next : NULL, thread);
+        if (++index == end ||
+            !workers_poll(execution->work.workers, (double)index / (double)rounds))
             return;
-        round = next;
+        round = distance == 1 ? next : round_at(execution, index, thread);
     }
-    run_round(round, NULL, thread);
 }
 
 static void run(const Job *job, const Scheme *scheme, const Tables *tables) {

@@ -70,6 +70,7 @@ Scheme make_scheme(const Geometry *geometry, const Phases phases[AXES], int64_t 
     scheme.line_pitch = scheme.strips * lanes + 1;
     scheme.held_strips = scheme.strips;
     scheme.keeps_spectra = scheme.inputs > 1 || geometry->output_channels > 1;
+    scheme.is_columnar = !is_folded && !scheme.keeps_spectra && phases[X].taps == 1;
     return scheme;
 }
 
@@ -107,7 +108,7 @@ Scheme filter_scheme(const Geometry *geometry, const Scheme *scheme) {
     Scheme taps = *scheme;
     taps.held_strips =
         smaller(scheme->strips, divide_up(phases_of(&geometry->axis[X]).taps, scheme->lanes));
-    taps.keeps_spectra = false;
+    taps.keeps_spectra = taps.is_columnar = false;
     taps.tiles_at_once = taps.outputs_at_once = 1;
     taps.sharing = pairs >= 2 * scheme->threads ? SHARE_CHANNELS : SHARE_PASSES;
     if (saturating_product(pairs, scheme->bands * scheme->columns) < SHARED_FILTER_VECTORS)

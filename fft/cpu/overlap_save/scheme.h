@@ -41,6 +41,17 @@ typedef enum Sharing { SHARE_ROUNDS, SHARE_CHANNELS, SHARE_PASSES } Sharing;
 #define WIDE_TILES(bytes_in_vector) ((bytes_in_vector) == 64 ? 4 : 2)
 enum { WIDE_OUTPUTS = 2 };
 
+/* Up to this many interleaved channels move by shuffles. */
+enum { FEW_INTERLEAVED = 4 };
+
+/* True if a few groups share their cache lines, in the input and in the output. */
+static inline bool groups_share_lines(const Geometry *geometry) {
+    return geometry->groups <= FEW_INTERLEAVED && geometry->input_channel_stride == 1 &&
+           geometry->output_channel_stride == 1 &&
+           geometry->axis[X].input_stride == geometry->groups &&
+           geometry->axis[X].output_stride == geometry->groups;
+}
+
 /* Memory is counted in complex vectors. */
 typedef struct Scheme {
     int64_t size[AXES], hop[AXES];
@@ -52,6 +63,7 @@ typedef struct Scheme {
     int64_t tiles;                   /* in a group, over the whole batch */
     int64_t held_strips;             /* all of them, or for a filter those that hold taps */
     bool is_folded, keeps_spectra;
+    bool is_columnar;   /* the filter has one tap along X, so no band needs a transform */
     bool fetches_tiles; /* ahead of their turn */
     int tiles_at_once, outputs_at_once;
     int threads;

@@ -41,6 +41,7 @@ typedef struct Search {
     int lane_bits;
     int64_t samples_in_point; /* along Y */
     double product_steps;     /* for each vector that is transformed */
+    bool is_columnar;
     BlockShape best[MAX_SHAPES];
 } Search;
 
@@ -94,8 +95,9 @@ static void consider(Search *search, const Choice *z, const Choice *y, const Cho
     const int64_t strips = ((x->points - 1) >> bits) + 1, bands = ((rows - 1) >> bits) + 1;
     const double in_strip =
         (double)z->points * y->steps + (double)y->points * z->steps + (double)rows * STEPS_PER_MOVE;
-    const double in_band = x->steps + (double)x->points * search->product_steps +
-                           (double)(strips << bits) * STEPS_PER_TRANSPOSITION;
+    const double along_x = x->steps + (double)(strips << bits) * STEPS_PER_TRANSPOSITION;
+    const double in_band = (double)x->points * search->product_steps +
+                           (search->is_columnar && !is_folded ? 0 : along_x);
     const double steps = z->blocks * y->blocks * x->blocks *
                          ((double)strips * in_strip + (double)bands * in_band +
                           (double)(rows * search->samples_in_point) * STEPS_PER_ROW);
@@ -218,6 +220,7 @@ const char *propose_schemes(const Request *request) {
     search.product_steps = STEPS_PER_PRODUCT * inputs * outputs / (inputs + outputs);
 
     const Phases *phases = search.phases;
+    search.is_columnar = phases[X].taps == 1 && inputs * outputs == 1;
     const bool lies_along_rows = phases[Z].taps == 1 && phases[Y].taps == 1;
     if (lies_along_rows)
         consider_folds(&search);

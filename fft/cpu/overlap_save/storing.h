@@ -37,6 +37,12 @@ static inline Region destination_region(const Work *work, const Destination *des
                      element_bytes(work->geometry->output_dtype));
 }
 
+SPECIALISED void store_vectors(Real *results, const int stride, const Vector *slot, int64_t pitch,
+                               int64_t vectors) {
+    for (int64_t i = 0; i < vectors; i++)
+        store_spaced(results + i * LANES * stride, slot[i * pitch], stride);
+}
+
 /* `slot` is one part of the row's first vector. */
 static inline void store_part(Real *results, int64_t stride, const Vector *slot, int64_t pitch,
                               int64_t count) {
@@ -47,7 +53,15 @@ static inline void store_part(Real *results, int64_t stride, const Vector *slot,
             store_lanes(results, *slot, (int)count);
         return;
     }
-    for (int64_t first = 0; first < count; first += LANES, slot += pitch)
+    const int64_t vectors = stride >= 2 && stride <= FEW_INTERLEAVED ? count / LANES : 0;
+    if (stride == 2)
+        store_vectors(results, 2, slot, pitch, vectors);
+    else if (stride == 3)
+        store_vectors(results, 3, slot, pitch, vectors);
+    else
+        store_vectors(results, FEW_INTERLEAVED, slot, pitch, vectors);
+    slot += vectors * pitch;
+    for (int64_t first = vectors * LANES; first < count; first += LANES, slot += pitch)
         for (int64_t lane = 0; lane < smaller(LANES, count - first); lane++)
             results[(first + lane) * stride] = ((const Real *)slot)[lane];
 }
@@ -73,7 +87,7 @@ static void store_patch(const Work *work, const void *tensor, const Patch *patch
     const Complex *data = patch->data;
     for (int64_t y = 0; y < height; y++) {
         const int64_t count = smaller(most, to.count[X] - first - y * skip);
-        if (to.stride[X] <= 2)
+        if (to.stride[X] <= (has_parts || !scheme->fetches_tiles ? 2 : 1))
             fetch_run(rows_below(start + y * row_stride, row_stride), count * to.stride[X]);
         if (has_parts)
             store_both_parts(start + y * row_stride, to.stride[X], data + y, pitch, count);

@@ -61,12 +61,21 @@ static inline void fetch_run(uintptr_t start, int64_t reals) {
         fetch_line(start + (uintptr_t)byte);
 }
 
-/* Only rows without gaps are worth fetching ahead. Strides are in bytes. */
+/* Only rows that fill much of their cache lines are worth fetching ahead. Strides are in bytes. */
 static inline Region region_of(const void *start, const int64_t count[AXES],
                                const int64_t stride[AXES], int64_t element_bytes) {
-    return (Region){(uintptr_t)start, stride[X] == element_bytes ? count[X] * element_bytes : 0,
+    const bool is_dense = stride[X] > 0 && stride[X] <= FEW_INTERLEAVED * element_bytes;
+    return (Region){(uintptr_t)start, is_dense ? count[X] * stride[X] : 0,
                     count[Y],         count[Z],
                     stride[Y],        stride[Z]};
+}
+
+/* Part `number` of so many, cut across the rows. */
+static inline Region part_of(Region region, int64_t number, int64_t parts) {
+    const int64_t bytes = divide_up(region.row_bytes, parts);
+    region.start += (uintptr_t)(number * bytes);
+    region.row_bytes = bytes;
+    return region;
 }
 
 #endif

@@ -101,15 +101,33 @@ enum { CELL = 16 / sizeof(Real), CELLS = LANES / CELL };
     ((i) / CELL * CELL + ((half) * CELL + (i) % CELL) / 2 + (i) % 2 * LANES)
 #define UNZIP_CELLS(i, half) (((i) / CELL * 2 + (half)) * CELL + (i) % CELL)
 #define EVERY_OTHER(i, half) (2 * (i) + (2 * (i) >= LANES))
+#define THIRDS_OF_TWO(i, half) (3 * (i) < 2 * LANES ? 3 * (i) : 0)
+#define THIRDS_OF_LAST(i, half) (3 * (i) < 2 * LANES ? (i) : 3 * (i) - LANES + 2)
 #define BACKWARDS(i, half) (LANES - 1 - (i))
 
 static inline Vector reversed(Vector values) {
     return SHUFFLE(values, values, BACKWARDS, 0);
 }
 
-/* source[0], source[2] and so on. It reads nothing after the last of them. */
 static inline Vector load_every_other(const Real *source) {
     return SHUFFLE(load_vector(source), load_vector(source + LANES - 1), EVERY_OTHER, 0);
+}
+
+/* source[0], source[spacing] and so on. It reads nothing after the last of them. */
+SPECIALISED Vector load_spaced(const Real *source, int64_t spacing) {
+    if (spacing == 1)
+        return load_vector(source);
+    if (spacing == 2)
+        return load_every_other(source);
+    if (spacing == 3)
+        return SHUFFLE(SHUFFLE(load_vector(source), load_vector(source + LANES), THIRDS_OF_TWO, 0),
+                       load_vector(source + 2 * (int64_t)LANES - 2), THIRDS_OF_LAST, 0);
+    if (spacing == 4)
+        return SHUFFLE(load_every_other(source), load_every_other(source + 2 * (int64_t)LANES - 2),
+                       EVERY_OTHER, 0);
+    Vector vector = {0};
+    UNROLLED for (int lane = 0; lane < LANES; lane++) vector[lane] = source[lane * spacing];
+    return vector;
 }
 
 /* Transposes each square of cells' lanes, and then the squares. */
@@ -159,6 +177,26 @@ static inline Vector load_lanes(const Real *source, int first, int count) {
             vector[lane] = source[lane - first];
     }
     return vector;
+#endif
+}
+
+/* The mirror of load_spaced, for a constant spacing. It writes nothing between its reals. */
+SPECIALISED void store_spaced(Real *destination, Vector vector, const int spacing) {
+#if BUILD_VECTOR_BYTES == 64
+    UNROLLED for (int part = 0; part < spacing; part++) {
+        Words sources = {0};
+        unsigned written = 0;
+        UNROLLED for (int word = 0; word < 16; word++) {
+            const int place = part * LANES + word / LANE_WORDS;
+            sources[word] = (uint32_t)(place / spacing * LANE_WORDS + word % LANE_WORDS);
+            written |= (unsigned)(place % spacing == 0) << word;
+        }
+        _mm512_mask_storeu_epi32(destination + (int64_t)part * LANES, (__mmask16)written,
+                                 _mm512_permutexvar_epi32((__m512i)sources, (__m512i)vector));
+    }
+#else
+    UNROLLED for (int lane = 0; lane < LANES; lane++) destination[(int64_t)lane * spacing] =
+        vector[lane];
 #endif
 }
 
