@@ -70,6 +70,14 @@ def test_faults_are_shown_and_the_run_goes_on(board: list[str]) -> None:
     assert [name for name, row in rows.items() if row["ms"] != "-"] == ["resnet-1x1-f16"]
 
 
+def test_opencv_gives_the_same_pictures(board: list[str]) -> None:
+    result = run(*script("bench/peers.py", "cv2"), *OPTIONS, "opencv", "--tsv=out.tsv")
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert {(row["status"], row["best_peer"]) for row in read_table("out.tsv").values()} == {
+        ("ok", "opencv")
+    }
+
+
 def test_names_select_groups_and_rows(board: list[str]) -> None:
     lines = run(*board, "--list", "training", "sobel-f32").stdout.splitlines()
     assert [line.split("\t")[0] for line in lines] == ["arrays", "training", "training"]

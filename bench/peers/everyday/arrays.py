@@ -1,6 +1,7 @@
 """Calls in the style of SciPy and scikit-image: on CuPy arrays, or on the CPU on NumPy's."""
 
 import math
+from dataclasses import replace
 from functools import partial
 
 from peers.everyday.case import Array, Call, Case, Peer, Setting, Shape, calling, find
@@ -18,6 +19,7 @@ DTYPES = {
 LEVELS = {"u8": 256, "u16": 4096}  # 16-bit cameras commonly fill 12 bits
 SMALL_SIDES = {1: 2000, 2: 48, 3: 16}  # by rank
 SMALL_TAPS = 7
+LEAST_SIDE = 256
 MAX_DIRECT_PRODUCTS = 3e11  # beyond this, one call of a direct peer takes seconds on a GPU
 COMPOUND_LIMIT = 1e-3  # for several convolutions in float32, with divisions between them
 
@@ -27,15 +29,25 @@ def limit_of(dtype: str, passes: int = 1) -> float:
     return passes if dtype in LEVELS else 2 * ERROR_LIMITS[dtype]
 
 
+def quartered(shape: Shape) -> Shape:
+    """Halves the sides of a picture, or else quarters the first axis."""
+    sides = [axis for axis, size in enumerate(shape) if size >= LEAST_SIDE][-2:]
+    if len(sides) < 2:
+        return (shape[0] // 4, *shape[1:])
+    return tuple(size // 2 if axis in sides else size for axis, size in enumerate(shape))
+
+
 class Source:
     """Seeded arrays, made on the device that uses them."""
 
     def __init__(self, setting: Setting) -> None:
-        self.small = setting.small
+        self.small, self.quarter = setting.small, setting.quarter
         self.random = setting.arrays.random.RandomState(1)
 
     def data_shape(self, shape: Shape) -> Shape:
-        return tuple(min(size, SMALL_SIDES[len(shape)]) for size in shape) if self.small else shape
+        if self.small:
+            return tuple(min(size, SMALL_SIDES[len(shape)]) for size in shape)
+        return quartered(shape) if self.quarter else shape
 
     def filter_shape(self, shape: Shape) -> Shape:
         return tuple(min(size, SMALL_TAPS) for size in shape) if self.small else shape
@@ -115,6 +127,10 @@ def signal(
     mode: str = "full",
     axes: Shape | None = None,
 ) -> Case:
+    if setting.quarter and not setting.small:  # a filter as long as the data shrinks with it
+        sizes = zip(taps, shape, quartered(shape), strict=True)
+        taps = tuple(new if span == old else span for span, old, new in sizes)
+        shape, setting = quartered(shape), replace(setting, quarter=False)
     source = Source(setting)
     # Along an axis that is not convolved, the two operands must shrink alike.
     taps = tuple(

@@ -39,6 +39,7 @@ def calling(path: str, *arguments: object, **keywords: object) -> Prepare:
 class Setting:
     on_gpu: bool
     small: bool  # tiny arrays, which test the board and measure nothing of interest
+    quarter: bool = False  # arrays of a quarter of the size, which suit a CPU
 
     @property
     def arrays(self) -> Any:

@@ -29,6 +29,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--list", action="store_true", help="print the rows and their groups, and time nothing")
     add("--backend", choices=("cuda", "cpu"), default="cuda", help="for the peers too")
     add("--small", action="store_true", help="tiny arrays, to test the board itself")
+    add("--quarter", action="store_true", help="arrays of a quarter of the size, for a CPU")
     add("--verbose", action="store_true", help="print every peer's time, not only the best")
     add("--tsv", type=Path, metavar="FILE", help="also write tab-separated values")
     add("--page", type=Path, metavar="FILE.md", help="also write FILE-everyday.md and its .tsv")
@@ -69,9 +70,11 @@ def describe_run(setting: Setting) -> list[str]:
         peers.append(version("cuCIM", "cucim"))
     else:
         peers += [version("SciPy", "scipy"), version("scikit-image", "skimage")]
+        peers.append(version("OpenCV", "cv2"))
     processor = torch.cuda.get_device_name() if setting.on_gpu else "CPU"
+    arrays = ", with tiny arrays" if setting.small else ", at a quarter size" * setting.quarter
     return [
-        f"{version('olaconv', 'olaconv')} on {processor}{', with tiny arrays' * setting.small}",
+        f"{version('olaconv', 'olaconv')} on {processor}{arrays}",
         ", ".join(peers),
         datetime.datetime.now(datetime.timezone.utc).date().isoformat(),
     ]
@@ -92,7 +95,7 @@ def main() -> int:
     if arguments.list:
         print(*(f"{row.group}\t{row.name}" for row in arguments.rows), sep="\n")
         return 0
-    setting = Setting(on_gpu=arguments.backend == "cuda", small=arguments.small)
+    setting = Setting(arguments.backend == "cuda", arguments.small, arguments.quarter)
     if setting.on_gpu and not torch.cuda.is_available():
         sys.exit("peers.py: PyTorch finds no GPU; --backend cpu compares on the CPU")
     check_files({}, {"the table of results": arguments.tsv, "the page": arguments.page})

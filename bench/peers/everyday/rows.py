@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Concatenate, ParamSpec
 
-from peers.everyday import arrays, layers
+from peers.everyday import arrays, layers, opencv
 from peers.everyday.case import Case, Row, Setting
 
 Arguments = ParamSpec("Arguments")
@@ -30,6 +30,9 @@ resample = deferred(arrays.resample)
 upfirdn = deferred(arrays.upfirdn)
 match_template = deferred(arrays.match_template)
 richardson_lucy = deferred(arrays.richardson_lucy)
+filter2d = deferred(opencv.filter2d)
+sep_filter2d = deferred(opencv.separable)
+gaussian_blur = deferred(opencv.gaussian)
 layer = deferred(layers.layer)
 nhwc = partial(layer, channels_last=True)
 transposed = partial(layer, transposed=True)
@@ -135,13 +138,46 @@ LAYERS = {
     "stft-k1024-s256-f32": layer("f32", (32, 1, 160000), 1026, (1024,), stride=256),
 }
 
-GROUPS = {"promise": PROMISE, "arrays": ARRAYS, "training": TRAINING, "layers": LAYERS}
+# The pictures of ARRAYS, against OpenCV. They run only on the CPU, and only if they are named.
+OPENCV = {
+    "filter2d-f32-k7": filter2d(IMAGE, "f32", 7),
+    "filter2d-512-k5": filter2d((512, 512), "f32", 5),
+    "filter2d-1080-k3": filter2d(FULL_HD, "f32", 3),
+    "filter2d-1080-k21": filter2d(FULL_HD, "f32", 21),
+    "filter2d-rgb-f32-k5": filter2d(RGB, "f32", 5),
+    "filter2d-rgb-f32-k21": filter2d(RGB, "f32", 21),
+    "filter2d-rgb-u8-k3": filter2d(RGB, "u8", 3),
+    "filter2d-rgb-u8-k5": filter2d(RGB, "u8", 5),
+    "filter2d-rgb-u8-k15": filter2d(RGB, "u8", 15),
+    "filter2d-u8-k5": filter2d(IMAGE, "u8", 5),
+    "filter2d-u16-k31": filter2d(IMAGE, "u16", 31),
+    "sep-f32-k25": sep_filter2d(IMAGE, "f32", 25),
+    "sep-rgb-u8-k9": sep_filter2d(RGB, "u8", 9),
+    "blur-f32-s1": gaussian_blur(IMAGE, "f32", sigma=1),
+    "blur-f32-s3": gaussian_blur(IMAGE, "f32", sigma=3),
+    "blur-f32-s10": gaussian_blur(IMAGE, "f32", sigma=10),
+    "blur-f64-s3": gaussian_blur(IMAGE, "f64", sigma=3),
+    "blur-rgb-u8-s2": gaussian_blur(RGB, "u8", sigma=2),
+    "blur-rgb-f32-s2": gaussian_blur(RGB, "f32", sigma=2),
+    "opencv-sobel": deferred(opencv.sobel)(IMAGE),
+    "opencv-template-64": deferred(opencv.match_template)(ULTRA_HD, side=64),
+}
+
+GROUPS = {
+    "promise": PROMISE,
+    "arrays": ARRAYS,
+    "training": TRAINING,
+    "layers": LAYERS,
+    "opencv": OPENCV,
+}
 ROWS = [Row(name, group, create) for group, rows in GROUPS.items() for name, create in rows.items()]
 
 
 def select_rows(words: Sequence[str]) -> list[Row]:
-    """The rows with these names or in these groups, or all of them if there are no words."""
+    """The rows with these names or in these groups, or with no words all but OpenCV's."""
     for word in words:
         if not any(word in (row.name, row.group) for row in ROWS):
             raise ValueError(f'there is no everyday row or group named "{word}"; --list shows them')
-    return [row for row in ROWS if not words or row.name in words or row.group in words]
+    if not words:
+        return [row for row in ROWS if row.group != "opencv"]
+    return [row for row in ROWS if row.name in words or row.group in words]
