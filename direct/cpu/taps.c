@@ -73,13 +73,18 @@ static olaconv_status prepare_factors(const FilterJob *job) {
     for (int64_t channel = 0; channel < geometry->groups * geometry->output_channels; channel++) {
         if (!workers_poll(job->workers, 0))
             return OLACONV_ERROR_CANCELLED;
+        double scale = 1;
+        for (int along = 0; along < AXES; along++)
+            scale *= geometry->axis[along].taps == 1 ? read_factor(job, channel, along, 0) : 1;
         for (int along = 0; along < AXES; along++) {
-            const double scale =
-                along == Y && !filters_depth(geometry) ? read_factor(job, channel, Z, 0) : 1;
+            if (geometry->axis[along].taps == 1)
+                continue;
             for (int64_t tap = 0; tap < geometry->axis[along].taps; tap++)
                 write_real(job->prepared, geometry->tap_dtype, index++,
                            scale * read_factor(job, channel, along, tap));
+            scale = 1;
         }
+        write_real(job->prepared, geometry->tap_dtype, index++, 1);
     }
     return OLACONV_OK;
 }

@@ -38,14 +38,19 @@ static inline int64_t sample_index(const Geometry *geometry, int along, int64_t 
                           geometry->boundary);
 }
 
-/* Real factors, with one input channel, are prepared as [output channel][Z's, Y's and X's taps]. */
-static inline int64_t factor_taps(const Geometry *geometry) {
-    return geometry->axis[Z].taps + geometry->axis[Y].taps + geometry->axis[X].taps;
+/* Real factors, with one input channel and several taps, are prepared as [output channel][tap].
+ * Those of one tap are multiplied into the first of the others. The others follow it in order, and
+ * then comes a 1, which stands for any of one tap. This counts the taps before an axis's factor. */
+static inline int64_t taps_before_factor(const Geometry *geometry, int along) {
+    int64_t taps = 0;
+    for (int axis = 0; axis < AXES; axis++)
+        if (geometry->axis[axis].taps > 1 && (axis < along || geometry->axis[along].taps == 1))
+            taps += geometry->axis[axis].taps;
+    return taps;
 }
 
-/* A Z factor of one tap is multiplied into Y's, and takes no pass. */
-static inline bool filters_depth(const Geometry *geometry) {
-    return geometry->axis[Z].taps > 1;
+static inline int64_t factor_taps(const Geometry *geometry) {
+    return taps_before_factor(geometry, X) + geometry->axis[X].taps + (geometry->axis[X].taps > 1);
 }
 
 int64_t real_taps_bytes(const Geometry *geometry);

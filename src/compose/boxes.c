@@ -98,7 +98,7 @@ static void offer_boxes(const Request *inner, Node *child, const void *context) 
     for (int along = 0; along < AXES; along++)
         if (boxes_along(geometry, box, along) > 1)
             candidate.seams[along].chunk = box->axis[along].output * box->axis[along].step;
-    candidate.seconds = threaded_seconds(geometry, request->facts, 0, boxes, proposal->threads) / 2;
+    candidate.seconds = threaded_seconds(geometry, request->facts, 0, boxes, proposal->threads);
     candidate.workspace_bytes = own_bytes(box);
     candidate.parameters[0] = proposal->threads;
     add_child(&candidate, child, turns);

@@ -5,9 +5,8 @@
  * colour becomes a group, whose filter is a view of the same weights. Nothing is copied. */
 #include "src/compose/wrapper.h"
 
-/* Longer axes fill vectors as they are, and each group has a prepared filter. Up to FEW_COLOURS,
- * the other form is not worth planning. */
-enum { MOST_COLOURS = 64, FEW_COLOURS = 4 };
+/* Longer axes fill vectors as they are, and each group has a prepared filter. */
+enum { MOST_COLOURS = 64 };
 
 static bool are_along_x(const Geometry *geometry) {
     const Axis *axis = &geometry->axis[X];
@@ -73,8 +72,6 @@ static const char *propose(const Request *request) {
     const Geometry grouped = grouped_problem(request->geometry);
     const bool has_offered =
         !propose_wrapped(request, &grouped, request->workspace_limit, offer_grouped, NULL);
-    if (has_offered && colours <= FEW_COLOURS && !request->is_thorough)
-        return NULL;
     const char *reason = propose_unwrapped(request);
     return has_offered ? NULL : reason;
 }

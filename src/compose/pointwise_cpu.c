@@ -6,7 +6,8 @@
 
 /* A real that has no neighbours in the caller's memory moves by itself. */
 static double row_kernel_cycles(const Geometry *pass) {
-    const double per_row = 120, per_real = 0.3, per_shuffled_real = 0.2, per_lone_real = 1.5;
+    const double per_row = 120, per_real = is_double(pass->sum_dtype) ? 0.7 : 0.45,
+                 per_shuffled_real = 0.4, per_lone_real = 1.5;
     const Axis *axis = &pass->axis[X];
     const int64_t strides[][2] = {{axis->input_stride, pass->input_channel_stride},
                                   {axis->output_stride, pass->output_channel_stride}};

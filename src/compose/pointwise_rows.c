@@ -46,8 +46,10 @@ static bool find_row(const Geometry *pass, const Piece *piece, int64_t item, int
 
 static void load_piece(Real *to, Rows rows, const Job *job, const Piece *piece, int64_t item) {
     const Geometry *pass = job->geometry;
-    Samples samples = {
-        .start = piece->first[X] - pass->axis[X].pad, .step = 1, .fill = (Real)pass->fill[0]};
+    Samples samples = {.start = piece->first[X] - pass->axis[X].pad,
+                       .step = 1,
+                       .colours = 1,
+                       .fill = (Real)pass->fill[0]};
     rows.row_stride = is_complex(pass->sum_dtype) ? 1 : pass->input_channel_stride;
     if (find_row(pass, piece, item, &samples.origin))
         load_rows(to, job, samples, rows);

@@ -106,6 +106,34 @@ Test(cpu_answers, colours_may_be_an_axis_or_a_batch) {
     }
 }
 
+/* Every variant, since each stacks the dilated taps in its own way. */
+Test(cpu_answers, colours_in_a_flat_row_meet_the_boundary_as_pixels) {
+    static const int64_t counts[] = {2, 3, 4, 7, 24};
+    static Variants variants;
+    for (int i = 0; i < 2 * LENGTH_OF(counts); i++) {
+        Trial trial =
+            trial_of(solver_named("cpu-tiled"),
+                     problem_of((Shape){
+                         .size = {7, i % 3 ? 75 : 4, counts[i / 2]},
+                         .taps = {3, 11, 1},
+                         .step = {1 + i % 3},
+                         .dilation = {1, 1 + (i < 2)},
+                         .is_separable = i % 2,
+                         .boundary = (olaconv_boundary)((i + 1) % (OLACONV_BOUNDARY_WRAP + 1)),
+                         .layer = {.filter_dtype = i % 4 < 2 ? OLACONV_F32 : OLACONV_F64,
+                                   .output_dtype = OLACONV_F32}}));
+        trial_list_variants(&trial, &variants);
+        int checked = 0;
+        for (const Candidate *variant = variants.entry; variant < variants.entry + variants.count;
+             variant++) {
+            Trial forced = trial;
+            trial_force_variant(&forced, variant);
+            checked += !has_passes(variant) && trial_check(&forced);
+        }
+        TRIAL_ASSERT(&trial, checked > 0, "%s", "every variant had a wrapper");
+    }
+}
+
 typedef struct BoxCase {
     const char *solver;
     Shape shape;

@@ -88,6 +88,15 @@ static int64_t count_below(Samples samples, int64_t count, int64_t limit) {
     return smaller(count, samples.step == 1 ? distance : divide_up(distance, samples.step));
 }
 
+static inline int64_t index_outside(const Geometry *geometry, int64_t coordinate, int colours) {
+    const int64_t length = geometry->axis[X].input;
+    if (colours == 1 || geometry->boundary == OLACONV_BOUNDARY_CONSTANT)
+        return extended_index(coordinate, length, geometry->boundary);
+    const int64_t pixel = divide_down(coordinate, colours);
+    return coordinate +
+           (extended_index(pixel, length / colours, geometry->boundary) - pixel) * colours;
+}
+
 /* The places from `begin` up to `end`, which may lie outside the input. */
 static void load_border(Real *to, const Job *job, Samples samples, Rows rows, int64_t begin,
                         int64_t end) {
@@ -98,7 +107,7 @@ static void load_border(Real *to, const Job *job, Samples samples, Rows rows, in
     for (int64_t top = 0; top < rows.count; top += together, samples.start++) {
         for (int64_t x = begin; x < end; x++) {
             const int64_t index =
-                extended_index(samples.start + x * samples.step, axis->input, geometry->boundary);
+                index_outside(geometry, samples.start + x * samples.step, samples.colours);
             const int64_t first = samples.origin + index * axis->input_stride * part_count(dtype);
             Real *place = to + top * rows.pitch + x;
             for (int64_t row = 0; index < 0 && row < together; row++)

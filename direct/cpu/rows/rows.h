@@ -18,6 +18,7 @@ typedef struct Rows {
 typedef struct Samples {
     int64_t origin; /* the input's real at the coordinate 0 of the first row */
     int64_t start, step;
+    int colours; /* the boundary takes so many samples as one pixel */
     Real fill;
     bool are_phases; /* each row starts one sample later than the last, in the same row of the input
                       */

@@ -32,7 +32,11 @@ static void stage_rows(Real *to, int64_t from, int64_t stride, int64_t count,
                        const Staging *staging) {
     const Run run = staging->run[X];
     const int64_t pitch = staging->tiling->axis[X].run;
-    Samples samples = {from, run.start, staging->job->geometry->axis[X].step, staging->fill,
+    Samples samples = {from,
+                       run.start,
+                       staging->job->geometry->axis[X].step,
+                       staging->tiling->colours,
+                       staging->fill,
                        staging->are_phases};
     if (staging->planes == 1) {
         load_rows(to, staging->job, samples, (Rows){count, stride, pitch, .length = run.count});

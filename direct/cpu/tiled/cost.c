@@ -91,12 +91,14 @@ static double factor_cycles(const Model *model) {
     double cycles[AXES];
     for (int along = 0; along < AXES; along++) {
         const int64_t taps = model->geometry->axis[along].taps;
-        cycles[along] =
-            sliding_cycles(model, taps, taps, axis[along].phases * (along == X ? model->lanes : 1));
+        cycles[along] = sliding_cycles(
+            model, taps, taps,
+            axis[along].phases *
+                (along == X ? model->lanes / common_divisor(axis[X].shift, model->lanes) : 1));
     }
     const double across =
         (double)axis[X].phases * register_tiles(model, axis[X].run / model->lanes);
-    const int64_t stacks = STACK_HEIGHT * divide_up(axis[X].outputs, axis[X].least);
+    const int64_t stacks = round_up(axis[X].outputs, axis[X].least) / model->lanes;
     const int64_t slab_rows = filters_depth(model->geometry) * axis[Y].phases * axis[Y].run *
                               divide_up(axis[Z].outputs, STACK_HEIGHT);
     const int64_t bands = axis[Z].outputs * divide_up(axis[Y].outputs, STACK_HEIGHT);

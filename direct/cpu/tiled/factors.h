@@ -55,15 +55,16 @@ static Passes list_passes(const Work *work, Scratch *scratch) {
                      .across = {across, across, 0}};
     const int64_t phase_pitch[AXES] = {axis[Y].phases * axis[X].phases * work->tiling->box,
                                        axis[X].phases * source_pitch(work), passes.band_tiling.box};
-    const int64_t place_pitch[AXES] = {axis[Y].run * axis[X].run, axis[X].run, 1};
-    const Real *taps = work->job->filter;
+    const int64_t place_pitch[AXES] = {axis[Y].run * axis[X].run, axis[X].run, axis[X].shift};
+    const int64_t places[AXES] = {1, 1, LANES / common_divisor(axis[X].shift, LANES)};
     Column *columns = scratch->columns;
     for (int along = 0; along < AXES; along++) {
         const int64_t count = work->stated->axis[along].taps;
-        passes.along[along] = (Summation){.taps = taps, .prefetch = &scratch->prefetch};
+        passes.along[along] = (Summation){.taps = (const Real *)work->job->filter +
+                                                  taps_before_factor(work->stated, along),
+                                          .prefetch = &scratch->prefetch};
         columns = list_pass(&passes.along[along], columns, count, axis[along].phases,
-                            phase_pitch[along], place_pitch[along], along == X ? LANES : 1);
-        taps += count;
+                            phase_pitch[along], place_pitch[along], places[along]);
     }
     return passes;
 }
@@ -74,8 +75,13 @@ static inline int64_t staged_length(const Work *work, const Tile *tile, int alon
 }
 
 static void list_band_stacks(Passes *passes, Stacks *stacks, const Work *work, const Tile *tile) {
-    list_stacks(stacks, work->job->geometry, &passes->band_tiling,
-                &(Tile){.items = 1, .outputs = {1, STACK_HEIGHT, tile->outputs[X]}});
+    const int64_t width = work->tiling->axis[X].least, length = larger(tile->outputs[X], width);
+    stacks->count = 0;
+    for (int64_t y = 0; y < STACK_HEIGHT; y++)
+        for (int64_t x = 0; x < width / STACK_HEIGHT; x += LANES) /* stacks interleave */
+            list_line(stacks, box_index(work->tiling, 0, 0, y, x),
+                      output_offset(work->job->geometry, 0, 0, 0, y, x), length, width);
+    fill_last_register_tile(stacks);
     passes->across.count = 0;
     list_line(&passes->across, 0, 0, staged_length(work, tile, X), LANES);
     fill_last_register_tile(&passes->across);
@@ -133,9 +139,10 @@ static void fill_slabs(const Bundle *bundle, int64_t slot, int64_t part, int64_t
     }
 }
 
-/* `rows` starts with the first that the band reads. Its sums go to `output` unless that is NULL. */
+/* `rows` starts with the first that the band reads. Its sums go to the output from the
+ * element `offset` on, if that is not NULL. */
 static void sum_band(const Bundle *bundle, int64_t slot, int64_t part, const Real *rows,
-                     Real *output) {
+                     const int64_t *offset) {
     const Work *work = bundle->work;
     const Passes *passes = bundle->passes;
     const Stacks *stacks = &bundle->scratch->stacks;
@@ -150,8 +157,8 @@ static void sum_band(const Bundle *bundle, int64_t slot, int64_t part, const Rea
     pass.samples = passes->band;
     if (has_epilogue(work->stated))
         set_epilogue(&pass, work, bundle->first_channel + slot, part);
-    if (output) {
-        pass.results = output;
+    if (offset) {
+        aim_at_output(&pass, work->job, *offset);
         sum_listed(work, &pass, stacks, stacks->destinations);
     } else {
         pass.results =
@@ -183,7 +190,7 @@ static void sum_plane(const Bundle *bundle, int64_t z, int64_t level) {
                                                                   box_index(tiling, 0, level, 0, 0)
                                                             : staged_plane(bundle, slot, part, z);
                 sum_band(bundle, slot, part, plane + y * tiling->axis[X].run,
-                         stores_stacks ? (Real *)work->job->output + offset : NULL);
+                         stores_stacks ? &offset : NULL);
             }
         }
         if (!stores_stacks)

@@ -14,6 +14,7 @@ typedef struct Summation {
     int64_t sample_stride; /* these two are between the vectors of a stack */
     int64_t result_stride;
     Real *results;
+    float *floats; /* if not NULL, double sums go here instead */
     Prefetch *prefetch;
     bool has_epilogue, is_quantised;
     Real bias[STACK_HEIGHT], scale[STACK_HEIGHT], floor;
@@ -141,8 +142,17 @@ SPECIALISED void sum_stacks(const Summation *summation, const int64_t *sources,
             sums[stack][level] =
                 at_least(sums[stack][level] + summation->bias[level], summation->floor);
     }
-    Real *results = summation->results;
     const int64_t stride = summation->result_stride;
+    float *floats = summation->floats;
+    if (sizeof(Real) == sizeof(double) && floats) {
+        typedef float Floats __attribute__((vector_size(LANES * sizeof(float))));
+        FOR_EACH_SUM () {
+            const Floats narrowed = __builtin_convertvector(sums[stack][level], Floats);
+            memcpy(floats + destinations[stack] + level * stride, &narrowed, sizeof narrowed);
+        }
+        return;
+    }
+    Real *results = summation->results;
     FOR_EACH_SUM ()
         store_vector(results + destinations[stack] + level * stride, sums[stack][level]);
 }

@@ -36,9 +36,9 @@ static void sum_into_output(const Work *work, Scratch *scratch, const Tile *tile
     const Geometry *geometry = work->job->geometry;
     const Tiling *tiling = work->tiling;
     Summation summation = summation_for(work, scratch, tile, channel, 0);
-    summation.results =
-        (Real *)work->job->output + output_offset(geometry, tile->first_item, channel,
-                                                  tile->first[Z], tile->first[Y], tile->first[X]);
+    aim_at_output(&summation, work->job,
+                  output_offset(geometry, tile->first_item, channel, tile->first[Z], tile->first[Y],
+                                tile->first[X]));
     summation.result_stride = tiling->stacking == STACK_CHANNELS ? geometry->output_channel_stride
                               : tiling->stacking == STACK_ROWS
                                   ? tiling->axis[Y].shift * geometry->axis[Y].output_stride

@@ -17,6 +17,7 @@
  *
  * The variant and the tile decide the order of a sum. Neither depends on the number of threads,
  * so neither does the result. */
+#include "direct/cpu/tiled/flat_colours.h"
 #include "direct/cpu/tiled/tiling.h"
 #include "direct/cpu/tiled/upsampling.h"
 
@@ -92,7 +93,9 @@ static Share share_of(const Tiling *tiling, const Geometry *geometry, int vector
     const int64_t real = real_bytes(geometry->sum_dtype), sum = element_bytes(geometry->sum_dtype);
     const int64_t lanes = vector_bytes / real, spare_stacks = STACKS_AT_ONCE(vector_bytes);
     const int64_t outputs[AXES] = {axis[Z].outputs, axis[Y].outputs, axis[X].outputs};
-    const int64_t stacks = tiling->items * stack_count(tiling, outputs, lanes) + spare_stacks;
+    const int64_t stacks =
+        spare_stacks + (tiling->has_factors ? round_up(outputs[X], axis[X].least) / lanes
+                                            : tiling->items * stack_count(tiling, outputs, lanes));
     Share share = {0};
     (void)reserve(&share, staged_count(geometry, tiling), real);
 
@@ -111,7 +114,8 @@ static Share share_of(const Tiling *tiling, const Geometry *geometry, int vector
         share.slabs = reserve(&share, tiling->held_channels * slabs * slab_size(tiling), sum);
         share.band = reserve(&share, axis[X].phases * band, real);
         share.across = reserve(&share, axis[X].run / lanes + spare_stacks, sizeof(int64_t));
-        share.columns = reserve(&share, most_columns(factor_taps(geometry)) + AXES, sizeof(Column));
+        share.columns =
+            reserve(&share, most_columns(factor_taps(geometry)) + AXES + AXES, sizeof(Column));
     } else {
         const int64_t pattern =
             geometry->axis[Z].taps * geometry->axis[Y].taps * tiling->phase_taps;
@@ -134,7 +138,8 @@ static bool lay_out(Tiling *tiling, const Request *request, const Limits *limits
     const Geometry *geometry = request->geometry;
     const int bytes = vector_bytes(request->facts->instructions);
     const int64_t lanes = bytes / real_bytes(geometry->sum_dtype);
-    const int64_t width = stack_width(tiling, lanes);
+    const int64_t width =
+        stack_width(tiling, lanes) * (tiling->has_factors ? vector_spacing(geometry, lanes) : 1);
     const bool stacks_rows = tiling->stacking == STACK_ROWS;
     TileAxis *axis = tiling->axis;
 
@@ -270,7 +275,8 @@ static bool must_skip_terms(const Geometry *geometry) {
 }
 
 /* The request is for the periods of the `stated` problem. */
-static Choice best_tile(const Request *request, const Geometry *stated, const Variant *variant) {
+static Choice best_tile(const Request *request, const Geometry *stated, int colours,
+                        const Variant *variant) {
     const Axis *axis = &stated->axis[X];
     Search search = {.request = request,
                      .best.tiling = {.stacking = variant->stacking,
@@ -278,6 +284,7 @@ static Choice best_tile(const Request *request, const Geometry *stated, const Va
                                      .has_factors = variant->has_factors,
                                      .prefetches = streamed_bytes(stated) > 2 * PRIVATE_CACHE_BYTES,
                                      .skips_zero_taps = must_skip_terms(stated),
+                                     .colours = colours,
                                      .output_phases = output_phase_count(axis),
                                      .phase_taps = divide_up(axis->taps, axis->gaps + 1)}};
     if (suits(variant, request->geometry))
@@ -291,12 +298,14 @@ static void offer(const Request *request, const char *name, const Tiling *tiling
                            .workspace_bytes =
                                saturating_product(tiling->threads, tiling->thread_bytes),
                            .filter_bytes = real_taps_bytes(geometry)};
-    for (int along = 0; along < AXES; along++) {
-        const Axis *axis = &geometry->axis[along];
+    const int moved = tiling->colours > 1; /* each axis by one place */
+    for (int along = moved; along < AXES; along++) {
+        const Axis *axis = &geometry->axis[along - moved];
         const int64_t outputs =
-            tiling->axis[along].outputs * (along == X ? tiling->output_phases : 1);
+            along == X ? tiling->axis[X].outputs * tiling->output_phases / tiling->colours
+                       : tiling->axis[along].outputs;
         if (outputs < axis->output)
-            candidate.seams[along].period = outputs * axis->step;
+            candidate.seams[along - moved].period = outputs * axis->step;
     }
     (void)snprintf(candidate.variant, sizeof candidate.variant, "%s", name);
     memcpy(candidate.parameters, tiling, sizeof *tiling);
@@ -310,24 +319,27 @@ static const char *reason_to_decline(const Geometry *geometry) {
         (axis[Z].gaps > 0 || axis[Y].gaps > 0 || axis[X].dilation > 1 || geometry->is_separable ||
          output_phase_count(&axis[X]) > MAX_OUTPUT_PHASES || term_count(geometry) > INT32_MAX))
         return "it upsamples only along rows, with no dilation or factors, in up to 2^14 phases";
-    const bool is_dilated = axis[Z].dilation > 1 || axis[Y].dilation > 1 || axis[X].dilation > 1;
-    if (geometry->is_separable &&
-        (is_dilated || geometry->input_channels > 1 || is_complex(geometry->tap_dtype)))
-        return "it takes only real factors, with no dilation and one input channel";
+    const bool is_dilated =
+        axis[Z].dilation > 1 || axis[Y].dilation > 1 || axis[X].dilation > MOST_FLAT_COLOURS;
+    if (geometry->is_separable && (is_dilated || geometry->input_channels > 1 ||
+                                   is_complex(geometry->tap_dtype) || tap_count(geometry) == 1))
+        return "it takes only real factors of several taps, with one input channel and little "
+               "dilation";
     return NULL;
 }
 
 /* Every variant is credited with the best one's gain from threads, which keeps their order. */
 static const char *propose(const Request *request) {
-    const char *reason = reason_to_decline(request->geometry);
+    const Geometry flat = with_flat_colours(request->geometry);
+    const char *reason = reason_to_decline(&flat);
     if (reason)
         return reason;
-    const Geometry periods = periods_of(request->geometry);
+    const Geometry periods = periods_of(&flat);
     Request tiled = *request;
     tiled.geometry = &periods;
     Choice choices[LENGTH_OF(variants)], best = {0};
     for (int i = 0; i < LENGTH_OF(variants); i++) {
-        choices[i] = best_tile(&tiled, request->geometry, &variants[i]);
+        choices[i] = best_tile(&tiled, &flat, colours_in_pixel(request->geometry), &variants[i]);
         if (choices[i].exists &&
             (!best.exists || is_better(&choices[i], &best, request->workspace_limit)))
             best = choices[i];
@@ -348,9 +360,11 @@ static olaconv_status run(const Job *job) {
     const olaconv_instructions instructions = job->candidate->instructions;
     Tiling tiling;
     memcpy(&tiling, job->candidate->parameters, sizeof tiling);
-    const Geometry periods = periods_of(job->geometry);
+    const Geometry flat = with_flat_colours(job->geometry), periods = periods_of(&flat);
+    Job own = *job;
+    own.geometry = &flat;
     const Share share = share_of(&tiling, &periods, vector_bytes(instructions));
-    tile_kernels_for(instructions, periods.sum_dtype)->run(job, &periods, &tiling, &share);
+    tile_kernels_for(instructions, periods.sum_dtype)->run(&own, &periods, &tiling, &share);
     return OLACONV_OK;
 }
 

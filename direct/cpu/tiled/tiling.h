@@ -54,6 +54,7 @@ typedef struct Tiling {
     bool has_factors; /* which factors.h applies one after another */
     bool prefetches, skips_zero_taps;
     int threads;
+    int colours; /* in a pixel, where flat_colours.h has made them samples of a row */
     TileAxis axis[AXES];
     int64_t items, channels; /* of the batch, and of a group's output */
     int64_t groups;        /* over 1 only for real channels-last data, with one output in a group */
@@ -161,9 +162,11 @@ static inline bool phases_adjoin(const Geometry *geometry, const Tiling *tiling)
 static inline bool can_store_stacks(const Geometry *geometry, const Tiling *tiling,
                                     const int64_t outputs[AXES]) {
     return !tiling->is_flat && !is_complex(geometry->sum_dtype) &&
-           geometry->output_dtype == geometry->sum_dtype && !tiling->skips_zero_taps &&
-           tiling->output_phases == 1 && geometry->axis[X].output_stride == 1 &&
-           outputs[X] >= tiling->axis[X].least && outputs[Y] >= tiling->axis[Y].least;
+           (geometry->output_dtype == geometry->sum_dtype ||
+            geometry->output_dtype == OLACONV_F32) &&
+           !tiling->skips_zero_taps && tiling->output_phases == 1 &&
+           geometry->axis[X].output_stride == 1 && outputs[X] >= tiling->axis[X].least &&
+           outputs[Y] >= tiling->axis[Y].least;
 }
 
 static inline int64_t tile_count(const Geometry *geometry, const Tiling *tiling) {
@@ -176,6 +179,19 @@ static inline int64_t tile_count(const Geometry *geometry, const Tiling *tiling)
 }
 
 /* ---- Factors ---- */
+
+/* A Z factor of one tap takes no pass. */
+static inline bool filters_depth(const Geometry *geometry) {
+    return geometry->axis[Z].taps > 1;
+}
+
+/* In the pass along X, the vectors of a stack lie this many apart: the least distance at which a
+ * dilated filter's taps meet whole vectors of samples again. */
+static inline int64_t vector_spacing(const Geometry *geometry, int64_t lanes) {
+    const Axis *axis = &geometry->axis[X];
+    const int64_t shift = axis->dilation / common_divisor(axis->step, axis->dilation);
+    return shift / common_divisor(shift, lanes);
+}
 
 /* A *band* is STACK_HEIGHT rows of a box. This lays one out as a tile. */
 static inline Tiling band_tiling(const Tiling *tiling) {

@@ -61,6 +61,13 @@ static inline void set_epilogue(Summation *summation, const Work *work, int64_t 
     }
 }
 
+static inline void aim_at_output(Summation *summation, const Job *job, int64_t offset) {
+    if (job->geometry->output_dtype == job->geometry->sum_dtype)
+        summation->results = (Real *)job->output + offset;
+    else
+        summation->floats = (float *)job->output + offset;
+}
+
 static void sum_listed(const Work *work, const Summation *summation, const Stacks *stacks,
                        const int64_t *destinations) {
     const bool is_long = summation->last_end - summation->columns >= LONG_SUM_COLUMNS;

@@ -14,7 +14,6 @@ from .._problem.dtypes import INTEGERS, ITEM_SIZES
 from .._problem.structs import MAX_AXES, Problem, Shape, Tensor, packed
 
 _FEW_COLOURS = 16
-_WIDER = {("float32", "float64"), ("complex64", "float64")}  # data, and weights that widen it
 _SMALL_ITEM = 128  # a batch item with fewer outputs than this does not fill a kernel's tiles
 
 
@@ -141,7 +140,7 @@ def _least_stride(axes: list[Axis]) -> int:
 
 
 def _colours(batches: list[Axis], spatial: list[Axis]) -> list[Axis]:
-    """The CPU converts a row at a time, so a few interleaved colours must not become its rows."""
+    """With no spatial axis left for a few interleaved colours, the CPU takes them as channels."""
     fastest = _least_stride(spatial)
     few = [axis for axis in batches if axis.length <= _FEW_COLOURS]
     return [axis for axis in few if 0 < abs(axis.x_stride) < fastest][:1]
@@ -176,7 +175,7 @@ def collapse_axes(
 
     batch, loops = _UNIT, channels[1:]
     if batches:
-        if not (on_gpu or channels) and (x.dtype in INTEGERS or (x.dtype, w.dtype) in _WIDER):
+        if not (on_gpu or channels) and len(spatial) == MAX_AXES:
             channels = _colours(batches, spatial)
         batch, spatial, unplaced = _place(
             [axis for axis in batches if axis not in channels], spatial
