@@ -1,5 +1,5 @@
 common_sources += files('missing.c', 'passes.c', 'phases.c', 'separable.c')
-common_sources += files('box_size.c', 'boxes.c', 'colours.c')
+common_sources += files('colours.c', 'panel_size.c', 'panels.c')
 cpu_kernel_sources += files('pointwise_rows.c')
 common_sources += files('convert.c', 'pointwise_cpu.c', 'repair.c', 'repair_cpu.c', 'wrapper.c')
 common_sources += files(

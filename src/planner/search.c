@@ -105,7 +105,7 @@ double cost_of(const Request *request, const Candidate *candidate, olaconv_algor
 }
 
 const char *ask_solver(const Solver *solver, Request request) {
-    const Solver *const solvers[] = {&colours_solver, &boxes_solver,
+    const Solver *const solvers[] = {&colours_solver, &panels_solver,
                                      &missing_solver, &separable_solver,
                                      &phases_solver,  &convert_solver,
                                      &repair_solver,  &guard_solver,

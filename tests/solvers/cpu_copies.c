@@ -1,4 +1,4 @@
-/* The CPU's copies: rows that are converted and interleaved, colours, and boxes. */
+/* The CPU's copies: rows that are converted and interleaved, colours, and panels. */
 #include "tests/support/trial.h"
 
 #include <math.h>
@@ -134,15 +134,49 @@ Test(cpu_answers, colours_in_a_flat_row_meet_the_boundary_as_pixels) {
     }
 }
 
-typedef struct BoxCase {
+Test(cpu_answers, interleaved_groups_keep_their_own_taps_and_bias_in_a_flat_row) {
+    static const Shape shapes[] = {
+        {.size = {301},
+         .taps = {15},
+         .groups = 21,
+         .batch = 2,
+         .boundary = OLACONV_BOUNDARY_NEAREST},
+        {.size = {9, 2}, .taps = {3, 2}, .groups = 2, .mode = OLACONV_FULL},
+        {.size = {11, 3001},
+         .taps = {5, 3},
+         .groups = 3,
+         .boundary = OLACONV_BOUNDARY_MIRROR,
+         BYTES},
+        {.size = {13, 14},
+         .taps = {8, 4},
+         .groups = 37,
+         .batch = 3,
+         .step = {2, 1},
+         .dilation = {3, 2},
+         .layer = {.has_bias = true, .rectifies = true}},
+        {.size = {4, 5, 30},
+         .taps = {2, 3, 3},
+         .groups = 48,
+         .boundary = OLACONV_BOUNDARY_WRAP,
+         .layer = {.filter_dtype = OLACONV_F64, .output_dtype = OLACONV_F32, .has_bias = true}},
+    };
+    for (int i = 0; i < LENGTH_OF(shapes); i++) {
+        Shape shape = shapes[i];
+        shape.channels_last = true;
+        Trial trial = trial_ending("cpu-tiled", problem_of(shape), "lanes");
+        cr_assert(trial_check(&trial));
+    }
+}
+
+typedef struct PanelCase {
     const char *solver;
     Shape shape;
     double fill;
     bool has_missing;
-} BoxCase;
+} PanelCase;
 
-/* Each is a few boxes, of which the last moves back. */
-static const BoxCase box_cases[] = {
+/* Each is a few panels, of which the last moves back. */
+static const PanelCase panel_cases[] = {
     {"cpu-overlap-save",
      .shape = {.size = {500, 701}, .taps = {9, 12}, BYTES, .boundary = OLACONV_BOUNDARY_SYMMETRIC}},
     {"cpu-tiled", .shape = {.size = {301, 620}, .taps = {3, 4}}, .fill = 0.7, .has_missing = true},
@@ -172,7 +206,7 @@ static const BoxCase box_cases[] = {
      .has_missing = true},
 };
 
-static Trial run_boxes(Trial trial, int threads) {
+static Trial run_panels(Trial trial, int threads) {
     trial.threads = threads;
     cr_assert(trial_open(&trial));
     if (trial.problem.missing)
@@ -184,13 +218,13 @@ static Trial run_boxes(Trial trial, int threads) {
     return trial;
 }
 
-Test(cpu_boxes, match_the_reference_with_the_same_bits_on_any_threads) {
-    for (int i = 0; i < (IS_BRIEF ? 2 : LENGTH_OF(box_cases)); i++) {
-        olaconv_problem problem = problem_of(box_cases[i].shape);
-        problem.fill = box_cases[i].fill;
-        problem.missing = box_cases[i].has_missing ? OLACONV_MISSING_NAN : 0;
-        const Trial trial = trial_ending(box_cases[i].solver, problem, "+boxes");
-        Trial alone = run_boxes(trial, 1), shared = run_boxes(trial, 3);
+Test(cpu_panels, match_the_reference_with_the_same_bits_on_any_threads) {
+    for (int i = 0; i < (IS_BRIEF ? 2 : LENGTH_OF(panel_cases)); i++) {
+        olaconv_problem problem = problem_of(panel_cases[i].shape);
+        problem.fill = panel_cases[i].fill;
+        problem.missing = panel_cases[i].has_missing ? OLACONV_MISSING_NAN : 0;
+        const Trial trial = trial_ending(panel_cases[i].solver, problem, "+panels");
+        Trial alone = run_panels(trial, 1), shared = run_panels(trial, 3);
         trial_verify(&alone);
         TRIAL_ASSERT(&shared,
                      memcmp(shared.output.image, alone.output.image, (size_t)alone.output.bytes) ==
@@ -202,7 +236,7 @@ Test(cpu_boxes, match_the_reference_with_the_same_bits_on_any_threads) {
 }
 
 /* Each is planned at two sizes, and none is run. */
-Test(cpu_boxes, keep_memory_to_a_quarter_of_the_tensors_and_64_mb) {
+Test(cpu_panels, keep_memory_to_a_quarter_of_the_tensors_and_64_mb) {
     static const Shape shapes[] = {
         {.size = {4096, 4096}, .taps = {31, 31}, BYTES},
         {.size = {4096, 4096, 3}, .taps = {41, 41, 1}, BYTES},

@@ -83,7 +83,8 @@ static double filter_cycles(const Model *model) {
     return (double)tiling->output_phases *
            (CYCLES_PER_CHANNEL +
             cycles *
-                register_tiles(model, tiling->items * stack_count(tiling, outputs, model->lanes)));
+                register_tiles(model, tiling->items * stack_count(tiling, outputs, model->lanes) +
+                                          2 * (stack_lists(tiling, model->lanes) - 1)));
 }
 
 static double factor_cycles(const Model *model) {

@@ -80,10 +80,11 @@ static void list_band_stacks(Passes *passes, Stacks *stacks, const Work *work, c
     for (int64_t y = 0; y < STACK_HEIGHT; y++)
         for (int64_t x = 0; x < width / STACK_HEIGHT; x += LANES) /* stacks interleave */
             list_line(stacks, box_index(work->tiling, 0, 0, y, x),
-                      output_offset(work->job->geometry, 0, 0, 0, y, x), length, width);
+                      output_offset(work->job->geometry, 0, 0, 0, y, x),
+                      starts_covering(length, width));
     fill_last_register_tile(stacks);
     passes->across.count = 0;
-    list_line(&passes->across, 0, 0, staged_length(work, tile, X), LANES);
+    list_line(&passes->across, 0, 0, starts_covering(staged_length(work, tile, X), LANES));
     fill_last_register_tile(&passes->across);
 }
 

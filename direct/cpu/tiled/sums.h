@@ -18,6 +18,7 @@ typedef struct Summation {
     Prefetch *prefetch;
     bool has_epilogue, is_quantised;
     Real bias[STACK_HEIGHT], scale[STACK_HEIGHT], floor;
+    const Real *lane_bias; /* in place of `bias`, where each lane has taps of its own */
 } Summation;
 
 typedef Vector Sums[STACKS][STACK_HEIGHT];
@@ -31,13 +32,14 @@ typedef Vector Sums[STACKS][STACK_HEIGHT];
  * vectors of samples is loaded once, and meets every tap that lies over it. */
 SPECIALISED const Column *add_columns(Sums sums, const Real *const stacks[STACKS],
                                       const Summation *summation, const Column *column,
-                                      const int height) {
+                                      const int height, const bool by_lanes) {
     do {
         prefetch_some(summation->prefetch);
         Vector taps[TALLEST_COLUMN(64)];
         int64_t at = column->tap;
         UNROLLED for (int tap = 0; tap < height; tap++) {
-            taps[tap] = in_every_lane(summation->taps[at]);
+            taps[tap] =
+                by_lanes ? load_vector(summation->taps + at) : in_every_lane(summation->taps[at]);
             at = opaque(at + summation->tap_stride);
         }
         at = column->offset;
@@ -57,22 +59,23 @@ SPECIALISED const Column *add_columns(Sums sums, const Real *const stacks[STACKS
 
 /* Each of these two adds one block of the sum, and returns its end. */
 SPECIALISED const Column *add_sliding_block(Sums sums, const Real *const stacks[STACKS],
-                                            const Summation *summation, const Column *column) {
+                                            const Summation *summation, const Column *column,
+                                            const bool by_lanes) {
     while (column->height != 0) {
         if (column->height == 3)
-            column = add_columns(sums, stacks, summation, column, 3);
+            column = add_columns(sums, stacks, summation, column, 3, by_lanes);
         else if (column->height == 2)
-            column = add_columns(sums, stacks, summation, column, 2);
+            column = add_columns(sums, stacks, summation, column, 2, by_lanes);
         else if (column->height == 1 || TALLEST == 3)
-            column = add_columns(sums, stacks, summation, column, 1);
+            column = add_columns(sums, stacks, summation, column, 1, by_lanes);
         else if (column->height == 4)
-            column = add_columns(sums, stacks, summation, column, 4);
+            column = add_columns(sums, stacks, summation, column, 4, by_lanes);
         else if (column->height == 5)
-            column = add_columns(sums, stacks, summation, column, 5);
+            column = add_columns(sums, stacks, summation, column, 5, by_lanes);
         else if (column->height == 6)
-            column = add_columns(sums, stacks, summation, column, 6);
+            column = add_columns(sums, stacks, summation, column, 6, by_lanes);
         else
-            column = add_columns(sums, stacks, summation, column, 7);
+            column = add_columns(sums, stacks, summation, column, 7, by_lanes);
     }
     return column;
 }
@@ -95,21 +98,21 @@ SPECIALISED const Column *add_channel_block(Sums sums, const Real *const stacks[
 }
 
 SPECIALISED void sum_stacks(const Summation *summation, const int64_t *sources,
-                            const int64_t *destinations, const bool slides) {
+                            const int64_t *destinations, const bool slides, const bool by_lanes) {
     const Real *stacks[STACKS];
     UNROLLED for (int stack = 0; stack < STACKS; stack++) stacks[stack] =
         summation->samples + sources[stack];
 
     /* A block of int8 products is exact in floats, since it stays below 2^24. Blocks are then added
      * as integers, which the same registers hold. */
-    const bool is_quantised = sizeof(Real) == sizeof(float) && summation->is_quantised;
+    const bool is_quantised = sizeof(Real) == sizeof(float) && !by_lanes && summation->is_quantised;
     Sums sums;
     Real totals[STACKS][STACK_HEIGHT][LANES];
     for (const Column *column = summation->columns;; column++) {
         const bool is_first = column == summation->columns;
         FOR_EACH_SUM ()
             sums[stack][level] = (Vector){0};
-        column = slides ? add_sliding_block(sums, stacks, summation, column)
+        column = slides ? add_sliding_block(sums, stacks, summation, column, by_lanes)
                         : add_channel_block(sums, stacks, summation, column);
         if (is_quantised) {
             FOR_EACH_SUM ()
@@ -140,7 +143,9 @@ SPECIALISED void sum_stacks(const Summation *summation, const int64_t *sources,
     } else if (summation->has_epilogue) {
         FOR_EACH_SUM ()
             sums[stack][level] =
-                at_least(sums[stack][level] + summation->bias[level], summation->floor);
+                at_least(sums[stack][level] + (by_lanes ? load_vector(summation->lane_bias)
+                                                        : in_every_lane(summation->bias[level])),
+                         summation->floor);
     }
     const int64_t stride = summation->result_stride;
     float *floats = summation->floats;
@@ -161,13 +166,18 @@ SPECIALISED void sum_stacks(const Summation *summation, const int64_t *sources,
 __attribute__((noinline)) static void sum_sliding_stacks(const Summation *summation,
                                                          const int64_t *sources,
                                                          const int64_t *destinations) {
-    sum_stacks(summation, sources, destinations, true);
+    sum_stacks(summation, sources, destinations, true, false);
+}
+
+__attribute__((noinline)) static void
+sum_lane_stacks(const Summation *summation, const int64_t *sources, const int64_t *destinations) {
+    sum_stacks(summation, sources, destinations, true, true);
 }
 
 __attribute__((noinline)) static void sum_channel_stacks(const Summation *summation,
                                                          const int64_t *sources,
                                                          const int64_t *destinations) {
-    sum_stacks(summation, sources, destinations, false);
+    sum_stacks(summation, sources, destinations, false, false);
 }
 
 #endif

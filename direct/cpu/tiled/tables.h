@@ -94,11 +94,20 @@ typedef struct Stacks {
     int64_t count; /* a multiple of STACKS */
 } Stacks;
 
-static inline void list_line(Stacks *stacks, int64_t source, int64_t destination, int64_t length,
-                             int64_t width) {
-    for (int64_t x = 0; x < length; x += width) {
-        stacks->sources[stacks->count] = source + smaller(x, length - width);
-        stacks->destinations[stacks->count++] = destination + smaller(x, length - width);
+/* Along a line, stacks start at `first`, `first + step` and so on, below `end`. Any that is past
+ * `last` moves back to there. */
+typedef struct Starts {
+    int64_t first, step, end, last;
+} Starts;
+
+static inline Starts starts_covering(int64_t length, int64_t width) {
+    return (Starts){0, width, length, length - width};
+}
+
+static inline void list_line(Stacks *stacks, int64_t source, int64_t destination, Starts starts) {
+    for (int64_t x = starts.first; x < starts.end; x += starts.step) {
+        stacks->sources[stacks->count] = source + smaller(x, starts.last);
+        stacks->destinations[stacks->count++] = destination + smaller(x, starts.last);
     }
 }
 
@@ -109,29 +118,32 @@ static inline void fill_last_register_tile(Stacks *stacks) {
     }
 }
 
-static inline void list_stacks(Stacks *stacks, const Geometry *geometry, const Tiling *tiling,
-                               const Tile *tile) {
-    const TileAxis *axis = tiling->axis;
-    int64_t height = larger(tile->outputs[Y], axis[Y].least);
-    int64_t length = larger(tile->outputs[X], axis[X].least);
-    if (tiling->is_flat) {
-        length += (height - 1) * axis[X].run;
-        height = 1;
-    }
+/* Adds whole register tiles to the list. */
+static inline void list_lines_of_stacks(Stacks *stacks, const Geometry *geometry,
+                                        const Tiling *tiling, const Tile *tile, Starts starts) {
+    const int64_t height = tiling->is_flat ? 1 : larger(tile->outputs[Y], tiling->axis[Y].least);
     /* Stacks of rows interleave to cover a band. */
-    const int64_t band = tiling->stacking == STACK_ROWS ? axis[Y].least : 1;
-    const int64_t starts = divide_up(band, STACK_HEIGHT);
-    stacks->count = 0;
+    const int64_t band = tiling->stacking == STACK_ROWS ? tiling->axis[Y].least : 1;
+    const int64_t in_band = divide_up(band, STACK_HEIGHT);
     for (int64_t item = 0; item < tile->items; item++)
         for (int64_t z = 0; z < tile->outputs[Z]; z++)
             for (int64_t top = 0; top < height; top += band)
-                for (int64_t start = 0; start < starts; start++) {
-                    const int64_t y = smaller(top, height - band) + start;
+                for (int64_t row = 0; row < in_band; row++) {
+                    const int64_t y = smaller(top, height - band) + row;
                     list_line(stacks, box_index(tiling, item, z, y, 0),
-                              output_offset(geometry, item, 0, z, y, 0), length,
-                              stack_width(tiling, LANES));
+                              output_offset(geometry, item, 0, z, y, 0), starts);
                 }
     fill_last_register_tile(stacks);
+}
+
+static inline void list_stacks(Stacks *stacks, const Geometry *geometry, const Tiling *tiling,
+                               const Tile *tile) {
+    const TileAxis *axis = tiling->axis;
+    const int64_t rows_before = tiling->is_flat ? larger(tile->outputs[Y], axis[Y].least) - 1 : 0;
+    const int64_t length = rows_before * axis[X].run + larger(tile->outputs[X], axis[X].least);
+    stacks->count = 0;
+    list_lines_of_stacks(stacks, geometry, tiling, tile,
+                         starts_covering(length, stack_width(tiling, LANES)));
 }
 
 #endif

@@ -1,6 +1,7 @@
 /* The loop over tiles that each thread of the tiled CPU solver runs. tiling.h gives the layout. */
 #include "direct/cpu/tiled/copy.h"
 #include "direct/cpu/tiled/factors.h"
+#include "direct/cpu/tiled/lane_taps.h"
 #include "direct/cpu/tiled/work.h"
 
 /* Threads take neighbouring tiles together, in about so many portions each. */
@@ -43,7 +44,10 @@ static void sum_into_output(const Work *work, Scratch *scratch, const Tile *tile
                               : tiling->stacking == STACK_ROWS
                                   ? tiling->axis[Y].shift * geometry->axis[Y].output_stride
                                   : LANES;
-    sum_listed(work, &summation, &scratch->stacks, scratch->stacks.destinations);
+    if (tiling->has_lane_taps)
+        sum_by_colour(work, scratch, tile, summation, scratch->stacks.destinations);
+    else
+        sum_listed(work, &summation, &scratch->stacks, scratch->stacks.destinations);
 }
 
 /* The sums are [output phase][part][slot][box], with a slot for each held channel. */
@@ -61,7 +65,10 @@ static void sum_into_scratch(const Work *work, Scratch *scratch, const Tile *til
             summation.results =
                 scratch->sums +
                 ((phase * parts + part) * tiling->held_channels + slot) * tiling->box;
-            sum_in_workspace(work, &summation, &scratch->stacks, taps);
+            if (tiling->has_lane_taps)
+                sum_by_colour(work, scratch, tile, summation, scratch->stacks.sources);
+            else
+                sum_in_workspace(work, &summation, &scratch->stacks, taps);
             summation.columns = summation.last_end + 1;
         }
     }
@@ -123,6 +130,8 @@ static void run_tile(const Work *work, Scratch *scratch, Passes *passes, const T
         memcmp(tile->outputs, scratch->listed.outputs, sizeof tile->outputs) != 0) {
         if (passes)
             list_band_stacks(passes, &scratch->stacks, work, tile);
+        else if (tiling->has_lane_taps)
+            list_stacks_by_colour(work, scratch, tile);
         else
             list_stacks(&scratch->stacks, job->geometry, tiling, tile);
         scratch->listed = *tile;
@@ -180,6 +189,8 @@ static void run_tiles(const void *context, int64_t index, int thread) {
         passes = list_passes(work, &scratch);
     else
         list_columns(scratch.columns, scratch.phase_ends, work->stated, tiling);
+    if (tiling->has_lane_taps)
+        list_lane_taps(work, &scratch);
 
     /* A prefetch must know the next tile, but claiming it early is fair only if tiles are many. */
     const bool looks_ahead = tiling->prefetches && work->portion > 1;

@@ -13,7 +13,8 @@
  *     [....]                                  [....] channel c + 2
  *     [....]                                  [....] channel c + 3
  *
- * The variant `factors` takes a separable filter in passes over the tile, as factors.h describes.
+ * The variant `factors` takes a separable filter in passes over the tile (factors.h), and `lanes`
+ * stacks rows of depthwise channels that stay interleaved (lane_taps.h).
  *
  * The variant and the tile decide the order of a sum. Neither depends on the number of threads,
  * so neither does the result. */
@@ -41,17 +42,24 @@ enum { MAX_OUTPUT_PHASES = 1 << 14, MAX_TILE_PERIODS = 640 };
 typedef struct Variant {
     const char *name;
     Stacking stacking;
-    bool is_flat, has_factors;
+    bool is_flat, has_factors, has_lane_taps;
 } Variant;
 
 static const Variant variants[] = {
-    {"rows", STACK_ROWS, false, false},
-    {"vectors", STACK_VECTORS, false, false},
-    {"vectors-flat", STACK_VECTORS, true, false},
-    {"channels", STACK_CHANNELS, false, false},
-    {"channels-flat", STACK_CHANNELS, true, false},
-    {"factors", STACK_VECTORS, false, true},
+    {"rows", .stacking = STACK_ROWS},
+    {"vectors", .stacking = STACK_VECTORS},
+    {"vectors-flat", STACK_VECTORS, .is_flat = true},
+    {"channels", .stacking = STACK_CHANNELS},
+    {"channels-flat", STACK_CHANNELS, .is_flat = true},
+    {"factors", STACK_VECTORS, .has_factors = true},
+    {"lanes", STACK_ROWS, .has_lane_taps = true},
 };
+
+/* A problem as a tile holds it: with any colours in its rows, and then cut into periods. */
+typedef struct Form {
+    Geometry flat, periods;
+    int colours;
+} Form;
 
 /* The most outputs in a tile along each axis, and the most batch items. */
 typedef struct Limits {
@@ -91,7 +99,8 @@ static int64_t reserve(Share *share, int64_t count, int64_t bytes) {
 static Share share_of(const Tiling *tiling, const Geometry *geometry, int vector_bytes) {
     const TileAxis *axis = tiling->axis;
     const int64_t real = real_bytes(geometry->sum_dtype), sum = element_bytes(geometry->sum_dtype);
-    const int64_t lanes = vector_bytes / real, spare_stacks = STACKS_AT_ONCE(vector_bytes);
+    const int64_t lanes = vector_bytes / real,
+                  spare_stacks = STACKS_AT_ONCE(vector_bytes) * stack_lists(tiling, lanes);
     const int64_t outputs[AXES] = {axis[Z].outputs, axis[Y].outputs, axis[X].outputs};
     const int64_t stacks =
         spare_stacks + (tiling->has_factors ? round_up(outputs[X], axis[X].least) / lanes
@@ -124,6 +133,11 @@ static Share share_of(const Tiling *tiling, const Geometry *geometry, int vector
         share.columns =
             reserve(&share, listed_column_limit(geometry, tiling) + pattern, sizeof(Column));
         share.phase_ends = reserve(&share, tiling->output_phases, sizeof(Column *));
+    }
+    if (tiling->has_lane_taps) {
+        share.lane_taps =
+            reserve(&share, (tap_count(geometry) + 1) * lane_tap_pitch(tiling, lanes), real);
+        share.first_colours = reserve(&share, stacks, sizeof(int32_t));
     }
     return share;
 }
@@ -262,6 +276,23 @@ static void search_tiles(Search *search) {
                 y = shrunk(y, 2);
 }
 
+/* Where a problem has another feature, no repair follows to skip terms. */
+static bool must_skip_terms(const Geometry *geometry) {
+    return features_of(geometry) & FEATURE_SKIPPED_TERMS;
+}
+
+static bool may_have_lane_taps(const Geometry *geometry) {
+    return groups_in_pixel(geometry) > 1 && !is_complex(geometry->sum_dtype) &&
+           !geometry->quantisation.is_present && !must_skip_terms(geometry);
+}
+
+static Form form_of(const Geometry *geometry, bool has_lane_taps) {
+    Form form = {has_lane_taps ? with_flat_groups(geometry) : with_flat_colours(geometry),
+                 .colours = has_lane_taps ? groups_in_pixel(geometry) : colours_in_pixel(geometry)};
+    form.periods = periods_of(&form.flat);
+    return form;
+}
+
 static bool suits(const Variant *variant, const Geometry *geometry) {
     if (variant->has_factors != geometry->is_separable ||
         (variant->stacking == STACK_CHANNELS && geometry->output_channels < STACK_HEIGHT))
@@ -269,27 +300,39 @@ static bool suits(const Variant *variant, const Geometry *geometry) {
     return geometry->axis[Y].output > 1 || !(variant->is_flat || variant->stacking == STACK_ROWS);
 }
 
-/* Where a problem has another feature, no repair follows to skip terms. */
-static bool must_skip_terms(const Geometry *geometry) {
-    return features_of(geometry) & FEATURE_SKIPPED_TERMS;
+static Request request_for(const Request *request, const Form *form) {
+    Request tiled = *request;
+    tiled.geometry = &form->periods;
+    return tiled;
 }
 
-/* The request is for the periods of the `stated` problem. */
-static Choice best_tile(const Request *request, const Geometry *stated, int colours,
-                        const Variant *variant) {
-    const Axis *axis = &stated->axis[X];
-    Search search = {.request = request,
-                     .best.tiling = {.stacking = variant->stacking,
-                                     .is_flat = variant->is_flat,
-                                     .has_factors = variant->has_factors,
-                                     .prefetches = streamed_bytes(stated) > 2 * PRIVATE_CACHE_BYTES,
-                                     .skips_zero_taps = must_skip_terms(stated),
-                                     .colours = colours,
-                                     .output_phases = output_phase_count(axis),
-                                     .phase_taps = divide_up(axis->taps, axis->gaps + 1)}};
-    if (suits(variant, request->geometry))
+static Choice best_tile(const Request *request, const Form *form, const Variant *variant) {
+    const Axis *axis = &form->flat.axis[X];
+    const Request tiled = request_for(request, form);
+    Search search = {
+        .request = &tiled,
+        .best.tiling = {.stacking = variant->stacking,
+                        .is_flat = variant->is_flat,
+                        .has_factors = variant->has_factors,
+                        .has_lane_taps = variant->has_lane_taps,
+                        .prefetches = streamed_bytes(&form->flat) > 2 * PRIVATE_CACHE_BYTES,
+                        .skips_zero_taps = must_skip_terms(&form->flat),
+                        .colours = form->colours,
+                        .output_phases = output_phase_count(axis),
+                        .phase_taps = divide_up(axis->taps, axis->gaps + 1)}};
+    if (suits(variant, &form->periods))
         search_tiles(&search);
     return search.best;
+}
+
+/* Along one of the stated problem's axes, which its form may have moved. */
+static int64_t outputs_in_tile(const Geometry *geometry, const Tiling *tiling, int along) {
+    const int place = tiling->has_lane_taps ? along - (along == X && is_one_signal(geometry))
+                                            : along + (tiling->colours > 1);
+    if (place > X)
+        return tiling->colours;
+    const int64_t outputs = tiling->axis[place].outputs;
+    return place == X ? outputs * tiling->output_phases / tiling->colours : outputs;
 }
 
 static void offer(const Request *request, const char *name, const Tiling *tiling, double seconds) {
@@ -298,14 +341,11 @@ static void offer(const Request *request, const char *name, const Tiling *tiling
                            .workspace_bytes =
                                saturating_product(tiling->threads, tiling->thread_bytes),
                            .filter_bytes = real_taps_bytes(geometry)};
-    const int moved = tiling->colours > 1; /* each axis by one place */
-    for (int along = moved; along < AXES; along++) {
-        const Axis *axis = &geometry->axis[along - moved];
-        const int64_t outputs =
-            along == X ? tiling->axis[X].outputs * tiling->output_phases / tiling->colours
-                       : tiling->axis[along].outputs;
+    for (int along = 0; along < AXES; along++) {
+        const Axis *axis = &geometry->axis[along];
+        const int64_t outputs = outputs_in_tile(geometry, tiling, along);
         if (outputs < axis->output)
-            candidate.seams[along - moved].period = outputs * axis->step;
+            candidate.seams[along].period = outputs * axis->step;
     }
     (void)snprintf(candidate.variant, sizeof candidate.variant, "%s", name);
     memcpy(candidate.parameters, tiling, sizeof *tiling);
@@ -330,29 +370,37 @@ static const char *reason_to_decline(const Geometry *geometry) {
 
 /* Every variant is credited with the best one's gain from threads, which keeps their order. */
 static const char *propose(const Request *request) {
-    const Geometry flat = with_flat_colours(request->geometry);
-    const char *reason = reason_to_decline(&flat);
+    Form forms[2]; /* without lane taps, and with them */
+    const int form_count = 1 + may_have_lane_taps(request->geometry);
+    for (int i = 0; i < form_count; i++)
+        forms[i] = form_of(request->geometry, i);
+    const char *reason = reason_to_decline(&forms[0].flat);
     if (reason)
         return reason;
-    const Geometry periods = periods_of(&flat);
-    Request tiled = *request;
-    tiled.geometry = &periods;
-    Choice choices[LENGTH_OF(variants)], best = {0};
+    Choice choices[LENGTH_OF(variants)];
+    int best = -1;
     for (int i = 0; i < LENGTH_OF(variants); i++) {
-        choices[i] = best_tile(&tiled, &flat, colours_in_pixel(request->geometry), &variants[i]);
+        const int form = variants[i].has_lane_taps;
+        choices[i] =
+            form < form_count ? best_tile(request, &forms[form], &variants[i]) : (Choice){0};
         if (choices[i].exists &&
-            (!best.exists || is_better(&choices[i], &best, request->workspace_limit)))
-            best = choices[i];
+            (best < 0 || is_better(&choices[i], &choices[best], request->workspace_limit)))
+            best = i;
     }
-    if (!best.exists)
+    if (best < 0)
         return "the samples under one output do not fit in a tile";
-    const double seconds_per_cycle = share_out(&best.tiling, &tiled) / best.cycles;
+    double seconds_per_cycle = 0;
     for (int i = 0; i < LENGTH_OF(variants); i++) {
         if (!choices[i].exists)
             continue;
-        share_out(&choices[i].tiling, &tiled);
-        offer(request, variants[i].name, &choices[i].tiling, choices[i].cycles * seconds_per_cycle);
+        const Request tiled = request_for(request, &forms[variants[i].has_lane_taps]);
+        const double seconds = share_out(&choices[i].tiling, &tiled);
+        seconds_per_cycle = i == best ? seconds / choices[i].cycles : seconds_per_cycle;
     }
+    for (int i = 0; i < LENGTH_OF(variants); i++)
+        if (choices[i].exists)
+            offer(request, variants[i].name, &choices[i].tiling,
+                  choices[i].cycles * seconds_per_cycle);
     return NULL;
 }
 
@@ -360,11 +408,11 @@ static olaconv_status run(const Job *job) {
     const olaconv_instructions instructions = job->candidate->instructions;
     Tiling tiling;
     memcpy(&tiling, job->candidate->parameters, sizeof tiling);
-    const Geometry flat = with_flat_colours(job->geometry), periods = periods_of(&flat);
+    const Form form = form_of(job->geometry, tiling.has_lane_taps);
+    const Share share = share_of(&tiling, &form.periods, vector_bytes(instructions));
     Job own = *job;
-    own.geometry = &flat;
-    const Share share = share_of(&tiling, &periods, vector_bytes(instructions));
-    tile_kernels_for(instructions, periods.sum_dtype)->run(&own, &periods, &tiling, &share);
+    own.geometry = &form.flat;
+    tile_kernels_for(instructions, form.flat.sum_dtype)->run(&own, &form.periods, &tiling, &share);
     return OLACONV_OK;
 }
 

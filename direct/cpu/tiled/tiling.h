@@ -51,7 +51,8 @@ typedef struct Tiling {
     Stacking stacking;
     /* Stacks run on from one row to the next, and the lanes between rows are thrown away. */
     bool is_flat;
-    bool has_factors; /* which factors.h applies one after another */
+    bool has_factors;   /* which factors.h applies one after another */
+    bool has_lane_taps; /* as lane_taps.h describes */
     bool prefetches, skips_zero_taps;
     int threads;
     int colours; /* in a pixel, where flat_colours.h has made them samples of a row */
@@ -68,6 +69,7 @@ typedef struct Tiling {
 typedef struct Share {
     int64_t sums, columns, phase_ends, sources, destinations, lines;
     int64_t slabs, band, across; /* for factors */
+    int64_t lane_taps, first_colours;
     int64_t bytes;
     int64_t most_lines; /* that are prefetched for one tile */
 } Share;
@@ -176,6 +178,20 @@ static inline int64_t tile_count(const Geometry *geometry, const Tiling *tiling)
     for (int along = 0; along < AXES; along++)
         count *= divide_up(geometry->axis[along].output, tiling->axis[along].outputs);
     return count;
+}
+
+/* ---- Taps for each lane ---- */
+
+static inline int64_t lane_tap_pitch(const Tiling *tiling, int64_t lanes) {
+    return round_up(tiling->colours, lanes) + lanes;
+}
+
+/* The most lists of stacks that each end with a register tile that is not full. */
+static inline int64_t stack_lists(const Tiling *tiling, int64_t lanes) {
+    if (!tiling->has_lane_taps)
+        return 1;
+    const int64_t first_colours = tiling->colours / common_divisor(tiling->colours, lanes);
+    return smaller(first_colours, tiling->axis[X].outputs / lanes) + 1;
 }
 
 /* ---- Factors ---- */

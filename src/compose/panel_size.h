@@ -1,21 +1,21 @@
-/* How src/compose/boxes.c cuts a problem. */
-#ifndef OLACONV_SRC_COMPOSE_BOX_SIZE_H
-#define OLACONV_SRC_COMPOSE_BOX_SIZE_H
+/* How src/compose/panels.c cuts a problem. */
+#ifndef OLACONV_SRC_COMPOSE_PANEL_SIZE_H
+#define OLACONV_SRC_COMPOSE_PANEL_SIZE_H
 
 #include "internal/solver.h"
 
-enum { ITEMS = AXES, BOX_DIMENSIONS };
+enum { ITEMS = AXES, PANEL_DIMENSIONS };
 
 /* Along the three axes and the batch. */
-typedef struct BoxSize {
-    int64_t outputs[BOX_DIMENSIONS];
-} BoxSize;
+typedef struct PanelSize {
+    int64_t outputs[PANEL_DIMENSIONS];
+} PanelSize;
 
 static inline int64_t outputs_along(const Geometry *geometry, int dimension) {
     return dimension == ITEMS ? geometry->batch : geometry->axis[dimension].output;
 }
 
-/* With upsampling, outputs use the same taps only at this distance, so boxes start at its
+/* With upsampling, outputs use the same taps only at this distance, so panels start at its
  * multiples. */
 static inline int64_t period_along(const Geometry *geometry, int dimension) {
     if (dimension == ITEMS)
@@ -25,6 +25,6 @@ static inline int64_t period_along(const Geometry *geometry, int dimension) {
 }
 
 /* For the request's solver. It does not depend on the number of threads. */
-BoxSize choose_box(const Request *request);
+PanelSize choose_panel(const Request *request);
 
 #endif

@@ -1,30 +1,30 @@
-/* A box is a whole number of *grains*: the tiles of an FFT, or for a direct solver enough outputs
+/* A panel is a whole number of *grains*: the tiles of an FFT, or for a direct solver enough outputs
  * to make the halo small. It takes as many as the cache holds, along the rows first. */
-#include "src/compose/box_size.h"
+#include "src/compose/panel_size.h"
 
 #include "internal/cpu/memory.h"
 #include "src/compose/guard/planning.h"
 #include "src/compose/layout.h"
 #include "src/compose/wrapper.h"
 
-/* Of a box's samples and sums together: the aim, and the most for a direct solver's grain. */
-static const double BOX_BYTES = 1.5e6, MOST_GRAIN_BYTES = 6e6;
+/* Of a panel's samples and sums together: the aim, and the most for a direct solver's grain. */
+static const double PANEL_BYTES = 1.5e6, MOST_GRAIN_BYTES = 6e6;
 
-static double box_bytes(const Geometry *geometry, const BoxSize *box) {
+static double panel_bytes(const Geometry *geometry, const PanelSize *panel) {
     double samples = (double)geometry->input_channels, sums = (double)geometry->output_channels;
     for (int along = 0; along < AXES; along++) {
         Axis axis = geometry->axis[along];
-        axis.output = smaller(box->outputs[along], axis.output);
+        axis.output = smaller(panel->outputs[along], axis.output);
         samples *= (double)divide_up(read_extent(&axis), axis.gaps + 1);
         sums *= (double)axis.output;
     }
     /* Missing data doubles both, and has a copy of its own. */
     return (samples + sums) * (geometry->missing.is_left_out ? 3 : 1) *
-           (double)(box->outputs[ITEMS] * geometry->groups * element_bytes(geometry->sum_dtype));
+           (double)(panel->outputs[ITEMS] * geometry->groups * element_bytes(geometry->sum_dtype));
 }
 
 /* The tiles that the FFT would take for the same sums, if nothing had to be converted. */
-static bool find_tiles(BoxSize *grain, const Request *request) {
+static bool find_tiles(PanelSize *grain, const Request *request) {
     Geometry plain = *request->geometry;
     plain.is_separable = plain.missing.is_left_out = false;
     pack_input(&plain, (Layout){0});
@@ -40,9 +40,9 @@ static bool find_tiles(BoxSize *grain, const Request *request) {
     return node.solver;
 }
 
-static BoxSize grain_of(const Request *request) {
+static PanelSize grain_of(const Request *request) {
     const Geometry *geometry = request->geometry;
-    BoxSize grain = {.outputs[ITEMS] = 1};
+    PanelSize grain = {.outputs[ITEMS] = 1};
     if (wrapped_solver(request)->algorithm == OLACONV_ALGORITHM_FFT && !is_upsampled(geometry) &&
         find_tiles(&grain, request))
         return grain;
@@ -58,15 +58,16 @@ static BoxSize grain_of(const Request *request) {
             grain.outputs[along] =
                 round_up(even_part(axis->output, most), period_along(geometry, along));
         }
-        if (box_bytes(geometry, &grain) <= MOST_GRAIN_BYTES)
+        if (panel_bytes(geometry, &grain) <= MOST_GRAIN_BYTES)
             break;
     }
     return grain;
 }
 
-/* The last box is computed whole, so the count that fits is lowered to one that leaves little over.
+/* The last panel is computed whole, so the count that fits is lowered to one that leaves little
+ * over.
  */
-static int64_t grains_in_box(int64_t grains, int64_t most) {
+static int64_t grains_in_panel(int64_t grains, int64_t most) {
     int64_t best = even_part(grains, most);
     for (int64_t count = best - 1; 2 * count > most && best - count < 8; count--)
         if (round_up(grains, count) < round_up(grains, best))
@@ -74,14 +75,15 @@ static int64_t grains_in_box(int64_t grains, int64_t most) {
     return best;
 }
 
-BoxSize choose_box(const Request *request) {
-    static const int fastest_first[BOX_DIMENSIONS] = {X, Y, Z, ITEMS};
+PanelSize choose_panel(const Request *request) {
+    static const int fastest_first[PANEL_DIMENSIONS] = {X, Y, Z, ITEMS};
     const Geometry *geometry = request->geometry;
-    BoxSize box = grain_of(request);
-    for (const int *next = fastest_first; next < fastest_first + BOX_DIMENSIONS; next++) {
-        const int64_t length = outputs_along(geometry, *next), grain = box.outputs[*next];
-        const int64_t most = (int64_t)fmax(BOX_BYTES / box_bytes(geometry, &box), 1);
-        box.outputs[*next] = smaller(grain * grains_in_box(divide_up(length, grain), most), length);
+    PanelSize panel = grain_of(request);
+    for (const int *next = fastest_first; next < fastest_first + PANEL_DIMENSIONS; next++) {
+        const int64_t length = outputs_along(geometry, *next), grain = panel.outputs[*next];
+        const int64_t most = (int64_t)fmax(PANEL_BYTES / panel_bytes(geometry, &panel), 1);
+        panel.outputs[*next] =
+            smaller(grain * grains_in_panel(divide_up(length, grain), most), length);
     }
-    return box;
+    return panel;
 }
