@@ -1,5 +1,6 @@
 """The filters that `ndimage` designs itself, and filters over many axes."""
 
+import tracemalloc
 from typing import Any
 
 import numpy as np
@@ -149,3 +150,15 @@ def test_the_input_may_be_the_output(kind: Kind, name: str) -> None:
     data = kind.array(x)
     assert getattr(ndimage, name)(data, *size, output=data) is data
     assert_matches(kind.to_numpy(data), getattr(scipy.ndimage, name)(x, *size))
+
+
+@pytest.mark.parametrize("name", ["gaussian_laplace", "gaussian_gradient_magnitude"])
+@pytest.mark.parametrize(("mode", "axes"), [("wrap", None), ("constant", (1,))])
+def test_no_term_of_a_large_sum_is_held_whole(name: str, mode: str, axes: Any) -> None:
+    x = np.random.default_rng(0).random((4099, 1024), "float32")
+    tracemalloc.start()
+    actual = getattr(ndimage, name)(x, 1, mode=mode, axes=axes)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.5 * x.nbytes
+    assert_matches(actual, getattr(scipy.ndimage, name)(x, 1, mode=mode, axes=axes))

@@ -5,7 +5,7 @@ Values keep their precision between passes, where SciPy stores them in the resul
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,11 +13,13 @@ import numpy as np
 from .._execution.constants import Known
 from .._execution.jobs import Job
 from .._frameworks.base import Array, Framework, Signature
-from .._problem.dtypes import COMPLEX, INTEGERS, promote, sum_dtype
+from .._problem.dtypes import COMPLEX, FLOATING, INTEGERS, SAMPLES, promote, sum_dtype
 from .._problem.structs import MAX_AXES, Options
 from . import casting, floats
 from .axes import Convolution, other_axes
 from .footprints import boundary_of, fill_of, pad_before
+
+_SLAB_SAMPLES, _MOST_SLABS = 1 << 20, 16  # each slab has plans of its own
 
 
 class Pass(NamedTuple):
@@ -37,6 +39,7 @@ class Setting(NamedTuple):
     options: Options
     y_dtype: str
     cval: complex
+    rows: range | None = None  # of the result's first axis, if only those are wanted
 
 
 def _can_join(group: list[Pass], following: Pass, cval: complex) -> bool:
@@ -62,10 +65,13 @@ def _convolution(setting: Setting, group: list[Pass]) -> Convolution:
     x_dtype, shape, _ = setting.x
     boundary = boundary_of(group[0].mode)
     pads = {each.axis: pad_before("correlate", len(each.taps), each.origin) for each in group}
+    before = [pads.get(axis, 0) for axis in range(len(shape))]
+    if setting.rows:
+        before[0] -= setting.rows.start
     return Convolution(
         "correlate",
-        tuple(shape),
-        tuple(pads.get(axis, 0) for axis in range(len(shape))),
+        (len(setting.rows), *shape[1:]) if setting.rows else tuple(shape),
+        tuple(before),
         boundary=boundary,
         fill=fill_of(setting.cval, boundary, x_dtype, False),
         missing_axes=other_axes(tuple(pads), len(shape)),
@@ -73,7 +79,7 @@ def _convolution(setting: Setting, group: list[Pass]) -> Convolution:
 
 
 def _job_for(setting: Setting, convolution: Convolution, w: Known) -> Job:
-    framework, x, options, y_dtype, _ = setting
+    framework, x, options, y_dtype, *_ = setting
     if 0 in convolution.shape:
         return lambda *_: framework.empty(convolution.shape, y_dtype)
     job = casting.make_job(framework, convolution, y_dtype, x, w, options)
@@ -114,7 +120,7 @@ def in_turn(setting: Setting, passes: Sequence[Pass]) -> Job:
     return job if jobs else finish
 
 
-def _combined(setting: Setting, terms: list[Job], squares: bool) -> Job:
+def _combined(setting: Setting, terms: list[Job], squares: bool = False) -> Job:
     """As in SciPy, each term has the result's type, and integers wrap round in it."""
     framework, dtype = setting.framework, setting.y_dtype
     # PyTorch has no arithmetic for its wider unsigned types.
@@ -135,19 +141,9 @@ def _combined(setting: Setting, terms: list[Job], squares: bool) -> Job:
     return job
 
 
-def summed(setting: Setting, terms: Sequence[Sequence[Pass]]) -> Job:
-    """The sum of several filters."""
-    if not terms:
-        return in_turn(setting, [])
-    return _combined(setting, [in_turn(setting, passes) for passes in terms], False)
-
-
-def magnitude(setting: Setting, terms: Sequence[Sequence[Pass]]) -> Job:
-    """The root of the sum of the squares of several filters."""
-    if not terms:
-        return in_turn(setting, [])
+def _root_of_squares(setting: Setting, terms: list[Job]) -> Job:
     framework, dtype = setting.framework, setting.y_dtype
-    squares = _combined(setting, [in_turn(setting, passes) for passes in terms], True)
+    squares = _combined(setting, terms, True)
 
     def job(x: Array, y: Array = None) -> Array:
         total = squares(x, y)
@@ -157,6 +153,53 @@ def magnitude(setting: Setting, terms: Sequence[Sequence[Pass]]) -> Job:
         return floats.convert(framework, roots, dtype)
 
     return job
+
+
+def _in_slabs(
+    setting: Setting, terms: Sequence[Sequence[Pass]], combine: Callable[[Setting, list[Job]], Job]
+) -> Job:
+    """On the host, a large result is combined a slab at a time, so that no term is held whole."""
+    framework, (x_dtype, shape, _), dtype = setting.framework, setting.x, setting.y_dtype
+    if not terms:
+        return in_turn(setting, [])
+
+    def job_for(rows: range | None) -> Job:
+        own = setting._replace(rows=rows)
+        return combine(own, [in_turn(own, passes) for passes in terms])
+
+    # Any other term would convert or filter the whole input again for each slab.
+    is_one_step = all(len(_grouped(passes, setting.cval)) == 1 for passes in terms)
+    count = min(math.prod(shape) // _SLAB_SAMPLES, _MOST_SLABS)
+    if (
+        framework.gpu is not None
+        or count < 2
+        or not is_one_step
+        or x_dtype not in FLOATING | SAMPLES
+    ):
+        return job_for(None)
+    every, height = range(shape[0]), -(-shape[0] // count)
+    slabs = [slice(first, first + height) for first in every[::height]]
+    jobs = [job_for(every[slab]) for slab in slabs]
+
+    def job(x: Array, y: Array = None) -> Array:
+        y = framework.empty(shape, dtype) if y is None else y
+        for slab, each in zip(slabs, jobs, strict=True):
+            room = y[slab]
+            if (part := each(x, room)) is not room:
+                room[...] = part
+        return y
+
+    return job
+
+
+def summed(setting: Setting, terms: Sequence[Sequence[Pass]]) -> Job:
+    """The sum of several filters."""
+    return _in_slabs(setting, terms, _combined)
+
+
+def magnitude(setting: Setting, terms: Sequence[Sequence[Pass]]) -> Job:
+    """The root of the sum of the squares of several filters."""
+    return _in_slabs(setting, terms, _root_of_squares)
 
 
 def crossed(setting: Setting, passes: Sequence[Pass]) -> Job:
