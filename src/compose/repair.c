@@ -84,11 +84,17 @@ static void offer_with_repair(const Request *request, Node *child, const void *c
     request->offer(request, &candidate);
 }
 
+/* A GPU solver that can skip zero taps at all does so in a plain problem too. */
+static bool needs_repair(const Solver *solver, const Geometry *geometry) {
+    const bool skips_zero_taps =
+        solver->backend == OLACONV_BACKEND_CUDA && (solver->features & FEATURE_SKIPPED_TERMS);
+    return (geometry->skips_padding || (geometry->skips_zero_taps && !skips_zero_taps)) &&
+           solver->algorithm == OLACONV_ALGORITHM_DIRECT && !geometry->quantisation.is_present;
+}
+
 static const char *propose(const Request *request) {
     const Geometry *geometry = request->geometry;
-    if (!(geometry->skips_zero_taps || geometry->skips_padding) ||
-        wrapped_solver(request)->algorithm == OLACONV_ALGORITHM_FFT ||
-        geometry->quantisation.is_present)
+    if (!needs_repair(wrapped_solver(request), geometry))
         return propose_unwrapped(request);
     return propose_wrapped(request, geometry, request->workspace_limit, offer_with_repair, NULL);
 }

@@ -15,7 +15,7 @@ static __global__ void correlate(const __grid_constant__ Numbering numbering,
     numbering.for_each([&](const OutputIndex &place) { direct_sum.write_result(place); });
 }
 
-// With upsampling, a thread visits only the taps of its output's phase.
+// With upsampling, a thread visits only the taps of its output's phase. It can also skip terms.
 template <class T, class Tap>
 static __device__ __forceinline__ auto phase_sum_at(const DirectSum<T, Tap> &direct,
                                                     const OutputIndex &place) {
@@ -52,8 +52,8 @@ static __device__ __forceinline__ auto phase_sum_at(const DirectSum<T, Tap> &dir
 }
 
 template <class T, class Tap>
-static __global__ void correlate_upsampled(const __grid_constant__ Numbering numbering,
-                                           const __grid_constant__ DirectSum<T, Tap> direct) {
+static __global__ void correlate_by_phase(const __grid_constant__ Numbering numbering,
+                                          const __grid_constant__ DirectSum<T, Tap> direct) {
     numbering.for_each([&](const OutputIndex &place) {
         direct.finisher.write(place, direct.finisher.result_at(place, [&](const OutputIndex &at) {
             return phase_sum_at(direct, at);
@@ -93,8 +93,9 @@ static olaconv_status prepare_filter(const FilterJob *job) {
 }
 
 static olaconv_status run(const Job *job) {
+    const bool leaves_terms_out = is_upsampled(job->geometry) || job->geometry->skips_zero_taps;
     const auto run_as = [&]<class T, class Tap>(T, Tap) {
-        return launch(is_upsampled(job->geometry) ? correlate_upsampled<T, Tap> : correlate<T, Tap>,
+        return launch(leaves_terms_out ? correlate_by_phase<T, Tap> : correlate<T, Tap>,
                       strided_grid(result_count(job->geometry)), job->stream,
                       Numbering(*job->geometry),
                       DirectSum<T, Tap>(*job, static_cast<const Tap *>(job->filter)));
