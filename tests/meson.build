@@ -36,6 +36,7 @@ test_sources = files(
   'host/backend.c',
   'host/chunks.c',
   'solvers/answers.c',
+  'solvers/arrays.c',
   'solvers/children.c',
   'solvers/cpu_copies.c',
   'solvers/edges.c',

@@ -1,10 +1,11 @@
-/* Gives every solver separable filters, in two forms that the planner weighs against each other:
+/* Gives every solver separable filters, in forms that the planner weighs against each other:
  *
- *     +outer   one child, whose taps are the factors multiplied out
- *     +axes    input --X--> workspace --Y--> workspace --Z--> output, a child for each axis
+ *     +outer    one child, whose taps are the factors multiplied out
+ *     +axes     input --X--> workspace --Y--> workspace --Z--> output, a child for each axis
+ *     +planes   input --X and Y--> workspace --Z--> output, for a solver that takes two factors
  *
- * Between the axes the values keep the sum's type. The wrapped solver takes the longest factor, and
- * the fastest solver each of the others. A solver with FEATURE_SEPARABLE needs neither form. */
+ * Between the children the values keep the sum's type. The wrapped solver takes the one with most
+ * taps, or the planes, and the fastest solver each of the others. */
 #include "runtime/error.h"
 #include "runtime/threads/workers.h"
 #include "src/compose/factors.h"
@@ -18,8 +19,11 @@ typedef struct Stages {
     Node *child[AXES];
 } Stages;
 
-/* The prepared filter starts with each child's taps, as the caller would have given them. */
+/* The prepared filter starts with each child's taps, as the caller would have given them. A child
+ * that takes factors reads the caller's own. */
 static int64_t taps_bytes(const Geometry *stage) {
+    if (stage->is_separable)
+        return 0;
     return round_up(saturating_product(channel_pair_count(stage) * tap_count(stage),
                                        element_bytes(stage->tap_dtype)),
                     BUFFER_ALIGNMENT);
@@ -37,17 +41,17 @@ static int64_t own_bytes(const Stages *stages) {
     return bytes;
 }
 
-/* Filters along one axis, and leaves `rest` as the problem that remains. After the first factor a
- * fill has become its product with the taps' sum, which no plan knows. So the first stage filters
- * the fill too, and the others meet none. */
-static Geometry take_stage(Geometry *rest, int along) {
+/* Filters along the axes from `first_axis` to `last_axis`, and leaves `rest` as the problem that
+ * remains. After the first factor a fill has become its product with the taps' sum, which no plan
+ * knows. So the first stage filters the fill too, and the others meet none. */
+static Geometry take_stage(Geometry *rest, int first_axis, int last_axis) {
     Geometry stage = *rest;
     stage.epilogue = (Epilogue){0};
     const bool has_fill = rest->boundary == OLACONV_BOUNDARY_CONSTANT && !has_zeros_outside(rest);
     const Layout from = input_layout(rest), to = output_layout(rest);
     for (int index = 0; index < AXES; index++) {
         Axis *axis = &rest->axis[index];
-        if (index == along) {
+        if (index >= first_axis && index <= last_axis) {
             *axis = copying_axis(axis->output, 0, axis->output);
         } else {
             const int64_t input = axis->input, first = has_fill ? absorb_boundary(axis) : 0;
@@ -78,11 +82,19 @@ static Stages axis_by_axis(const Geometry *geometry, int64_t items) {
     rest.batch = items;
     for (int along = X; along >= Z; along--)
         if (rest.axis[along].taps > 1 && rest.axis[along].taps < tap_count(&rest))
-            stages.geometry[stages.count++] = take_stage(&rest, along);
+            stages.geometry[stages.count++] = take_stage(&rest, along, along);
     stages.geometry[stages.count++] = rest;
     for (int index = 1; index < stages.count; index++)
         if (tap_count(&stages.geometry[index]) > tap_count(&stages.geometry[stages.lead]))
             stages.lead = index;
+    return stages;
+}
+
+static Stages planes_first(const Geometry *geometry, int64_t items) {
+    Stages stages = {.count = 2, .geometry = {[1] = whole_filter(geometry).geometry[0]}};
+    stages.geometry[1].batch = items;
+    stages.geometry[0] = take_stage(&stages.geometry[1], Y, X);
+    stages.geometry[0].is_separable = true;
     return stages;
 }
 
@@ -92,12 +104,16 @@ static void offer_stages(const Request *request, Node *lead, const void *context
     Candidate candidate = named_after(lead);
     candidate.workspace_bytes = own_bytes(stages);
     candidate.filter_layout[0] = stages->count;
+    candidate.filter_layout[1] = lead->geometry.is_separable;
     candidate.parameters[0] = request->facts->backend;
     for (int index = 0; index < stages->count; index++)
         candidate.filter_bytes += taps_bytes(&stages->geometry[index]);
     for (int index = 0; index < stages->count; index++)
         add_child(&candidate, index == stages->lead ? lead : stages->child[index], chunks);
-    offer_as(request, &candidate, stages->count > 1 ? "+axes" : "+outer");
+    offer_as(request, &candidate,
+             lead->geometry.is_separable ? "+planes"
+             : stages->count > 1         ? "+axes"
+                                         : "+outer");
 }
 
 static const char *propose_stages(const Request *request, Stages stages) {
@@ -119,14 +135,17 @@ static const char *propose(const Request *request) {
     const Geometry *geometry = request->geometry;
     if (!geometry->is_separable)
         return propose_unwrapped(request);
-    bool has_offered =
-        (wrapped_solver(request)->features & FEATURE_SEPARABLE) && !propose_unwrapped(request);
+    const bool takes_factors = wrapped_solver(request)->features & FEATURE_SEPARABLE;
+    bool has_offered = takes_factors && !propose_unwrapped(request);
     const Stages one = axis_by_axis(geometry, 1);
     /* A sum over input channels is not separable, and nor is a factor's infinity that is skipped.
      */
-    if (one.count > 1 && geometry->input_channels == 1 && !geometry->skips_padding)
-        has_offered |= !propose_stages(
-            request, axis_by_axis(geometry, items_per_chunk(request, own_bytes(&one))));
+    if (one.count > 1 && geometry->input_channels == 1 && !geometry->skips_padding) {
+        const int64_t items = items_per_chunk(request, own_bytes(&one));
+        has_offered |= !propose_stages(request, axis_by_axis(geometry, items));
+        if (takes_factors && one.count == AXES)
+            has_offered |= !propose_stages(request, planes_first(geometry, items));
+    }
     /* Factor by factor, a difference of equal samples is exactly 0, whatever the other factors. */
     if (has_offered && request->precision == OLACONV_PRECISION_STRICT &&
         wrapped_solver(request)->algorithm == OLACONV_ALGORITHM_DIRECT && !request->is_thorough)
@@ -171,11 +190,20 @@ static olaconv_status prepare_stage(const FilterJob *job, int index, void *value
     return prepare_child(&own, index);
 }
 
+static olaconv_status prepare_planes(const FilterJob *job) {
+    FilterView view = *job->view;
+    view.factor_offset[Z] = NO_FACTOR;
+    FilterJob own = *job;
+    own.view = &view;
+    return prepare_child(&own, 0);
+}
+
 static olaconv_status prepare_filter(const FilterJob *job) {
     const Children *children = &job->candidate->children;
     char *values = job->prepared;
     for (int index = 0; index < children->count; index++) {
-        TRY(prepare_stage(job, index, values));
+        TRY(children->node[index]->geometry.is_separable ? prepare_planes(job)
+                                                         : prepare_stage(job, index, values));
         values += taps_bytes(&children->node[index]->geometry);
     }
     return OLACONV_OK;

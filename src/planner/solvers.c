@@ -16,6 +16,8 @@
 #define CUDA_SOLVERS(EACH)                                                                         \
     EACH(cuda_rolling_solver)                                                                      \
     EACH(cuda_interleaved_solver)                                                                  \
+    EACH(cuda_strips_solver)                                                                       \
+    EACH(cuda_polyphase_solver)                                                                    \
     EACH(cuda_tiled_solver)                                                                        \
     EACH(cuda_matrix_solver)                                                                       \
     EACH(cuda_generic_solver)                                                                      \

@@ -9,6 +9,7 @@
 static const Shape bases[] = {
     {.size = {30, 44}, .taps = {5, 5}, .groups = 2},
     {.size = {700}, .taps = {40}, .outputs = 2},
+    {.size = {300}, .taps = {9}, .groups = 2, .step = {2}},
     {.size = {12, 17}, .taps = {3, 4}, .batch = 2, .groups = 3, .inputs = 2, .outputs = 3},
     {.size = {11, 12}, .taps = {3, 3}, .groups = 8, .channels_last = true},
     {.size = {5, 7, 12}, .taps = {2, 3, 3}, .outputs = 3, .boundary = OLACONV_BOUNDARY_MIRROR},

@@ -7,6 +7,7 @@
 static const Shape shapes[] = {
     {.size = {30, 44}, .taps = {5, 5}, .batch = 3, .groups = 2},
     {.size = {700}, .taps = {40}, .batch = 3, .outputs = 2, .dtype = OLACONV_C64},
+    {.size = {300}, .taps = {9}, .batch = 3, .groups = 2, .step = {2}},
     {.size = {12, 17}, .taps = {3, 4}, .batch = 3, .groups = 3, .inputs = 2, .outputs = 3},
 };
 

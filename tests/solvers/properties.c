@@ -160,6 +160,7 @@ SOLVER_TEST(properties, hard_data_stays_within_the_bounds) {
         {.size = {4, 4}, .taps = {2, 2}, .inputs = 1100, .outputs = 32},
         {.size = {5}, .taps = {3}, .inputs = 3000, .outputs = 2, .dtype = OLACONV_F64},
         {.size = {8, 9, 10}, .taps = {8, 9, 10}, .mode = OLACONV_VALID, .dtype = OLACONV_F64},
+        {.size = {1500}, .taps = {700}, .step = {4}, .mode = OLACONV_VALID},
     };
     /* Each shape meets some of the pairs of an input and a filter, and between them all are met. */
     enum { SHAPES = LENGTH_OF(hard_shapes) };

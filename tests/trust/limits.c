@@ -13,6 +13,7 @@ typedef struct Limit {
 
 /* Fields of a Shape. A filter of two taps spans its dilation and one more. */
 #define IMAGE(height, width) .size = {4096, 40000}, .taps = {height, width}
+#define SIGNAL(samples, length) .size = {samples}, .taps = {length}
 #define SIGNAL_SPANNING(span) .size = {1 << 26}, .taps = {2}, .dilation = {(span) - 1}
 #define LAYER(from, to) .size = {32, 32}, .taps = {3, 3}, .inputs = (from), .outputs = (to)
 #define DEPTHWISE(height, width)                                                                   \
@@ -43,6 +44,34 @@ static const Limit limits[] = {
     {"cuda-interleaved", "8 taps", {DEPTHWISE(8, 8)}, {DEPTHWISE(8, 9)}},
     {"cuda-interleaved", "higher than", {DEPTHWISE(4, 4)}, {DEPTHWISE(5, 4)}},
     {"cuda-interleaved", "depthwise", {DEPTHWISE(3, 3)}, {DEPTHWISE(3, 3), .inputs = 2}},
+    {"cuda-strips", "256 products", {IMAGE(16, 16)}, {IMAGE(16, 17)}},
+    {"cuda-strips",
+     "256 products",
+     {IMAGE(256, 256), .is_separable = true},
+     {IMAGE(257, 9), .is_separable = true}},
+    {"cuda-strips", "step", {IMAGE(3, 3)}, {IMAGE(3, 3), .step = {1, 2}}},
+    {"cuda-strips", "dilation", {IMAGE(3, 3)}, {IMAGE(3, 3), .dilation = {2, 1}}},
+    {"cuda-strips", "real", {IMAGE(3, 3), TYPE(F64)}, {IMAGE(3, 3), TYPE(C64)}},
+    {"cuda-strips", "depthwise", {DEPTHWISE(3, 3)}, {DEPTHWISE(3, 3), .outputs = 2}},
+    {"cuda-strips", "2^28", {SIGNAL(1 << 28, 3)}, {SIGNAL((1 << 28) + 1, 3)}},
+    {"cuda-polyphase", "one axis", {IMAGE(9, 1)}, {IMAGE(9, 2)}},
+    {"cuda-polyphase",
+     "real taps",
+     {SIGNAL(9000, 9), TYPE(C64), .real_filter = true},
+     {SIGNAL(9000, 9), TYPE(C64)}},
+    {"cuda-polyphase", "dilation", {SIGNAL_SPANNING(2)}, {SIGNAL_SPANNING(3)}},
+    {"cuda-polyphase",
+     "256 periods",
+     {SIGNAL(9000, 1024), .step = {4}},
+     {SIGNAL(9000, 1025), .step = {4}}},
+    {"cuda-polyphase",
+     "4,096",
+     {SIGNAL(1 << 20, 9), .step = {4096}},
+     {SIGNAL(1 << 20, 9), .step = {4097}}},
+    {"cuda-polyphase",
+     "shared memory",
+     {SIGNAL(1 << 20, 2000), .step = {1000}},
+     {SIGNAL(1 << 20, 4000), .step = {2000}}},
     {"cuda-tiled", "shared memory", {IMAGE(63, 63)}, {IMAGE(255, 255)}},
     {"cuda-tiled", "shared memory", {IMAGE(3, 3), STEP(31)}, {IMAGE(31, 31), STEP(31)}},
     {"cuda-tiled", "2^31", {WRAPPED(40000)}, {WRAPPED(50000)}},
