@@ -1,4 +1,4 @@
-common_sources += files('missing.c', 'passes.c', 'phases.c', 'separable.c')
+common_sources += files('missing.c', 'passes.c', 'phases.c', 'planar.c', 'separable.c')
 common_sources += files('colours.c', 'panel_size.c', 'panels.c')
 cpu_kernel_sources += files('pointwise_rows.c')
 common_sources += files('convert.c', 'pointwise_cpu.c', 'repair.c', 'repair_cpu.c', 'wrapper.c')
@@ -19,4 +19,5 @@ cpu_kernel_sources += files('guard/direct_sums.c', 'guard/passes.c', 'repair_cpu
 common_sources += files('guard/wrapper.c')
 gpu_sources += files('guard/cuda/cost.c', 'guard/cuda/layout.c')
 kernel_sources += files('factors_gpu.cu', 'guard/cuda/guard.cu', 'guard/cuda/prepare.cu')
-kernel_sources += files('pointwise_gpu.cu', 'repair_gpu.cu')
+gpu_sources += files('copying.c')
+kernel_sources += files('copying_gpu.cu', 'pointwise_gpu.cu', 'repair_gpu.cu')

@@ -3,7 +3,9 @@
 #include "internal/cuda/numbering.cuh"
 #include "internal/gpu_constants.h"
 #include "internal/gpu_cost.h"
+#include "internal/runs.h"
 #include "runtime/cuda/launch.cuh"
+#include "src/compose/copying.h"
 #include "src/compose/passes.h"
 
 // A thread loads for two results before it stores either, to keep more bytes in flight.
@@ -200,8 +202,15 @@ static olaconv_status run_flat_pass(const Job &job) {
                : launch(flat_pass<float, float>, grid, job.stream, flat);
 }
 
+static bool is_copy(const Geometry *pass, Reading reading, Copying *copying) {
+    return reading == READ_SAMPLES && !meets_boundary(pass) && !has_epilogue(pass) &&
+           plan_copying(copying, pass);
+}
+
 static olaconv_status run(const Job *job) {
     const Geometry &geometry = *job->geometry;
+    if (Copying copying; is_copy(&geometry, reading_of(job->candidate), &copying))
+        return copy_on_gpu(job, &copying);
     if (needs_general_pass(&geometry, reading_of(job->candidate)))
         return run_general_pass(*job);
     if (is_flat_pass(&geometry))
@@ -217,9 +226,13 @@ static olaconv_status run(const Job *job) {
 static void price(const Request *request, Candidate *candidate) {
     const PointwiseConstants *fitted = &request->constants->pointwise;
     const Geometry *pass = request->geometry;
+    Copying copying;
     const double slots =
-        static_cast<double>(result_count(pass)) *
-        (is_flat_pass(pass) ? fitted->slots_per_flat_result : fitted->slots_per_result);
+        is_copy(pass, reading_of(candidate), &copying)
+            ? static_cast<double>(copying.blocks * copying.lanes * copying.stretch * RUN) *
+                  fitted->slots_per_copied_result
+            : static_cast<double>(result_count(pass)) *
+                  (is_flat_pass(pass) ? fitted->slots_per_flat_result : fitted->slots_per_result);
     candidate->seconds =
         LAUNCH_SECONDS + overlapped(memory_seconds(request->facts, least_bytes(pass)),
                                     issue_seconds(request->facts, slots));

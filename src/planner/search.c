@@ -105,11 +105,17 @@ double cost_of(const Request *request, const Candidate *candidate, olaconv_algor
 }
 
 const char *ask_solver(const Solver *solver, Request request) {
-    const Solver *const solvers[] = {&colours_solver, &panels_solver,
-                                     &missing_solver, &separable_solver,
-                                     &phases_solver,  &convert_solver,
-                                     &repair_solver,  &guard_solver,
-                                     solver,          NULL};
+    const Solver *const solvers[] = {&colours_solver,
+                                     &panels_solver,
+                                     &missing_solver,
+                                     &separable_solver,
+                                     &phases_solver,
+                                     &planar_solver,
+                                     &convert_solver,
+                                     &repair_solver,
+                                     &guard_solver,
+                                     solver,
+                                     NULL};
     request.solvers = solvers;
     return propose_if_taken(&request);
 }

@@ -8,8 +8,8 @@ enum { MAX_SOLVERS = 32 };
 
 /* The wrappers that go round each of them (src/compose/wrapper.h). */
 extern const Solver colours_solver, panels_solver;
-extern const Solver missing_solver, separable_solver, phases_solver, convert_solver, repair_solver,
-    guard_solver;
+extern const Solver missing_solver, separable_solver, phases_solver, planar_solver, convert_solver,
+    repair_solver, guard_solver;
 
 /* For an index below olaconv_solver_count(). */
 const Solver *solver_at(int index);
