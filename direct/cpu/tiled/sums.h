@@ -148,8 +148,8 @@ SPECIALISED void sum_stacks(const Summation *summation, const int64_t *sources,
                          summation->floor);
     }
     const int64_t stride = summation->result_stride;
-    float *floats = summation->floats;
-    if (sizeof(Real) == sizeof(double) && floats) {
+    if (sizeof(Real) == sizeof(double) && summation->floats) {
+        float *floats = summation->floats;
         typedef float Floats __attribute__((vector_size(LANES * sizeof(float))));
         FOR_EACH_SUM () {
             const Floats narrowed = __builtin_convertvector(sums[stack][level], Floats);

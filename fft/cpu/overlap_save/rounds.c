@@ -313,8 +313,8 @@ static void run_rounds(const void *context, int64_t task, int thread) {
         const bool has_next = index + distance < end;
         const Round next = has_next ? round_at(execution, index + distance, thread) : round;
         run_round(round, has_next ? &next : NULL, thread);
-        if (++index == end ||
-            !workers_poll(execution->work.workers, (double)index / (double)rounds))
+        index++;
+        if (index == end || !workers_poll(execution->work.workers, (double)index / (double)rounds))
             return;
         round = distance == 1 ? next : round_at(execution, index, thread);
     }
