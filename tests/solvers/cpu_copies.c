@@ -235,6 +235,25 @@ Test(cpu_panels, match_the_reference_with_the_same_bits_on_any_threads) {
     }
 }
 
+static int cancel_at_once(void *context, double fraction) {
+    (void)context, (void)fraction;
+    return 1;
+}
+
+Test(cpu_panels, stop_when_the_call_is_cancelled, .disabled = IS_BRIEF) {
+    olaconv_problem problem = problem_of((Shape){.size = {1500, 2000}, .taps = {201, 201}});
+    problem.missing = OLACONV_MISSING_NAN;
+    for (int threads = 1; threads <= 2; threads++) {
+        Trial trial = trial_ending("cpu-tiled", problem, "+panels");
+        trial.threads = threads;
+        trial.progress = cancel_at_once;
+        cr_assert(trial_open(&trial));
+        trial_upload(&trial);
+        EXPECT_REFUSAL(trial_execute(&trial, NULL), OLACONV_ERROR_CANCELLED, "options.progress");
+        trial_close(&trial);
+    }
+}
+
 /* Each is planned at two sizes, and none is run. */
 Test(cpu_panels, keep_memory_to_a_quarter_of_the_tensors_and_64_mb) {
     static const Shape shapes[] = {
