@@ -52,9 +52,6 @@ static const char *propose(const Request *request) {
     const Geometry *geometry = request->geometry;
     if (!geometry->missing.is_left_out)
         return propose_unwrapped(request);
-    const Solver *solver = wrapped_solver(request);
-    if (solver->backend == OLACONV_BACKEND_CUDA && solver->algorithm == OLACONV_ALGORITHM_FFT)
-        return "without a guard, it cannot tell an output that has no samples";
 
     int64_t first[AXES];
     Geometry half = half_problem(geometry, 1, first);
