@@ -89,6 +89,8 @@ CUDA_SOLVER_TEST(arrays, small_filters_on_packed_integers) {
         {.size = {13, 10, 4}, .taps = {3, 3, 1}, STORED(I16, F32)},
         {.size = {5, 18, 32}, .taps = {3, 3, 3}, STORED(U16, F32)},
         {.size = {3, 17, 24}, .taps = {2, 3, 2}, STORED(U8, F32)},
+        {.size = {4, 11, 16}, .taps = {3, 3, 3}, STORED(I16, F64)},
+        {.size = {20, 8, 3}, .taps = {5, 5, 1}, STORED(U16, F64)},
     };
     check_shapes(solver, shapes, LENGTH_OF(shapes));
 }

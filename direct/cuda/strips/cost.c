@@ -122,8 +122,9 @@ double strips_seconds(const Request *request, const Strips *strips) {
     const double runs = (double)strips->band / RUN + strips->down.lead_runs;
     const int64_t busy_warps = divide_up(strip_outputs(strips), WARP);
     const double busy = (double)busy_warps * WARP / strips->threads;
-    /* At a barrier, a block waits for the scheduler that has most of its warps. */
-    const double unevenness = busy_warps > SCHEDULERS
+    /* At a barrier, a block waits for the scheduler that has most of its summing warps. Blocks
+     * with one or two, or with no others, share the schedulers out among themselves. */
+    const double unevenness = busy_warps > SCHEDULERS || (busy_warps == SCHEDULERS - 1 && busy < 1)
                                   ? (double)shortfall(busy_warps, SCHEDULERS) / (double)busy_warps
                                   : 0;
     const Work summing = summing_work(request, strips, runs);

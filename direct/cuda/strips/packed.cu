@@ -12,6 +12,7 @@
 #include "internal/cuda/runs.cuh"
 #include "runtime/cuda/launch.cuh"
 
+template <class T>
 struct PackedArguments {
     Strips plan;
     StripAxis axis[ROLES];
@@ -24,9 +25,9 @@ struct PackedArguments {
     // that is too large by the offset.
     unsigned sign_bits;
     float offset;
-    const float *taps;
+    const T *taps;
     char *output;
-    WholeRounder rounder;
+    WholeRounder<T> rounder;
 
     PackedArguments(const Job &job, const Geometry &geometry, const Strips &strips,
                     const Packing &packing)
@@ -39,7 +40,7 @@ struct PackedArguments {
           offset(0x1p23F +
                  static_cast<float>(sign_bits &
                                     (real_bytes(geometry.input_dtype) == 1 ? 0xff : 0xffff))),
-          taps(static_cast<const float *>(job.filter)), output(static_cast<char *>(job.output)),
+          taps(static_cast<const T *>(job.filter)), output(static_cast<char *>(job.output)),
           rounder(geometry) {
         for (int role = 0; role < ROLES; role++) {
             axis[role] = StripAxis(dimension_in_bytes(&geometry, plan.dimension[role]));
@@ -53,7 +54,8 @@ struct Bundle {
     int at[ROLES] = {};
     int number, rows, channel = 0;
 
-    __device__ __forceinline__ explicit Bundle(const PackedArguments &packed) {
+    template <class T>
+    __device__ __forceinline__ explicit Bundle(const PackedArguments<T> &packed) {
         int image = static_cast<int>(blockIdx.x);
         int band = packed.blocks_in_image.take(image) * PACKED_THREADS + thread_index();
         number = packed.bundles.take(band);
@@ -70,12 +72,12 @@ struct Bundle {
 };
 
 // Reads a bundle's samples in each plane, a row ahead of their use.
-template <class Stored, int LANES, int SIDE, int PLANES>
+template <class T, class Stored, int LANES, int SIDE, int PLANES>
 class BundleReader {
   public:
     static constexpr int HALO = SIDE / 2 * LANES, SAMPLES = BUNDLE + 2 * HALO;
 
-    __device__ __forceinline__ BundleReader(const PackedArguments &packed, const Bundle &bundle)
+    __device__ __forceinline__ BundleReader(const PackedArguments<T> &packed, const Bundle &bundle)
         : packed(packed), is_first(bundle.number == 0),
           is_last(bundle.number == packed.bundles.value - 1) {
         const StripAxis(&axis)[ROLES] = packed.axis;
@@ -150,7 +152,7 @@ class BundleReader {
     using Own = Pack<unsigned, BUNDLE / IN_WORD>;
     using Side = Pack<unsigned, SIDE_WORDS>;
 
-    const PackedArguments &packed;
+    const PackedArguments<T> &packed;
     const bool is_first, is_last; // never both
     const char *origin[PLANES];
     unsigned absent_planes = 0;
@@ -191,26 +193,26 @@ class BundleReader {
     }
 };
 
-template <int SIDE, int PLANES>
-static __device__ __forceinline__ void load_window(float (&window)[PLANES][SIDE][SIDE],
-                                                   const PackedArguments &packed, int channel) {
+template <class T, int SIDE, int PLANES>
+static __device__ __forceinline__ void load_window(T (&window)[PLANES][SIDE][SIDE],
+                                                   const PackedArguments<T> &packed, int channel) {
     const Strips &plan = packed.plan;
-    const float *const taps = packed.taps + int64_t{channel} * plan.channel_slots;
+    const T *const taps = packed.taps + int64_t{channel} * plan.channel_slots;
 #pragma unroll
     for (int i = 0; i < PLANES * SIDE * SIDE; i++) {
         const int plane = i / SIDE / SIDE, down = i / SIDE % SIDE;
         const int across = i % SIDE - SIDE / 2 + packed.axis[ACROSS].pad;
         const bool is_tap = plane < packed.axis[DEPTH].taps && down < plan.down.count &&
                             across >= 0 && across < plan.across.count;
-        const float tap =
+        const T tap =
             taps[is_tap ? (plane * plan.across.count + across) * plan.down.slots + down : 0];
         window[plane][down][i % SIDE] = is_tap ? tap : 0;
     }
 }
 
-template <class Stored>
-static __device__ __forceinline__ void store_bundle(char *bundle, const float (&sums)[BUNDLE],
-                                                    const WholeRounder &rounder) {
+template <class T, class Stored>
+static __device__ __forceinline__ void store_bundle(char *bundle, const T (&sums)[BUNDLE],
+                                                    const WholeRounder<T> &rounder) {
     unsigned bits[BUNDLE];
     rounder.round(bits, sums);
     Pack<unsigned, BUNDLE * sizeof(Stored) / 4> words;
@@ -226,15 +228,15 @@ static __device__ __forceinline__ void store_bundle(char *bundle, const float (&
 
 // sums[0] is the oldest. Each moves up a place as part of a row's first multiply-add. All threads
 // take as many rows, which lets the taps stay in uniform registers.
-template <class Stored, int LANES, int SIDE, int PLANES, int RESIDENT>
+template <class T, class Stored, int LANES, int SIDE, int PLANES, int RESIDENT>
 static __global__ void __launch_bounds__(PACKED_THREADS, RESIDENT)
-    filter_packed(const __grid_constant__ PackedArguments packed) {
-    using Reader = BundleReader<Stored, LANES, SIDE, PLANES>;
+    filter_packed(const __grid_constant__ PackedArguments<T> packed) {
+    using Reader = BundleReader<T, Stored, LANES, SIDE, PLANES>;
     const StripAxis &down = packed.axis[DOWN];
     const Bundle bundle(packed);
     Reader reader(packed, bundle);
     wait_for_previous_kernel();
-    float window[PLANES][SIDE][SIDE];
+    T window[PLANES][SIDE][SIDE];
     load_window(window, packed, bundle.channel);
     reader.start(bundle.at[DOWN]);
     char *output = packed.output + bundle.number * int64_t{BUNDLE * sizeof(Stored)};
@@ -242,25 +244,25 @@ static __global__ void __launch_bounds__(PACKED_THREADS, RESIDENT)
     for (int role = 0; role < ROLES; role++)
         output += bundle.at[role] * packed.axis[role].output_stride;
 
-    float sums[SIDE + 1][BUNDLE] = {};
+    T sums[SIDE + 1][BUNDLE] = {};
 #pragma unroll 1
     for (int finished = 1 - SIDE; finished < packed.plan.packed_band; finished++) {
         float samples[PLANES][Reader::SAMPLES];
         reader.finish(samples);
         reader.start(bundle.at[DOWN] + finished + SIDE);
 #pragma unroll
-        for (int age = 0; age < SIDE; age++)
+        for (int tap = 0; tap < PLANES * SIDE; tap++)
 #pragma unroll
-            for (int tap = 0; tap < PLANES * SIDE; tap++)
+            for (int age = 0; age < SIDE; age++)
 #pragma unroll
                 for (int i = 0; i < BUNDLE; i++)
-                    sums[age][i] = fmaf(samples[tap / SIDE][i + tap % SIDE * LANES],
-                                        window[tap / SIDE][SIDE - 1 - age][tap % SIDE],
-                                        sums[age + (tap == 0)][i]);
+                    sums[age][i] = fma(T{samples[tap / SIDE][i + tap % SIDE * LANES]},
+                                       window[tap / SIDE][SIDE - 1 - age][tap % SIDE],
+                                       sums[age + (tap == 0)][i]);
         if (finished >= 0 && finished < bundle.rows)
-            store_bundle<Stored>(settled(output) +
-                                     strided(finished, static_cast<int>(down.output_stride)),
-                                 sums[0], packed.rounder);
+            store_bundle<T, Stored>(settled(output) +
+                                        strided(finished, static_cast<int>(down.output_stride)),
+                                    sums[0], packed.rounder);
     }
 }
 
@@ -272,15 +274,21 @@ bool runs_packed(const Job *job) {
                0;
 }
 
-olaconv_status run_packed(const Job *job) {
-#define FOR_BOTH_SIZES(...)                                                                        \
-    {filter_packed<uint8_t, __VA_ARGS__>, filter_packed<uint16_t, __VA_ARGS__>},
-    static constexpr void (*kernels[][2])(PackedArguments) = {PACKED_KERNELS(FOR_BOTH_SIZES)};
-    const Geometry &geometry = *job->geometry;
-    const auto strips = parameters_of<Strips>(job->candidate);
+template <class T, class Stored>
+static olaconv_status run_as(const Job &job) {
+#define AS_KERNEL(LANES, SIDE, PLANES, FLOATS, DOUBLES)                                            \
+    filter_packed<T, Stored, LANES, SIDE, PLANES, IS_SAME<T, float> ? (FLOATS) : (DOUBLES)>,
+    static constexpr void (*kernels[])(PackedArguments<T>) = {PACKED_KERNELS(AS_KERNEL)};
+    const auto strips = parameters_of<Strips>(job.candidate);
     Packing packing = {};
-    (void)plan_packing(&packing, &geometry, &strips);
-    return launch(kernels[packing.kernel][real_bytes(geometry.input_dtype) - 1],
-                  {packing.blocks, PACKED_THREADS, 0, true}, job->stream,
-                  PackedArguments(*job, geometry, strips, packing));
+    (void)plan_packing(&packing, job.geometry, &strips);
+    return launch(kernels[packing.kernel], {packing.blocks, PACKED_THREADS, 0, true}, job.stream,
+                  PackedArguments<T>(job, *job.geometry, strips, packing));
+}
+
+olaconv_status run_packed(const Job *job) {
+    if (real_bytes(job->geometry->input_dtype) == 1)
+        return run_as<float, uint8_t>(*job);
+    return is_double(job->geometry->sum_dtype) ? run_as<double, uint16_t>(*job)
+                                               : run_as<float, uint16_t>(*job);
 }

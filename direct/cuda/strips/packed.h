@@ -12,21 +12,21 @@ BEGIN_C_LINKAGE
 
 enum { BUNDLE = 8, PACKED_THREADS = 128 };
 
-/* The kernels that are built, for each size of sample: the lanes, the side of a square *window* of
- * taps, the planes, and the blocks that a multiprocessor should hold. A smaller filter is padded
- * with zeros, which is exact because every sample is finite. */
+/* The kernels that are built: the lanes, the side of a square *window* of taps, the planes, and the
+ * blocks that a multiprocessor should hold with sums in floats and in doubles. Only 16-bit samples
+ * have the second. A smaller filter is padded with zeros, which is exact as every sample is finite.
+ */
 #define PACKED_KERNELS(EACH)                                                                       \
-    EACH(1, 3, 1, 8)                                                                               \
-    EACH(2, 3, 1, 7)                                                                               \
-    EACH(3, 3, 1, 7)                                                                               \
-    EACH(4, 3, 1, 7)                                                                               \
-    EACH(1, 5, 1, 5) EACH(2, 5, 1, 5) EACH(3, 5, 1, 5) EACH(4, 5, 1, 5) EACH(1, 3, 3, 5)
+    EACH(1, 3, 1, 8, 5)                                                                            \
+    EACH(2, 3, 1, 7, 4)                                                                            \
+    EACH(3, 3, 1, 7, 4) EACH(4, 3, 1, 7, 4) EACH(1, 5, 1, 5, 3) EACH(2, 5, 1, 5, 3)                \
+        EACH(3, 5, 1, 5, 2) EACH(4, 5, 1, 5, 2) EACH(1, 3, 3, 5, 3)
 
 typedef struct PackedKernel {
-    int lanes, side, planes, resident;
+    int lanes, side, planes, resident[2];
 } PackedKernel;
 
-#define AS_PACKED_KERNEL(...) {__VA_ARGS__},
+#define AS_PACKED_KERNEL(lanes, side, planes, ...) {lanes, side, planes, {__VA_ARGS__}},
 static const PackedKernel packed_kernels[] = {PACKED_KERNELS(AS_PACKED_KERNEL)};
 
 /* A block has some bundles and bands of one *image*: a position along each of the other roles. */

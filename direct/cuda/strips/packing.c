@@ -6,7 +6,8 @@
 static bool has_packed_types(const Geometry *geometry) {
     return is_integer(geometry->input_dtype) && is_integer(geometry->output_dtype) &&
            real_bytes(geometry->input_dtype) == real_bytes(geometry->output_dtype) &&
-           geometry->sum_dtype == OLACONV_F32 && isfinite(geometry->fill[0]) &&
+           (geometry->sum_dtype == OLACONV_F32 || real_bytes(geometry->input_dtype) == 2) &&
+           isfinite(geometry->fill[0]) && (float)geometry->fill[0] == geometry->fill[0] &&
            !has_epilogue(geometry);
 }
 
@@ -61,8 +62,11 @@ bool plan_packing(Packing *packing, const Geometry *geometry, const Strips *stri
 }
 
 int resident_packings(const Request *request, const Packing *packing) {
-    return resident_blocks(request->facts, PACKED_THREADS,
-                           packed_kernels[packing->kernel].resident * PACKED_THREADS, 0);
+    return resident_blocks(
+        request->facts, PACKED_THREADS,
+        packed_kernels[packing->kernel].resident[is_double(request->geometry->sum_dtype)] *
+            PACKED_THREADS,
+        0);
 }
 
 double packed_seconds(const Request *request, const Strips *strips) {
@@ -73,11 +77,13 @@ double packed_seconds(const Request *request, const Strips *strips) {
     const PackedKernel kernel = packed_kernels[packing.kernel];
     const int samples = BUNDLE + (kernel.side - 1) * kernel.lanes,
               products = BUNDLE * kernel.side * kernel.side;
+    const double product =
+        fitted->slots_per_product + arithmetic_slots(facts, request->geometry->sum_dtype);
     const double rows = strips->packed_band + kernel.side - 1;
     const double slots =
         fitted->slots_per_band +
-        rows * (fitted->slots_per_row + kernel.planes * (samples * fitted->slots_per_sample +
-                                                         products * fitted->slots_per_product));
+        rows * (fitted->slots_per_row +
+                kernel.planes * (samples * fitted->slots_per_sample + products * product));
     const Waves waves = {.blocks = packing.blocks,
                          .warps = (int)PACKED_THREADS / WARP,
                          .resident = resident_packings(request, &packing),

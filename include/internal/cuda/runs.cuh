@@ -99,16 +99,19 @@ class LoadedRun {
     }
 };
 
-// Makes integers of results, in the low bits of words, as whole_bits does.
+// Makes integers of results, in the low bits of words, as whole_bits does. A double's *leading*
+// word is compared as if it were a float, which orders it rightly and costs less.
+template <class T>
 class WholeRounder {
   public:
     explicit WholeRounder(const Geometry &geometry)
-        : rounding(rounding_of(&geometry)), lowest(static_cast<float>(rounding.lowest)),
-          highest(static_cast<float>(rounding.highest)),
-          tolerance(static_cast<float>(rounding.tolerance)),
-          floor(static_cast<float>(rounding.floor)) {}
+        : rounding(rounding_of(&geometry)), lowest(static_cast<Bound>(rounding.lowest)),
+          highest(static_cast<Bound>(rounding.highest)),
+          tolerance(static_cast<T>(rounding.tolerance)),
+          floor(leading(static_cast<T>(rounding.floor))),
+          limit(leading(static_cast<T>(fmin(0.5 / rounding.tolerance, 0x1p30)))) {}
 
-    template <class T, int COUNT>
+    template <int COUNT>
     __device__ __forceinline__ void round(unsigned (&bits)[COUNT],
                                           const T (&results)[COUNT]) const {
         const auto each = [&](auto convert) {
@@ -116,35 +119,61 @@ class WholeRounder {
             for (int i = 0; i < COUNT; i++)
                 bits[i] = static_cast<unsigned>(convert(results[i]));
         };
-        if constexpr (IS_SAME<T, float>)
-            if (are_moderate(results))
-                return rounding.truncates ? each([&](float sum) { return truncated(sum); })
-                                          : each([&](float sum) { return nearest(sum); });
-        each([&](T sum) { return whole_bits(sum, rounding); });
+        if (!are_moderate(results))
+            each([&](T sum) { return whole_bits(sum, rounding); });
+        else if (rounding.truncates)
+            each([&](T sum) { return truncated(sum); });
+        else
+            each([&](T sum) { return nearest(sum); });
     }
 
   private:
+    static float bound_for(float);
+    static int bound_for(double);
+    using Bound = decltype(bound_for(T{}));
     Rounding rounding;
-    float lowest, highest, tolerance, floor;
+    Bound lowest, highest;
+    T tolerance;
+    float floor, limit;
 
-    // Such results are no NaN and have a tolerance of under a half, which the next two assume.
+    static __host__ __device__ __forceinline__ float leading(T value) {
+        uint64_t bits = 0;
+        memcpy(&bits, &value, sizeof value);
+        return float_of_bits(static_cast<uint32_t>(bits >> 8 * (sizeof value - sizeof(float))));
+    }
+
+    static __device__ __forceinline__ T with_leading(float word) {
+        if constexpr (IS_SAME<T, float>)
+            return word;
+        else
+            return __longlong_as_double(
+                static_cast<long long>(uint64_t{__float_as_uint(word)} << 32));
+    }
+
+    // Such results fit an int and have a tolerance of under a half, which the next two assume.
     template <int COUNT>
-    __device__ __forceinline__ bool are_moderate(const float (&results)[COUNT]) const {
-        float largest = results[0];
+    __device__ __forceinline__ bool are_moderate(const T (&results)[COUNT]) const {
+        float largest = leading(results[0]);
 #pragma unroll
         for (int i = 1; i < COUNT; i++)
-            largest = larger_or_nan(fabsf(largest), fabsf(results[i]));
-        return largest * tolerance < 0.5F;
+            largest = larger_or_nan(fabsf(largest), fabsf(leading(results[i])));
+        return largest < limit;
     }
 
     // Moving a result away from zero by its tolerance takes it past a whole number that is so near.
-    __device__ __forceinline__ int truncated(float sum) const {
-        return static_cast<int>(fmaf(copysignf(fmaxf(fabsf(sum), floor), sum), tolerance, sum));
+    __device__ __forceinline__ int truncated(T sum) const {
+        const float size = fmaxf(fabsf(leading(sum)), floor);
+        add_product(sum, with_leading(copysignf(size, leading(sum))), tolerance);
+        return static_cast<int>(sum);
     }
 
     // The addition rounds, and leaves the whole number in the low bits.
-    __device__ __forceinline__ unsigned nearest(float sum) const {
-        return __float_as_uint(fminf(fmaxf(sum, lowest), highest) + 0x1.8p23F);
+    __device__ __forceinline__ auto nearest(T sum) const {
+        if constexpr (IS_SAME<T, float>)
+            return __float_as_uint(fminf(fmaxf(sum, lowest), highest) + 0x1.8p23F);
+        else
+            return min(max(static_cast<int>(__double_as_longlong(sum + WHOLE_CARRIER)), lowest),
+                       highest);
     }
 };
 
@@ -173,7 +202,7 @@ class RunStorer {
 
   private:
     olaconv_dtype dtype;
-    WholeRounder rounder;
+    WholeRounder<T> rounder;
 
     template <class Stored, class Value, class Place>
     static __device__ __forceinline__ void store_as(char *run, const Value (&values)[RUN],
