@@ -57,7 +57,7 @@ struct CopiedRun {
 };
 
 template <class T>
-static __global__ void __launch_bounds__(COPY_THREADS, sizeof(T) == sizeof(float) ? 3 : 1)
+static __global__ void __launch_bounds__(COPY_THREADS)
     copy_runs(const __grid_constant__ CopyArguments<T> copy) {
     const CopiedRun from(copy, READ);
     T values[RUN] = {};

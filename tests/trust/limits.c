@@ -49,6 +49,7 @@ static const Limit limits[] = {
      "256 products",
      {IMAGE(256, 256), .is_separable = true},
      {IMAGE(257, 9), .is_separable = true}},
+    {"cuda-strips", "9 taps high", {VOLUME(3, 9, 3)}, {VOLUME(3, 10, 3)}},
     {"cuda-strips", "step", {IMAGE(3, 3)}, {IMAGE(3, 3), .step = {1, 2}}},
     {"cuda-strips", "dilation", {IMAGE(3, 3)}, {IMAGE(3, 3), .dilation = {2, 1}}},
     {"cuda-strips", "real", {IMAGE(3, 3), TYPE(F64)}, {IMAGE(3, 3), TYPE(C64)}},

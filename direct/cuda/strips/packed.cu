@@ -215,9 +215,10 @@ static __device__ __forceinline__ void store_bundle(char *bundle, const T (&sums
                                                     const WholeRounder<T> &rounder) {
     unsigned bits[BUNDLE];
     rounder.round(bits, sums);
-    Pack<unsigned, BUNDLE * sizeof(Stored) / 4> words;
+    constexpr int WORDS = BUNDLE * sizeof(Stored) / 4;
+    Pack<unsigned, WORDS> words;
 #pragma unroll
-    for (int i = 0; i < LENGTH_OF(words.at); i++)
+    for (int i = 0; i < WORDS; i++)
         if constexpr (sizeof(Stored) == 1)
             words.at[i] = __byte_perm(__byte_perm(bits[4 * i], bits[4 * i + 1], 0x40),
                                       __byte_perm(bits[4 * i + 2], bits[4 * i + 3], 0x40), 0x5410);

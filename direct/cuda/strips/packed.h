@@ -14,13 +14,17 @@ enum { BUNDLE = 8, PACKED_THREADS = 128 };
 
 /* The kernels that are built: the lanes, the side of a square *window* of taps, the planes, and the
  * blocks that a multiprocessor should hold with sums in floats and in doubles. Only 16-bit samples
- * have the second. A smaller filter is padded with zeros, which is exact as every sample is finite.
- */
+ * have the second. Zeros pad a smaller filter, which is exact since every sample is finite. */
 #define PACKED_KERNELS(EACH)                                                                       \
     EACH(1, 3, 1, 8, 5)                                                                            \
     EACH(2, 3, 1, 7, 4)                                                                            \
-    EACH(3, 3, 1, 7, 4) EACH(4, 3, 1, 7, 4) EACH(1, 5, 1, 5, 3) EACH(2, 5, 1, 5, 3)                \
-        EACH(3, 5, 1, 5, 2) EACH(4, 5, 1, 5, 2) EACH(1, 3, 3, 5, 3)
+    EACH(3, 3, 1, 7, 4)                                                                            \
+    EACH(4, 3, 1, 7, 4)                                                                            \
+    EACH(1, 5, 1, 5, 3)                                                                            \
+    EACH(2, 5, 1, 5, 3)                                                                            \
+    EACH(3, 5, 1, 5, 2)                                                                            \
+    EACH(4, 5, 1, 5, 2)                                                                            \
+    EACH(1, 3, 3, 5, 3)
 
 typedef struct PackedKernel {
     int lanes, side, planes, resident[2];

@@ -18,7 +18,8 @@ static const Arrangement arrangements[] = {
 };
 
 /* The first arrangement serves any problem. The others are for those that it would serve badly. */
-static bool suits(const Geometry *geometry, const Strips *strips) {
+static bool suits(const Request *request, const Strips *strips) {
+    const Geometry *geometry = request->geometry;
     const Axis *axis = geometry->axis;
     const int across = strips->dimension[ACROSS], down = strips->dimension[DOWN];
     const Axis lane = axis_in_role(geometry, strips, LANE);
@@ -28,8 +29,8 @@ static bool suits(const Geometry *geometry, const Strips *strips) {
         return false;
     if (down == Z)
         return axis[Z].output > 1 && (across == Y || (axis[Z].taps > 1 && axis[Y].taps == 1));
-    return axis[Y].output < RUN &&
-           (down == BATCH ? geometry->batch > 1 : lies_inside(&lane, &axis[X]));
+    return axis[Y].output < RUN && (down == BATCH ? geometry->batch > 1 || request->is_thorough
+                                                  : lies_inside(&lane, &axis[X]));
 }
 
 /* Two passes need a factor for each, which a filter of one row has too. */
@@ -119,7 +120,8 @@ static void lay_out_shared(const Geometry *geometry, Strips *strips) {
     strips->shared_bytes = strips->taps_at + strips->tap_sets * strips->channel_slots * bytes;
 }
 
-/* The search through one arrangement. Unless it is thorough, it offers only its best. */
+/* The search through one arrangement. Unless it is thorough, it offers only its best. A thorough
+ * one has the same variants at any batch size, since a caller may name one to share a filter. */
 typedef struct Search {
     const Request *request;
     const char *arrangement;
@@ -176,7 +178,7 @@ static void search_bands(Search *search, Strips strips) {
     for (int waves = 1; waves <= MAX_WAVES; waves *= 2) {
         const int band =
             (int)round_up(divide_up(rows, larger(waves * wave / blocks_in_band, 1)), RUN);
-        if (band == strips.band)
+        if (band == strips.band && !request->is_thorough)
             continue;
         strips.band = band;
         strips.count[DOWN] = divide_up(rows, band);
@@ -198,7 +200,8 @@ static void search_packed_bands(Search *search) {
     for (int waves = 1, tried = 0; waves <= MAX_WAVES; waves *= 2) {
         const int64_t threads_in_image = larger(waves * wave / whole.images, 1) * PACKED_THREADS;
         strips.packed_band = (int)divide_up(rows, larger(threads_in_image / whole.bundles, 1));
-        if (strips.packed_band != tried && plan_packing(&packing, request->geometry, &strips))
+        if ((strips.packed_band != tried || request->is_thorough) &&
+            plan_packing(&packing, request->geometry, &strips))
             consider(search, &strips, waves);
         tried = strips.packed_band;
     }
@@ -220,29 +223,37 @@ static bool is_new(Tried *tried, const Strips *strips) {
     return true;
 }
 
-/* A strip may have whole warps of outputs, or whole sectors, or as many as its threads can read. */
+static void search_cut(Search *search, Tried *tried, Strips strips, int threads, int columns,
+                       int64_t multiple) {
+    const Geometry *geometry = search->request->geometry;
+    const int64_t unit = larger(multiple / common_divisor(multiple, strips.lanes),
+                                has_two_passes(&strips) ? RUN : 1);
+    if (!cut_strips(geometry, &strips, threads, columns, unit) || !is_new(tried, &strips))
+        return;
+    lay_out_shared(geometry, &strips);
+    if (strips.shared_bytes <= search->request->facts->shared_bytes_per_block)
+        search_bands(search, strips);
+}
+
+/* A strip may have whole warps of outputs, or whole sectors, or as many as its threads can read.
+ * With planes, it is the last, and the question is how many threads each plane gets. */
 static void search_cuts(Search *search, Strips strips) {
-    const Request *request = search->request;
     static const int block_sizes[] = {64,  96,  128, 160, 192, 224, 256,
                                       288, 320, 384, 448, 640, 896};
-    const Geometry *geometry = request->geometry;
-    const int64_t units[] = {WARP, SECTOR_BYTES / element_bytes(geometry->output_dtype), 1};
-    const bool has_planes = halo(geometry, &strips, DEPTH) > 0;
+    const Geometry *geometry = search->request->geometry;
+    const int64_t multiples[] = {WARP, SECTOR_BYTES / element_bytes(geometry->output_dtype), 1};
     Tried tried = {0};
-    for (int i = 0;
-         i < LENGTH_OF(block_sizes) && block_sizes[i] <= most_strip_threads(geometry, &strips); i++)
-        for (int columns = has_planes ? WARP : block_sizes[i]; columns <= block_sizes[i];
-             columns *= 2)
-            for (int k = has_planes ? LENGTH_OF(units) - 1 : 0; k < LENGTH_OF(units); k++) {
-                const int64_t unit = larger(units[k] / common_divisor(units[k], strips.lanes),
-                                            has_two_passes(&strips) ? RUN : 1);
-                if (!cut_strips(geometry, &strips, block_sizes[i], columns, unit) ||
-                    !is_new(&tried, &strips))
-                    continue;
-                lay_out_shared(geometry, &strips);
-                if (strips.shared_bytes <= request->facts->shared_bytes_per_block)
-                    search_bands(search, strips);
-            }
+    for (int i = 0; i < LENGTH_OF(block_sizes); i++) {
+        const int threads = (int)smaller(block_sizes[i], most_strip_threads(geometry, &strips));
+        if (strips.kernel == SHORT_IN_PLANES)
+            for (int columns = WARP; columns <= threads; columns *= 2)
+                search_cut(search, &tried, strips, threads, columns, 1);
+        else
+            for (int k = 0; k < LENGTH_OF(multiples); k++)
+                search_cut(search, &tried, strips, threads, threads, multiples[k]);
+        if (threads < block_sizes[i])
+            return;
+    }
 }
 
 /* A strip has all of a few interleaved lanes, or some of many. */
@@ -269,7 +280,7 @@ static const char *search_arrangement(const Request *request, const Arrangement 
         strips.dimension[LANE] = BATCH;
         strips.dimension[OUTER] = CHANNEL;
     }
-    if (!suits(geometry, &strips))
+    if (!suits(request, &strips))
         return "another arrangement suits it better";
     const char *declined = cut_taps(geometry, &strips);
     if (!declined)
@@ -307,7 +318,8 @@ const char *propose_strips(const Request *request) {
     bool has_offered = false;
     for (int i = 1; i < LENGTH_OF(arrangements); i++)
         has_offered |= !search_arrangement(request, &arrangements[i]);
-    if (has_offered && (geometry->axis[X].output < RUN || geometry->axis[Y].output == 1))
+    if (has_offered && !request->is_thorough &&
+        (geometry->axis[X].output < RUN || geometry->axis[Y].output == 1))
         return NULL;
     const char *declined = search_arrangement(request, &arrangements[0]);
     return has_offered ? NULL : declined;

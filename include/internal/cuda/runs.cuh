@@ -146,8 +146,7 @@ class WholeRounder {
         if constexpr (IS_SAME<T, float>)
             return word;
         else
-            return __longlong_as_double(
-                static_cast<long long>(uint64_t{__float_as_uint(word)} << 32));
+            return __longlong_as_double(static_cast<long long>(__float_as_uint(word)) << 32);
     }
 
     // Such results fit an int and have a tolerance of under a half, which the next two assume.
