@@ -42,6 +42,10 @@ static inline HOST_DEVICE double tile_error(olaconv_dtype sum_dtype, TilePeaks p
     return is_complex(sum_dtype) ? 1.5 * error : error;
 }
 
+/* On a GPU, a *window* is so many evenly spaced samples of a tile. If no window is all small, no
+ * output's A is small, even where single samples are zero. */
+enum { WINDOW_SAMPLES = 4 };
+
 typedef struct TapRange {
     int64_t begin, end;
 } TapRange;

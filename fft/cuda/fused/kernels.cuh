@@ -31,7 +31,7 @@ static __global__ void __launch_bounds__(TILES_PER_BLOCK *Transform::THREADS, RE
 
     Point spectrum[Transform::POINTS], points[Transform::POINTS];
     wait_for_previous_kernel();
-    const TileReporter<Transform, T> reporter(tile, thread_group.thread);
+    const TileReporter<Transform, T, true> reporter(tile, thread_group.thread);
     transform.forward(spectrum, reporter.watching(io));
 #pragma unroll 1
     for (int filter_in_set = 0; filter_in_set < (IS_BANK ? fused.tiling.filters : 1);

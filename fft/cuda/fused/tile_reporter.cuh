@@ -1,14 +1,15 @@
 // Reports on a tile to the guard, while its samples and its sums are in registers.
 //
-// A tile is small, so besides the peaks it pays to report the least window and the least sum. One
-// of those clears nearly every tile of noise or of a photograph.
+// Besides the peaks, it can report the least window and the least sum. One of those clears nearly
+// every tile of noise or of a photograph. That does not pay in a layer, where one look at the input
+// serves all the output channels.
 #ifndef OLACONV_FFT_CUDA_FUSED_TILE_REPORTER_CUH
 #define OLACONV_FFT_CUDA_FUSED_TILE_REPORTER_CUH
 
 #include "fft/cuda/fused/spectra.cuh"
 #include "fft/cuda/fused/tile.cuh"
 
-template <class Transform, class T>
+template <class Transform, class T, bool REPORTS_LEAST>
 class TileReporter {
   public:
     using Point = typename Transform::Point;
@@ -48,13 +49,11 @@ class TileReporter {
                 return;
         if (sum_report == NONE)
             return;
-        const int index = sum_report + filter_in_set * reports.blocks;
-        reports.report_sums(points, index, reporters());
-        float least = INFINITY;
-#pragma unroll
-        for (int i = 0; i < LENGTH; i++)
-            least = fminf(least, key_of(size_of(sample_of<T>(points, i))));
-        reporters().report(reports.sums[index].least, least);
+        SumReport &report = reports.sums[sum_report + filter_in_set * reports.blocks];
+        const Extremes extremes = measure<1>(points);
+        reporters().report(report.largest, extremes.largest);
+        if constexpr (REPORTS_LEAST)
+            reporters().report(report.least, extremes.least);
     }
 
   private:
@@ -72,21 +71,25 @@ class TileReporter {
         return {~0U << max(first, 0) & ~0U >> max(WARP - first - THREADS, 0), false};
     }
 
-    // Windows wrap round the tile, as the transform does.
+    template <int WINDOW>
+    static __device__ __forceinline__ Extremes measure(Point (&points)[POINTS]) {
+        return find_extremes<LENGTH, WINDOW>([&](int i) {
+            if constexpr (Traits<T>::COMPLEX)
+                return key_of_parts(points[i]);
+            else
+                return key_of(sample_of<T>(points, i));
+        });
+    }
+
     __device__ __forceinline__ void report_samples(Point (&points)[POINTS]) const {
-        static_assert(WINDOW_SAMPLES == 4);
         if (sum_report == NONE)
             return;
-        reports.report_samples(points, sample_report, seeks_fractions, reporters());
-        const auto pair_from = [&](int i) {
-            return size_of(sample_of<T>(points, i % LENGTH)) +
-                   size_of(sample_of<T>(points, (i + 1) % LENGTH));
-        };
-        float least = INFINITY;
-#pragma unroll
-        for (int i = 0; i < LENGTH; i++)
-            least = fminf(least, key_of(pair_from(i) + pair_from(i + 2)));
-        reporters().report(reports.samples[sample_report].window, least);
+        const Extremes extremes =
+            reports.report_samples(points, sample_report, seeks_fractions, reporters(), [&] {
+                return measure<REPORTS_LEAST ? WINDOW_SAMPLES : 1>(points);
+            });
+        if constexpr (REPORTS_LEAST)
+            reporters().report(reports.samples[sample_report].window, extremes.least);
     }
 };
 

@@ -58,6 +58,7 @@ static void offer_transform(const Request *request, int index) {
         snprintf(candidate.variant, sizeof candidate.variant, "%.12s-%s%dx%d", tiled.variant,
                  product.on_tensor_cores ? "tensor" : "plain", product.rows, product.outputs);
         candidate.arithmetic = product.on_tensor_cores ? ARITHMETIC_TENSOR : ARITHMETIC_PLAIN;
+        candidate.blocks.window_spacing = 0;
         candidate.blocks.error_factor = product.on_tensor_cores ? 1.5 : 1;
         candidate.workspace_bytes = row_bytes * mixing.chunk_rows * mixing.chunk_groups;
         memcpy(candidate.parameters, &mixing, sizeof mixing);

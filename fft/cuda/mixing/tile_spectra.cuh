@@ -50,7 +50,7 @@ static __global__ void __launch_bounds__(TILES_PER_BLOCK *Transform::THREADS, RE
 
     C64 points[Transform::POINTS];
     wait_for_previous_kernel();
-    const TileReporter<Transform, T> reporter(tile, thread_group.thread);
+    const TileReporter<Transform, T, false> reporter(tile, thread_group.thread);
     if constexpr (IS_FORWARD) {
         transform.forward(points, reporter.watching(io));
         if (tile.exists)

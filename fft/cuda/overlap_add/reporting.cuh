@@ -56,7 +56,7 @@ static __global__ void report_maps(Point *buffer, Runs runs,
             points, whole_item * reports.channels + first_group * tiles.channels.value + channel,
             MANY_WARPS);
     } else {
-        const bool has_non_finite = !(largest_key(points) < INFINITY);
+        const bool has_non_finite = !(extremes_of(points).largest < INFINITY);
         reports.report_samples(
             points, whole_item * reports.groups + first_group + tiles.channels.quotient(channel),
             *reports.has_whole_taps, MANY_WARPS);

@@ -7,6 +7,7 @@
 #define OLACONV_INTERNAL_CUDA_REPORTS_CUH
 
 #include "internal/cuda/intrinsics.cuh"
+#include "internal/promise.h"
 
 #include <float.h>
 
@@ -61,18 +62,20 @@ struct Reporters {
     __device__ __forceinline__ void report(Least &least, float key) const {
         raise_to_largest(&least.complement, ~__float_as_uint(key), lanes, are_many);
     }
+
+    // Any one lane may call this. Many stores to one word would queue.
+    __device__ __forceinline__ void raise(unsigned &flag) const {
+        if (!are_many || !flag)
+            flag = 1;
+    }
 };
 
 #define MANY_WARPS (Reporters{~0U, true})
 
-// A *window* is so many evenly spaced samples. The least sum of a window's magnitudes bounds every
-// output's A from below, even where single samples are zero.
-constexpr int WINDOW_SAMPLES = 4;
-
 // For a block, with all the input channels of its group.
 struct SampleReport {
     Largest largest;
-    Least window;
+    Least window;            // the least of the windows' largest samples
     unsigned has_non_finite; // such samples went into the transform as zeros
     unsigned has_fraction;   // looked for only under whole taps
 };
@@ -83,15 +86,37 @@ struct SumReport {
     Least least;
 };
 
-template <class Point, int POINTS>
-static __device__ __forceinline__ float largest_key(const Point (&points)[POINTS]) {
-    float real = 0, imaginary = 0;
+// The largest key of some values, or NaN, and the least of the largest in each WINDOW of them.
+struct Extremes {
+    float largest, least;
+};
+
+// Two sets of running extremes halve the chains of instructions that wait for each other.
+template <int COUNT, int WINDOW, class KeyAt>
+static __device__ __forceinline__ Extremes find_extremes(KeyAt key_at) {
+    static_assert(COUNT % WINDOW == 0);
+    Extremes found[2] = {{0, INFINITY}, {0, INFINITY}};
 #pragma unroll
-    for (const Point &point : points) {
-        real = larger_or_nan(real, key_of(point.re));
-        imaginary = larger_or_nan(imaginary, key_of(point.im));
+    for (int first = 0; first < COUNT; first += WINDOW) {
+        float key = key_at(first);
+#pragma unroll
+        for (int i = 1; i < WINDOW; i++)
+            key = larger_or_nan(key, key_at(first + i));
+        Extremes &set = found[first / WINDOW % 2];
+        set = {larger_or_nan(set.largest, key), fminf(set.least, key)};
     }
-    return larger_or_nan(real, imaginary);
+    return {larger_or_nan(found[0].largest, found[1].largest),
+            fminf(found[0].least, found[1].least)};
+}
+
+template <class Point>
+static __device__ __forceinline__ float key_of_parts(Point point) {
+    return larger_or_nan(key_of(point.re), key_of(point.im));
+}
+
+template <class Point, int POINTS>
+static __device__ __forceinline__ Extremes extremes_of(const Point (&points)[POINTS]) {
+    return find_extremes<POINTS, 1>([&](int j) { return key_of_parts(points[j]); });
 }
 
 // Reports lie as [item][group or output channel][block], and start as zeros.
@@ -102,28 +127,38 @@ struct Reports {
     int groups, channels, blocks;
 
     // Also puts zero for each NaN and infinity, which the transform would spread over the block.
+    // Returns what `measure` finds in the points after that.
+    template <class Point, int POINTS, class Measure>
+    __device__ __forceinline__ Extremes report_samples(Point (&points)[POINTS], int index,
+                                                       bool seeks_fractions, Reporters reporters,
+                                                       Measure measure) const {
+        SampleReport &report = samples[index];
+        Extremes extremes = measure();
+        if (!(extremes.largest < INFINITY)) {
+#pragma unroll
+            for (Point &point : points)
+                point = finite_part(point);
+            extremes = measure();
+            reporters.raise(report.has_non_finite);
+        }
+        reporters.report(report.largest, extremes.largest);
+        if (seeks_fractions && has_fraction(points))
+            reporters.raise(report.has_fraction);
+        return extremes;
+    }
+
     template <class Point, int POINTS>
     __device__ __forceinline__ void report_samples(Point (&points)[POINTS], int index,
                                                    bool seeks_fractions,
                                                    Reporters reporters) const {
-        SampleReport &report = samples[index];
-        float largest = largest_key(points);
-        if (!(largest < INFINITY)) {
-#pragma unroll
-            for (Point &point : points)
-                point = finite_part(point);
-            largest = largest_key(points);
-            report.has_non_finite = 1;
-        }
-        reporters.report(report.largest, largest);
-        if (seeks_fractions && has_fraction(points))
-            raise_to_largest(&report.has_fraction, 1, reporters.lanes, reporters.are_many);
+        report_samples(points, index, seeks_fractions, reporters,
+                       [&] { return extremes_of(points); });
     }
 
     template <class Point, int POINTS>
     __device__ __forceinline__ void report_sums(const Point (&points)[POINTS], int index,
                                                 Reporters reporters) const {
-        reporters.report(sums[index].largest, largest_key(points));
+        reporters.report(sums[index].largest, extremes_of(points).largest);
     }
 
   private:

@@ -51,7 +51,7 @@ static void offer_on_gpu(const Request *request, Node *child, const void *contex
     Candidate candidate = named_after(child);
     candidate.workspace_bytes = layout.bytes;
     candidate.filter_bytes = guard_filter_layout(geometry).bytes;
-    candidate.seconds = guard_seconds(request, &child->candidate);
+    candidate.seconds = guard_seconds(request, &child->candidate, &layout.blocks);
     memcpy(candidate.parameters, &plan, sizeof plan);
     add_child(&candidate, child, 1);
     make_room_for_patches(&candidate);
@@ -62,6 +62,9 @@ static void offer_on_gpu(const Request *request, Node *child, const void *contex
 static const char *propose_on_gpu(const Request *request) {
     const Geometry *geometry = request->geometry;
     const Axis *axis = geometry->axis;
+    for (int along = 0; along < AXES; along++)
+        if (filter_extent(&axis[along]) > MAX_SPAN - BRICK_OUTPUTS)
+            return "the guard takes a filter that spans less than 2^30 samples";
     const FftBlocks whole_maps = {.outputs = {axis[Z].output, axis[Y].output, axis[X].output}};
     const int64_t left =
         workspace_left(request, guard_layout(geometry, &whole_maps, &(PatchShape){0}).bytes);

@@ -20,6 +20,7 @@
 #define __align__(bytes) __attribute__((aligned(bytes)))
 // Not forced here: inlining unrolled kernels under the sanitizers takes minutes to compile.
 #define __forceinline__ inline
+#define __noinline__
 #define __builtin_assume(holds) ((holds) ? void() : __builtin_trap())
 
 // ---- Launching ----
@@ -166,6 +167,10 @@ inline long long __double_as_longlong(double value) {
 
 inline double __longlong_as_double(long long bits) {
     return __builtin_bit_cast(double, bits);
+}
+
+inline float __fdividef(float a, float b) {
+    return a / b;
 }
 
 // NaN gives 0.

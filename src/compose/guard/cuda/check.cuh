@@ -1,46 +1,36 @@
 // Clears or marks each output of the bricks that are in doubt.
 //
-// An output is cleared if its own magnitude reaches its block's limit, or else the magnitudes of a
-// few of its terms do. Those are the terms round the largest tap: first a few, and then many.
+// An output is cleared if its own magnitude reaches its block's limit, or else the magnitudes of
+// some of its terms do. Those are the terms round the largest tap.
 #ifndef OLACONV_SRC_COMPOSE_GUARD_CUDA_CHECK_CUH
 #define OLACONV_SRC_COMPOSE_GUARD_CUDA_CHECK_CUH
 
-#include "src/compose/guard/cuda/state.cuh"
+#include "src/compose/guard/cuda/brick.cuh"
+#include "src/compose/guard/cuda/samples.cuh"
 
-constexpr int CHECK_THREADS = 128;
+constexpr int CHECK_THREADS = 128, CHECK_BLOCKS = 8; // the latter in a multiprocessor
+constexpr int CHECK_SHARED_BYTES = CHECK_THREADS / WARP * SlotList::BYTES_PER_WARP;
 
-// The size of a box of taps.
+// The size of the box of taps whose terms may clear an output. An FFT's error grows as the root of
+// the number of terms, and so must the box.
 struct TermBox {
     int inputs, taps[AXES];
+    float hope; // all its terms will hardly add up to more than this times the first few
 
-    TermBox(const Geometry &geometry, int64_t terms) {
+    explicit TermBox(const Geometry &geometry) {
+        const auto root = static_cast<int64_t>(sqrt(static_cast<double>(terms_in_sum(&geometry))));
+        int64_t terms = smaller(64 + root, 512);
+        hope = static_cast<float>(terms);
         const auto take = [&](int64_t length, int64_t most) {
             const int64_t part = smaller(length, most);
             terms /= part;
             return static_cast<int>(part);
         };
-        taps[X] = take(geometry.axis[X].taps, smaller(terms, 16));
+        taps[X] = take(geometry.axis[X].taps, 8);
         inputs = take(geometry.input_channels, terms);
-        taps[Y] = take(geometry.axis[Y].taps, terms);
+        taps[Y] = take(geometry.axis[Y].taps, smaller(terms, 8));
         taps[Z] = take(geometry.axis[Z].taps, terms);
         taps[X] = static_cast<int>(smaller(geometry.axis[X].taps, taps[X] * terms));
-    }
-
-    int terms() const { return inputs * taps[Z] * taps[Y] * taps[X]; }
-};
-
-// An FFT's error grows as the root of the number of terms, and so do the terms that clear an
-// output.
-struct Checking {
-    TermBox boxes[2];
-    float hope; // many terms will hardly add up to more than this times the few
-
-    explicit Checking(const Geometry &geometry)
-        : boxes{TermBox(geometry, 8),
-                TermBox(geometry, smaller(64 + static_cast<int64_t>(sqrt(
-                                                   static_cast<double>(terms_in_sum(&geometry)))),
-                                          512))},
-          hope(4.0F * static_cast<float>(boxes[1].terms()) / static_cast<float>(boxes[0].terms())) {
     }
 };
 
@@ -50,176 +40,201 @@ class BrickChecker {
     using Sum = SumOf<T>;
     using Real = RealOf<Sum>;
 
-    __device__ __forceinline__ BrickChecker(const Guarded<T, Tap> &guard, const Checking &checking,
-                                            int64_t number)
-        : guard(guard), checking(checking), brick(guard.output_box(guard.bricks, number)) {}
+    __device__ __forceinline__ BrickChecker(const Guarded<T, Tap> &guard, const TermBox &box,
+                                            int number)
+        : guard(guard), box(box), brick(guard, number), verdict(guard.verdicts[brick.block]),
+          limit(static_cast<Real>(verdict.limit)) {}
 
     // Returns the number of marks. All lanes of the warp must call this.
     __device__ __forceinline__ int check() const {
-        unsigned doubts = clear_by_magnitude();
-        const int all_doubts = sum_over_lanes(__popc(doubts), WARP);
-        if (all_doubts == 0)
+        T results[BRICK_RUNS] = {};
+        brick.load(results, brick.own_runs);
+        const unsigned doubts =
+            brick.own_runs & (verdict.ruling == Ruling::MARKED  ? ~0U
+                              : verdict.ruling == Ruling::WHOLE ? round(results)
+                                                                : small(results));
+        if (!__any_sync(ALL_LANES, doubts != 0))
             return 0;
+        const SlotList list(doubts, 0);
+        const Samples<T> samples(guard.source, guard.geometry, brick);
+        // Where a whole warp's worth of outputs fails, the data is dark and the rest would too.
+        bool tries_terms = verdict.ruling != Ruling::MARKED && verdict.ruling != Ruling::WHOLE;
         int marks = 0;
-        for_each_bit(doubts, [&](int run) {
-            const OutputIndex place = guard.output_in(brick, run, lane_index());
-            if (settle_by_terms(place, all_doubts > BRICK_OUTPUTS / 2))
-                return;
-            guard.result_at(place) = guard.mark();
-            marks++;
-        });
-        return sum_over_lanes(marks, WARP);
+#pragma unroll 1
+        for (int first = 0; first < list.count; first += WARP) {
+            const bool exists = first + lane_index() < list.count;
+            const Slot slot = brick.slot_at(exists ? list[first + lane_index()] : 0);
+            const bool is_marked =
+                exists &&
+                !(tries_terms && settle_by_terms(samples, slot, list.count > BRICK_OUTPUTS / 4));
+            if (is_marked)
+                brick.result_at(slot) = mark<T>();
+            const unsigned marked = __ballot_sync(ALL_LANES, is_marked);
+            marks += __popc(marked);
+            tries_terms &= marked != ALL_LANES;
+        }
+        return marks;
     }
 
   private:
+    static constexpr int TERMS_AT_ONCE = sizeof(T) > sizeof(float) ? 4 : 8;
     const Guarded<T, Tap> &guard;
-    const Checking &checking;
-    const OutputBox brick;
+    const TermBox &box;
+    const Brick<T, Tap> brick;
+    const Verdict verdict;
+    const Real limit;
 
-    __device__ __forceinline__ Real limit_at(const OutputIndex &place) const {
-        return static_cast<Real>(guard.limits[guard.blocks.number_at(brick.map, place.position)]);
-    }
-
-    // The error alone can make a half overflow, so an infinite result says nothing of its A.
-    static __device__ __forceinline__ Real known_size(Sum result) {
-        return is_finite(result) ? size_of(result) : 0;
-    }
-
-    // Also rounds sums of whole numbers. Returns a bit for each run whose output is still in doubt.
-    __device__ __forceinline__ unsigned clear_by_magnitude() const {
-        Real limits[BRICK_RUNS] = {};
-        T results[BRICK_RUNS] = {};
-#pragma unroll
-        for (int run = 0; run < BRICK_RUNS; run++) {
-            const OutputIndex place = guard.output_in(brick, run, lane_index());
-            if (guard.holds(brick, place)) {
-                limits[run] = limit_at(place);
-                results[run] = guard.result_at(place);
-            }
-        }
+    // These two return a bit for each run whose output is still in doubt. The error alone can make
+    // a half overflow, so an infinite result says nothing of its A.
+    __device__ __forceinline__ unsigned small(const T (&results)[BRICK_RUNS]) const {
         unsigned doubts = 0;
 #pragma unroll
         for (int run = 0; run < BRICK_RUNS; run++) {
-            const Sum result = guard.value_of(results[run]);
-            if (limits[run] == ALL_WHOLE) // adding zero drops the sign of a small error
-                guard.result_at(guard.output_in(brick, run, lane_index())) =
-                    guard.rounded(with_parts(result, [](Real part) { return rint(part) + 0; }));
-            else if (known_size(result) < limits[run])
+            const Real size = size_of(guard.value_of(results[run]));
+            if (size < limit || (IS_SAME<T, Half> && size == INFINITY))
                 doubts |= 1U << run;
         }
         return doubts;
     }
 
-    struct Terms {
-        Real sizes;
-        Sum sum;
-        bool are_all; // of the output's terms
-    };
-
-    // Where most outputs are in doubt the data is probably dark, and many terms would be in vain.
-    // An output with few terms, as at the start of a causal filter, is computed here and now.
-    __device__ __forceinline__ bool settle_by_terms(const OutputIndex &place,
-                                                    bool may_be_dark) const {
-        const Real limit = limit_at(place);
-#pragma unroll 1
-        for (int turn = 0; turn < 2 && limit != ALL_MARKED; turn++) {
-            const Terms terms = add_terms(place, checking.boxes[turn], limit);
-            if (terms.sizes >= limit)
-                return true;
-            if (terms.are_all && is_finite(terms.sum)) {
-                guard.store_sum(place, terms.sum);
-                return true;
-            }
-            if (may_be_dark && terms.sizes * checking.hope < limit)
-                break;
-        }
-        return false;
+    __device__ __forceinline__ unsigned round(const T (&results)[BRICK_RUNS]) const {
+        unsigned doubts = 0;
+        brick.for_each_result(brick.own_runs, [&](int run, T &result) {
+            const Sum sum = guard.value_of(results[run]);
+            // Adding zero drops the sign of a small error.
+            const Sum whole = with_parts(sum, [](Real part) { return rint(part) + 0; });
+            result = guard.rounded(whole);
+            if (size_of(sum - whole) >= limit)
+                doubts |= 1U << run;
+        });
+        return doubts;
     }
 
     // Takes a box of the taps that meet the input itself, as near to the largest tap as it can be.
-    // Stops once the sizes are `enough`.
-    __device__ __forceinline__ Terms add_terms(const OutputIndex &place, const TermBox &box,
-                                               Real enough) const {
-        const Geometry &geometry = guard.geometry;
-        Terms terms = {0, {}, box.inputs == geometry.input_channels};
-        int64_t largest = guard.facts[brick.channel].largest_index;
-        int64_t sample = 0, tap = 0, tap_stride[AXES], sample_stride[AXES], taps_in_pair = 1;
-        int count[AXES];
+    // An output that has no other terms, as at the start of a causal filter, is computed here.
+    __device__ __forceinline__ bool settle_by_terms(const Samples<T> &samples, Slot slot,
+                                                    bool may_be_dark) const {
+        const TapFacts &facts = guard.facts[brick.channel];
+        const int output[AXES] = {0, slot.y, slot.x};
+        const auto inputs = static_cast<int>(guard.geometry.input_channels);
+        const int first_input = min(facts.largest_place[CHANNEL], inputs - box.inputs);
+        int count[AXES], place[AXES];
+        int64_t first_tap = first_input;
+        bool are_all = box.inputs == inputs, has_terms = true;
 #pragma unroll
-        for (int along = X; along >= Z; along--) {
-            const Axis &axis = geometry.axis[along];
-            const TapRange inside = guard.taps_inside(along, place.position[along]);
-            count[along] = static_cast<int>(smaller(box.taps[along], inside.end - inside.begin));
-            terms.are_all &=
-                count[along] == (guard.has_zeros_outside ? inside.end - inside.begin : axis.taps);
-            const int64_t first = smaller(
-                larger(guard.taps_along[along].take(largest) - count[along] / 2, inside.begin),
-                inside.end - count[along]);
-            sample += (place.position[along] * axis.step - axis.pad + first * axis.dilation) *
-                      axis.input_stride;
-            sample_stride[along] = axis.dilation * axis.input_stride;
-            tap += first * taps_in_pair;
-            tap_stride[along] = taps_in_pair;
-            taps_in_pair *= axis.taps;
+        for (int axis = 0; axis < AXES; axis++) {
+            const FilterAxis &filter = guard.filter[axis];
+            const int start = output[axis] * filter.step;
+            const int begin = filter.taps_before(samples.begin[axis] - start);
+            const int end = filter.taps_before(samples.end[axis] - start);
+            count[axis] = min(box.taps[axis], end - begin);
+            has_terms &= count[axis] > 0;
+            are_all &= count[axis] == (guard.has_zeros_outside ? end - begin : filter.taps.value);
+            const int first =
+                min(max(facts.largest_place[axis] - count[axis] / 2, begin), end - count[axis]);
+            place[axis] = start + first * filter.dilation.value;
+            first_tap = first_tap * filter.taps.value + first;
         }
-        const int64_t first_input = smaller(largest, geometry.input_channels - box.inputs);
-        const T *const samples = guard.input_map(brick, first_input);
-        const Tap *const taps = guard.taps_of(brick.channel) + first_input * taps_in_pair;
-        for (int z = 0; z < count[Z]; z++)
-            for (int y = 0; y < count[Y]; y++)
-                for (int input = 0; input < box.inputs && count[X] > 0; input++) {
-                    add_row(
-                        terms,
-                        samples + (sample + input * guard.source.channel_stride +
-                                   z * sample_stride[Z] + y * sample_stride[Y]),
-                        sample_stride[X],
-                        taps + (tap + input * taps_in_pair + z * tap_stride[Z] + y * tap_stride[Y]),
-                        count[X], enough);
-                    if (terms.sizes >= enough)
-                        return terms;
-                }
-        return terms;
+
+        Real sizes = 0;
+        Sum sum = {};
+        // The place of the next few terms in the box, which moves like an odometer.
+        int x = 0, input = 0, y = 0, z = has_terms ? 0 : count[Z];
+        while (z < count[Z]) {
+            const FilterAxis(&filter)[AXES] = guard.filter;
+            add_terms(
+                sizes, sum,
+                samples.inside_at(first_input + input, {place[Z] + z * filter[Z].dilation.value,
+                                                        place[Y] + y * filter[Y].dilation.value,
+                                                        place[X] + x * filter[X].dilation.value}),
+                guard.taps_of(brick.channel) + first_tap +
+                    (int64_t{(input * filter[Z].taps.value + z) * filter[Y].taps.value + y} *
+                         filter[X].taps.value +
+                     x),
+                count[X] - x);
+            if (sizes >= limit)
+                return true;
+            if (may_be_dark && !are_all && sizes * box.hope < limit)
+                return false;
+            x = x + TERMS_AT_ONCE < count[X] ? x + TERMS_AT_ONCE : 0;
+            input += x == 0;
+            y += input == box.inputs;
+            input = input == box.inputs ? 0 : input;
+            z += y == count[Y];
+            y = y == count[Y] ? 0 : y;
+        }
+        if (!are_all || !is_finite(sum))
+            return false;
+        brick.result_at(slot) = guard.finished(sum, guard.activations.of(brick.channel));
+        return true;
     }
 
-    __device__ __forceinline__ void add_row(Terms &terms, const T *samples, int64_t stride,
-                                            const Tap *taps, int count, Real enough) const {
-        constexpr int AT_ONCE = 4;
-#pragma unroll 1
-        for (int first = 0; first < count && terms.sizes < enough; first += AT_ONCE) {
+    __device__ __forceinline__ void add_terms(Real &sizes, Sum &sum, const T *row, const Tap *taps,
+                                              int count) const {
+        const int64_t pitch = guard.filter[X].dilation.value * guard.source.stride[X];
+        T samples[TERMS_AT_ONCE] = {};
+        Tap factors[TERMS_AT_ONCE] = {};
 #pragma unroll
-            for (int i = 0; i < AT_ONCE; i++) {
-                const bool exists = first + i < count;
-                const Sum sample = exists ? guard.value_of(samples[(first + i) * stride]) : Sum{};
-                const Tap tap = exists ? taps[first + i] : Tap{};
-                terms.sizes += fmax(size_of(sample) * size_of(tap), Real{0}); // which drops NaN
-                add_product(terms.sum, sample, tap);
+        for (int i = 0; i < TERMS_AT_ONCE; i++)
+            if (i < count) {
+                samples[i] = row[i * pitch];
+                factors[i] = taps[i];
             }
+#pragma unroll
+        for (int i = 0; i < TERMS_AT_ONCE; i++) {
+            const Sum sample = guard.value_of(samples[i]);
+            sizes += fmax(size_of(sample) * size_of(factors[i]), Real{0}); // which drops NaN
+            add_product(sum, sample, factors[i]);
         }
     }
 };
 
-// Neighbouring warps take neighbouring bricks, so that a region in doubt is shared among many.
+static __device__ __forceinline__ bool is_in_doubt(const GuardState &guard, int brick) {
+    int block = brick;
+    const int in_block = guard.bricks.total.take(block);
+    const bool is_flagged =
+        guard.doubts[guard.block_of_group(block) * guard.bricks.total.value + in_block];
+    const Ruling ruling = guard.verdicts[block].ruling;
+    return ruling != Ruling::CLEARED && (ruling != Ruling::SCREENED || is_flagged);
+}
+
+// Neighbouring warps take neighbouring bricks, so that a region in doubt is shared among many. The
+// stride is odd, or else some warps would get all the bricks that start a row.
 template <class T, class Tap>
-static __global__ void __launch_bounds__(CHECK_THREADS)
+static __global__ void __launch_bounds__(CHECK_THREADS, sizeof(T) > sizeof(float) ? CHECK_BLOCKS / 2
+                                                                                  : CHECK_BLOCKS)
     check_bricks(const __grid_constant__ Guarded<T, Tap> guard,
-                 const __grid_constant__ Checking checking) {
+                 const __grid_constant__ TermBox box) {
+    const auto warp = static_cast<int>(first_in_grid() / WARP);
+    const int warps = static_cast<int>(grid_stride() / WARP) - 1;
     wait_for_previous_kernel();
-    if (!guard.tally->has_doubts)
+    if (!guard.tally->has_doubts || warp == warps)
         return;
-    const int64_t bricks = guard.maps * guard.bricks.in_map, warps = grid_stride() / WARP;
+    // Each lane holds one marked brick, so that the warp lists 32 at a time.
+    MarkedBrick own = {};
+    int held = 0;
     unsigned long long all_marks = 0;
-    for (int64_t first = first_in_grid() / WARP; first < bricks; first += WARP * warps) {
-        const int64_t own = first + lane_index() * warps;
-        int own_marks = 0;
-        for_each_bit(__ballot_sync(ALL_LANES, own < bricks && guard.doubts[own]), [&](int lane) {
-            const int marks = BrickChecker<T, Tap>(guard, checking, first + lane * warps).check();
-            own_marks = lane == lane_index() ? marks : own_marks;
+    const auto list_held = [&] {
+        const unsigned first = __shfl_sync(
+            ALL_LANES,
+            lane_index() == 0 ? atomicAdd(&guard.tally->marked_bricks, unsigned(held)) : 0, 0);
+        if (lane_index() < held)
+            guard.marked_bricks[first + lane_index()] = own;
+        held = 0;
+    };
+    for_each_wanted(
+        warp, warps, guard.all_bricks, [&](int brick) { return is_in_doubt(guard, brick); },
+        [&](int brick) {
+            const int marks = BrickChecker<T, Tap>(guard, box, brick).check();
+            if (marks == 0)
+                return;
+            own = lane_index() == held ? MarkedBrick{brick, marks} : own;
             all_marks += marks;
+            if (++held == WARP)
+                list_held();
         });
-        if (own_marks > 0)
-            guard.marked_bricks[atomicAdd(&guard.tally->marked_bricks, 1U)] = {
-                static_cast<int>(own), own_marks};
-    }
+    if (held > 0)
+        list_held();
     if (all_marks > 0 && lane_index() == 0)
         atomicAdd(&guard.tally->marks, all_marks);
 }

@@ -1,10 +1,70 @@
-/* The guard's time on a GPU, and the shape of its patches. */
+/* The guard's time on a GPU, and the shapes of its boxes and patches. */
 #include "src/compose/guard/cuda/layout.h"
 
-double guard_seconds(const Request *request, const Candidate *solver) {
-    static const double KERNELS_SECONDS = 5e-6, REPORTS_SHARE = 0.05;
-    (void)request;
-    return KERNELS_SECONDS + REPORTS_SHARE * solver->seconds;
+static int64_t product_of(const int64_t *factors, int count) {
+    int64_t product = 1;
+    for (int i = 0; i < count; i++)
+        product = saturating_product(product, factors[i]);
+    return product;
+}
+
+ScreenShape choose_screen(const Geometry *geometry, const BoxGrid *blocks) {
+    static const int64_t MAX_OUTPUTS = 1 << 15, MAX_BOXES = 1 << 22;
+    ScreenShape shape = {.common[CHANNEL] = geometry->input_channels};
+    int64_t *box = shape.box;
+    for (int along = 0; along < AXES; along++) {
+        /* Padding of more than half the filter leaves the first box without common samples. */
+        const Axis *axis = &geometry->axis[along];
+        const int64_t parts = axis->pad <= axis->taps / 2 ? 2 : axis->taps < 4096 ? 4 : 8;
+        box[along] = axis->dilation > 1
+                         ? 1
+                         : even_part(blocks->size[along], axis->taps / parts / axis->step + 1);
+    }
+    while (product_of(box, AXES) > MAX_OUTPUTS) {
+        const int longest = box[X] >= larger(box[Y], box[Z]) ? X : box[Y] >= box[Z] ? Y : Z;
+        box[longest] = divide_up(box[longest], 2);
+    }
+    for (int along = 0; along < AXES; along++) {
+        const Axis *axis = &geometry->axis[along];
+        shape.common[along] = axis->dilation > 1 ? 1 : axis->taps - (box[along] - 1) * axis->step;
+    }
+    const double reads = 0.6 * pow((double)terms_in_sum(geometry), 0.75);
+    const int64_t outputs = product_of(box, AXES) * geometry->output_channels;
+    if (reads < (double)smaller(product_of(shape.common, DIMENSIONS), 8 * outputs) &&
+        box_grid(blocks->size, box).total <= MAX_BOXES)
+        shape.likely_reads = reads;
+    return shape;
+}
+
+/* The share of blocks of noise that the solver's reports leave in doubt: all of them if the filter
+ * is too short to hold a window, and otherwise those that meet zeros outside the input. */
+static double screened_share(const Geometry *geometry, const FftBlocks *fft,
+                             const BoxGrid *blocks) {
+    const Axis *axis = &geometry->axis[fft->window_axis];
+    if (fft->window_spacing == 0 || axis->dilation > 1 ||
+        axis->taps < (2 * WINDOW_SAMPLES - 1) * (int64_t)fft->window_spacing)
+        return 1;
+    double inner = 1;
+    for (int along = 0; along < AXES && has_zeros_outside(geometry); along++)
+        if (geometry->axis[along].taps > 1)
+            inner *= fmax(1 - 2.0 / (double)blocks->count[along], 0);
+    return 1 - inner;
+}
+
+/* Measured on an H200: the guard's four launches, and the solver's work on its reports. */
+double guard_seconds(const Request *request, const Candidate *solver, const BoxGrid *blocks) {
+    static const double KERNELS_SECONDS = 10e-6, REPORTS_SHARE = 0.08, MEMORY_COST = 1.3;
+    const Geometry *geometry = request->geometry;
+    const ScreenShape screen = choose_screen(geometry, blocks);
+    const double outputs = (double)output_count(geometry);
+    const double boxes =
+        outputs / (double)(product_of(screen.box, AXES) * geometry->output_channels);
+    /* Without the screen, the outputs are read, and then some of their terms. */
+    const double reads = screen.likely_reads > 0 ? 2 * screen.likely_reads * boxes : 2 * outputs;
+    const double bytes = screened_share(geometry, &solver->blocks, blocks) * reads *
+                         (double)element_bytes(geometry->sum_dtype);
+    return KERNELS_SECONDS + REPORTS_SHARE * solver->seconds +
+           memory_seconds(request->facts, MEMORY_COST * bytes);
 }
 
 /* Two real samples make one point. */
@@ -34,7 +94,7 @@ static int best_axis_to_grow(const Geometry *geometry, const int bits[AXES], dou
 PatchShape choose_patches(const Geometry *geometry, const DeviceFacts *facts, int64_t limit) {
     /* A round of patches this large stays in the last cache. */
     static const int64_t ROUND_BYTES = 32 << 20;
-    static const double SLOTS_PER_POINT = 250, DOUBLES_PER_POINT = 200;
+    static const double SLOTS_PER_POINT = 2000, DOUBLES_PER_POINT = 200;
     const PatchShape none = {0};
     if (is_double(geometry->sum_dtype) || geometry->input_channels > 1)
         return none;
@@ -66,7 +126,7 @@ PatchShape choose_patches(const Geometry *geometry, const DeviceFacts *facts, in
     const int64_t channels = geometry->groups * geometry->output_channels;
     const int64_t buffers = larger(smaller(room, ROUND_BYTES) / point_bytes >> bits, 2);
     shape.held = (int)smaller(channels == 1 ? buffers - 1 : buffers / 2,
-                              geometry->batch * channels * grid.in_map);
+                              geometry->batch * channels * grid.total);
     shape.bytes = (channels == 1 ? shape.held + 1 : 2 * shape.held) * point_bytes << bits;
     return shape;
 }

@@ -1,25 +1,28 @@
 // The last resort: direct sums, for marked outputs among dense samples.
 //
-// With a small filter, each lane takes one output of a run. With a large one, several lanes share
-// an output and several warps a brick, so that a lone mark does not keep the whole GPU waiting.
+// Each lane takes one output. Where a brick has fewer marks, several lanes share an output, and
+// where few bricks have any, several warps share a brick. So a lone mark does not keep the whole
+// GPU waiting.
 #ifndef OLACONV_SRC_COMPOSE_GUARD_CUDA_GATHER_CUH
 #define OLACONV_SRC_COMPOSE_GUARD_CUDA_GATHER_CUH
 
 #include "internal/cuda/direct_sum.cuh"
-#include "src/compose/guard/cuda/state.cuh"
+#include "src/compose/guard/cuda/brick.cuh"
+#include "src/compose/guard/cuda/phases.cuh"
+#include "src/compose/guard/cuda/samples.cuh"
 
+// Both counts are the most that pay, as powers of two.
 struct Gathering {
-    int lanes = 1; // that share an output, by taking turns along each row of taps
-    int parts = 1; // of a brick
+    int rows;          // of taps in a sum
+    int row_lane_bits; // the lanes that take turns along one row; further ones take other rows
+    int part_bits;     // the warps that share a brick
 
     explicit Gathering(const Geometry &geometry) {
-        constexpr int TERMS_PER_LANE = 512, TERMS_PER_PART = 4096;
+        constexpr int TERMS_PER_ROW = 8, TERMS_PER_PART = 128; // for each lane
         const int64_t terms = terms_in_sum(&geometry);
-        while (lanes < WARP && 16 * lanes <= geometry.axis[X].taps &&
-               terms / lanes > TERMS_PER_LANE)
-            lanes *= 2;
-        while (parts < BRICK_RUNS * lanes && terms * BRICK_RUNS / parts > TERMS_PER_PART)
-            parts *= 2;
+        rows = static_cast<int>(terms / geometry.axis[X].taps);
+        row_lane_bits = bits_within(larger(geometry.axis[X].taps / TERMS_PER_ROW, WARP / rows));
+        part_bits = bits_within(terms * BRICK_RUNS / TERMS_PER_PART, BRICK_BITS);
     }
 };
 
@@ -29,100 +32,121 @@ class Gather {
     using Sum = SumOf<T>;
 
     __device__ __forceinline__ Gather(const Guarded<T, Tap> &guard, const Gathering &gathering,
-                                      int64_t number)
-        : guard(guard), brick(guard.output_box(guard.bricks, number)), lanes(gathering.lanes),
-          lane(lane_index() % lanes), outputs(BRICK_OUTPUTS / gathering.parts) {}
+                                      int number)
+        : guard(guard), gathering(gathering), brick(guard, number) {}
 
     // All lanes of the warp must call this.
-    __device__ __forceinline__ void sum_part(int part) const {
+    __device__ __forceinline__ void sum_part(int part, int part_bits) const {
+        unsigned runs = 0;
+#pragma unroll
+        for (int run = 0; run < BRICK_RUNS; run++)
+            if ((run * WARP + lane_index()) >> (BRICK_BITS - part_bits) == part)
+                runs |= 1U << run;
+        const SlotList list(brick.find_marks(runs & brick.own_runs), Phases::SHARED_BYTES);
 #pragma unroll 1
-        for (int first = part * outputs; first < (part + 1) * outputs; first += WARP / lanes) {
-            const OutputIndex place =
-                guard.output_in(brick, first / WARP, first % WARP + lane_index() / lanes);
-            const bool is_marked =
-                guard.holds(brick, place) && guard.is_mark(guard.result_at(place));
-            if (!__any_sync(ALL_LANES, is_marked))
-                continue;
-            const Sum sum = sum_over_lanes(is_marked ? own_terms(place) : Sum{}, lanes);
-            if (is_marked && lane == 0)
-                guard.store_sum(place, sum);
+        for (int first = 0, lane_bits = 0; first < list.count; first += WARP >> lane_bits) {
+            while (WARP >> lane_bits > list.count - first)
+                lane_bits++;
+            const Slot slot = brick.slot_at(list[first + (lane_index() >> lane_bits)]);
+            const int lanes = 1 << lane_bits, lane = lane_index() & (lanes - 1);
+            const Sum sum = sum_over_lanes(own_terms(slot, lane, lane_bits), lanes);
+            if (lane == 0)
+                brick.result_at(slot) = guard.finished(sum, guard.activations.of(brick.channel));
         }
     }
 
   private:
+    static constexpr int TERMS_AT_ONCE = sizeof(T) > sizeof(double) ? 4 : 8;
     const Guarded<T, Tap> &guard;
-    const OutputBox brick;
-    const int lanes, lane, outputs;
+    const Gathering &gathering;
+    const Brick<T, Tap> brick;
 
-    __device__ __forceinline__ Sum own_terms(const OutputIndex &place) const {
-        const Geometry &geometry = guard.geometry;
-        const Axis(&axes)[AXES] = geometry.axis;
+    // One lane's taps in each row: those from `first` on, `spacing` apart.
+    struct Share {
+        int first, spacing;
+        bool skips_zeros;
+    };
+
+    __device__ __forceinline__ Sum own_terms(Slot slot, int lane, int lane_bits) const {
+        const FilterAxis(&filter)[AXES] = guard.filter;
+        const TapFacts &facts = guard.facts[brick.channel];
         // The zeros outside add nothing, unless a tap makes NaN of them.
         const bool skips_outside =
-            guard.has_zeros_outside &&
-            (geometry.skips_padding || !guard.facts[brick.channel].has_non_finite);
-        TapRange range[AXES];
-        int64_t start[AXES];
-#pragma unroll
-        for (int axis = 0; axis < AXES; axis++) {
-            range[axis] = skips_outside ? guard.taps_inside(axis, place.position[axis])
-                                        : TapRange{0, axes[axis].taps};
-            start[axis] = place.position[axis] * axes[axis].step - axes[axis].pad;
-        }
-        const TapRange inside = guard.taps_inside(X, place.position[X]);
+            guard.has_zeros_outside && (guard.geometry.skips_padding || !facts.has_non_finite);
+        const int along_bits = min(lane_bits, gathering.row_lane_bits);
+        const Share share = {lane & ((1 << along_bits) - 1), 1 << along_bits,
+                             guard.geometry.skips_zero_taps && facts.has_zero &&
+                                 guard.tally->has_non_finite};
+        const Samples<T> samples(guard.source, guard.geometry, brick);
+        const int y = slot.y * filter[Y].step, x = slot.x * filter[X].step;
+        const int begin = filter[X].taps_before(samples.begin[X] - x);
+        const int end = filter[X].taps_before(samples.end[X] - x);
         LongSum<Sum> sum;
-        for (int64_t input = 0; input < geometry.input_channels; input++)
-            for (int64_t z = range[Z].begin; z < range[Z].end; z++) {
-                const T *const plane = guard.source.along(guard.input_map(brick, input), Z,
-                                                          start[Z] + z * axes[Z].dilation);
-                const Tap *taps =
-                    guard.taps_of(brick.channel) +
-                    ((input * axes[Z].taps + z) * axes[Y].taps + range[Y].begin) * axes[X].taps;
-                for (int64_t y = range[Y].begin; y < range[Y].end && !sum.is_nan();
-                     y++, taps += axes[X].taps) {
-                    const T *const row =
-                        guard.source.along(plane, Y, start[Y] + y * axes[Y].dilation);
-                    if (row)
-                        add_inside(sum, row, start[X], taps, inside);
-                    if (!skips_outside) {
-                        add_extended(sum, row, start[X], taps,
-                                     {0, row ? inside.begin : inside.end});
-                        add_extended(sum, row, start[X], taps, {inside.end, axes[X].taps});
-                    }
-                }
-            }
+#pragma unroll 1
+        for (int row = lane >> along_bits; row < gathering.rows && !sum.is_nan();
+             row += 1 << (lane_bits - along_bits)) {
+            int input = row, place[AXES];
+            place[Y] = y + filter[Y].taps.take(input) * filter[Y].dilation.value;
+            place[Z] = filter[Z].taps.take(input) * filter[Z].dilation.value;
+            place[X] = x + min(begin, filter[X].taps.value - 1) * filter[X].dilation.value;
+            const Tap *const taps =
+                guard.taps_of(brick.channel) + int64_t{row} * filter[X].taps.value;
+            const T *const inside = begin < end ? samples.find(input, place) : nullptr;
+            if (inside)
+                add_inside(sum, inside, taps + begin, end - begin, share);
+            if (!skips_outside && (!inside || end - begin < filter[X].taps.value))
+                add_outside(sum, samples, input, {place[Z], place[Y], x}, taps, begin,
+                            inside ? end - begin : 0, share);
+        }
         return sum.settle();
     }
 
-    __device__ __forceinline__ void add_term(Sum &sum, T sample, Tap tap) const {
-        if (!(guard.geometry.skips_zero_taps && is_zero(tap)))
-            add_product(sum, guard.value_of(sample), tap);
+    __device__ __forceinline__ void add_inside(LongSum<Sum> &sum, const T *row, const Tap *taps,
+                                               int count, Share share) const {
+        const int64_t pitch = guard.filter[X].dilation.value * guard.source.stride[X];
+        if (pitch == 1 && share.spacing == 1 && !share.skips_zeros)
+            add_row(sum, row, 1, taps, count, {0, 1, false});
+        else
+            add_row(sum, row, pitch, taps, count, share);
     }
 
-    __device__ __forceinline__ void add_inside(LongSum<Sum> &sum, const T *row, int64_t start,
-                                               const Tap *taps, TapRange range) const {
-        constexpr int RUN = SUM_BLOCK / 4;
-        const Axis &axis = guard.geometry.axis[X];
-        const int64_t pitch = lanes * axis.dilation * axis.input_stride;
-        for (int64_t first = range.begin + lane; first < range.end; first += int64_t{RUN} * lanes) {
-            const auto length = static_cast<int>(smaller(range.end - first, int64_t{RUN} * lanes));
-            const T *const samples = row + (start + first * axis.dilation) * axis.input_stride;
-            const Tap *const run = taps + first;
-#pragma unroll 8
-            for (int tap = 0, i = 0; tap < length; tap += lanes, i++)
-                add_term(sum.running, samples[i * pitch], run[tap]);
-            sum.settle();
+    __device__ __forceinline__ void add_row(LongSum<Sum> &sum, const T *row, int64_t pitch,
+                                            const Tap *taps, int count, Share share) const {
+#pragma unroll 1
+        for (int first = share.first; first < count; first += TERMS_AT_ONCE * share.spacing) {
+            const T *const next_samples = row + first * pitch;
+            const Tap *const next_taps = taps + first;
+            T samples[TERMS_AT_ONCE] = {};
+            Tap factors[TERMS_AT_ONCE] = {};
+#pragma unroll
+            for (int i = 0; i < TERMS_AT_ONCE; i++)
+                if (i * share.spacing < count - first) {
+                    samples[i] = next_samples[i * (share.spacing * pitch)];
+                    factors[i] = next_taps[int64_t{i} * share.spacing];
+                }
+#pragma unroll
+            for (int i = 0; i < TERMS_AT_ONCE; i++)
+                if (!(share.skips_zeros && is_zero(factors[i])))
+                    add_product(sum.running, guard.value_of(samples[i]), factors[i]);
+            sum.terms += TERMS_AT_ONCE;
+            if (sum.terms >= SUM_BLOCK / 4)
+                sum.settle();
         }
     }
 
-    __device__ __forceinline__ void add_extended(LongSum<Sum> &sum, const T *row, int64_t start,
-                                                 const Tap *taps, TapRange range) const {
+    // A row's terms, but for the `skipped` ones from the tap `begin` on.
+    __device__ __forceinline__ void add_outside(LongSum<Sum> &sum, const Samples<T> &samples,
+                                                int input, const int (&start)[AXES],
+                                                const Tap *taps, int begin, int skipped,
+                                                Share share) const {
+        const FilterAxis &filter = guard.filter[X];
 #pragma unroll 1
-        for (int64_t tap = range.begin + lane; tap < range.end; tap += lanes) {
-            const T *const sample =
-                guard.source.along(row, X, start + tap * guard.geometry.axis[X].dilation);
-            if (!(guard.geometry.skips_zero_taps && is_zero(taps[tap])))
-                sum.add(guard.value_of(guard.source.read(sample)), taps[tap]);
+        for (int index = share.first; index < filter.taps.value - skipped; index += share.spacing) {
+            const int tap = index < begin ? index : index + skipped;
+            const T sample =
+                samples.at(input, {start[Z], start[Y], start[X] + tap * filter.dilation.value});
+            if (!(share.skips_zeros && is_zero(taps[tap])))
+                sum.add(guard.value_of(sample), taps[tap]);
         }
     }
 };

@@ -22,7 +22,7 @@ static __global__ void clear_vectors(Vector<int> *vectors, int64_t count) {
 
 template <class T, class Tap>
 static olaconv_status run_with_types(const Job &job) {
-    constexpr int CLEAR_THREADS = 256, CHECK_BLOCKS = 8; // in a multiprocessor
+    constexpr int CLEAR_THREADS = 256;
     const auto plan = parameters_of<GuardPlan>(job.candidate);
     const FftBlocks &fft = job.candidate->children.node[0]->candidate.blocks;
     const GuardLayout layout = guard_layout(job.geometry, &fft, &plan.patch);
@@ -41,17 +41,20 @@ static olaconv_status run_with_types(const Job &job) {
     reporting.reports = &guard.reports;
     TRY(run_child(&reporting, 0, job.input, job.output));
 
-    const Screening screening(guard.geometry, fft, layout.blocks.in_map, plan.processors);
-    TRY(launch(screen_blocks<T, Tap>, {screening.blocks_of_threads(), SCREEN_THREADS, 0, true},
-               job.stream, guard, screening));
-    const int64_t lanes = guard.maps * layout.bricks.in_map * WARP;
-    TRY(launch(check_bricks<T, Tap>, grid(lanes, CHECK_THREADS, CHECK_BLOCKS), job.stream, guard,
-               Checking(guard.geometry)));
-    const Refining refining(job, layout, plan.patch);
-    return launch(
-        refine_outputs<T, Tap>,
-        grid(lanes * refining.gathering.parts, PATCH_THREADS, REFINE_BLOCKS, PATCH_SHARED_BYTES),
-        job.stream, guard, refining);
+    const Screening screening(guard.geometry, fft, layout.blocks, plan.processors);
+    TRY(launch(
+        screen_blocks<T, Tap>,
+        {int64_t{screening.teams} * screening.parts.value, SCREEN_THREADS, sizeof(Docket), true},
+        job.stream, guard, screening));
+    const int64_t lanes = int64_t{guard.all_bricks} * WARP;
+    TRY(launch(check_bricks<T, Tap>,
+               grid(lanes + WARP, CHECK_THREADS, CHECK_BLOCKS, CHECK_SHARED_BYTES), job.stream,
+               guard, TermBox(guard.geometry)));
+    const Refining refining(job, guard, layout, plan.patch);
+    return launch(refine_outputs<T, Tap>,
+                  grid(lanes << refining.gathering.part_bits, PATCH_THREADS, REFINE_BLOCKS,
+                       PATCH_SHARED_BYTES),
+                  job.stream, guard, refining);
 }
 
 olaconv_status run_guarded_on_gpu(const Job *job) {

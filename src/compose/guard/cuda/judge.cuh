@@ -1,4 +1,4 @@
-// Turns the solver's reports on a block into its limit.
+// Turns the solver's reports on a block into a verdict.
 #ifndef OLACONV_SRC_COMPOSE_GUARD_CUDA_JUDGE_CUH
 #define OLACONV_SRC_COMPOSE_GUARD_CUDA_JUDGE_CUH
 
@@ -20,39 +20,40 @@ static __device__ __forceinline__ double block_error(const Guarded<T, Tap> &guar
            (Traits<Tap>::COMPLEX ? 2 : 1) * hidden;
 }
 
-template <class T, class Tap>
-static __device__ __forceinline__ bool has_whole_bias(const Guarded<T, Tap> &guard,
-                                                      int64_t channel) {
-    const float bias = guard.activations.of(channel).bias;
-    return bias == rintf(bias);
-}
+// With an error below 1, a sum that lies less than 1 - error from a whole number can be no other.
+// The rounding of a half hides that distance, so there the error must be small.
+template <class T>
+constexpr double MAX_WHOLE_ERROR = IS_SAME<T, Half> ? 0.25 : 0.8;
 
+// The ruling is never SCREENED.
 template <class T, class Tap>
-static __device__ __forceinline__ double limit_of(const Guarded<T, Tap> &guard,
-                                                  const FftBlocks &fft, const SampleReport &samples,
-                                                  const SumReport &sums, int64_t channel) {
+static __device__ __forceinline__ Verdict judge(const Guarded<T, Tap> &guard, const FftBlocks &fft,
+                                                const SampleReport &samples, const SumReport &sums,
+                                                const TapFacts &taps, float bias) {
     using Real = typename Guarded<T, Tap>::Real;
-    const TapFacts &taps = guard.facts[channel];
     // A NaN tap gives NaN everywhere, in the definition as in the transform.
     if (taps.has_non_finite)
-        return taps.has_nan && !guard.geometry.skips_padding ? ALL_CLEARED : ALL_MARKED;
+        return {taps.has_nan && !guard.geometry.skips_padding ? Ruling::CLEARED : Ruling::MARKED,
+                0};
     const double sample = samples.largest.bound<Real>(), sum = sums.largest.bound<Real>();
     if ((sample == 0 || taps.largest == 0) && sum == 0)
-        return ALL_CLEARED;
+        return {Ruling::CLEARED, 0};
 
     // The margin is for bounds on A that are rounded, or that include the error.
     const double error = block_error(guard, fft, taps, sample, sum);
-    double limit = 1.02 * error / guard.tolerance;
+    double limit = 1.02 * error * guard.inverse_tolerance;
     if (!(limit < (IS_SAME<Real, float> ? FLT_MAX : DBL_MAX)))
-        return ALL_MARKED;
-    if (!taps.has_fraction && !samples.has_fraction && has_whole_bias(guard, channel)) {
-        if (error < 0.25)
-            return ALL_WHOLE;
+        return {Ruling::MARKED, 0};
+    if (!taps.has_fraction && !samples.has_fraction && bias == rintf(bias)) {
+        const double with_bias =
+            error + FLT_EPSILON / 2 * fmin(fabs(double{bias}), guard.exact_below);
+        if (with_bias < MAX_WHOLE_ERROR<T>)
+            return {Ruling::WHOLE, 1 - with_bias};
         limit = fmax(limit, 1.02 * guard.exact_below);
     }
     const double least =
         fmax(sums.least.bound<Real>(), samples.window.bound<Real>() * taps.window_weight);
-    return least >= limit ? ALL_CLEARED : limit;
+    return {least >= limit ? Ruling::CLEARED : Ruling::DOUBTED, limit};
 }
 
 #endif

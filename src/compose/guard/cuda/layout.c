@@ -1,11 +1,11 @@
 #include "src/compose/guard/cuda/layout.h"
 
 BoxGrid box_grid(const int64_t length[AXES], const int64_t size[AXES]) {
-    BoxGrid grid = {.in_map = 1};
+    BoxGrid grid = {.total = 1};
     for (int axis = 0; axis < AXES; axis++) {
         grid.size[axis] = size[axis];
         grid.count[axis] = divide_up(length[axis], size[axis]);
-        grid.in_map = saturating_product(grid.in_map, grid.count[axis]);
+        grid.total = saturating_product(grid.total, grid.count[axis]);
     }
     return grid;
 }
@@ -15,12 +15,29 @@ static BoxGrid output_grid(const Geometry *geometry, const int64_t size[AXES]) {
     return box_grid((int64_t[]){axis[Z].output, axis[Y].output, axis[X].output}, size);
 }
 
-/* A brick's runs lie one below another if they then share samples, or if rows are short. */
-static BoxGrid brick_grid(const Geometry *geometry) {
-    const Axis *y = &geometry->axis[Y], *x = &geometry->axis[X];
-    const bool stacks = y->output > 1 && (y->taps > 1 || x->output < BRICK_OUTPUTS / 2);
-    return output_grid(geometry,
-                       (int64_t[]){1, stacks ? BRICK_RUNS : 1, stacks ? WARP : BRICK_OUTPUTS});
+/* The solver's own, but a map that is its one block may be too long for 32-bit coordinates. */
+static BoxGrid block_grid(const Geometry *geometry, const FftBlocks *reported) {
+    const bool is_whole_map = output_grid(geometry, reported->outputs).total == 1;
+    int64_t size[AXES];
+    for (int along = 0; along < AXES; along++) {
+        const Axis *axis = &geometry->axis[along];
+        const int64_t most = (MAX_SPAN - filter_extent(axis)) / axis->step;
+        size[along] = smaller(reported->outputs[along], axis->output);
+        if (is_whole_map)
+            size[along] = most < BRICK_OUTPUTS ? 1 : even_part(size[along], most);
+    }
+    return output_grid(geometry, size);
+}
+
+/* A brick's runs lie one below another if they then share samples, or if rows are short. A run
+ * covers several rows that are shorter than it. */
+static BoxGrid brick_grid(const Geometry *geometry, const BoxGrid *blocks) {
+    const int64_t *size = blocks->size;
+    int64_t width = BRICK_OUTPUTS;
+    if (size[Y] > 1 && (geometry->axis[Y].taps > 1 || size[X] < BRICK_OUTPUTS / 2))
+        for (width = WARP; width / 2 >= size[X];)
+            width /= 2;
+    return box_grid(size, (int64_t[]){1, BRICK_OUTPUTS / width, width});
 }
 
 /* Cells cut the extended input. They are shaped so that few meet a brick's samples. */
@@ -64,29 +81,31 @@ static int64_t take_bytes(int64_t *end, int64_t count, int64_t bytes_each) {
 
 GuardLayout guard_layout(const Geometry *geometry, const FftBlocks *blocks,
                          const PatchShape *patch) {
-    GuardLayout layout = {.blocks = output_grid(geometry, blocks->outputs),
-                          .bricks = brick_grid(geometry)};
+    GuardLayout layout = {.blocks = block_grid(geometry, blocks)};
+    layout.bricks = brick_grid(geometry, &layout.blocks);
     layout.cells = cell_grid(geometry, &layout.bricks);
     if (patch->held > 0)
         layout.patches = patch_grid(geometry, patch->bits);
+    const int64_t reports = output_grid(geometry, blocks->outputs).total;
+    layout.blocks_per_report = layout.blocks.total / reports;
     const int64_t groups = geometry->batch * geometry->groups;
-    const int64_t maps = groups * geometry->output_channels;
-    const int64_t bricks = maps * layout.bricks.in_map, patches = maps * layout.patches.in_map;
+    const int64_t maps = groups * geometry->output_channels, patches = maps * layout.patches.total;
+    const int64_t bricks_in_map = saturating_product(layout.blocks.total, layout.bricks.total);
+    const int64_t bricks = saturating_product(maps, bricks_in_map);
 
     int64_t *end = &layout.bytes;
     (void)take_bytes(end, 1, TALLY_BYTES);
-    layout.sample_reports = take_bytes(end, groups * layout.blocks.in_map, SAMPLE_REPORT_BYTES);
-    layout.sum_reports = take_bytes(end, maps * layout.blocks.in_map, SUM_REPORT_BYTES);
-    layout.doubts = take_bytes(end, bricks, sizeof(bool));
+    layout.sample_reports = take_bytes(end, groups * reports, SAMPLE_REPORT_BYTES);
+    layout.sum_reports = take_bytes(end, maps * reports, SUM_REPORT_BYTES);
+    layout.doubts = take_bytes(end, saturating_product(groups, bricks_in_map), sizeof(bool));
     layout.patch_states = take_bytes(end, patches, PATCH_STATE_BYTES);
     layout.cleared_bytes = *end;
-    layout.limits = take_bytes(end, maps * layout.blocks.in_map, sizeof(double));
+    layout.verdicts = take_bytes(end, maps * layout.blocks.total, VERDICT_BYTES);
     layout.marked_bricks = take_bytes(end, bricks, MARKED_BRICK_BYTES);
     layout.dense_bricks = take_bytes(end, bricks, sizeof(int));
     layout.chosen_patches = take_bytes(end, patches, sizeof(int));
-    layout.cell_states =
-        take_bytes(end, saturating_product(groups * geometry->input_channels, layout.cells.in_map),
-                   CELL_BYTES);
+    layout.cell_states = take_bytes(
+        end, saturating_product(groups * geometry->input_channels, layout.cells.total), CELL_BYTES);
     return layout;
 }
 
@@ -105,8 +124,18 @@ GuardFilterLayout guard_filter_layout(const Geometry *geometry) {
 }
 
 bool is_countable(const Geometry *geometry, const GuardLayout *layout) {
-    const int64_t maps = geometry->batch * geometry->groups * geometry->output_channels;
-    return saturating_product(maps, larger(layout->blocks.in_map, layout->bricks.in_map)) <=
-               INT32_MAX &&
-           saturating_product(geometry->input_channels, layout->cells.in_map) <= INT32_MAX;
+    for (int along = 0; along < AXES; along++) {
+        const Axis *axis = &geometry->axis[along];
+        const int64_t outputs = layout->blocks.size[along];
+        if (saturating_product(larger(outputs, BRICK_OUTPUTS), step_within(axis, outputs)) >
+            MAX_SPAN - filter_extent(axis))
+            return false;
+    }
+    const int64_t groups = geometry->batch * geometry->groups;
+    const int64_t bricks = saturating_product(layout->blocks.total, layout->bricks.total);
+    return saturating_product(groups * geometry->output_channels,
+                              larger(bricks, layout->patches.total)) <= MAX_SPAN &&
+           saturating_product(groups * geometry->input_channels, layout->cells.total) <= MAX_SPAN &&
+           tap_count(geometry) <= MAX_SPAN &&
+           terms_in_sum(geometry) / geometry->axis[X].taps <= MAX_SPAN;
 }

@@ -1,32 +1,40 @@
 /* How the guard on a GPU divides a problem, and where it keeps what it learns. guard.cu describes
- * the method. Four grids cut each map into boxes:
+ * the method. It cuts each map into five kinds of box:
  *
  *     blocks    of outputs, which share one transform of the solver and so one error bound
- *     bricks    of 256 outputs, which one warp checks or computes again
+ *     boxes     of a block's outputs, which read some samples in common
+ *     bricks    of 256 of a block's outputs, which one warp checks or computes again
+ *     patches   of outputs, which share one transform in double precision
  *     cells     of 64 segments of 32 samples, for finding the samples that are not zero
- *     patches   of outputs, which share one transform in double precision */
+ *
+ * Within a box of any kind, kernels keep coordinates in 32 bits. */
 #ifndef OLACONV_SRC_COMPOSE_GUARD_CUDA_LAYOUT_H
 #define OLACONV_SRC_COMPOSE_GUARD_CUDA_LAYOUT_H
 
 #include "internal/gpu_cost.h"
+#include "internal/promise.h"
 #include "runtime/error.h"
 
 BEGIN_C_LINKAGE
 
 enum {
-    BRICK_RUNS = 8, /* of WARP outputs along X */
-    BRICK_OUTPUTS = BRICK_RUNS * WARP,
-    CELL_SEGMENTS = 64,
+    BRICK_BITS = 8,
+    BRICK_OUTPUTS = 1 << BRICK_BITS,
+    BRICK_RUNS = BRICK_OUTPUTS / WARP,
+    CELL_BITS = 11,
+    CELL_SEGMENTS = (1 << CELL_BITS) / WARP,
+    MAX_SPAN = 1 << 30,   /* of the samples that a block reads along an axis */
     PATCH_TILE_BITS = 11, /* a block of threads transforms 2^11 of a patch's points at a time */
     MAX_PATCH_BITS = 27,
 };
 
-/* The instructions that a term takes, where a thread gathers it, and where a warp scatters it. */
-static CONSTEXPR const float GATHER_SLOTS = 5, SCATTER_SLOTS = 7;
+/* The time that a term takes, where a thread gathers it, and where a warp scatters it, in the
+ * instructions that a thread could issue meanwhile. */
+static CONSTEXPR const float GATHER_SLOTS = 10, SCATTER_SLOTS = 12;
 
 typedef struct BoxGrid {
     int64_t size[AXES], count[AXES];
-    int64_t in_map;
+    int64_t total;
 } BoxGrid;
 
 typedef struct PatchShape {
@@ -36,6 +44,15 @@ typedef struct PatchShape {
     int64_t least_marks; /* that would take longer as direct sums */
 } PatchShape;
 
+/* Dimensions of samples are the axes, and then the input channels. */
+enum { CHANNEL = AXES, DIMENSIONS };
+
+typedef struct ScreenShape {
+    int64_t box[AXES];
+    int64_t common[DIMENSIONS]; /* the samples that all of a box's outputs read */
+    double likely_reads;        /* of those, to clear a box of noise; 0 if screening does not pay */
+} ScreenShape;
+
 /* The guard's parameters in a candidate. */
 typedef struct GuardPlan {
     int processors;
@@ -44,9 +61,11 @@ typedef struct GuardPlan {
 
 /* Offsets are in bytes. The parts before `cleared_bytes` start each execution as zeros. */
 typedef struct GuardLayout {
-    BoxGrid blocks, bricks, cells, patches;
+    BoxGrid blocks, cells, patches; /* in a map */
+    BoxGrid bricks;                 /* in a block */
+    int64_t blocks_per_report;      /* above 1 where the solver reports on a whole long map */
     int64_t sample_reports, sum_reports, doubts, patch_states, cleared_bytes;
-    int64_t limits, marked_bricks, dense_bricks, chosen_patches, cell_states, bytes;
+    int64_t verdicts, marked_bricks, dense_bricks, chosen_patches, cell_states, bytes;
 } GuardLayout;
 
 /* The bytes in an entry of each part. */
@@ -54,10 +73,11 @@ enum {
     TALLY_BYTES = 64,
     SAMPLE_REPORT_BYTES = 16,
     SUM_REPORT_BYTES = 8,
+    VERDICT_BYTES = 16,
     PATCH_STATE_BYTES = 16,
     MARKED_BRICK_BYTES = 8,
     CELL_BYTES = 24,
-    TAP_FACTS_BYTES = 80,
+    TAP_FACTS_BYTES = 88,
 };
 
 /* The guard's part of a prepared filter. Long filters are summarised in slices. */
@@ -72,17 +92,24 @@ static inline HOST_DEVICE int64_t terms_in_sum(const Geometry *geometry) {
     return geometry->input_channels * tap_count(geometry);
 }
 
+/* The step between neighbouring outputs of a box, or 1 if it has only one. */
+static inline int64_t step_within(const Axis *axis, int64_t outputs) {
+    return outputs > 1 ? axis->step : 1;
+}
+
 BoxGrid box_grid(const int64_t length[AXES], const int64_t size[AXES]);
 int64_t patch_outputs(const Axis *axis, int bits);
 BoxGrid patch_grid(const Geometry *geometry, const int bits[AXES]);
 GuardLayout guard_layout(const Geometry *geometry, const FftBlocks *blocks,
                          const PatchShape *patch);
 GuardFilterLayout guard_filter_layout(const Geometry *geometry);
-/* Kernels number the blocks, the bricks and the cells under a brick in ints. */
+/* Kernels number the boxes and the taps in ints. */
 bool is_countable(const Geometry *geometry, const GuardLayout *layout);
 
 /* What the guard adds to a solver's time, on ordinary data. */
-double guard_seconds(const Request *request, const Candidate *solver);
+double guard_seconds(const Request *request, const Candidate *solver, const BoxGrid *blocks);
+
+ScreenShape choose_screen(const Geometry *geometry, const BoxGrid *blocks);
 
 /* The shape that is quickest for a whole map, within a limit on the workspace. */
 PatchShape choose_patches(const Geometry *geometry, const DeviceFacts *facts, int64_t limit);

@@ -88,6 +88,21 @@ class PatchTile {
         __syncthreads();
     }
 
+    // Sets this thread's points to what `read` gives for their indices, several loads at a time.
+    template <int AT_ONCE, class Read>
+    __device__ __forceinline__ void fill(Read read) const {
+#pragma unroll 1
+        for (int first = thread_index(); first < TILE_POINTS; first += AT_ONCE * PATCH_THREADS) {
+            C64 values[AT_ONCE];
+#pragma unroll
+            for (int i = 0; i < AT_ONCE; i++)
+                values[i] = read(index_of(first + i * PATCH_THREADS));
+#pragma unroll
+            for (int i = 0; i < AT_ONCE; i++)
+                point(first + i * PATCH_THREADS) = {values[i].re, values[i].im};
+        }
+    }
+
     __device__ __forceinline__ void transform(bool is_inverse) const {
 #pragma unroll 1
         for (int turn = pass.first_step; turn < pass.end_step; turn++) {

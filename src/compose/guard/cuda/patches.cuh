@@ -8,19 +8,27 @@
 #define OLACONV_SRC_COMPOSE_GUARD_CUDA_PATCHES_CUH
 
 #include "src/compose/guard/cuda/patch_fft.cuh"
+#include "src/compose/guard/cuda/samples.cuh"
 
 struct Patching {
     PatchFft fft;
+    Boxes patches;
+    WideDivisor outputs[AXES]; // in a patch
+    Divisor steps[AXES];
     int held, folded_axis = Z;
     unsigned long long least_marks;
     C128 *buffers; // of the patches, and then of their filters
 
-    Patching(const Job &job, const PatchShape &shape)
-        : held(shape.held), least_marks(shape.least_marks),
+    Patching(const Job &job, const PatchShape &shape, const BoxGrid &grid)
+        : patches(grid), held(shape.held), least_marks(shape.least_marks),
           buffers(reinterpret_cast<C128 *>(static_cast<char *>(job.workspace) +
                                            job.candidate->children.workspace_offset)) {
         if (held == 0)
             return;
+        for (int axis = 0; axis < AXES; axis++) {
+            outputs[axis] = WideDivisor(grid.size[axis]);
+            steps[axis] = Divisor(step_within(&job.geometry->axis[axis], grid.size[axis]));
+        }
         int bits[AXES] = {shape.bits[Z], shape.bits[Y], shape.bits[X]};
         while (bits[folded_axis] == 0)
             folded_axis++;
@@ -32,39 +40,49 @@ struct Patching {
 // Counts a brick's marks in each patch that it meets. The marks that tip the scale list the patch.
 static __device__ __forceinline__ void vote_for_patches(const GuardState &guard,
                                                         const Patching &patching,
-                                                        const OutputBox &brick, int marks) {
-    const Overlap patches(guard.patches, brick);
-    for (int index = lane_index(); index < patches.count; index += WARP) {
-        const int64_t patch = patches.number(brick.map, index);
-        const auto before =
-            atomicAdd(&guard.patch_states[patch].marks, static_cast<unsigned long long>(marks));
-        if (before < patching.least_marks && before + marks >= patching.least_marks)
-            guard.chosen_patches[atomicAdd(&guard.tally->chosen_patches, 1U)] =
-                static_cast<int>(patch);
+                                                        const Region &brick, int marks) {
+    int first[AXES], last[AXES];
+#pragma unroll
+    for (int axis = 0; axis < AXES; axis++) {
+        first[axis] = static_cast<int>(patching.outputs[axis].quotient(brick.first[axis]));
+        last[axis] = static_cast<int>(
+            patching.outputs[axis].quotient(brick.first[axis] + brick.size[axis] - 1));
     }
+#pragma unroll 1
+    for (int y = first[Y]; y <= last[Y]; y++)
+#pragma unroll 1
+        for (int x = first[X] + lane_index(); x <= last[X]; x += WARP) {
+            const int patch = patching.patches.number_of(brick.map, {first[Z], y, x});
+            const auto before =
+                atomicAdd(&guard.patch_states[patch].marks, static_cast<unsigned long long>(marks));
+            if (before < patching.least_marks && before + marks >= patching.least_marks)
+                guard.chosen_patches[atomicAdd(&guard.tally->chosen_patches, 1U)] = patch;
+        }
 }
 
-// Moves a patch's points from its samples or taps, and to its marked outputs.
+// Moves a patch's points from its samples or taps, and to its outputs.
 template <class T, class Tap>
 class PatchIo {
   public:
     __device__ __forceinline__ PatchIo(const Guarded<T, Tap> &guard, const Patching &patching,
                                        int number)
-        : guard(guard), patching(patching), patch(guard.output_box(guard.patches, number)),
+        : guard(guard), patching(patching), patch(guard.region_of(patching.patches, number)),
           state(guard.patch_states[number]) {}
 
     // NaN and infinity load as zero, as they do in the solver.
     __device__ __forceinline__ void load_samples(const PatchTile &tile) const {
-        const T *const map = guard.input_map(patch, 0);
+        const Samples<T> samples(guard.source, guard.geometry, patch);
+        load<POINTS_AT_ONCE>(tile, [&](const int(&place)[AXES]) {
+            return as_complex(guard.value_of(samples.at(0, place)));
+        });
         double squares = 0, least = INFINITY;
-        load(tile, [&](int64_t(&place)[AXES]) {
-#pragma unroll
-            for (int axis = 0; axis < AXES; axis++)
-                place[axis] += patch.first[axis] * guard.geometry.axis[axis].step;
-            const auto sample = as_complex(finite_part(guard.extended_sample(map, place)));
-            squares += double{sample.re} * sample.re + double{sample.im} * sample.im;
-            least = is_zero(sample) ? least : fmin(least, IS_COMPLEX ? 0.0 : sample.re);
-            return sample;
+        turn(tile, [&](C128 &point) {
+            point = finite_part(point);
+            squares += point.re * point.re + point.im * point.im;
+            if (point.re != 0)
+                least = fmin(least, IS_COMPLEX ? 0 : point.re);
+            if (point.im != 0)
+                least = fmin(least, IS_COMPLEX ? 0 : point.im);
         });
         MANY_WARPS.report(state.norm, key_of(sqrt(sum_over_lanes(squares, WARP))));
         MANY_WARPS.report(state.least, key_of(fmax(least, 0.0)));
@@ -72,42 +90,40 @@ class PatchIo {
 
     // The taps are reversed, which makes a convolution of the correlation.
     __device__ __forceinline__ void load_taps(const PatchTile &tile) const {
-        load(tile, [&](int64_t(&place)[AXES]) {
-            int64_t index = 0;
-            bool is_tap = true;
+        load<1>(tile, [&](const int(&place)[AXES]) {
+            int index = 0;
 #pragma unroll
-            for (int along = 0; along < AXES; along++) {
-                const Axis &axis = guard.geometry.axis[along];
-                const int64_t tap = guard.tap_at(along, filter_extent(&axis) - 1 - place[along]);
-                is_tap &= tap >= 0;
-                index = index * axis.taps + tap;
+            for (int axis = 0; axis < AXES; axis++) {
+                const FilterAxis &filter = guard.filter[axis];
+                const int tap = filter.tap_at(filter.extent - 1 - place[axis]);
+                index = min(index, tap) < 0 ? -1 : index * filter.taps.value + tap;
             }
-            return as_complex(is_tap ? guard.taps_of(patch.channel)[index] : Tap{});
+            return as_complex(index >= 0 ? guard.taps_of(patch.channel)[index] : Tap{});
         });
+        turn(tile, [](C128 &) {});
     }
 
-    // Stores the marked outputs that keep the promise now. By Percival's analysis, each sum's error
-    // is a small multiple of the roundoff times the operands' L2 norms.
+    // Stores each output that keeps the promise now, marked or not. By Percival's analysis, each
+    // sum's error is a small multiple of the roundoff times the operands' L2 norms.
     __device__ __forceinline__ void store_sums(const PatchTile &tile) const {
         const TapFacts &taps = guard.facts[patch.channel];
         const double warps =
             power_of_two(patching.fft.bits - PATCH_TILE_BITS) * int{PATCH_THREADS / WARP};
         const double error = 0x1p-47 * sqrt(warps) * state.norm.bound<double>() * taps.norm;
         // A sum of whole numbers must round to the exact float.
-        const double limit = 1.02 * error / (taps.has_fraction ? guard.tolerance : 0x1p-26);
+        const double limit = 1.02 * error * (taps.has_fraction ? guard.inverse_tolerance : 0x1p26);
         // Where every term is zero or clearly positive, a sum that is not has only zero terms.
         const bool finds_zeros = state.least.bound<double>() * taps.least > 2 * error;
+        const Activation activation = guard.activations.of(patch.channel);
+        const int64_t origin = guard.result_offset(patch);
         const auto store = [&](int index, int half, C128 sum) {
-            OutputIndex output = {patch.item, patch.channel, {}};
-            if (!find_output(output.position, index, half) ||
-                !guard.is_mark(guard.result_at(output)))
-                return;
-            if (size_of(sum) >= limit)
-                guard.store_sum(output, narrowed_sum(sum));
-            else if (finds_zeros && size_of(sum) <= error)
-                guard.store_sum(output, {});
+            int64_t offset = origin;
+            const bool is_zero_sum = finds_zeros && size_of(sum) <= error;
+            if (find_output(offset, index, half) && (size_of(sum) >= limit || is_zero_sum))
+                guard.sink.data[offset] =
+                    guard.finished(is_zero_sum ? SumOf<T>{} : narrowed_sum(sum), activation);
         };
-        tile.for_each_point<2>([&](C128 point, int index) {
+        tile.for_each_point<1>([&](C128 point, int index) {
             point = point * power_of_two(-patching.fft.bits);
             if constexpr (IS_COMPLEX) {
                 store(index, 0, point);
@@ -121,9 +137,10 @@ class PatchIo {
 
   private:
     static constexpr bool IS_COMPLEX = Traits<T>::COMPLEX;
+    static constexpr int POINTS_AT_ONCE = 4;
     const Guarded<T, Tap> &guard;
     const Patching &patching;
-    const OutputBox patch;
+    const Region patch;
     PatchState &state;
 
     static __device__ __forceinline__ SumOf<T> narrowed_sum(C128 sum) {
@@ -133,7 +150,7 @@ class PatchIo {
             return static_cast<float>(sum.re);
     }
 
-    __device__ __forceinline__ int64_t coordinate(int index, int half, int axis) const {
+    __device__ __forceinline__ int coordinate(int index, int half, int axis) const {
         return patching.fft.coordinate(index, axis) +
                (axis == patching.folded_axis ? half << patching.fft.axis_bits[axis] : 0);
     }
@@ -144,31 +161,38 @@ class PatchIo {
                                    power_of_two(-patching.fft.axis_bits[axis] - 2));
     }
 
-    template <class Read>
+    template <int UNROLLED, class Read>
     __device__ __forceinline__ void load(const PatchTile &tile, Read read) const {
         const auto value = [&](int index, int half) {
-            int64_t place[AXES] = {coordinate(index, half, Z), coordinate(index, half, Y),
-                                   coordinate(index, half, X)};
-            const C64 parts = read(place);
-            return C128{parts.re, parts.im};
+            const int place[AXES] = {coordinate(index, half, Z), coordinate(index, half, Y),
+                                     coordinate(index, half, X)};
+            return read(place);
         };
-        tile.for_each_point<2>([&](C128 &point, int index) {
-            point = IS_COMPLEX ? value(index, 0)
-                               : C128{value(index, 0).re, value(index, 1).re} * turn_of(index);
+        tile.fill<UNROLLED>([&](int index) {
+            return IS_COMPLEX ? value(index, 0) : C64{value(index, 0).re, value(index, 1).re};
+        });
+    }
+
+    // Turns the points of a real patch by their angles, after `note` has seen them.
+    template <class Note>
+    __device__ __forceinline__ void turn(const PatchTile &tile, Note note) const {
+        tile.for_each_point<1>([&](C128 &point, int index) {
+            note(point);
+            if constexpr (!IS_COMPLEX)
+                point = point * turn_of(index);
         });
     }
 
     // False for a sum that has wrapped round, or that a step passes over.
-    __device__ __forceinline__ bool find_output(int64_t (&position)[AXES], int index,
-                                                int half) const {
+    __device__ __forceinline__ bool find_output(int64_t &offset, int index, int half) const {
         bool exists = true;
 #pragma unroll
         for (int axis = 0; axis < AXES; axis++) {
-            int64_t place =
-                coordinate(index, half, axis) - (filter_extent(&guard.geometry.axis[axis]) - 1);
-            exists = exists && place >= 0 && guard.steps[axis].take(place) == 0;
-            position[axis] = patch.first[axis] + place;
-            exists &= position[axis] <= patch.last[axis];
+            const int distance = coordinate(index, half, axis) - (guard.filter[axis].extent - 1);
+            int place = max(distance, 0);
+            exists &= patching.steps[axis].take(place) == 0;
+            exists &= distance >= 0 && place < patch.size[axis];
+            offset += place * guard.sink.stride[axis];
         }
         return exists;
     }
@@ -221,11 +245,11 @@ convolve_patches(Phases &phases, const Guarded<T, Tap> &guard, const Patching &p
         for (int stage = 0; stage < 2 * passes; stage++) {
             const int patches = stage == passes - 1 ? 0 : count;
             const int filters = stage >= passes ? 0 : guard.channels.value > 1 ? count : first == 0;
-            phases.for_blocks(int64_t{patches + filters} << tile_bits, [&](int64_t task) {
-                const auto buffer = static_cast<int>(task >> tile_bits);
+            phases.for_blocks((patches + filters) << tile_bits, [&](int task) {
+                const int buffer = task >> tile_bits;
                 const int slot = buffer < patches ? buffer : buffer - patches;
                 run_stage(guard, patching, stage, guard.chosen_patches[first + slot], slot,
-                          buffer >= patches, static_cast<int>(task) & ((1 << tile_bits) - 1));
+                          buffer >= patches, task & ((1 << tile_bits) - 1));
             });
         }
     }

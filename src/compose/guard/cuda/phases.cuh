@@ -17,16 +17,21 @@ class Phases {
 
     __device__ __forceinline__ explicit Phases(Tally &tally) : tally(tally), ticket(draw()) {}
 
+    static __device__ __forceinline__ int warps() {
+        return static_cast<int>(gridDim.x * (blockDim.x / WARP));
+    }
+
     // A whole block does each task.
     template <class Work>
-    __device__ __forceinline__ void for_blocks(int64_t tasks, Work work) {
+    __device__ __forceinline__ void for_blocks(int tasks, Work work) {
         constexpr int SHARES_PER_BLOCK = 2;
-        const auto shares =
-            static_cast<unsigned>(smaller(tasks, int64_t{SHARES_PER_BLOCK} * gridDim.x));
+        const int shares = min(tasks, SHARES_PER_BLOCK * static_cast<int>(gridDim.x));
+        if (shares == 0)
+            return;
         const unsigned first = end;
         for (end += shares; ticket < end; ticket = draw()) {
 #pragma unroll 1
-            for (int64_t task = ticket - first; task < tasks; task += shares)
+            for (auto task = static_cast<int>(ticket - first); task < tasks; task += shares)
                 work(task);
             __syncthreads();
             if (thread_index() == 0) {
@@ -41,10 +46,10 @@ class Phases {
 
     // A whole warp does each task.
     template <class Work>
-    __device__ __forceinline__ void for_warps(int64_t tasks, Work work) {
-        const int warps = static_cast<int>(blockDim.x) / WARP;
-        for_blocks((tasks + warps - 1) / warps, [&](int64_t batch) {
-            const int64_t task = batch * warps + thread_index() / WARP;
+    __device__ __forceinline__ void for_warps(int tasks, Work work) {
+        const auto warps = static_cast<int>(blockDim.x / WARP);
+        for_blocks((tasks + warps - 1) / warps, [&](int batch) {
+            const int task = batch * warps + warp_index();
             if (task < tasks)
                 work(task);
         });

@@ -31,30 +31,35 @@ static __device__ TapFacts merged_in_block(const TapFacts &own) {
     return all[0];
 }
 
-// Where the taps lie that one window of samples meets.
+// Where the taps lie that a window of samples meets. That depends on the output, but of
+// WINDOW_SAMPLES taps in a row, at the windows' spacing, one always meets a window's first sample.
+// So that window's largest sample meets one of the next REACH taps.
 struct TapWindows {
-    WideDivisor period; // of the axis, in packed taps
-    int64_t spacing;    // 0 if there are none
+    static constexpr int REACH = 2 * WINDOW_SAMPLES - 1;
+    WideDivisor period, spacing; // of the axis and of a window's samples, in packed taps
+    bool exist;
 
     TapWindows(const Geometry &geometry, const FftBlocks &blocks) {
         const Axis &axis = geometry.axis[blocks.window_axis];
         const int64_t stride = blocks.window_axis == X ? 1 : geometry.axis[X].taps;
+        exist = blocks.window_spacing > 0 && axis.dilation == 1;
         period = WideDivisor(axis.taps * stride);
-        spacing = axis.dilation == 1 ? blocks.window_spacing * stride : 0;
+        spacing = WideDivisor(exist ? blocks.window_spacing * stride : 1);
     }
 
-    // Each tap is in up to WINDOW_SAMPLES windows, so each of those gets that share of the least.
     template <class Tap>
     __device__ double weight_from(const Tap *taps, int64_t index, int64_t end) const {
-        const int64_t reach = (WINDOW_SAMPLES - 1) * spacing;
+        const int64_t reach = (REACH - 1) * spacing.value;
         int64_t rest = index;
-        if (spacing == 0 || index + reach >= end || period.take(rest) + reach >= period.value)
+        const int64_t place = period.take(rest);
+        if (!exist || index + reach >= end || place + reach >= period.value ||
+            spacing.quotient(place) % WINDOW_SAMPLES != 0)
             return 0;
         double least = INFINITY;
 #pragma unroll
-        for (int i = 0; i < WINDOW_SAMPLES; i++)
-            least = fmin(least, double{size_of(taps[index + i * spacing])});
-        return least / WINDOW_SAMPLES;
+        for (int i = 0; i < REACH; i++)
+            least = fmin(least, double{size_of(taps[index + i * spacing.value])});
+        return least;
     }
 };
 
@@ -63,11 +68,10 @@ static __device__ double square(double value) {
 }
 
 template <class Tap>
-static __device__ void note_tap(TapFacts &facts, Tap tap, int64_t index) {
+static __device__ void note_tap(TapFacts &facts, Tap tap) {
     const auto parts = as_complex(tap);
     const double size = size_of(tap);
     facts.sizes += size;
-    facts.largest_index = size > facts.largest ? index : facts.largest_index;
     facts.largest = fmax(facts.largest, size);
     if (size > 0)
         facts.least = fmin(facts.least, Traits<Tap>::COMPLEX ? 0.0 : parts.re);
@@ -94,10 +98,15 @@ static __global__ void __launch_bounds__(THREADS)
         prepared.gains[channel * prepared.inputs + input] = {};
 
     TapFacts first;
+    int64_t largest = 0;
     for (int64_t index = begin + thread_index(); index < end; index += THREADS) {
         taps[index] = plain_tap(geometry, weights, channel * terms + index);
-        note_tap(first, taps[index], index);
+        largest = size_of(taps[index]) > first.largest ? index : largest;
+        note_tap(first, taps[index]);
     }
+    for (int axis = X; axis >= Z; axis--)
+        first.largest_place[axis] = static_cast<int>(take_digit(largest, geometry.axis[axis].taps));
+    first.largest_place[CHANNEL] = static_cast<int>(largest);
     first = merged_in_block(first);
 
     TapFacts second;

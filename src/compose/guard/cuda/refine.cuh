@@ -10,58 +10,43 @@
 #include "src/compose/guard/cuda/patches.cuh"
 #include "src/compose/guard/cuda/scatter.cuh"
 
-constexpr int SURVEY_SLOTS = 40; // for each sample
+constexpr int SURVEY_SLOTS = 50; // for each sample
 constexpr int REFINE_BLOCKS = 2; // in a multiprocessor
 
 struct Refining {
     CellShape cell;
     Gathering gathering;
     Patching patching;
-    int64_t cells;
+    int cells;
     float slots_per_mark, survey_slots;
     float patch_slots_per_brick;
 
-    Refining(const Job &job, const GuardLayout &layout, const PatchShape &patch)
-        : cell(layout.cells), gathering(*job.geometry), patching(job, patch),
-          cells(job.geometry->batch * job.geometry->groups * job.geometry->input_channels *
-                layout.cells.in_map),
+    Refining(const Job &job, const GuardState &guard, const GuardLayout &layout,
+             const PatchShape &patch)
+        : cell(guard, layout.cells), gathering(*job.geometry), patching(job, patch, layout.patches),
+          cells(static_cast<int>(job.geometry->batch * cell.inputs.value * layout.cells.total)),
           slots_per_mark(GATHER_SLOTS * static_cast<float>(terms_in_sum(job.geometry))),
-          survey_slots(static_cast<float>(cells * CELL_SEGMENTS * WARP * SURVEY_SLOTS)),
+          survey_slots(static_cast<float>(cells) * (SURVEY_SLOTS << CELL_BITS)),
           patch_slots_per_brick(slots_per_mark *
-                                static_cast<float>(patch.least_marks * layout.patches.in_map) /
-                                static_cast<float>(layout.bricks.in_map)) {}
+                                static_cast<float>(patch.least_marks * layout.patches.total) /
+                                static_cast<float>(layout.blocks.total * layout.bricks.total)) {}
 };
-
-// Returns a bit for each run in which this lane's output is marked.
-template <class T, class Tap>
-static __device__ __forceinline__ unsigned find_marks(const Guarded<T, Tap> &guard,
-                                                      const OutputBox &brick) {
-    unsigned marks = 0;
-#pragma unroll
-    for (int run = 0; run < BRICK_RUNS; run++) {
-        const OutputIndex place = guard.output_in(brick, run, lane_index());
-        if (guard.holds(brick, place) && guard.is_mark(guard.result_at(place)))
-            marks |= 1U << run;
-    }
-    return marks;
-}
 
 // False if it would take more than so many instructions.
 template <class T, class Tap>
-static __device__ __forceinline__ bool try_scatter(const Guarded<T, Tap> &guard,
-                                                   const CellShape &cell, const OutputBox &brick,
-                                                   unsigned marks, float slots) {
-    const float most = slots / (SCATTER_SLOTS * int{BRICK_OUTPUTS});
+static __device__ __forceinline__ bool
+try_scatter(const Guarded<T, Tap> &guard, const CellShape &cell, const Brick<T, Tap> &brick,
+            unsigned marks, float slots) {
+    const float most = slots * (1 / (SCATTER_SLOTS * int{BRICK_OUTPUTS}));
     Scatter<T, Tap, false> scatter(guard, cell, brick);
-    const float samples = scatter.samples_to_visit(most);
-    if (samples > most)
+    const float work = scatter.work(most);
+    if (work > most)
         return false;
-    if (samples > 0)
+    if (work > 0)
         scatter.add_terms();
-#pragma unroll
-    for (int run = 0; run < BRICK_RUNS; run++)
-        if (marks >> run & 1)
-            guard.store_sum(guard.output_in(brick, run, lane_index()), scatter.sums[run]);
+    const Activation activation = guard.activations.of(brick.channel);
+    brick.for_each_result(
+        marks, [&](int run, T &result) { result = guard.finished(scatter.sums[run], activation); });
     return true;
 }
 
@@ -69,12 +54,16 @@ static __device__ __forceinline__ bool try_scatter(const Guarded<T, Tap> &guard,
 // direct sums.
 template <class T, class Tap>
 static __device__ __forceinline__ void route_brick(const Guarded<T, Tap> &guard,
-                                                   const Refining &refining, MarkedBrick &listed,
+                                                   const Refining &refining, MarkedBrick &entry,
                                                    bool has_survey, bool patches_follow) {
+    const MarkedBrick listed = entry;
     if (listed.marks == 0)
         return;
-    const OutputBox brick = guard.output_box(guard.bricks, listed.brick);
-    const unsigned marks = find_marks(guard, brick);
+    const Brick<T, Tap> brick(guard, listed.brick);
+    // Only patches take marks away.
+    const bool is_all_marked = listed.marks == brick.size[Y] * brick.size[X] &&
+                               (patches_follow || refining.patching.held == 0);
+    const unsigned marks = is_all_marked ? brick.own_runs : brick.find_marks(brick.own_runs);
     int count = sum_over_lanes(__popc(marks), WARP);
     const bool has_finite_taps = !guard.facts[brick.channel].has_non_finite;
     const float slots = fminf(refining.slots_per_mark * static_cast<float>(count),
@@ -86,7 +75,7 @@ static __device__ __forceinline__ void route_brick(const Guarded<T, Tap> &guard,
         vote_for_patches(guard, refining.patching, brick, count);
     if (lane_index() > 0)
         return;
-    listed.marks = count;
+    entry.marks = count;
     if (count > 0 && !patches_follow)
         guard.dense_bricks[atomicAdd(&guard.tally->dense_bricks, 1U)] = listed.brick;
 }
@@ -95,22 +84,22 @@ static __device__ __forceinline__ void route_brick(const Guarded<T, Tap> &guard,
 // finite, every output has been computed by the definition already.
 template <class T, class Tap>
 static __device__ __forceinline__ void add_non_finite(const Guarded<T, Tap> &guard,
-                                                      const CellShape &cell, int64_t number) {
-    const OutputBox brick = guard.output_box(guard.bricks, number);
+                                                      const CellShape &cell, int number) {
+    const Brick<T, Tap> brick(guard, number);
+    if (brick.is_empty())
+        return;
     Scatter<T, Tap, true> scatter(guard, cell, brick);
     if (!scatter.add_terms() || guard.facts[brick.channel].has_non_finite)
         return;
-#pragma unroll
-    for (int run = 0; run < BRICK_RUNS; run++) {
-        const OutputIndex place = guard.output_in(brick, run, lane_index());
+    const Activation activation = guard.activations.of(brick.channel);
+    brick.for_each_result(brick.own_runs, [&](int run, T &result) {
         SumOf<T> sum = scatter.sums[run];
-        if (!guard.holds(brick, place) || is_finite(sum))
-            continue;
+        if (is_finite(sum))
+            return;
         if constexpr (Traits<T>::COMPLEX)
-            sum = {isfinite(sum.re) ? guard.result_at(place).re : sum.re,
-                   isfinite(sum.im) ? guard.result_at(place).im : sum.im};
-        guard.store_sum(place, sum);
-    }
+            sum = {isfinite(sum.re) ? result.re : sum.re, isfinite(sum.im) ? result.im : sum.im};
+        result = guard.finished(sum, activation);
+    });
 }
 
 template <class T, class Tap>
@@ -127,24 +116,36 @@ static __global__ void __launch_bounds__(PATCH_THREADS,
         tally.has_non_finite ||
         static_cast<float>(tally.marks) * refining.slots_per_mark > refining.survey_slots;
     phases.for_warps(has_survey ? refining.cells : 0,
-                     [&](int64_t cell) { survey_cell(guard, refining.cell, cell); });
+                     [&](int cell) { survey_cell(guard, refining.cell, cell); });
 #pragma unroll 1
     for (int patches_follow = has_survey && refining.patching.held > 0; patches_follow >= 0;
          patches_follow--) {
-        phases.for_warps(tally.marked_bricks, [&](int64_t entry) {
+        phases.for_warps(static_cast<int>(tally.marked_bricks), [&](int entry) {
             route_brick(guard, refining, guard.marked_bricks[entry], has_survey, patches_follow);
         });
         if constexpr (sizeof(RealOf<T>) < sizeof(double))
             if (patches_follow)
                 convolve_patches(phases, guard, refining.patching);
     }
-    const int parts = refining.gathering.parts;
-    phases.for_warps(int64_t{tally.dense_bricks} * parts, [&](int64_t task) {
-        Gather<T, Tap>(guard, refining.gathering, guard.dense_bricks[task / parts])
-            .sum_part(static_cast<int>(task % parts));
+
+    const auto dense = static_cast<int>(tally.dense_bricks);
+    const int part_bits =
+        bits_within(8 * Phases::warps() / max(dense, 1), refining.gathering.part_bits);
+    phases.for_warps(dense << part_bits, [&](int task) {
+        Gather<T, Tap>(guard, refining.gathering, guard.dense_bricks[task >> part_bits])
+            .sum_part(task & ((1 << part_bits) - 1), part_bits);
     });
-    phases.for_warps(tally.has_non_finite ? guard.maps * guard.bricks.in_map : 0,
-                     [&](int64_t brick) { add_non_finite(guard, refining.cell, brick); });
+
+    const int warps = tally.has_non_finite ? min(2 * Phases::warps() - 1, guard.all_bricks) : 0;
+    phases.for_warps(warps, [&](int warp) {
+        for_each_wanted(
+            warp, warps, guard.all_bricks,
+            [&](int brick) {
+                const int block = guard.block_of_group(guard.bricks.total.quotient(brick));
+                return guard.samples_report(block).has_non_finite != 0;
+            },
+            [&](int brick) { add_non_finite(guard, refining.cell, brick); });
+    });
 }
 
 #endif

@@ -1,87 +1,15 @@
 // Sums over the few samples that matter: those that are not zero, or those that are not finite.
 //
-// A survey notes which segments of the input hold such samples. A warp then visits those that its
-// brick reads, and adds each sample's term to all of the brick's outputs. So black areas, stars and
-// a few NaNs cost little, whatever the filter's size.
+// A warp visits the segments in which the survey found such samples, and adds each sample's term to
+// all of a brick's outputs. So black areas, stars and a few NaNs cost little, whatever the filter's
+// size.
 #ifndef OLACONV_SRC_COMPOSE_GUARD_CUDA_SCATTER_CUH
 #define OLACONV_SRC_COMPOSE_GUARD_CUDA_SCATTER_CUH
 
-#include "src/compose/guard/cuda/state.cuh"
+#include "src/compose/guard/cuda/brick.cuh"
+#include "src/compose/guard/cuda/survey.cuh"
 
-// A cell's segments are numbered as [z][y][x].
-struct CellShape {
-    int shift[AXES], segments[AXES];
-    unsigned long long first_of_each[AXES] = {}; // a bit for each segment along the axis alone
-
-    explicit CellShape(const BoxGrid &cells) {
-        for (int axis = X, bits = 0; axis >= Z; axis--) {
-            shift[axis] = bits;
-            segments[axis] = static_cast<int>(cells.size[axis] / (axis == X ? WARP : 1));
-            for (int segment = 0; segment < segments[axis]; segment++)
-                first_of_each[axis] |= 1ULL << (segment << bits);
-            while (1 << (bits - shift[axis]) < segments[axis])
-                bits++;
-        }
-    }
-
-    // Of the segment's first sample, given the cell's.
-    __device__ __forceinline__ void move_to(int64_t (&place)[AXES], int segment) const {
-#pragma unroll
-        for (int axis = 0; axis < AXES; axis++)
-            place[axis] += (segment >> shift[axis] & (segments[axis] - 1)) * (axis == X ? WARP : 1);
-    }
-
-    // A bit for each of a cell's segments that meets a region.
-    __device__ __forceinline__ unsigned long long segments_in(const Box &cell,
-                                                              const Box &region) const {
-        unsigned long long mask = 1;
-#pragma unroll
-        for (int axis = 0; axis < AXES; axis++) {
-            const auto bit_of = [&](int64_t coordinate) {
-                return static_cast<int>(coordinate - cell.first[axis]) / (axis == X ? WARP : 1)
-                       << shift[axis];
-            };
-            mask *= first_of_each[axis] &
-                    ~0ULL << bit_of(larger(region.first[axis], cell.first[axis])) &
-                    ~0ULL >> (63 - bit_of(smaller(region.last[axis], cell.last[axis])));
-        }
-        return mask;
-    }
-};
-
-// A warp surveys one cell.
-template <class T, class Tap>
-static __device__ __forceinline__ void survey_cell(const Guarded<T, Tap> &guard,
-                                                   const CellShape &shape, int64_t number) {
-    constexpr int AT_ONCE = 8;
-    int64_t channel = number;
-    const Box box = guard.cells.take(channel);
-    const int64_t inputs = guard.geometry.groups * guard.geometry.input_channels;
-    const T *const map = guard.source.map(channel / inputs, channel % inputs);
-    Cell cell = {};
-#pragma unroll 1
-    for (int first = 0; first < CELL_SEGMENTS; first += AT_ONCE) {
-        SumOf<T> samples[AT_ONCE];
-#pragma unroll
-        for (int i = 0; i < AT_ONCE; i++) {
-            int64_t place[AXES] = {box.first[Z], box.first[Y], box.first[X] + lane_index()};
-            shape.move_to(place, first + i);
-            samples[i] = guard.extended_sample(map, place);
-        }
-#pragma unroll
-        for (int i = 0; i < AT_ONCE; i++) {
-            const unsigned nonzero = __ballot_sync(ALL_LANES, !is_zero(samples[i]));
-            cell.nonzero_samples += __popc(nonzero);
-            cell.nonzero |= (nonzero ? 1ULL : 0) << (first + i);
-            cell.non_finite |= (__any_sync(ALL_LANES, !is_finite(samples[i])) ? 1ULL : 0)
-                               << (first + i);
-        }
-    }
-    if (lane_index() == 0)
-        guard.cell_states[number] = cell;
-}
-
-// One warp's sums for a brick: a lane has one column of each run. The taps must be finite.
+// One warp's sums for a brick, over either the finite samples or the rest. The taps must be finite.
 template <class T, class Tap, bool ONLY_NON_FINITE>
 class Scatter {
   public:
@@ -89,23 +17,38 @@ class Scatter {
     Sum sums[BRICK_RUNS] = {};
 
     __device__ __forceinline__ Scatter(const Guarded<T, Tap> &guard, const CellShape &shape,
-                                       const OutputBox &brick)
-        : guard(guard), shape(shape), brick(brick), region(samples_of(guard, brick)),
-          cells(guard.cells, region), first_map((brick.item * guard.geometry.groups + brick.group) *
-                                                guard.geometry.input_channels),
-          count(cells.count * static_cast<int>(guard.geometry.input_channels)) {}
+                                       const Brick<T, Tap> &brick)
+        : guard(guard), shape(shape), brick(brick),
+          count(shape.under_brick.total.value * static_cast<int>(guard.geometry.input_channels)) {
+        int place[AXES];
+#pragma unroll
+        for (int axis = 0; axis < AXES; axis++) {
+            const int64_t first = brick.first[axis] * guard.geometry.axis[axis].step;
+            place[axis] = static_cast<int>(first >> shape.bits[axis]);
+            skew[axis] = static_cast<int>(first & (shape.cells.size[axis] - 1));
+            span[axis] =
+                (brick.size[axis] - 1) * guard.filter[axis].step + guard.filter[axis].extent;
+        }
+        first_cell =
+            shape.cells.number_of(brick.item * shape.inputs.value +
+                                      brick.group * static_cast<int>(guard.geometry.input_channels),
+                                  place);
+    }
 
-    // About how many samples add_terms would visit, or more than `most` if they are too many. The
-    // rounding errors of more than MAX_SEGMENTS partial sums could break the promise.
-    __device__ __forceinline__ float samples_to_visit(float most) const {
-        constexpr float MAX_SEGMENTS = 1024;
+    // About how long add_terms would take, counted in samples, or more than `most`. The rounding
+    // errors of more than MAX_SEGMENTS partial sums could break the promise.
+    __device__ __forceinline__ float work(float most) const {
+        constexpr float MAX_SEGMENTS = 1024, SAMPLES_PER_SEGMENT = 3; // that finding one costs
         float samples = 0, segments = 0;
+#pragma unroll 1
         for (int first = 0; first < count && samples <= most && segments <= MAX_SEGMENTS;
              first += WARP) {
             const Found found = find(first + lane_index());
+            if (!__any_sync(ALL_LANES, found.segments != 0))
+                continue;
             const auto own = static_cast<float>(__popcll(found.segments));
             segments += sum_over_lanes(own, WARP);
-            samples += sum_over_lanes(own * found.samples_in_segment, WARP);
+            samples += sum_over_lanes(own * (found.samples_in_segment + SAMPLES_PER_SEGMENT), WARP);
         }
         return segments <= MAX_SEGMENTS ? samples : INFINITY;
     }
@@ -113,17 +56,27 @@ class Scatter {
     // Returns whether there were any.
     __device__ __forceinline__ bool add_terms() {
         bool has_terms = false, is_done = false;
+#pragma unroll 1
         for (int first = 0; first < count && !is_done; first += WARP) {
             const unsigned long long own = find(first + lane_index()).segments;
-            for_each_bit(__ballot_sync(ALL_LANES, own != 0), [&](int lane) {
-                int64_t map = cells.number(first_map, first + lane);
-                const Box cell = guard.cells.take(map);
-                has_terms = true;
+            const unsigned lanes = __ballot_sync(ALL_LANES, own != 0);
+            if (lanes == 0)
+                continue;
+            has_terms = true;
+            const Samples<T> samples(guard.source, guard.geometry, brick);
+            for_each_bit(lanes, [&](int lane) {
+                int input = first + lane, corner[AXES];
+                shape.under_brick.take(input, corner);
+#pragma unroll 1
                 for (auto left = __shfl_sync(ALL_LANES, own, lane); left != 0 && !is_done;
                      left &= left - 1) {
-                    int64_t place[AXES] = {cell.first[Z], cell.first[Y], cell.first[X]};
-                    shape.move_to(place, __ffsll(static_cast<long long>(left)) - 1);
-                    add_segment(map - first_map, place);
+                    const int segment = __ffsll(static_cast<long long>(left)) - 1;
+                    int place[AXES];
+#pragma unroll
+                    for (int axis = 0; axis < AXES; axis++)
+                        place[axis] =
+                            corner_of(corner[axis], axis) + shape.offset_of(segment, axis);
+                    add_segment(samples, input, place);
                     is_done = ONLY_NON_FINITE && are_all_nan();
                 }
             });
@@ -134,21 +87,13 @@ class Scatter {
   private:
     const Guarded<T, Tap> &guard;
     const CellShape &shape;
-    const OutputBox &brick;
-    const Box region;
-    const Overlap cells;
-    const int64_t first_map;
+    const Brick<T, Tap> &brick;
     const int count; // of cells, in all the input channels
+    // Coordinates count from the brick's first sample, which lies `skew` inside the first cell.
+    int first_cell, skew[AXES], span[AXES];
 
-    static __device__ __forceinline__ Box samples_of(const GuardState &guard, const Box &outputs) {
-        Box region;
-#pragma unroll
-        for (int along = 0; along < AXES; along++) {
-            const Axis &axis = guard.geometry.axis[along];
-            region.first[along] = outputs.first[along] * axis.step;
-            region.last[along] = outputs.last[along] * axis.step + filter_extent(&axis) - 1;
-        }
-        return region;
+    __device__ __forceinline__ int corner_of(int cell, int axis) const {
+        return (cell << shape.bits[axis]) - skew[axis];
     }
 
     struct Found {
@@ -157,101 +102,117 @@ class Scatter {
     };
 
     __device__ __forceinline__ Found find(int index) const {
-        if (index >= count)
+        int input = index, place[AXES], corner[AXES];
+        shape.under_brick.take(input, place);
+        bool is_read = index < count;
+#pragma unroll
+        for (int axis = 0; axis < AXES; axis++) {
+            corner[axis] = corner_of(place[axis], axis);
+            is_read &= corner[axis] < span[axis];
+        }
+        if (!is_read)
             return {};
-        int64_t number = cells.number(first_map, index);
-        const Cell &cell = guard.cell_states[number];
+        const Cell &cell = guard.cell_states[first_cell + shape.cells.number_of(input, place)];
         const unsigned long long segments = ONLY_NON_FINITE ? cell.non_finite : cell.nonzero;
+        const auto samples = static_cast<float>(cell.nonzero_samples);
         if (segments == 0)
             return {};
-        return {segments & shape.segments_in(guard.cells.take(number), region),
-                static_cast<float>(cell.nonzero_samples) / static_cast<float>(__popcll(segments))};
+        return {segments & shape.segments_in(corner, span),
+                __fdividef(samples, static_cast<float>(__popcll(segments)))};
     }
 
     __device__ __forceinline__ bool are_all_nan() const {
-        bool has_number = false;
+        unsigned numbers = 0;
 #pragma unroll
         for (int run = 0; run < BRICK_RUNS; run++)
-            has_number |= guard.holds(brick, guard.output_in(brick, run, lane_index())) &&
-                          !(isnan(as_complex(sums[run]).re) &&
-                            (!Traits<Sum>::COMPLEX || isnan(as_complex(sums[run]).im)));
-        return !__any_sync(ALL_LANES, has_number);
+            if (!isnan(as_complex(sums[run]).re) ||
+                (Traits<Sum>::COMPLEX && !isnan(as_complex(sums[run]).im)))
+                numbers |= 1U << run;
+        return !__any_sync(ALL_LANES, (numbers & brick.own_runs) != 0);
+    }
+
+    __device__ __forceinline__ void add_segment(const Samples<T> &samples, int input,
+                                                const int (&place)[AXES]) {
+        const FilterAxis(&filter)[AXES] = guard.filter;
+        const int z = filter[Z].tap_at(place[Z]), x = place[X] + lane_index();
+        if (z < 0)
+            return;
+        const T stored = x >= 0 && x < span[X] ? samples.at(input, {place[Z], place[Y], x}) : T{};
+        const Sum own = with_parts(guard.value_of(stored), [](RealOf<Sum> part) {
+            return static_cast<bool>(isfinite(part)) != ONLY_NON_FINITE ? part : 0;
+        });
+        const Tap *const plane =
+            guard.taps_of(brick.channel) +
+            int64_t{(input * filter[Z].taps.value + z) * filter[Y].taps.value} *
+                filter[X].taps.value;
+        if (filter[Y].dilation.value > 1 || filter[X].dilation.value > 1)
+            add_samples<true>(own, plane, place);
+        else
+            add_samples<false>(own, plane, place);
     }
 
     // How one output sees a segment.
     struct View {
-        const Tap *row; // null if no row of taps meets it
-        int distance;   // from the output's first sample to the segment's
+        int row;      // the first tap of the row that meets it
+        int distance; // from the output's first sample to the segment's; far off if no row does
     };
 
-    __device__ __forceinline__ View view_of(const OutputIndex &output, const Tap *plane,
-                                            const int64_t (&place)[AXES]) const {
-        const Axis(&axes)[AXES] = guard.geometry.axis;
-        const int64_t y = guard.tap_at(Y, place[Y] - output.position[Y] * axes[Y].step);
-        const int64_t distance = place[X] - output.position[X] * axes[X].step;
-        const bool meets = y >= 0 && distance > -WARP && distance < filter_extent(&axes[X]);
-        return {meets ? plane + y * axes[X].taps : nullptr, meets ? static_cast<int>(distance) : 0};
-    }
-
-    __device__ __forceinline__ void add_segment(int64_t input, const int64_t (&place)[AXES]) {
-        const Axis(&axes)[AXES] = guard.geometry.axis;
-        const int64_t z = guard.tap_at(Z, place[Z] - region.first[Z]);
-        if (z < 0)
-            return;
-        const int64_t x = place[X] + lane_index();
-        Sum own =
-            x >= region.first[X] && x <= region.last[X]
-                ? guard.extended_sample(guard.input_map(brick, input), {place[Z], place[Y], x})
-                : Sum{};
-        if constexpr (ONLY_NON_FINITE)
-            own = with_parts(own, [](RealOf<Sum> part) { return isfinite(part) ? 0 : part; });
-        unsigned lanes = __ballot_sync(ALL_LANES, !is_zero(own));
-
-        const Tap *const plane =
-            guard.taps_of(brick.channel) + (input * axes[Z].taps + z) * axes[Y].taps * axes[X].taps;
+    template <bool IS_DILATED>
+    __device__ __forceinline__ void add_samples(Sum own, const Tap *plane,
+                                                const int (&place)[AXES]) {
+        const FilterAxis &rows = guard.filter[Y], &columns = guard.filter[X];
+        const Slot slot = brick.slot_at(lane_index());
         View views[BRICK_RUNS];
 #pragma unroll
-        for (int run = 0; run < BRICK_RUNS; run++)
-            views[run] = view_of(guard.output_in(brick, run, lane_index()), plane, place);
-        const bool skips_zeros =
-            guard.geometry.skips_zero_taps && guard.facts[brick.channel].has_zero;
-        if constexpr (!Traits<Sum>::COMPLEX)
-            if (!skips_zeros && axes[X].dilation == 1)
+        for (int run = 0; run < BRICK_RUNS; run++) {
+            const int y = rows.tap_at<IS_DILATED>(place[Y] - (slot.y + run * guard.run_advance[Y]) *
+                                                                 rows.step);
+            views[run] = {y * columns.taps.value,
+                          y < 0 ? -WARP
+                                : place[X] - (slot.x + run * guard.run_advance[X]) * columns.step};
+        }
+        const bool skips_zeros = ONLY_NON_FINITE && guard.geometry.skips_zero_taps &&
+                                 guard.facts[brick.channel].has_zero;
+        unsigned lanes = __ballot_sync(ALL_LANES, !is_zero(own));
+        if constexpr (ONLY_NON_FINITE && !IS_DILATED && !Traits<Sum>::COMPLEX)
+            if (!skips_zeros)
                 lanes &= ~spread_nans(views, __ballot_sync(ALL_LANES, isnan(own)));
 
         Sum partial[BRICK_RUNS] = {};
+        Sum(&target)[BRICK_RUNS] = ONLY_NON_FINITE ? sums : partial;
         for_each_bit(lanes, [&](int lane) {
             const Sum sample = with_parts(
                 own, [&](RealOf<Sum> part) { return __shfl_sync(ALL_LANES, part, lane); });
+            Tap taps[BRICK_RUNS] = {};
+            unsigned meets = 0;
 #pragma unroll
             for (int run = 0; run < BRICK_RUNS; run++) {
-                const int tap = tap_at(views[run].distance + lane);
-                if (views[run].row && tap >= 0 && !(skips_zeros && is_zero(views[run].row[tap])))
-                    add_product(partial[run], sample, views[run].row[tap]);
+                const int x = columns.tap_at<IS_DILATED>(views[run].distance + lane);
+                if (x >= 0) {
+                    taps[run] = plane[views[run].row + x];
+                    meets |= 1U << run;
+                }
             }
+#pragma unroll
+            for (int run = 0; run < BRICK_RUNS; run++)
+                if (!ONLY_NON_FINITE || (meets >> run & 1 && !(skips_zeros && is_zero(taps[run]))))
+                    add_product(target[run], sample, taps[run]);
         });
 #pragma unroll
-        for (int run = 0; run < BRICK_RUNS; run++)
+        for (int run = 0; run < BRICK_RUNS && !ONLY_NON_FINITE; run++)
             sums[run] = sums[run] + partial[run];
-    }
-
-    // An FFT's filter spans less than 2^31 samples.
-    __device__ __forceinline__ int tap_at(int distance) const {
-        const Axis &axis = guard.geometry.axis[X];
-        if (distance < 0 || (axis.dilation > 1 && guard.dilations[X].narrow.take(distance) != 0))
-            return -1;
-        return distance < static_cast<int>(axis.taps) ? distance : -1;
     }
 
     // Any tap makes a NaN of a NaN, so a whole segment of them takes one test. Returns `nans`.
     __device__ __forceinline__ unsigned spread_nans(const View (&views)[BRICK_RUNS],
                                                     unsigned nans) {
-        const auto taps = static_cast<int>(guard.geometry.axis[X].taps);
 #pragma unroll
         for (int run = 0; run < BRICK_RUNS; run++) {
-            const int distance = views[run].distance;
-            if (views[run].row && (nans & ALL_LANES << max(-distance, 0) &
-                                   ALL_LANES >> max(WARP - (taps - distance), 0)))
+            // The first lane that holds a NaN, from the output's first sample on.
+            const int skipped = max(-views[run].distance, 0);
+            const unsigned later = skipped < WARP ? nans >> skipped : 0;
+            if (later != 0 && max(views[run].distance, 0) + __ffs(static_cast<int>(later)) <=
+                                  guard.filter[X].extent)
                 sums[run] = NAN;
         }
         return nans;

@@ -17,270 +17,280 @@
 #define OLACONV_SRC_COMPOSE_GUARD_CUDA_SCREEN_CUH
 
 #include "src/compose/guard/cuda/judge.cuh"
+#include "src/compose/guard/cuda/samples.cuh"
 
-constexpr int SCREEN_THREADS = 128;
+constexpr int SCREEN_THREADS = 256, SCREEN_WARPS = SCREEN_THREADS / WARP;
+constexpr int SCREEN_BLOCKS = 4; // in a multiprocessor
 
-static inline int power_of_two_within(int64_t limit) {
-    int power = 1;
-    while (power < WARP && 2 * power <= limit)
-        power *= 2;
-    return power;
-}
-
-// How the work is shared out. A *sheet* is some boxes of one block, in all the output channels of
-// a group. A few lanes judge it, and if it is not cleared, their whole warp screens it.
+// How the work is shared out. A *team* is one block of threads. It judges some blocks of outputs, a
+// thread for each channel, and then its warps share the boxes of those that are not cleared. Where
+// blocks are few, several teams judge the same one and each screens a part.
 struct Screening {
-    static constexpr int CHANNEL = AXES, DIMENSIONS = AXES + 1, LOADS_AT_ONCE = 8;
     FftBlocks fft;
-    Boxes boxes; // in a block
-    WideDivisor sheets_in_block, groups;
-    int64_t boxes_in_sheet, sheets;
-    int lanes_per_sheet, lanes_per_box;
+    Boxes boxes;                   // in a block
+    Divisor turns;                 // in a block; a warp screens a few boxes in each
+    Divisor blocks_in_team, parts; // one of which is 1
+    int blocks, teams;             // of a group; and those that differ in their blocks
+    int lane_bits = 0;             // the lanes that share a box lie side by side along X
 
-    // A lane reads the common samples in batches, which run along the `inner` dimension.
-    float common_samples; // 0 if boxes are not screened
-    Divisor batches_along[DIMENSIONS];
-    int batches = 1, inner = X, spacing[DIMENSIONS] = {1, 1, 1, 1};
+    // A lane reads common samples along two dimensions, in batches that run along the inner one.
+    struct Sweep {
+        int dimension, length;
+        int64_t pitch;
+    } inner = {}, outer = {};
+    float readable = 0; // samples in a box; 0 if boxes are not screened
 
-    Screening(const Geometry &geometry, const FftBlocks &blocks, int64_t blocks_in_map,
+    Screening(const Geometry &geometry, const FftBlocks &fft, const BoxGrid &blocks_in_map,
               int processors)
-        : fft(blocks), groups(geometry.groups) {
-        int64_t size[AXES], common[DIMENSIONS];
-        common_samples = choose_boxes(geometry, size, common);
-        boxes = Boxes(box_grid(fft.outputs, size));
-        lanes_per_box = common_samples > 0 ? power_of_two_within(common[X]) : WARP;
-        if (common_samples > 0)
-            choose_batches(common);
-
-        const int64_t all_blocks = geometry.batch * geometry.groups * blocks_in_map;
-        const int64_t warps = int64_t{processors} * 64;
-        boxes_in_sheet =
-            round_up(smaller(divide_up(all_blocks * boxes.in_map, 2 * warps), boxes.in_map),
-                     WARP / lanes_per_box);
-        sheets_in_block = WideDivisor(divide_up(boxes.in_map, boxes_in_sheet));
-        sheets = all_blocks * sheets_in_block.value;
-        lanes_per_sheet = static_cast<int>(larger(WARP / power_of_two_within(sheets / warps),
-                                                  power_of_two_within(geometry.output_channels)));
-    }
-
-    int64_t blocks_of_threads() const {
-        return divide_up(sheets * lanes_per_sheet, SCREEN_THREADS);
+        : fft(fft), boxes(BoxGrid{}),
+          blocks(static_cast<int>(geometry.batch * geometry.groups * blocks_in_map.total)) {
+        const ScreenShape shape = choose_screen(&geometry, &blocks_in_map);
+        if (shape.likely_reads > 0) {
+            boxes = Boxes(box_grid(blocks_in_map.size, shape.box));
+            choose_sweeps(geometry, shape);
+            turns = Divisor(divide_up(boxes.total.value, WARP >> lane_bits));
+        }
+        const int resident = processors * SCREEN_BLOCKS;
+        blocks_in_team = Divisor(smaller(divide_up(blocks, resident), SCREEN_THREADS));
+        teams = static_cast<int>(divide_up(blocks, blocks_in_team.value));
+        parts =
+            Divisor(larger(smaller(resident / blocks, divide_up(turns.value, SCREEN_WARPS)), 1));
     }
 
   private:
-    // Returns the number of common samples, or 0 if reading them would cost more than it saves.
-    float choose_boxes(const Geometry &geometry, int64_t (&size)[AXES],
-                       int64_t (&common)[DIMENSIONS]) const {
-        constexpr int64_t MAX_OUTPUTS = 1 << 15, MAX_COMMON = 1 << 24;
-        for (int along = 0; along < AXES; along++) {
-            // Padding of more than half the filter leaves the first box without common samples.
-            const Axis &axis = geometry.axis[along];
-            const int64_t parts = axis.pad <= axis.taps / 2 ? 2 : axis.taps < 4096 ? 4 : 8;
-            size[along] = axis.dilation > 1
-                              ? 1
-                              : even_part(fft.outputs[along], axis.taps / parts / axis.step + 1);
-        }
-        while (saturating_product(size[Z] * size[Y], size[X]) > MAX_OUTPUTS) {
-            int64_t &longest = size[X] >= larger(size[Y], size[Z]) ? size[X]
-                               : size[Y] >= size[Z]                ? size[Y]
-                                                                   : size[Z];
-            longest = divide_up(longest, 2);
-        }
-        int64_t samples = common[CHANNEL] = geometry.input_channels;
-        for (int along = 0; along < AXES; along++) {
-            const Axis &axis = geometry.axis[along];
-            common[along] = axis.dilation > 1 ? 1
-                                              : smaller(axis.taps - (size[along] - 1) * axis.step,
-                                                        MAX_COMMON / 2);
-            samples = saturating_product(samples, common[along]);
-        }
-        const double likely_reads = 0.6 * pow(static_cast<double>(terms_in_sum(&geometry)), 0.75);
-        const int64_t outputs = size[Z] * size[Y] * size[X] * geometry.output_channels;
-        if (likely_reads < static_cast<double>(smaller(samples, 8 * outputs)) &&
-            samples <= MAX_COMMON)
-            return static_cast<float>(samples);
-        size[Z] = 1;
-        size[Y] = smaller(fft.outputs[Y], 64);
-        size[X] = smaller(fft.outputs[X], 4096 / size[Y]);
-        return 0;
-    }
-
-    void choose_batches(const int64_t (&common)[DIMENSIONS]) {
-        spacing[X] = lanes_per_box;
-        for (int dimension = 0; dimension < DIMENSIONS; dimension++)
-            if (divide_up(common[inner], spacing[inner]) < LOADS_AT_ONCE &&
-                common[dimension] > divide_up(common[inner], spacing[inner]) && dimension != X)
-                inner = dimension;
+    // A lane should have a dozen samples to read, but a box at least a sector's worth of lanes.
+    void choose_sweeps(const Geometry &geometry, const ScreenShape &shape) {
+        constexpr int64_t MAX_LOADS = 1 << 16; // keeps a float's sum of roots accurate
+        lane_bits = bits_within(
+            smaller(shape.common[X], larger(static_cast<int64_t>(shape.likely_reads / 12), 8)));
         for (int dimension = 0; dimension < DIMENSIONS; dimension++) {
-            batches_along[dimension] =
-                Divisor(divide_up(common[dimension], int64_t{spacing[dimension]} *
-                                                         (dimension == inner ? LOADS_AT_ONCE : 1)));
-            batches *= batches_along[dimension].value;
+            const int spacing = dimension == X ? 1 << lane_bits : 1;
+            const Sweep sweep = {
+                dimension,
+                static_cast<int>(smaller(divide_up(shape.common[dimension], spacing), MAX_SPAN)),
+                spacing * (dimension == CHANNEL ? geometry.input_channel_stride
+                                                : geometry.axis[dimension].input_stride)};
+            if (sweep.length > inner.length) {
+                outer = inner;
+                inner = sweep;
+            } else if (sweep.length > outer.length) {
+                outer = sweep;
+            }
         }
+        inner.length = static_cast<int>(smaller(inner.length, MAX_LOADS));
+        outer.length = static_cast<int>(smaller(outer.length, MAX_LOADS / inner.length));
+        readable = static_cast<float>(inner.length * outer.length << lane_bits);
     }
 };
 
-// What a sheet's boxes must show: a sum of sqrt(scale |x|), where no term is above 1.
-template <class Real>
-struct Demand {
-    float roots;
-    Real scale;
+// A block that is not cleared, in all the output channels of its group. Each box must show a sum
+// of sqrt(scale |x|), where no term is above 1, that reaches the demand.
+struct alignas(VECTOR_BYTES) Suspect {
+    Inside inside;
+    int size[AXES], block;
+    double scale;
+    float demand;
 };
 
-// Leaves the limits of a sheet's block. All lanes of the warp must call this.
+// A team's shared memory.
+struct Docket {
+    int count;
+    unsigned demands[SCREEN_THREADS]; // a float's bits, for each block
+    Suspect suspects[SCREEN_THREADS];
+};
+
 template <class T, class Tap>
-static __device__ __forceinline__ auto judge_sheet(const Guarded<T, Tap> &guard,
-                                                   const Screening &screening, int64_t sheet) {
+class Screener {
+  public:
     using Real = typename Guarded<T, Tap>::Real;
-    Demand<Real> demand = {0, 0};
-    if (sheet < screening.sheets) {
-        const int64_t block = screening.sheets_in_block.quotient(sheet);
-        const SampleReport samples = guard.reports.samples[block];
+
+    __device__ __forceinline__ Screener(const Guarded<T, Tap> &guard, const Screening &screening)
+        : guard(guard), screening(screening), docket(*shared_at<Docket>(0)),
+          team(static_cast<int>(blockIdx.x)), part(screening.parts.take(team)) {}
+
+    // All threads must call this.
+    __device__ __forceinline__ void run() const {
+        docket.demands[thread_index()] = 0;
+        if (thread_index() == 0)
+            docket.count = 0;
+        __syncthreads();
+        wait_for_previous_kernel();
+        for_each_in_block(screening.blocks_in_team.value * guard.channels_in_group.value,
+                          [&](int output) {
+                              const int entry = screening.blocks_in_team.take(output);
+                              if (block_at(entry) < screening.blocks)
+                                  judge_channel(entry, output);
+                          });
+        __syncthreads();
+        if (docket.demands[thread_index()] != 0)
+            docket.suspects[atomicAdd(&docket.count, 1)] = suspect_at(thread_index());
+        __syncthreads();
+#pragma unroll 1
+        for (int task = part * SCREEN_WARPS + warp_index();
+             task < docket.count * screening.turns.value;
+             task += screening.parts.value * SCREEN_WARPS) {
+            int entry = task;
+            const int turn = screening.turns.take(entry);
+            screen_boxes(docket.suspects[entry], turn);
+        }
+    }
+
+  private:
+    static constexpr int LOADS = sizeof(T) > sizeof(double) ? 4 : 8; // that a lane has in flight
+    const Guarded<T, Tap> &guard;
+    const Screening &screening;
+    Docket &docket;
+    int team, part;
+
+    // A team's blocks lie far apart, since those that need screening tend to be neighbours.
+    __device__ __forceinline__ int block_at(int entry) const {
+        return entry * screening.teams + team;
+    }
+
+    __device__ __forceinline__ int block_of_channel(int block, int output) const {
+        const int in_map = guard.blocks.total.take(block);
+        return (block * guard.channels_in_group.value + output) * guard.blocks.total.value + in_map;
+    }
+
+    static __device__ __forceinline__ Real scale_for(const SampleReport &samples) {
+        return fmin(1 / static_cast<Real>(samples.largest.bound<Real>()),
+                    static_cast<Real>(IS_SAME<Real, float> ? FLT_MAX : DBL_MAX));
+    }
+
+    __device__ __forceinline__ void judge_channel(int entry, int output) const {
+        const int block = block_of_channel(block_at(entry), output);
+        int map = guard.blocks.total.quotient(block);
+        const int channel = guard.channels.take(map);
+        const SampleReport samples = guard.samples_report(block_at(entry));
+        const SumReport sums = guard.reports.sums[guard.blocks_per_report.quotient(block)];
+        const TapFacts taps = guard.facts[channel];
+        Verdict verdict =
+            judge(guard, screening.fft, samples, sums, taps, guard.activations.of(channel).bias);
+        if (verdict.ruling == Ruling::DOUBTED) {
+            const auto square =
+                static_cast<float>(verdict.limit * scale_for(samples) * taps.reciprocals);
+            const float demand = 1.01F * (quick_root(square) + static_cast<float>(taps.negligible));
+            if (demand > 0 && demand <= screening.readable) {
+                verdict.ruling = Ruling::SCREENED;
+                atomicMax(&docket.demands[entry], __float_as_uint(demand));
+            }
+        }
+        if (part > 0)
+            return;
+        guard.verdicts[block] = verdict;
+        if (verdict.ruling != Ruling::CLEARED && verdict.ruling != Ruling::SCREENED)
+            MANY_WARPS.raise(guard.tally->has_doubts);
         if (samples.has_non_finite)
-            guard.tally->has_non_finite = 1;
-        const double largest = samples.largest.bound<Real>();
-        demand.scale =
-            static_cast<Real>(fmin(1 / largest, IS_SAME<Real, float> ? FLT_MAX : DBL_MAX));
-
-        const auto blocks = static_cast<unsigned>(guard.blocks.in_map);
-        const int64_t outputs = guard.geometry.output_channels;
-        const unsigned map = static_cast<unsigned>(block) / blocks;
-        int64_t item = map;
-        const int64_t group = screening.groups.take(item);
-        for (int64_t output = lane_index() % screening.lanes_per_sheet; output < outputs;
-             output += screening.lanes_per_sheet) {
-            const int64_t report = block + (map * (outputs - 1) + output) * blocks;
-            const int64_t channel = group * outputs + output;
-            const double limit =
-                limit_of(guard, screening.fft, samples, guard.reports.sums[report], channel);
-            guard.limits[report] = limit;
-            if (limit == ALL_CLEARED)
-                continue;
-            const TapFacts &taps = guard.facts[channel];
-            const auto roots = static_cast<float>(
-                1.01 * (sqrt(limit * demand.scale * taps.reciprocals) + taps.negligible));
-            demand.roots = fmaxf(demand.roots, roots > 0 ? roots : INFINITY);
-        }
+            MANY_WARPS.raise(guard.tally->has_non_finite);
     }
-    for (int distance = screening.lanes_per_sheet / 2; distance > 0; distance /= 2)
-        demand.roots = fmaxf(demand.roots, __shfl_xor_sync(ALL_LANES, demand.roots, distance));
-    return demand;
-}
 
-// Whether the samples that are common to a box meet the demand. All lanes of the warp must call
-// this, and those of a box that does not exist are told yes.
-template <class T, class Tap, class Real>
-static __device__ __forceinline__ bool
-meets_demand(const Guarded<T, Tap> &guard, const Screening &screening, const OutputBox &box,
-             bool exists, Demand<Real> demand) {
-    constexpr int DIMENSIONS = Screening::DIMENSIONS, CHANNEL = Screening::CHANNEL;
-    const int lane = lane_index() % screening.lanes_per_box;
-    int count[DIMENSIONS];
-    int64_t stride[DIMENSIONS], start = 0;
-    count[CHANNEL] = static_cast<int>(guard.geometry.input_channels);
-    stride[CHANNEL] = guard.source.channel_stride;
-    auto samples = static_cast<float>(count[CHANNEL]);
-#pragma unroll
-    for (int along = 0; along < AXES; along++) {
-        const Axis &axis = guard.geometry.axis[along];
-        const int64_t begin = larger(box.last[along] * axis.step - axis.pad, 0);
-        const int64_t end =
-            smaller(box.first[along] * axis.step - axis.pad + (axis.dilation > 1 ? 1 : axis.taps),
-                    axis.input);
-        count[along] = static_cast<int>(smaller(larger(end - begin, 0), INT32_MAX));
-        samples *= static_cast<float>(count[along]);
-        stride[along] = axis.input_stride;
-        start += (smaller(begin, axis.input) + (along == X ? lane : 0)) * stride[along];
+    __device__ __forceinline__ Suspect suspect_at(int entry) const {
+        const int block = block_at(entry);
+        const Region region = guard.region_of(guard.blocks, block_of_channel(block, 0));
+        return {Samples<T>(guard.source, guard.geometry, region),
+                {region.size[Z], region.size[Y], region.size[X]},
+                block,
+                scale_for(guard.samples_report(block)),
+                __uint_as_float(docket.demands[entry])};
     }
-    count[X] -= lane;
 
-    const T *const map = guard.input_map(box, 0);
-    float roots = 0;
-    const auto lacks = [&] { return exists && roots < demand.roots && samples >= demand.roots; };
-    for (int batch = 0; batch < screening.batches && __any_sync(ALL_LANES, lacks()); batch++) {
-        int rest = batch, left = 0;
-        int64_t offset = start, pitch = 0;
-        bool is_inside = lacks();
-#pragma unroll
-        for (int turn = 0; turn < DIMENSIONS; turn++) {
-            const int dimension = turn < AXES ? X - turn : CHANNEL;
-            const bool is_inner = dimension == screening.inner;
-            const int place = screening.batches_along[dimension].take(rest) *
-                              screening.spacing[dimension] *
-                              (is_inner ? Screening::LOADS_AT_ONCE : 1);
-            is_inside &= place < count[dimension];
-            offset += place * stride[dimension];
-            left = is_inner ? count[dimension] - place : left;
-            pitch = is_inner ? screening.spacing[dimension] * stride[dimension] : pitch;
-        }
-        T values[Screening::LOADS_AT_ONCE] = {};
-#pragma unroll
-        for (int i = 0; i < Screening::LOADS_AT_ONCE; i++)
-            if (is_inside && i * screening.spacing[screening.inner] < left)
-                values[i] = map[offset + i * pitch];
-        // NaN counts as zero. An infinity decides the output, unless its tap is negligible.
-        float own = 0;
-#pragma unroll
-        for (const T &value : values)
-            own += quick_root(
-                __saturatef(static_cast<float>(size_of(guard.value_of(value)) * demand.scale)));
-        roots += sum_over_lanes(own, screening.lanes_per_box);
-    }
-    return !exists || roots >= demand.roots;
-}
+    // The samples that one lane may read.
+    struct Common {
+        int64_t offset;
+        int inner, outer; // their counts
+    };
 
-template <class T, class Tap, class Real>
-static __device__ __forceinline__ void screen_sheet(const Guarded<T, Tap> &guard,
-                                                    const Screening &screening, int64_t sheet,
-                                                    Demand<Real> demand) {
-    const int64_t begin = screening.sheets_in_block.take(sheet) * screening.boxes_in_sheet;
-    const int64_t end = smaller(begin + screening.boxes_in_sheet, screening.boxes.in_map);
-    const int64_t outputs = guard.geometry.output_channels;
-    const auto blocks = static_cast<unsigned>(guard.blocks.in_map);
-    const OutputBox block = guard.output_box(
-        guard.blocks, sheet + static_cast<unsigned>(sheet) / blocks * (outputs - 1) * blocks);
-    const int lanes = screening.lanes_per_box, lane = lane_index();
-    bool has_doubts = false;
-    for (int64_t first = begin; first < end; first += WARP / lanes) {
-        int64_t number = first + lane / lanes;
-        bool exists = number < end;
-        const Box within = screening.boxes.take(number);
-        OutputBox box = block;
+    // All lanes of the warp must call this.
+    __device__ __forceinline__ void screen_boxes(const Suspect &suspect, int turn) const {
+        const int lanes = 1 << screening.lane_bits, lane = lane_index() & (lanes - 1);
+        int rest = (turn * WARP + lane_index()) >> screening.lane_bits;
+        int first[AXES], last[AXES], count[DIMENSIONS];
+        screening.boxes.take(rest, first);
+        bool exists = rest == 0, has_samples = true;
+        Common common = {suspect.inside.origin, 0, 0};
+        count[CHANNEL] = static_cast<int>(guard.geometry.input_channels);
 #pragma unroll
         for (int axis = 0; axis < AXES; axis++) {
-            box.first[axis] += within.first[axis];
-            box.last[axis] = smaller(block.first[axis] + within.last[axis], block.last[axis]);
-            exists &= box.first[axis] <= box.last[axis];
+            const FilterAxis &filter = guard.filter[axis];
+            first[axis] *= screening.boxes.size[axis];
+            last[axis] = min(first[axis] + screening.boxes.size[axis], suspect.size[axis]) - 1;
+            exists &= first[axis] <= last[axis];
+            const int begin =
+                max(last[axis] * filter.step, suspect.inside.begin[axis]) + (axis == X ? lane : 0);
+            const int reach = filter.dilation.value > 1 ? 1 : filter.extent;
+            count[axis] = min(first[axis] * filter.step + reach, suspect.inside.end[axis]) - begin;
+            has_samples &= count[axis] > 0;
+            common.offset += begin * guard.source.stride[axis];
         }
-        if (demand.roots <= screening.common_samples
-                ? meets_demand(guard, screening, box, exists, demand)
-                : !exists)
-            continue;
-        has_doubts = true;
-        const Overlap bricks(guard.bricks, box);
-        for (int index = lane % lanes; index < bricks.count; index += lanes) {
-            const int64_t brick = bricks.number(block.map, index);
-            for (int64_t output = 0; output < outputs; output++)
-                guard.doubts[brick + output * guard.bricks.in_map] = true;
+        count[X] = (count[X] + lanes - 1) >> screening.lane_bits;
+#pragma unroll
+        for (int dimension = 0; dimension < DIMENSIONS; dimension++) {
+            common.inner = dimension == screening.inner.dimension ? count[dimension] : common.inner;
+            common.outer = dimension == screening.outer.dimension ? count[dimension] : common.outer;
         }
+        if (!exists || !has_samples)
+            common.outer = 0;
+        if (!meets_demand(common, exists ? suspect.demand : 0, static_cast<Real>(suspect.scale)))
+            doubt_bricks(suspect.block, first, last, lane);
     }
-    if (has_doubts && !guard.tally->has_doubts)
-        guard.tally->has_doubts = 1;
-}
+
+    __device__ __forceinline__ bool meets_demand(Common common, float demand, Real scale) const {
+        const int batch = screening.inner.length > LOADS ? 2 * LOADS : LOADS;
+        float roots = 0;
+        int outer = 0, inner = 0;
+        while (__any_sync(ALL_LANES, roots < demand && outer < common.outer) &&
+               outer < screening.outer.length) {
+            const int count = roots < demand && outer < common.outer ? common.inner - inner : 0;
+            const int64_t offset =
+                common.offset + outer * screening.outer.pitch + inner * screening.inner.pitch;
+            const float own = batch > LOADS ? sum_roots<2 * LOADS>(offset, count, scale)
+                                            : sum_roots<LOADS>(offset, count, scale);
+            roots += sum_over_lanes(own, 1 << screening.lane_bits);
+            inner += batch;
+            if (inner >= screening.inner.length) {
+                inner = 0;
+                outer++;
+            }
+        }
+        return roots >= demand;
+    }
+
+    // NaN counts as zero. An infinity decides the output, unless its tap is negligible.
+    template <int MOST>
+    __device__ __forceinline__ float sum_roots(int64_t offset, int count, Real scale) const {
+        T values[MOST] = {};
+#pragma unroll
+        for (int i = 0; i < MOST; i++, offset += screening.inner.pitch)
+            if (i < count)
+                values[i] = guard.source.data[offset];
+        float sum = 0;
+#pragma unroll
+        for (const T &value : values)
+            sum +=
+                quick_root(__saturatef(static_cast<float>(size_of(guard.value_of(value)) * scale)));
+        return sum;
+    }
+
+    __device__ __forceinline__ void doubt_bricks(int block, const int (&first)[AXES],
+                                                 const int (&last)[AXES], int lane) const {
+        const int x_bits = guard.brick_width_bits, y_bits = BRICK_BITS - x_bits;
+        MANY_WARPS.raise(guard.tally->has_doubts);
+#pragma unroll 1
+        for (int z = first[Z]; z <= last[Z]; z++)
+#pragma unroll 1
+            for (int y = first[Y] >> y_bits; y <= last[Y] >> y_bits; y++)
+#pragma unroll 1
+                for (int x = (first[X] >> x_bits) + lane; x <= last[X] >> x_bits;
+                     x += 1 << screening.lane_bits)
+                    guard.doubts[guard.bricks.number_of(block, {z, y, x})] = true;
+    }
+};
 
 template <class T, class Tap>
-static __global__ void __launch_bounds__(SCREEN_THREADS)
+static __global__ void __launch_bounds__(SCREEN_THREADS, SCREEN_BLOCKS)
     screen_blocks(const __grid_constant__ Guarded<T, Tap> guard,
                   const __grid_constant__ Screening screening) {
-    const int lanes = screening.lanes_per_sheet, lane = lane_index();
-    const int64_t first_sheet = first_in_grid() / WARP * (WARP / lanes);
-    wait_for_previous_kernel();
-    const auto demand = judge_sheet(guard, screening, first_sheet + lane / lanes);
-    for_each_bit(__ballot_sync(ALL_LANES, demand.roots > 0 && lane % lanes == 0), [&](int judge) {
-        screen_sheet(guard, screening, first_sheet + judge / lanes,
-                     decltype(demand){__shfl_sync(ALL_LANES, demand.roots, judge),
-                                      __shfl_sync(ALL_LANES, demand.scale, judge)});
-    });
+    Screener<T, Tap>(guard, screening).run();
 }
 
 #endif

@@ -1,0 +1,70 @@
+// A part of the extended input, in 32-bit coordinates that count from its first sample.
+#ifndef OLACONV_SRC_COMPOSE_GUARD_CUDA_SAMPLES_CUH
+#define OLACONV_SRC_COMPOSE_GUARD_CUDA_SAMPLES_CUH
+
+#include "src/compose/guard/cuda/state.cuh"
+
+// Out of line, since it is long and seldom runs.
+template <class T>
+static __device__ __noinline__ const T *find_outside(const Source<T> &source, const T *map,
+                                                     int64_t z, int64_t y, int64_t x) {
+    return source.along(source.along(source.along(map, Z, z), Y, y), X, x);
+}
+
+// The part that lies inside the input itself.
+struct Inside {
+    int64_t origin; // where the coordinates' zero would lie in the first input channel, in elements
+    int begin[AXES], end[AXES];
+};
+
+template <class T>
+struct Samples : Inside {
+    const Source<T> &source;
+    int64_t map;         // the first input channel, in elements
+    int64_t start[AXES]; // in the input's own coordinates
+
+    // `first` counts from the first sample that any output reads.
+    __device__ __forceinline__ Samples(const Source<T> &source, const Geometry &geometry, int item,
+                                       int64_t channel, const int64_t (&first)[AXES])
+        : source(source), map(item * source.batch_stride + channel * source.channel_stride) {
+        origin = map;
+#pragma unroll
+        for (int axis = 0; axis < AXES; axis++) {
+            start[axis] = first[axis] - geometry.axis[axis].pad;
+            const int64_t near = smaller(larger(start[axis], -MAX_SPAN), source.length[axis]);
+            begin[axis] = near < 0 ? -static_cast<int>(near) : 0;
+            end[axis] = static_cast<int>(smaller(source.length[axis] - near, MAX_SPAN));
+            origin += near * source.stride[axis];
+        }
+    }
+
+    // Those that a region of outputs reads.
+    __device__ __forceinline__ Samples(const Source<T> &source, const Geometry &geometry,
+                                       const Region &region)
+        : Samples(source, geometry, region.item, region.group * geometry.input_channels,
+                  {region.first[Z] * geometry.axis[Z].step, region.first[Y] * geometry.axis[Y].step,
+                   region.first[X] * geometry.axis[X].step}) {}
+
+    __device__ __forceinline__ const T *inside_at(int input, const int (&place)[AXES]) const {
+        return source.data + (origin + input * source.channel_stride + place[Z] * source.stride[Z] +
+                              place[Y] * source.stride[Y] + place[X] * source.stride[X]);
+    }
+
+    // Null where the fill value stands.
+    __device__ __forceinline__ const T *find(int input, const int (&place)[AXES]) const {
+        bool is_inside = true;
+#pragma unroll
+        for (int axis = 0; axis < AXES; axis++)
+            is_inside &= place[axis] >= begin[axis] && place[axis] < end[axis];
+        if (is_inside || source.boundary == OLACONV_BOUNDARY_CONSTANT)
+            return is_inside ? inside_at(input, place) : nullptr;
+        return find_outside(source, source.data + (map + input * source.channel_stride),
+                            start[Z] + place[Z], start[Y] + place[Y], start[X] + place[X]);
+    }
+
+    __device__ __forceinline__ T at(int input, const int (&place)[AXES]) const {
+        return source.read(find(input, place));
+    }
+};
+
+#endif
