@@ -84,10 +84,9 @@ class TileReporter {
     __device__ __forceinline__ void report_samples(Point (&points)[POINTS]) const {
         if (sum_report == NONE)
             return;
-        const Extremes extremes =
-            reports.report_samples(points, sample_report, seeks_fractions, reporters(), [&] {
-                return measure<REPORTS_LEAST ? WINDOW_SAMPLES : 1>(points);
-            });
+        constexpr int WINDOW = REPORTS_LEAST ? WINDOW_SAMPLES : 1;
+        const Extremes extremes = reports.report_samples(
+            points, measure<WINDOW>(points), sample_report, seeks_fractions, reporters());
         if constexpr (REPORTS_LEAST)
             reporters().report(reports.samples[sample_report].window, extremes.least);
     }

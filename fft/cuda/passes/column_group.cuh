@@ -99,7 +99,8 @@ class ColumnGroup {
         const Reports &reports = arguments.reports;
         if (reports.samples)
             reports.report_samples(
-                points, report_in_map(item * reports.groups + arguments.filters.quotient(channel)),
+                points, extremes_of(points),
+                report_in_map(item * reports.groups + arguments.filters.quotient(channel)),
                 *reports.has_whole_taps, MANY_WARPS);
     }
 

@@ -127,51 +127,49 @@ struct Reports {
     int groups, channels, blocks;
 
     // Also puts zero for each NaN and infinity, which the transform would spread over the block.
-    // Returns what `measure` finds in the points after that.
-    template <class Point, int POINTS, class Measure>
-    __device__ __forceinline__ Extremes report_samples(Point (&points)[POINTS], int index,
-                                                       bool seeks_fractions, Reporters reporters,
-                                                       Measure measure) const {
+    // Returns the extremes that hold after that.
+    template <class Point, int POINTS>
+    __device__ __forceinline__ Extremes report_samples(Point (&points)[POINTS], Extremes extremes,
+                                                       int index, bool seeks_fractions,
+                                                       Reporters reporters) const {
         SampleReport &report = samples[index];
-        Extremes extremes = measure();
-        if (!(extremes.largest < INFINITY)) {
+        bool is_whole = seeks_fractions && points[0].re == rint(points[0].re);
+        if (is_whole || !(extremes.largest < INFINITY)) {
+            // A loop over a copy in local memory. Unrolled, this rare path would push the largest
+            // kernels out of the instruction cache. The copy's start varies, so that the parts
+            // cannot move as vectors, which would need aligned registers.
+            RealOf<Point> room[2 * POINTS + 1], *const parts = room + seeks_fractions;
 #pragma unroll
-            for (Point &point : points)
-                point = finite_part(point);
-            extremes = measure();
-            reporters.raise(report.has_non_finite);
+            for (int j = 0; j < POINTS; j++) {
+                parts[2 * j] = points[j].re;
+                parts[2 * j + 1] = points[j].im;
+            }
+            float largest = 0;
+            is_whole = seeks_fractions;
+#pragma unroll 4
+            for (int i = 0; i < 2 * POINTS; i++) {
+                const auto part = parts[i] = finite_part(parts[i]);
+                largest = fmaxf(largest, key_of(part) < INFINITY ? key_of(part) : INFINITY);
+                is_whole &= part == rint(part);
+            }
+#pragma unroll
+            for (int j = 0; j < POINTS; j++)
+                points[j] = {parts[2 * j], parts[2 * j + 1]};
+            if (!(extremes.largest < INFINITY)) {
+                extremes = {largest, 0};
+                reporters.raise(report.has_non_finite);
+            }
         }
         reporters.report(report.largest, extremes.largest);
-        if (seeks_fractions && has_fraction(points))
+        if (seeks_fractions && !is_whole)
             reporters.raise(report.has_fraction);
         return extremes;
-    }
-
-    template <class Point, int POINTS>
-    __device__ __forceinline__ void report_samples(Point (&points)[POINTS], int index,
-                                                   bool seeks_fractions,
-                                                   Reporters reporters) const {
-        report_samples(points, index, seeks_fractions, reporters,
-                       [&] { return extremes_of(points); });
     }
 
     template <class Point, int POINTS>
     __device__ __forceinline__ void report_sums(const Point (&points)[POINTS], int index,
                                                 Reporters reporters) const {
         reporters.report(sums[index].largest, extremes_of(points).largest);
-    }
-
-  private:
-    template <class Point, int POINTS>
-    static __device__ __forceinline__ bool has_fraction(const Point (&points)[POINTS]) {
-        bool is_found = false;
-#pragma unroll
-        for (int j = 0; j < POINTS; j++) {
-            is_found |= points[j].re != rint(points[j].re) || points[j].im != rint(points[j].im);
-            if (j == 0 && is_found)
-                break;
-        }
-        return is_found;
     }
 };
 

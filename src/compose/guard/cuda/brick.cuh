@@ -76,11 +76,13 @@ class Brick : public Region {
     // Calls `visit` with each of some runs, and this lane's result there.
     template <class Visit>
     __device__ __forceinline__ void for_each_result(unsigned runs, Visit visit) const {
-        int64_t offset = offset_of(slot_at(lane_index()));
+        T *result = guard.sink.data + offset_of(slot_at(lane_index()));
 #pragma unroll
-        for (int run = 0; run < BRICK_RUNS; run++, offset += guard.run_stride)
+        for (int run = 0; run < BRICK_RUNS; run++, result += guard.run_stride) {
+            result = settled(result);
             if (runs >> run & 1)
-                visit(run, guard.sink.data[offset]);
+                visit(run, *result);
+        }
     }
 
     __device__ __forceinline__ void load(T (&results)[BRICK_RUNS], unsigned runs) const {

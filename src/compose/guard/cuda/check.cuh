@@ -172,14 +172,10 @@ class BrickChecker {
     __device__ __forceinline__ void add_terms(Real &sizes, Sum &sum, const T *row, const Tap *taps,
                                               int count) const {
         const int64_t pitch = guard.filter[X].dilation.value * guard.source.stride[X];
-        T samples[TERMS_AT_ONCE] = {};
-        Tap factors[TERMS_AT_ONCE] = {};
-#pragma unroll
-        for (int i = 0; i < TERMS_AT_ONCE; i++)
-            if (i < count) {
-                samples[i] = row[i * pitch];
-                factors[i] = taps[i];
-            }
+        T samples[TERMS_AT_ONCE];
+        Tap factors[TERMS_AT_ONCE];
+        load_spaced(samples, row, pitch, count);
+        load_row(factors, taps, count);
 #pragma unroll
         for (int i = 0; i < TERMS_AT_ONCE; i++) {
             const Sum sample = guard.value_of(samples[i]);

@@ -61,9 +61,9 @@ class Gather {
     const Gathering &gathering;
     const Brick<T, Tap> brick;
 
-    // One lane's taps in each row: those from `first` on, `spacing` apart.
+    // One lane's taps in each row: those from `first` on, 2^bits apart.
     struct Share {
-        int first, spacing;
+        int first, bits;
         bool skips_zeros;
     };
 
@@ -74,7 +74,7 @@ class Gather {
         const bool skips_outside =
             guard.has_zeros_outside && (guard.geometry.skips_padding || !facts.has_non_finite);
         const int along_bits = min(lane_bits, gathering.row_lane_bits);
-        const Share share = {lane & ((1 << along_bits) - 1), 1 << along_bits,
+        const Share share = {lane & ((1 << along_bits) - 1), along_bits,
                              guard.geometry.skips_zero_taps && facts.has_zero &&
                                  guard.tally->has_non_finite};
         const Samples<T> samples(guard.source, guard.geometry, brick);
@@ -104,34 +104,36 @@ class Gather {
     __device__ __forceinline__ void add_inside(LongSum<Sum> &sum, const T *row, const Tap *taps,
                                                int count, Share share) const {
         const int64_t pitch = guard.filter[X].dilation.value * guard.source.stride[X];
-        if (pitch == 1 && share.spacing == 1 && !share.skips_zeros)
-            add_row(sum, row, 1, taps, count, {0, 1, false});
-        else
-            add_row(sum, row, pitch, taps, count, share);
+        T samples[TERMS_AT_ONCE];
+        Tap factors[TERMS_AT_ONCE];
+        if (pitch == 1 && share.bits == 0 && !share.skips_zeros) {
+#pragma unroll 1
+            for (int first = 0; first < count; first += TERMS_AT_ONCE) {
+                load_row(samples, row + first, count - first);
+                load_row(factors, taps + first, count - first);
+                add_terms(sum, samples, factors, false);
+            }
+            return;
+        }
+#pragma unroll 1
+        for (int first = share.first; first < count; first += TERMS_AT_ONCE << share.bits) {
+            const int own = ((count - first - 1) >> share.bits) + 1;
+            load_spaced(samples, row + first * pitch, pitch * (1 << share.bits), own);
+            load_spaced(factors, taps + first, 1 << share.bits, own);
+            add_terms(sum, samples, factors, share.skips_zeros);
+        }
     }
 
-    __device__ __forceinline__ void add_row(LongSum<Sum> &sum, const T *row, int64_t pitch,
-                                            const Tap *taps, int count, Share share) const {
-#pragma unroll 1
-        for (int first = share.first; first < count; first += TERMS_AT_ONCE * share.spacing) {
-            const T *const next_samples = row + first * pitch;
-            const Tap *const next_taps = taps + first;
-            T samples[TERMS_AT_ONCE] = {};
-            Tap factors[TERMS_AT_ONCE] = {};
+    __device__ __forceinline__ void add_terms(LongSum<Sum> &sum, const T (&samples)[TERMS_AT_ONCE],
+                                              const Tap (&factors)[TERMS_AT_ONCE],
+                                              bool skips_zeros) const {
 #pragma unroll
-            for (int i = 0; i < TERMS_AT_ONCE; i++)
-                if (i * share.spacing < count - first) {
-                    samples[i] = next_samples[i * (share.spacing * pitch)];
-                    factors[i] = next_taps[int64_t{i} * share.spacing];
-                }
-#pragma unroll
-            for (int i = 0; i < TERMS_AT_ONCE; i++)
-                if (!(share.skips_zeros && is_zero(factors[i])))
-                    add_product(sum.running, guard.value_of(samples[i]), factors[i]);
-            sum.terms += TERMS_AT_ONCE;
-            if (sum.terms >= SUM_BLOCK / 4)
-                sum.settle();
-        }
+        for (int i = 0; i < TERMS_AT_ONCE; i++)
+            if (!(skips_zeros && is_zero(factors[i])))
+                add_product(sum.running, guard.value_of(samples[i]), factors[i]);
+        sum.terms += TERMS_AT_ONCE;
+        if (sum.terms >= SUM_BLOCK / 4)
+            sum.settle();
     }
 
     // A row's terms, but for the `skipped` ones from the tap `begin` on.
@@ -141,7 +143,8 @@ class Gather {
                                                 Share share) const {
         const FilterAxis &filter = guard.filter[X];
 #pragma unroll 1
-        for (int index = share.first; index < filter.taps.value - skipped; index += share.spacing) {
+        for (int index = share.first; index < filter.taps.value - skipped;
+             index += 1 << share.bits) {
             const int tap = index < begin ? index : index + skipped;
             const T sample =
                 samples.at(input, {start[Z], start[Y], start[X] + tap * filter.dilation.value});

@@ -11,23 +11,39 @@ static __device__ __noinline__ const T *find_outside(const Source<T> &source, co
     return source.along(source.along(source.along(map, Z, z), Y, y), X, x);
 }
 
-// The part that lies inside the input itself.
-struct Inside {
-    int64_t origin; // where the coordinates' zero would lie in the first input channel, in elements
-    int begin[AXES], end[AXES];
-};
+// Loads the first `count` of some evenly spaced values, all in flight at once.
+template <class T, int MOST>
+static __device__ __forceinline__ void load_spaced(T (&values)[MOST], const T *first, int64_t pitch,
+                                                   int count) {
+#pragma unroll
+    for (int i = 0; i < MOST; i++, first += pitch) {
+        first = settled(first);
+        values[i] = i < count ? *first : T{};
+    }
+}
+
+// The same for neighbours, whose addresses cost nothing.
+template <class T, int MOST>
+static __device__ __forceinline__ void load_row(T (&values)[MOST], const T *first, int count) {
+    first = settled(first);
+#pragma unroll
+    for (int i = 0; i < MOST; i++)
+        values[i] = i < count ? first[i] : T{};
+}
 
 template <class T>
-struct Samples : Inside {
+struct Samples {
     const Source<T> &source;
-    int64_t map;         // the first input channel, in elements
-    int64_t start[AXES]; // in the input's own coordinates
+    int64_t map;                // the first input channel, in elements
+    int64_t start[AXES];        // in the input's own coordinates
+    int64_t origin;             // where the first sample would lie in that channel, in elements
+    int begin[AXES], end[AXES]; // of the part that lies inside the input itself
 
     // `first` counts from the first sample that any output reads.
     __device__ __forceinline__ Samples(const Source<T> &source, const Geometry &geometry, int item,
                                        int64_t channel, const int64_t (&first)[AXES])
-        : source(source), map(item * source.batch_stride + channel * source.channel_stride) {
-        origin = map;
+        : source(source), map(item * source.batch_stride + channel * source.channel_stride),
+          origin(map) {
 #pragma unroll
         for (int axis = 0; axis < AXES; axis++) {
             start[axis] = first[axis] - geometry.axis[axis].pad;

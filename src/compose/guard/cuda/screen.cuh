@@ -28,7 +28,7 @@ constexpr int SCREEN_BLOCKS = 4; // in a multiprocessor
 struct Screening {
     FftBlocks fft;
     Boxes boxes;                   // in a block
-    Divisor turns;                 // in a block; a warp screens a few boxes in each
+    int turns = 1;                 // in a block; a warp screens a few boxes in each
     Divisor blocks_in_team, parts; // one of which is 1
     int blocks, teams;             // of a group; and those that differ in their blocks
     int lane_bits = 0;             // the lanes that share a box lie side by side along X
@@ -39,6 +39,7 @@ struct Screening {
         int64_t pitch;
     } inner = {}, outer = {};
     float readable = 0; // samples in a box; 0 if boxes are not screened
+    bool has_long_batches = false;
 
     Screening(const Geometry &geometry, const FftBlocks &fft, const BoxGrid &blocks_in_map,
               int processors)
@@ -48,21 +49,21 @@ struct Screening {
         if (shape.likely_reads > 0) {
             boxes = Boxes(box_grid(blocks_in_map.size, shape.box));
             choose_sweeps(geometry, shape);
-            turns = Divisor(divide_up(boxes.total.value, WARP >> lane_bits));
+            turns = static_cast<int>(divide_up(boxes.total.value, WARP >> lane_bits));
         }
         const int resident = processors * SCREEN_BLOCKS;
-        blocks_in_team = Divisor(smaller(divide_up(blocks, resident), SCREEN_THREADS));
+        const int64_t waves = divide_up(blocks, int64_t{resident} * SCREEN_THREADS);
+        blocks_in_team = Divisor(divide_up(blocks, resident * waves));
         teams = static_cast<int>(divide_up(blocks, blocks_in_team.value));
-        parts =
-            Divisor(larger(smaller(resident / blocks, divide_up(turns.value, SCREEN_WARPS)), 1));
+        parts = Divisor(larger(smaller(resident / blocks, divide_up(turns, SCREEN_WARPS)), 1));
     }
 
   private:
-    // A lane should have a dozen samples to read, but a box at least a sector's worth of lanes.
+    // A lane should have some samples to read, to make up for finding its box.
     void choose_sweeps(const Geometry &geometry, const ScreenShape &shape) {
         constexpr int64_t MAX_LOADS = 1 << 16; // keeps a float's sum of roots accurate
-        lane_bits = bits_within(
-            smaller(shape.common[X], larger(static_cast<int64_t>(shape.likely_reads / 12), 8)));
+        const auto reads = static_cast<int64_t>(shape.likely_reads);
+        lane_bits = bits_within(smaller(shape.common[X], larger(reads / 12, 4)));
         for (int dimension = 0; dimension < DIMENSIONS; dimension++) {
             const int spacing = dimension == X ? 1 << lane_bits : 1;
             const Sweep sweep = {
@@ -79,6 +80,7 @@ struct Screening {
         }
         inner.length = static_cast<int>(smaller(inner.length, MAX_LOADS));
         outer.length = static_cast<int>(smaller(outer.length, MAX_LOADS / inner.length));
+        has_long_batches = smaller(inner.length, reads >> lane_bits) > 8;
         readable = static_cast<float>(inner.length * outer.length << lane_bits);
     }
 };
@@ -86,10 +88,13 @@ struct Screening {
 // A block that is not cleared, in all the output channels of its group. Each box must show a sum
 // of sqrt(scale |x|), where no term is above 1, that reaches the demand.
 struct alignas(VECTOR_BYTES) Suspect {
-    Inside inside;
-    int size[AXES], block;
-    double scale;
+    int64_t origin; // of its samples
+    int block;
     float demand;
+    double scale;
+    // Its outputs, and the samples that they read inside the input. Most blocks have the same.
+    enum { SIZE = 0, BEGIN = AXES, END = 2 * AXES, BOUNDS = 3 * AXES };
+    int bounds[BOUNDS];
 };
 
 // A team's shared memory.
@@ -125,14 +130,7 @@ class Screener {
         if (docket.demands[thread_index()] != 0)
             docket.suspects[atomicAdd(&docket.count, 1)] = suspect_at(thread_index());
         __syncthreads();
-#pragma unroll 1
-        for (int task = part * SCREEN_WARPS + warp_index();
-             task < docket.count * screening.turns.value;
-             task += screening.parts.value * SCREEN_WARPS) {
-            int entry = task;
-            const int turn = screening.turns.take(entry);
-            screen_boxes(docket.suspects[entry], turn);
-        }
+        screen_suspects();
     }
 
   private:
@@ -187,82 +185,135 @@ class Screener {
     __device__ __forceinline__ Suspect suspect_at(int entry) const {
         const int block = block_at(entry);
         const Region region = guard.region_of(guard.blocks, block_of_channel(block, 0));
-        return {Samples<T>(guard.source, guard.geometry, region),
-                {region.size[Z], region.size[Y], region.size[X]},
-                block,
-                scale_for(guard.samples_report(block)),
-                __uint_as_float(docket.demands[entry])};
+        const Samples<T> samples(guard.source, guard.geometry, region);
+        Suspect suspect = {samples.origin,
+                           block,
+                           __uint_as_float(docket.demands[entry]),
+                           scale_for(guard.samples_report(block)),
+                           {}};
+#pragma unroll
+        for (int axis = 0; axis < AXES; axis++) {
+            const FilterAxis &filter = guard.filter[axis];
+            suspect.bounds[Suspect::SIZE + axis] = region.size[axis];
+            suspect.bounds[Suspect::BEGIN + axis] = samples.begin[axis];
+            suspect.bounds[Suspect::END + axis] =
+                min(samples.end[axis], (region.size[axis] - 1) * filter.step + filter.extent);
+        }
+        return suspect;
+    }
+
+    // A warp stays with one turn from block to block, and finds its boxes again only for a block
+    // with other bounds.
+    __device__ __forceinline__ void screen_suspects() const {
+        const int count = docket.count, warps = screening.parts.value * SCREEN_WARPS;
+        if (count == 0)
+            return;
+        const int tasks = count * screening.turns, share = (tasks - 1) / warps + 1;
+        const int first = (part * SCREEN_WARPS + warp_index()) * share;
+        int turn = first / count, entry = first % count, bound = -1;
+        Common common = {};
+#pragma unroll 1
+        for (int left = min(share, tasks - first); left > 0; left--) {
+            const Suspect &suspect = docket.suspects[entry];
+            const int last_bound = bound;
+            bound = suspect.bounds[min(lane_index(), Suspect::BOUNDS - 1)];
+            if (__any_sync(ALL_LANES, bound != last_bound))
+                common = common_samples(suspect, box_in(suspect, turn));
+            if (!meets_demand(suspect, common))
+                doubt_bricks(suspect.block, box_in(suspect, turn));
+            if (++entry == count) {
+                entry = 0;
+                bound = -1;
+                turn++;
+            }
+        }
+    }
+
+    struct Box {
+        int first[AXES], last[AXES];
+        int lane; // among those that share it
+        bool exists;
+    };
+
+    __device__ __forceinline__ Box box_in(const Suspect &suspect, int turn) const {
+        int rest = (unhoisted(turn) * WARP + lane_index()) >> screening.lane_bits;
+        Box box;
+        screening.boxes.take(rest, box.first);
+        box.lane = lane_index() & ((1 << screening.lane_bits) - 1);
+        box.exists = rest == 0;
+#pragma unroll
+        for (int axis = 0; axis < AXES; axis++) {
+            const int size = screening.boxes.size[axis];
+            box.first[axis] *= size;
+            box.last[axis] = min(box.first[axis] + size, suspect.bounds[Suspect::SIZE + axis]) - 1;
+            box.exists &= box.first[axis] <= box.last[axis];
+        }
+        return box;
     }
 
     // The samples that one lane may read.
     struct Common {
-        int64_t offset;
+        int64_t offset;   // from the block's origin
         int inner, outer; // their counts
+        bool are_wanted;
     };
 
-    // All lanes of the warp must call this.
-    __device__ __forceinline__ void screen_boxes(const Suspect &suspect, int turn) const {
-        const int lanes = 1 << screening.lane_bits, lane = lane_index() & (lanes - 1);
-        int rest = (turn * WARP + lane_index()) >> screening.lane_bits;
-        int first[AXES], last[AXES], count[DIMENSIONS];
-        screening.boxes.take(rest, first);
-        bool exists = rest == 0, has_samples = true;
-        Common common = {suspect.inside.origin, 0, 0};
-        count[CHANNEL] = static_cast<int>(guard.geometry.input_channels);
+    __device__ __forceinline__ Common common_samples(const Suspect &suspect, const Box &box) const {
+        const auto inputs = static_cast<int>(guard.geometry.input_channels);
+        Common common = {0, inputs, inputs, box.exists};
+        bool has_samples = box.exists;
 #pragma unroll
         for (int axis = 0; axis < AXES; axis++) {
             const FilterAxis &filter = guard.filter[axis];
-            first[axis] *= screening.boxes.size[axis];
-            last[axis] = min(first[axis] + screening.boxes.size[axis], suspect.size[axis]) - 1;
-            exists &= first[axis] <= last[axis];
-            const int begin =
-                max(last[axis] * filter.step, suspect.inside.begin[axis]) + (axis == X ? lane : 0);
             const int reach = filter.dilation.value > 1 ? 1 : filter.extent;
-            count[axis] = min(first[axis] * filter.step + reach, suspect.inside.end[axis]) - begin;
-            has_samples &= count[axis] > 0;
+            int begin = max(box.last[axis] * filter.step, suspect.bounds[Suspect::BEGIN + axis]);
+            int count =
+                min(box.first[axis] * filter.step + reach, suspect.bounds[Suspect::END + axis]) -
+                begin;
+            if (axis == X) {
+                begin += box.lane;
+                count = ((count - box.lane - 1) >> screening.lane_bits) + 1;
+            }
+            has_samples &= count > 0;
             common.offset += begin * guard.source.stride[axis];
+            common.inner = axis == screening.inner.dimension ? count : common.inner;
+            common.outer = axis == screening.outer.dimension ? count : common.outer;
         }
-        count[X] = (count[X] + lanes - 1) >> screening.lane_bits;
-#pragma unroll
-        for (int dimension = 0; dimension < DIMENSIONS; dimension++) {
-            common.inner = dimension == screening.inner.dimension ? count[dimension] : common.inner;
-            common.outer = dimension == screening.outer.dimension ? count[dimension] : common.outer;
-        }
-        if (!exists || !has_samples)
-            common.outer = 0;
-        if (!meets_demand(common, exists ? suspect.demand : 0, static_cast<Real>(suspect.scale)))
-            doubt_bricks(suspect.block, first, last, lane);
+        common.outer = has_samples ? min(common.outer, screening.outer.length) : 0;
+        return common;
     }
 
-    __device__ __forceinline__ bool meets_demand(Common common, float demand, Real scale) const {
-        const int batch = screening.inner.length > LOADS ? 2 * LOADS : LOADS;
+    // All lanes of the warp must call this.
+    __device__ __forceinline__ bool meets_demand(const Suspect &suspect,
+                                                 const Common &common) const {
+        const float demand = common.are_wanted ? suspect.demand : 0;
+        const auto scale = static_cast<Real>(suspect.scale);
+        const int batch = screening.has_long_batches ? 2 * LOADS : LOADS;
+        const T *row = guard.source.data + (suspect.origin + common.offset);
         float roots = 0;
         int outer = 0, inner = 0;
-        while (__any_sync(ALL_LANES, roots < demand && outer < common.outer) &&
-               outer < screening.outer.length) {
+        for (;;) {
             const int count = roots < demand && outer < common.outer ? common.inner - inner : 0;
-            const int64_t offset =
-                common.offset + outer * screening.outer.pitch + inner * screening.inner.pitch;
-            const float own = batch > LOADS ? sum_roots<2 * LOADS>(offset, count, scale)
-                                            : sum_roots<LOADS>(offset, count, scale);
+            if (!__any_sync(ALL_LANES, roots < demand && outer < common.outer))
+                return roots >= demand;
+            const T *const first = row + inner * screening.inner.pitch;
+            const float own = screening.has_long_batches ? sum_roots<2 * LOADS>(first, count, scale)
+                                                         : sum_roots<LOADS>(first, count, scale);
             roots += sum_over_lanes(own, 1 << screening.lane_bits);
             inner += batch;
             if (inner >= screening.inner.length) {
                 inner = 0;
                 outer++;
+                row += screening.outer.pitch;
             }
         }
-        return roots >= demand;
     }
 
     // NaN counts as zero. An infinity decides the output, unless its tap is negligible.
     template <int MOST>
-    __device__ __forceinline__ float sum_roots(int64_t offset, int count, Real scale) const {
-        T values[MOST] = {};
-#pragma unroll
-        for (int i = 0; i < MOST; i++, offset += screening.inner.pitch)
-            if (i < count)
-                values[i] = guard.source.data[offset];
+    __device__ __forceinline__ float sum_roots(const T *first, int count, Real scale) const {
+        T values[MOST];
+        load_spaced(values, first, screening.inner.pitch, count);
         float sum = 0;
 #pragma unroll
         for (const T &value : values)
@@ -271,8 +322,8 @@ class Screener {
         return sum;
     }
 
-    __device__ __forceinline__ void doubt_bricks(int block, const int (&first)[AXES],
-                                                 const int (&last)[AXES], int lane) const {
+    __device__ __forceinline__ void doubt_bricks(int block, const Box &box) const {
+        const auto &[first, last, lane, exists] = box;
         const int x_bits = guard.brick_width_bits, y_bits = BRICK_BITS - x_bits;
         MANY_WARPS.raise(guard.tally->has_doubts);
 #pragma unroll 1
