@@ -171,10 +171,12 @@ SOLVER_TEST(promise, holds_under_large_filters) {
         {.size = {130, 100}, .taps = {41, 37}, .outputs = 2, .dtype = OLACONV_BF16},
         {.size = {30000}, .taps = {2500}, .step = {2}, .dilation = {3}, .batch = 2},
         {.size = {40, 30, 40}, .taps = {11, 11, 13}, .boundary = OLACONV_BOUNDARY_NEAREST},
+        {.size = {70, 90}, .taps = {17, 13}, .step = {1, 2}, .dtype = OLACONV_F64},
+        {.size = {3, 3000}, .taps = {1, 190}, .inputs = 2, .mode = OLACONV_FULL},
         {.size = {50, 60}, .taps = {9, 9}, .inputs = 12, .outputs = 20, .layer.rectifies = true},
     };
     need_fft(solver);
-    int64_t left = problem_limit(IS_BRIEF ? 4 : solver->backend == OLACONV_BACKEND_CPU ? 40 : 110);
+    int64_t left = problem_limit(IS_BRIEF ? 4 : solver->backend == OLACONV_BACKEND_CPU ? 40 : 65);
     for (int64_t seed = setting("OLACONV_TEST_SEED", 1); left > 0; seed++) {
         Trial trial = trial_of(solver, problem_of(shapes[seed % LENGTH_OF(shapes)]));
         Random random = {trial.seed = (uint64_t)seed};

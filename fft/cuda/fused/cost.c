@@ -12,7 +12,9 @@ static double slots_of_plane(const FusedConstants *fitted, const FusedTiling *ti
     const double rest = kernel->row_taps
                             ? fitted->narrow_slots + fitted->narrow_slots_per_tap * kernel->row_taps
                             : transform * tiling->filters;
-    return fitted->slots_per_tile + kernel->points * (transform + rest);
+    const bool is_long = kernel->points >= 64 && !kernel->row_taps;
+    return fitted->slots_per_tile +
+           kernel->points * (transform + rest) * (is_long ? fitted->long_code_slowdown : 1);
 }
 
 static double slots_of_line(const FusedConstants *fitted, const Geometry *geometry,

@@ -26,6 +26,7 @@ struct FusedArguments {
     Divisor step[AXES];
     Reports reports;
     Divisor inputs_per_report; // groups of `geometry` that are the input channels of one real group
+    int kept_threads, kept_samples; // the first so many of each hold all of a tile's outputs
 
     FusedArguments(const Job &job, const FusedTiling &chosen)
         : geometry(*job.geometry), tiling(chosen), source(job), sink(job), activations(job),
@@ -37,6 +38,10 @@ struct FusedArguments {
             tiles[axis] = Divisor(tiling.axis[axis].tiles);
             step[axis] = Divisor(smaller(geometry.axis[axis].step, tiling.axis[axis].size));
         }
+        const int threads = tiling.kernel.threads, width = tiling.axis[X].outputs * step[X].value;
+        kept_threads = width;
+        kept_samples = tiling.kernel.is_plane ? tiling.axis[Y].outputs * step[Y].value
+                                              : (width + threads - 1) / threads;
     }
 
     template <class Point>

@@ -17,7 +17,7 @@ class TileReporter {
 
     // This reads global memory.
     __device__ __forceinline__ TileReporter(const FusedTile<T> &tile, int thread)
-        : reports(tile.fused.reports), thread(thread) {
+        : fused(tile.fused), reports(fused.reports), thread(thread) {
         if (reports.samples && tile.exists) {
             sample_report = tile.sample_report();
             sum_report = tile.sum_report();
@@ -50,15 +50,17 @@ class TileReporter {
         if (sum_report == NONE)
             return;
         SumReport &report = reports.sums[sum_report + filter_in_set * reports.blocks];
-        const Extremes extremes = measure<1>(points);
+        const Extremes extremes = measure<1>(points, fused.kept_samples);
         reporters().report(report.largest, extremes.largest);
         if constexpr (REPORTS_LEAST)
-            reporters().report(report.least, extremes.least);
+            reporters().report(report.least,
+                               thread < fused.kept_threads ? extremes.least : INFINITY);
     }
 
   private:
     static constexpr int THREADS = Transform::THREADS, LENGTH = FRAGMENT_LENGTH<T, POINTS>;
     static constexpr int NONE = -1;
+    const FusedArguments<T> &fused;
     const Reports &reports;
     int thread, sample_report = NONE, sum_report = NONE;
     bool seeks_fractions = false;
@@ -72,21 +74,24 @@ class TileReporter {
     }
 
     template <int WINDOW>
-    static __device__ __forceinline__ Extremes measure(Point (&points)[POINTS]) {
-        return find_extremes<LENGTH, WINDOW>([&](int i) {
-            if constexpr (Traits<T>::COMPLEX)
-                return key_of_parts(points[i]);
-            else
-                return key_of(sample_of<T>(points, i));
-        });
+    static __device__ __forceinline__ Extremes measure(Point (&points)[POINTS], int kept) {
+        return find_extremes<LENGTH, WINDOW>(
+            [&](int i) {
+                if constexpr (Traits<T>::COMPLEX)
+                    return key_of_parts(points[i]);
+                else
+                    return key_of(sample_of<T>(points, i));
+            },
+            kept);
     }
 
     __device__ __forceinline__ void report_samples(Point (&points)[POINTS]) const {
         if (sum_report == NONE)
             return;
         constexpr int WINDOW = REPORTS_LEAST ? WINDOW_SAMPLES : 1;
-        const Extremes extremes = reports.report_samples(
-            points, measure<WINDOW>(points), sample_report, seeks_fractions, reporters());
+        const Extremes extremes =
+            reports.report_samples(points, sample_report, seeks_fractions, reporters(),
+                                   [](auto &values) { return measure<WINDOW>(values, LENGTH); });
         if constexpr (REPORTS_LEAST)
             reporters().report(reports.samples[sample_report].window, extremes.least);
     }

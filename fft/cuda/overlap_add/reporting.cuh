@@ -56,12 +56,11 @@ static __global__ void report_maps(Point *buffer, Runs runs,
             points, whole_item * reports.channels + first_group * tiles.channels.value + channel,
             MANY_WARPS);
     } else {
-        const Extremes extremes = extremes_of(points);
-        reports.report_samples(points, extremes,
-                               whole_item * reports.groups + first_group +
-                                   tiles.channels.quotient(channel),
-                               *reports.has_whole_taps, MANY_WARPS);
-        if (!(extremes.largest < INFINITY))
+        const bool has_non_finite = !(extremes_of(points).largest < INFINITY);
+        reports.report_samples(
+            points, whole_item * reports.groups + first_group + tiles.channels.quotient(channel),
+            *reports.has_whole_taps, MANY_WARPS);
+        if (has_non_finite)
             runs.for_each(piece, [&](int i, int64_t index) { buffer[index] = points[i]; });
     }
 }

@@ -99,8 +99,7 @@ class ColumnGroup {
         const Reports &reports = arguments.reports;
         if (reports.samples)
             reports.report_samples(
-                points, extremes_of(points),
-                report_in_map(item * reports.groups + arguments.filters.quotient(channel)),
+                points, report_in_map(item * reports.groups + arguments.filters.quotient(channel)),
                 *reports.has_whole_taps, MANY_WARPS);
     }
 

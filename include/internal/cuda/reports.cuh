@@ -80,20 +80,21 @@ struct SampleReport {
     unsigned has_fraction;   // looked for only under whole taps
 };
 
-// For a block of one output channel. It includes the sums that wrapped round.
+// For a block of one output channel.
 struct SumReport {
-    Largest largest;
-    Least least;
+    Largest largest; // of all sums, with those that wrapped round
+    Least least;     // of the block's outputs, and perhaps of others
 };
 
-// The largest key of some values, or NaN, and the least of the largest in each WINDOW of them.
+// The largest key of some values, or NaN, and the least of the largest in each WINDOW of them. The
+// latter passes over windows in the second half from `kept` on.
 struct Extremes {
     float largest, least;
 };
 
 // Two sets of running extremes halve the chains of instructions that wait for each other.
 template <int COUNT, int WINDOW, class KeyAt>
-static __device__ __forceinline__ Extremes find_extremes(KeyAt key_at) {
+static __device__ __forceinline__ Extremes find_extremes(KeyAt key_at, int kept = COUNT) {
     static_assert(COUNT % WINDOW == 0);
     Extremes found[2] = {{0, INFINITY}, {0, INFINITY}};
 #pragma unroll
@@ -103,7 +104,9 @@ static __device__ __forceinline__ Extremes find_extremes(KeyAt key_at) {
         for (int i = 1; i < WINDOW; i++)
             key = larger_or_nan(key, key_at(first + i));
         Extremes &set = found[first / WINDOW % 2];
-        set = {larger_or_nan(set.largest, key), fminf(set.least, key)};
+        set.largest = larger_or_nan(set.largest, key);
+        if (first < COUNT / 2 || first < kept)
+            set.least = fminf(set.least, key);
     }
     return {larger_or_nan(found[0].largest, found[1].largest),
             fminf(found[0].least, found[1].least)};
@@ -127,49 +130,51 @@ struct Reports {
     int groups, channels, blocks;
 
     // Also puts zero for each NaN and infinity, which the transform would spread over the block.
-    // Returns the extremes that hold after that.
-    template <class Point, int POINTS>
-    __device__ __forceinline__ Extremes report_samples(Point (&points)[POINTS], Extremes extremes,
-                                                       int index, bool seeks_fractions,
-                                                       Reporters reporters) const {
+    // Returns what `measure` finds in the points after that.
+    template <class Point, int POINTS, class Measure>
+    __device__ __forceinline__ Extremes report_samples(Point (&points)[POINTS], int index,
+                                                       bool seeks_fractions, Reporters reporters,
+                                                       Measure measure) const {
         SampleReport &report = samples[index];
-        bool is_whole = seeks_fractions && points[0].re == rint(points[0].re);
-        if (is_whole || !(extremes.largest < INFINITY)) {
-            // A loop over a copy in local memory. Unrolled, this rare path would push the largest
-            // kernels out of the instruction cache. The copy's start varies, so that the parts
-            // cannot move as vectors, which would need aligned registers.
-            RealOf<Point> room[2 * POINTS + 1], *const parts = room + seeks_fractions;
+        Extremes extremes = measure(points);
+        if (!(extremes.largest < INFINITY)) {
 #pragma unroll
-            for (int j = 0; j < POINTS; j++) {
-                parts[2 * j] = points[j].re;
-                parts[2 * j + 1] = points[j].im;
-            }
-            float largest = 0;
-            is_whole = seeks_fractions;
-#pragma unroll 4
-            for (int i = 0; i < 2 * POINTS; i++) {
-                const auto part = parts[i] = finite_part(parts[i]);
-                largest = fmaxf(largest, key_of(part) < INFINITY ? key_of(part) : INFINITY);
-                is_whole &= part == rint(part);
-            }
-#pragma unroll
-            for (int j = 0; j < POINTS; j++)
-                points[j] = {parts[2 * j], parts[2 * j + 1]};
-            if (!(extremes.largest < INFINITY)) {
-                extremes = {largest, 0};
-                reporters.raise(report.has_non_finite);
-            }
+            for (Point &point : points)
+                point = finite_part(point);
+            extremes = measure(points);
+            reporters.raise(report.has_non_finite);
         }
         reporters.report(report.largest, extremes.largest);
-        if (seeks_fractions && !is_whole)
+        if (seeks_fractions && has_fraction(points))
             reporters.raise(report.has_fraction);
         return extremes;
+    }
+
+    template <class Point, int POINTS>
+    __device__ __forceinline__ void report_samples(Point (&points)[POINTS], int index,
+                                                   bool seeks_fractions,
+                                                   Reporters reporters) const {
+        report_samples(points, index, seeks_fractions, reporters,
+                       [](const auto &values) { return extremes_of(values); });
     }
 
     template <class Point, int POINTS>
     __device__ __forceinline__ void report_sums(const Point (&points)[POINTS], int index,
                                                 Reporters reporters) const {
         reporters.report(sums[index].largest, extremes_of(points).largest);
+    }
+
+  private:
+    template <class Point, int POINTS>
+    static __device__ __forceinline__ bool has_fraction(const Point (&points)[POINTS]) {
+        bool is_found = false;
+#pragma unroll
+        for (int j = 0; j < POINTS; j++) {
+            is_found |= points[j].re != rint(points[j].re) || points[j].im != rint(points[j].im);
+            if (j == 0 && is_found)
+                break;
+        }
+        return is_found;
     }
 };
 

@@ -66,11 +66,11 @@ static const char *propose_on_gpu(const Request *request) {
         if (filter_extent(&axis[along]) > MAX_SPAN - BRICK_OUTPUTS)
             return "the guard takes a filter that spans less than 2^30 samples";
     const FftBlocks whole_maps = {.outputs = {axis[Z].output, axis[Y].output, axis[X].output}};
-    const int64_t left =
-        workspace_left(request, guard_layout(geometry, &whole_maps, &(PatchShape){0}).bytes);
+    const GuardLayout least = guard_layout(geometry, &whole_maps, &(PatchShape){0});
+    const int64_t left = workspace_left(request, least.bytes);
     const int64_t shared = left - left / 16;
     const GuardPlan plan = {request->facts->processors,
-                            choose_patches(geometry, request->facts, shared)};
+                            choose_patches(geometry, &least.bricks, request->facts, shared)};
     return propose_wrapped(request, geometry, shared, offer_on_gpu, &plan);
 }
 #endif

@@ -55,10 +55,12 @@ class BrickChecker {
                                                                 : small(results));
         if (!__any_sync(ALL_LANES, doubts != 0))
             return 0;
+        if (verdict.ruling == Ruling::MARKED || verdict.ruling == Ruling::WHOLE)
+            return mark_runs(doubts);
         const SlotList list(doubts, 0);
         const Samples<T> samples(guard.source, guard.geometry, brick);
         // Where a whole warp's worth of outputs fails, the data is dark and the rest would too.
-        bool tries_terms = verdict.ruling != Ruling::MARKED && verdict.ruling != Ruling::WHOLE;
+        bool tries_terms = true;
         int marks = 0;
 #pragma unroll 1
         for (int first = 0; first < list.count; first += WARP) {
@@ -67,9 +69,11 @@ class BrickChecker {
             const bool is_marked =
                 exists &&
                 !(tries_terms && settle_by_terms(samples, slot, list.count > BRICK_OUTPUTS / 4));
+            const unsigned marked = __ballot_sync(ALL_LANES, is_marked);
+            if (first == 0 && marked == ALL_LANES)
+                return mark_runs(doubts);
             if (is_marked)
                 brick.result_at(slot) = mark<T>();
-            const unsigned marked = __ballot_sync(ALL_LANES, is_marked);
             marks += __popc(marked);
             tries_terms &= marked != ALL_LANES;
         }
@@ -83,6 +87,11 @@ class BrickChecker {
     const Brick<T, Tap> brick;
     const Verdict verdict;
     const Real limit;
+
+    __device__ __forceinline__ int mark_runs(unsigned runs) const {
+        brick.for_each_result(runs, [](int, T &result) { result = mark<T>(); });
+        return sum_over_lanes(__popc(runs), WARP);
+    }
 
     // These two return a bit for each run whose output is still in doubt. The error alone can make
     // a half overflow, so an infinite result says nothing of its A.

@@ -67,6 +67,17 @@ double guard_seconds(const Request *request, const Candidate *solver, const BoxG
            memory_seconds(request->facts, MEMORY_COST * bytes);
 }
 
+int64_t marks_worth_a_brick(const Geometry *geometry, const BoxGrid *bricks) {
+    const bool lies_along_x = bricks->size[X] > WARP;
+    const Axis *axis = &geometry->axis[lies_along_x ? X : Y];
+    if (bricks->size[X] < WARP || axis->step > 1 || axis->dilation > 1)
+        return BRICK_OUTPUTS;
+    /* A short column wastes loads and products. */
+    const double column = (double)(lies_along_x ? divide_up(axis->taps, WARP) : axis->taps);
+    return smaller((int64_t)(BRICK_OUTPUTS * SLIDING_SLOTS / GATHER_SLOTS * (1 + 6 / column)),
+                   BRICK_OUTPUTS);
+}
+
 /* Two real samples make one point. */
 static int point_bits(const Geometry *geometry, const int bits[AXES]) {
     return bits[Z] + bits[Y] + bits[X] - !is_complex(geometry->sum_dtype);
@@ -91,7 +102,8 @@ static int best_axis_to_grow(const Geometry *geometry, const int bits[AXES], dou
 
 /* Double precision helps only float data, and would need a spectrum for each pair of channels that
  * a layer sums. */
-PatchShape choose_patches(const Geometry *geometry, const DeviceFacts *facts, int64_t limit) {
+PatchShape choose_patches(const Geometry *geometry, const BoxGrid *bricks, const DeviceFacts *facts,
+                          int64_t limit) {
     /* A round of patches this large stays in the last cache. */
     static const int64_t ROUND_BYTES = 32 << 20;
     static const double SLOTS_PER_POINT = 2000, DOUBLES_PER_POINT = 200;
@@ -120,7 +132,8 @@ PatchShape choose_patches(const Geometry *geometry, const DeviceFacts *facts, in
     const double slots = SLOTS_PER_POINT + DOUBLES_PER_POINT * facts->double_slowdown;
     shape.least_marks =
         (int64_t)ceil(ldexp(slots, bits) / (GATHER_SLOTS * (double)terms_in_sum(geometry)));
-    if (shape.least_marks > grid.size[Z] * grid.size[Y] * grid.size[X] / 2)
+    const int64_t outputs = grid.size[Z] * grid.size[Y] * grid.size[X];
+    if (shape.least_marks > outputs * marks_worth_a_brick(geometry, bricks) / BRICK_OUTPUTS)
         return none;
     /* With one filter, all the patches share its spectrum. */
     const int64_t channels = geometry->groups * geometry->output_channels;

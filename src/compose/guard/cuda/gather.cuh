@@ -9,20 +9,33 @@
 #include "internal/cuda/direct_sum.cuh"
 #include "src/compose/guard/cuda/brick.cuh"
 #include "src/compose/guard/cuda/phases.cuh"
-#include "src/compose/guard/cuda/samples.cuh"
+#include "src/compose/guard/cuda/sliding.cuh"
 
-// Both counts are the most that pay, as powers of two.
+// Lanes and warps are the most that pay, as powers of two.
 struct Gathering {
     int rows;          // of taps in a sum
     int row_lane_bits; // the lanes that take turns along one row; further ones take other rows
     int part_bits;     // the warps that share a brick
 
-    explicit Gathering(const Geometry &geometry) {
+    int most_marks; // beyond which the whole brick is summed, by SlidingSums
+
+    Gathering(const Geometry &geometry, const BoxGrid &bricks)
+        : most_marks(static_cast<int>(marks_worth_a_brick(&geometry, &bricks))) {
         constexpr int TERMS_PER_ROW = 8, TERMS_PER_PART = 128; // for each lane
+        constexpr int SHORT_SUM = 400; // terms, which one warp slides through in some microseconds
         const int64_t terms = terms_in_sum(&geometry);
         rows = static_cast<int>(terms / geometry.axis[X].taps);
         row_lane_bits = bits_within(larger(geometry.axis[X].taps / TERMS_PER_ROW, WARP / rows));
         part_bits = bits_within(terms * BRICK_RUNS / TERMS_PER_PART, BRICK_BITS);
+        if (most_marks < BRICK_OUTPUTS && terms <= SHORT_SUM)
+            part_bits = 0;
+    }
+
+    // Bricks are shared only if they are few, since that rules out sliding sums.
+    __device__ __forceinline__ int part_bits_for(int bricks) const {
+        if (most_marks < BRICK_OUTPUTS && 3 * bricks >= Phases::warps())
+            return 0;
+        return bits_within(8 * Phases::warps() / max(bricks, 1), part_bits);
     }
 };
 
@@ -42,7 +55,14 @@ class Gather {
         for (int run = 0; run < BRICK_RUNS; run++)
             if ((run * WARP + lane_index()) >> (BRICK_BITS - part_bits) == part)
                 runs |= 1U << run;
-        const SlotList list(brick.find_marks(runs & brick.own_runs), Phases::SHARED_BYTES);
+        const unsigned marks = brick.find_marks(runs & brick.own_runs);
+        const SlotList list(marks, Phases::SHARED_BYTES);
+        if (part_bits == 0 && list.count > gathering.most_marks &&
+            !guard.facts[brick.channel].has_non_finite) {
+            SlidingSums<T, Tap> sums(guard, brick);
+            if (sums.is_possible())
+                return sums.store(marks);
+        }
 #pragma unroll 1
         for (int first = 0, lane_bits = 0; first < list.count; first += WARP >> lane_bits) {
             while (WARP >> lane_bits > list.count - first)

@@ -28,9 +28,9 @@ enum {
     MAX_PATCH_BITS = 27,
 };
 
-/* The time that a term takes, where a thread gathers it, and where a warp scatters it, in the
- * instructions that a thread could issue meanwhile. */
-static CONSTEXPR const float GATHER_SLOTS = 10, SCATTER_SLOTS = 12;
+/* The time that a term takes, in the instructions that a thread could issue meanwhile: where a
+ * thread gathers it, where a warp sums a whole brick, and where a warp scatters it. */
+static CONSTEXPR const float GATHER_SLOTS = 25, SLIDING_SLOTS = 4, SCATTER_SLOTS = 20;
 
 typedef struct BoxGrid {
     int64_t size[AXES], count[AXES];
@@ -74,7 +74,7 @@ enum {
     SAMPLE_REPORT_BYTES = 16,
     SUM_REPORT_BYTES = 8,
     VERDICT_BYTES = 16,
-    PATCH_STATE_BYTES = 16,
+    PATCH_STATE_BYTES = 20,
     MARKED_BRICK_BYTES = 8,
     CELL_BYTES = 24,
     TAP_FACTS_BYTES = 88,
@@ -109,10 +109,14 @@ bool is_countable(const Geometry *geometry, const GuardLayout *layout);
 /* What the guard adds to a solver's time, on ordinary data. */
 double guard_seconds(const Request *request, const Candidate *solver, const BoxGrid *blocks);
 
+/* The marks that take as long as the sums of their whole brick, or all if it has no such sums. */
+int64_t marks_worth_a_brick(const Geometry *geometry, const BoxGrid *bricks);
+
 ScreenShape choose_screen(const Geometry *geometry, const BoxGrid *blocks);
 
 /* The shape that is quickest for a whole map, within a limit on the workspace. */
-PatchShape choose_patches(const Geometry *geometry, const DeviceFacts *facts, int64_t limit);
+PatchShape choose_patches(const Geometry *geometry, const BoxGrid *bricks, const DeviceFacts *facts,
+                          int64_t limit);
 
 olaconv_status prepare_guard_on_gpu(const FilterJob *job);
 olaconv_status run_guarded_on_gpu(const Job *job);

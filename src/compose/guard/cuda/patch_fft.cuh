@@ -88,7 +88,7 @@ class PatchTile {
         __syncthreads();
     }
 
-    // Sets this thread's points to what `read` gives for their indices, several loads at a time.
+    // Stages in this thread's points what `read` gives for their indices, several loads at a time.
     template <int AT_ONCE, class Read>
     __device__ __forceinline__ void fill(Read read) const {
 #pragma unroll 1
@@ -99,8 +99,12 @@ class PatchTile {
                 values[i] = read(index_of(first + i * PATCH_THREADS));
 #pragma unroll
             for (int i = 0; i < AT_ONCE; i++)
-                point(first + i * PATCH_THREADS) = {values[i].re, values[i].im};
+                point(first + i * PATCH_THREADS).re = __builtin_bit_cast(double, values[i]);
         }
+    }
+
+    static __device__ __forceinline__ C64 staged(const C128 &point) {
+        return __builtin_bit_cast(C64, point.re);
     }
 
     __device__ __forceinline__ void transform(bool is_inverse) const {

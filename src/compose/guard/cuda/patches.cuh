@@ -16,11 +16,11 @@ struct Patching {
     WideDivisor outputs[AXES]; // in a patch
     Divisor steps[AXES];
     int held, folded_axis = Z;
-    unsigned long long least_marks;
+    unsigned least_marks;
     C128 *buffers; // of the patches, and then of their filters
 
     Patching(const Job &job, const PatchShape &shape, const BoxGrid &grid)
-        : patches(grid), held(shape.held), least_marks(shape.least_marks),
+        : patches(grid), held(shape.held), least_marks(static_cast<unsigned>(shape.least_marks)),
           buffers(reinterpret_cast<C128 *>(static_cast<char *>(job.workspace) +
                                            job.candidate->children.workspace_offset)) {
         if (held == 0)
@@ -54,7 +54,7 @@ static __device__ __forceinline__ void vote_for_patches(const GuardState &guard,
         for (int x = first[X] + lane_index(); x <= last[X]; x += WARP) {
             const int patch = patching.patches.number_of(brick.map, {first[Z], y, x});
             const auto before =
-                atomicAdd(&guard.patch_states[patch].marks, static_cast<unsigned long long>(marks));
+                atomicAdd(&guard.patch_states[patch].marks, static_cast<unsigned>(marks));
             if (before < patching.least_marks && before + marks >= patching.least_marks)
                 guard.chosen_patches[atomicAdd(&guard.tally->chosen_patches, 1U)] = patch;
         }
@@ -75,17 +75,22 @@ class PatchIo {
         load<POINTS_AT_ONCE>(tile, [&](const int(&place)[AXES]) {
             return as_complex(guard.value_of(samples.at(0, place)));
         });
-        double squares = 0, least = INFINITY;
-        turn(tile, [&](C128 &point) {
-            point = finite_part(point);
-            squares += point.re * point.re + point.im * point.im;
-            if (point.re != 0)
-                least = fmin(least, IS_COMPLEX ? 0 : point.re);
-            if (point.im != 0)
-                least = fmin(least, IS_COMPLEX ? 0 : point.im);
+        double squares = 0;
+        float largest = 0, least = INFINITY;
+        bool has_fraction = false;
+        turn(tile, [&](C64 &sample) {
+            sample = finite_part(sample);
+            squares += double{sample.re} * sample.re + double{sample.im} * sample.im;
+            largest = fmaxf(largest, size_of(sample));
+            least = sample.re == 0 ? least : fminf(least, IS_COMPLEX ? 0 : sample.re);
+            least = sample.im == 0 ? least : fminf(least, IS_COMPLEX ? 0 : sample.im);
+            has_fraction |= sample.re != rintf(sample.re) || sample.im != rintf(sample.im);
         });
         MANY_WARPS.report(state.norm, key_of(sqrt(sum_over_lanes(squares, WARP))));
-        MANY_WARPS.report(state.least, key_of(fmax(least, 0.0)));
+        MANY_WARPS.report(state.largest, largest);
+        MANY_WARPS.report(state.least, key_of(fmaxf(least, 0)));
+        if (has_fraction)
+            MANY_WARPS.raise(state.has_fraction);
     }
 
     // The taps are reversed, which makes a convolution of the correlation.
@@ -100,24 +105,25 @@ class PatchIo {
             }
             return as_complex(index >= 0 ? guard.taps_of(patch.channel)[index] : Tap{});
         });
-        turn(tile, [](C128 &) {});
+        turn(tile, [](C64 &) {});
     }
 
-    // Stores each output that keeps the promise now, marked or not. By Percival's analysis, each
-    // sum's error is a small multiple of the roundoff times the operands' L2 norms.
+    // Stores each output that keeps the promise now, marked or not.
     __device__ __forceinline__ void store_sums(const PatchTile &tile) const {
         const TapFacts &taps = guard.facts[patch.channel];
-        const double warps =
-            power_of_two(patching.fft.bits - PATCH_TILE_BITS) * int{PATCH_THREADS / WARP};
-        const double error = 0x1p-47 * sqrt(warps) * state.norm.bound<double>() * taps.norm;
-        // A sum of whole numbers must round to the exact float.
-        const double limit = 1.02 * error * (taps.has_fraction ? guard.inverse_tolerance : 0x1p26);
+        const double error = error_bound(taps);
+        const bool rounds = !taps.has_fraction && !state.has_fraction && error < 0.25;
+        // A sum of whole numbers must round to the exact float, even among other samples.
+        const double limit =
+            rounds ? 0 : 1.02 * error * (taps.has_fraction ? guard.inverse_tolerance : 0x1p26);
         // Where every term is zero or clearly positive, a sum that is not has only zero terms.
-        const bool finds_zeros = state.least.bound<double>() * taps.least > 2 * error;
+        const bool finds_zeros = state.least.bound<float>() * taps.least > 2 * error;
         const Activation activation = guard.activations.of(patch.channel);
         const int64_t origin = guard.result_offset(patch);
         const auto store = [&](int index, int half, C128 sum) {
             int64_t offset = origin;
+            if (rounds)
+                sum = with_parts(sum, [](double part) { return rint(part) + 0; });
             const bool is_zero_sum = finds_zeros && size_of(sum) <= error;
             if (find_output(offset, index, half) && (size_of(sum) >= limit || is_zero_sum))
                 guard.sink.data[offset] =
@@ -142,6 +148,19 @@ class PatchIo {
     const Patching &patching;
     const Region patch;
     PatchState &state;
+
+    // By Percival's analysis, a sum's error is a small multiple of the roundoff times the operands'
+    // L2 norms. Where the samples are even, the solvers' model is tighter. It is doubled here for
+    // twiddles that are powers of one another.
+    __device__ __forceinline__ double error_bound(const TapFacts &taps) const {
+        const double points = power_of_two(patching.fft.bits),
+                     sample = state.largest.bound<float>();
+        const double warps = points / TILE_POINTS * int{PATCH_THREADS / WARP};
+        const TilePeaks peaks = {sample, (Traits<Tap>::COMPLEX ? 2 : 1) * sample * taps.sizes,
+                                 points, taps.sizes};
+        return fmin(0x1p-47 * sqrt(warps) * state.norm.bound<double>() * taps.norm,
+                    2 * tile_error(IS_COMPLEX ? OLACONV_C128 : OLACONV_F64, peaks, taps.norm));
+    }
 
     static __device__ __forceinline__ SumOf<T> narrowed_sum(C128 sum) {
         if constexpr (IS_COMPLEX)
@@ -173,11 +192,13 @@ class PatchIo {
         });
     }
 
-    // Turns the points of a real patch by their angles, after `note` has seen them.
+    // Widens what was loaded, after `note` has seen it, and turns a real patch's points.
     template <class Note>
     __device__ __forceinline__ void turn(const PatchTile &tile, Note note) const {
         tile.for_each_point<1>([&](C128 &point, int index) {
-            note(point);
+            C64 value = PatchTile::staged(point);
+            note(value);
+            point = {value.re, value.im};
             if constexpr (!IS_COMPLEX)
                 point = point * turn_of(index);
         });

@@ -24,7 +24,7 @@ class Phases {
     // A whole block does each task.
     template <class Work>
     __device__ __forceinline__ void for_blocks(int tasks, Work work) {
-        constexpr int SHARES_PER_BLOCK = 2;
+        constexpr int SHARES_PER_BLOCK = 4;
         const int shares = min(tasks, SHARES_PER_BLOCK * static_cast<int>(gridDim.x));
         if (shares == 0)
             return;

@@ -10,7 +10,7 @@
 #include "src/compose/guard/cuda/patches.cuh"
 #include "src/compose/guard/cuda/scatter.cuh"
 
-constexpr int SURVEY_SLOTS = 50; // for each sample
+constexpr int SURVEY_SLOTS = 60; // for each sample
 constexpr int REFINE_BLOCKS = 2; // in a multiprocessor
 
 struct Refining {
@@ -23,7 +23,8 @@ struct Refining {
 
     Refining(const Job &job, const GuardState &guard, const GuardLayout &layout,
              const PatchShape &patch)
-        : cell(guard, layout.cells), gathering(*job.geometry), patching(job, patch, layout.patches),
+        : cell(guard, layout.cells), gathering(*job.geometry, layout.bricks),
+          patching(job, patch, layout.patches),
           cells(static_cast<int>(job.geometry->batch * cell.inputs.value * layout.cells.total)),
           slots_per_mark(GATHER_SLOTS * static_cast<float>(terms_in_sum(job.geometry))),
           survey_slots(static_cast<float>(cells) * (SURVEY_SLOTS << CELL_BITS)),
@@ -50,6 +51,23 @@ try_scatter(const Guarded<T, Tap> &guard, const CellShape &cell, const Brick<T, 
     return true;
 }
 
+// The share of a brick's terms that direct sums cannot skip for lying among the zeros outside.
+template <class T, class Tap>
+static __device__ __forceinline__ float share_inside(const Guarded<T, Tap> &guard,
+                                                     const Region &brick) {
+    const Samples<T> samples(guard.source, guard.geometry, brick);
+    float share = 1;
+#pragma unroll
+    for (int axis = 0; axis < AXES; axis++) {
+        const FilterAxis &filter = guard.filter[axis];
+        const int inside =
+            min(samples.end[axis], filter.span(brick.size[axis])) - samples.begin[axis];
+        share *=
+            __saturatef(__fdividef(static_cast<float>(inside), static_cast<float>(filter.extent)));
+    }
+    return guard.has_zeros_outside ? share : 1;
+}
+
 // Scatters a brick's samples if they are few. Otherwise it asks for the patches, or after those for
 // direct sums.
 template <class T, class Tap>
@@ -66,13 +84,16 @@ static __device__ __forceinline__ void route_brick(const Guarded<T, Tap> &guard,
     const unsigned marks = is_all_marked ? brick.own_runs : brick.find_marks(brick.own_runs);
     int count = sum_over_lanes(__popc(marks), WARP);
     const bool has_finite_taps = !guard.facts[brick.channel].has_non_finite;
-    const float slots = fminf(refining.slots_per_mark * static_cast<float>(count),
+    // What direct sums would cost, in the marks of a brick that is gathered far from the ends.
+    const float cost =
+        static_cast<float>(min(count, refining.gathering.most_marks)) * share_inside(guard, brick);
+    const float slots = fminf(refining.slots_per_mark * cost,
                               patches_follow ? refining.patch_slots_per_brick : INFINITY);
     if (count > 0 && has_survey && has_finite_taps &&
         try_scatter(guard, refining.cell, brick, marks, slots))
         count = 0;
     if (count > 0 && patches_follow && has_finite_taps)
-        vote_for_patches(guard, refining.patching, brick, count);
+        vote_for_patches(guard, refining.patching, brick, static_cast<int>(cost) + 1);
     if (lane_index() > 0)
         return;
     entry.marks = count;
@@ -129,8 +150,7 @@ static __global__ void __launch_bounds__(PATCH_THREADS,
     }
 
     const auto dense = static_cast<int>(tally.dense_bricks);
-    const int part_bits =
-        bits_within(8 * Phases::warps() / max(dense, 1), refining.gathering.part_bits);
+    const int part_bits = refining.gathering.part_bits_for(dense);
     phases.for_warps(dense << part_bits, [&](int task) {
         Gather<T, Tap>(guard, refining.gathering, guard.dense_bricks[task >> part_bits])
             .sum_part(task & ((1 << part_bits) - 1), part_bits);

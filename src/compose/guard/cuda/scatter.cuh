@@ -19,15 +19,16 @@ class Scatter {
     __device__ __forceinline__ Scatter(const Guarded<T, Tap> &guard, const CellShape &shape,
                                        const Brick<T, Tap> &brick)
         : guard(guard), shape(shape), brick(brick),
-          count(shape.under_brick.total.value * static_cast<int>(guard.geometry.input_channels)) {
+          count(shape.under_brick.total.value * static_cast<int>(guard.geometry.input_channels)),
+          skips_zeros(ONLY_NON_FINITE && guard.geometry.skips_zero_taps &&
+                      guard.facts[brick.channel].has_zero) {
         int place[AXES];
 #pragma unroll
         for (int axis = 0; axis < AXES; axis++) {
             const int64_t first = brick.first[axis] * guard.geometry.axis[axis].step;
             place[axis] = static_cast<int>(first >> shape.bits[axis]);
             skew[axis] = static_cast<int>(first & (shape.cells.size[axis] - 1));
-            span[axis] =
-                (brick.size[axis] - 1) * guard.filter[axis].step + guard.filter[axis].extent;
+            span[axis] = guard.filter[axis].span(brick.size[axis]);
         }
         first_cell =
             shape.cells.number_of(brick.item * shape.inputs.value +
@@ -89,6 +90,7 @@ class Scatter {
     const CellShape &shape;
     const Brick<T, Tap> &brick;
     const int count; // of cells, in all the input channels
+    const bool skips_zeros;
     // Coordinates count from the brick's first sample, which lies `skew` inside the first cell.
     int first_cell, skew[AXES], span[AXES];
 
@@ -138,9 +140,12 @@ class Scatter {
         if (z < 0)
             return;
         const T stored = x >= 0 && x < span[X] ? samples.at(input, {place[Z], place[Y], x}) : T{};
-        const Sum own = with_parts(guard.value_of(stored), [](RealOf<Sum> part) {
+        Sum own = with_parts(guard.value_of(stored), [](RealOf<Sum> part) {
             return static_cast<bool>(isfinite(part)) != ONLY_NON_FINITE ? part : 0;
         });
+        if constexpr (ONLY_NON_FINITE && !Traits<Sum>::COMPLEX)
+            if (spread_nans(own, place))
+                return;
         const Tap *const plane =
             guard.taps_of(brick.channel) +
             int64_t{(input * filter[Z].taps.value + z) * filter[Y].taps.value} *
@@ -171,13 +176,7 @@ class Scatter {
                           y < 0 ? -WARP
                                 : place[X] - (slot.x + run * guard.run_advance[X]) * columns.step};
         }
-        const bool skips_zeros = ONLY_NON_FINITE && guard.geometry.skips_zero_taps &&
-                                 guard.facts[brick.channel].has_zero;
-        unsigned lanes = __ballot_sync(ALL_LANES, !is_zero(own));
-        if constexpr (ONLY_NON_FINITE && !IS_DILATED && !Traits<Sum>::COMPLEX)
-            if (!skips_zeros)
-                lanes &= ~spread_nans(views, __ballot_sync(ALL_LANES, isnan(own)));
-
+        const unsigned lanes = __ballot_sync(ALL_LANES, !is_zero(own));
         Sum partial[BRICK_RUNS] = {};
         Sum(&target)[BRICK_RUNS] = ONLY_NON_FINITE ? sums : partial;
         for_each_bit(lanes, [&](int lane) {
@@ -203,19 +202,33 @@ class Scatter {
             sums[run] = sums[run] + partial[run];
     }
 
-    // Any tap makes a NaN of a NaN, so a whole segment of them takes one test. Returns `nans`.
-    __device__ __forceinline__ unsigned spread_nans(const View (&views)[BRICK_RUNS],
-                                                    unsigned nans) {
+    // Any tap makes a NaN of a NaN, so a whole segment of them takes one test, unless the filter
+    // has gaps. Takes them out of `own`, and returns whether nothing is left.
+    __device__ __forceinline__ bool spread_nans(Sum &own, const int (&place)[AXES]) {
+        const FilterAxis &rows = guard.filter[Y], &columns = guard.filter[X];
+        if (skips_zeros || rows.dilation.value > 1 || columns.dilation.value > 1)
+            return false;
+        const unsigned nans = __ballot_sync(ALL_LANES, isnan(own));
+        const auto meets_nan = [&](int x) {
+            const int distance = place[X] - x * columns.step;
+            const unsigned later = distance > -WARP ? nans >> max(-distance, 0) : 0;
+            return later != 0 &&
+                   max(distance, 0) + __ffs(static_cast<int>(later)) <= columns.extent;
+        };
+        const Slot slot = brick.slot_at(lane_index());
+        if (guard.run_advance[X] > 0) {
 #pragma unroll
-        for (int run = 0; run < BRICK_RUNS; run++) {
-            // The first lane that holds a NaN, from the output's first sample on.
-            const int skipped = max(-views[run].distance, 0);
-            const unsigned later = skipped < WARP ? nans >> skipped : 0;
-            if (later != 0 && max(views[run].distance, 0) + __ffs(static_cast<int>(later)) <=
-                                  guard.filter[X].extent)
-                sums[run] = NAN;
+            for (int run = 0; run < BRICK_RUNS; run++)
+                sums[run] = meets_nan(slot.x + run * WARP) ? NAN : sums[run];
+        } else if (meets_nan(slot.x)) {
+#pragma unroll
+            for (int run = 0; run < BRICK_RUNS; run++)
+                if (rows.tap_at<false>(place[Y] -
+                                       (slot.y + run * guard.run_advance[Y]) * rows.step) >= 0)
+                    sums[run] = NAN;
         }
-        return nans;
+        own = isnan(own) ? 0 : own;
+        return !__any_sync(ALL_LANES, own != 0);
     }
 };
 

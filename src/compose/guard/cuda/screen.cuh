@@ -39,6 +39,7 @@ struct Screening {
         int64_t pitch;
     } inner = {}, outer = {};
     float readable = 0; // samples in a box; 0 if boxes are not screened
+    float hope = 0;     // all its batches will hardly add up to more than so many of the first
     bool has_long_batches = false;
 
     Screening(const Geometry &geometry, const FftBlocks &fft, const BoxGrid &blocks_in_map,
@@ -81,6 +82,7 @@ struct Screening {
         inner.length = static_cast<int>(smaller(inner.length, MAX_LOADS));
         outer.length = static_cast<int>(smaller(outer.length, MAX_LOADS / inner.length));
         has_long_batches = smaller(inner.length, reads >> lane_bits) > 8;
+        hope = static_cast<float>(outer.length * divide_up(inner.length, 4));
         readable = static_cast<float>(inner.length * outer.length << lane_bits);
     }
 };
@@ -193,11 +195,10 @@ class Screener {
                            {}};
 #pragma unroll
         for (int axis = 0; axis < AXES; axis++) {
-            const FilterAxis &filter = guard.filter[axis];
             suspect.bounds[Suspect::SIZE + axis] = region.size[axis];
             suspect.bounds[Suspect::BEGIN + axis] = samples.begin[axis];
             suspect.bounds[Suspect::END + axis] =
-                min(samples.end[axis], (region.size[axis] - 1) * filter.step + filter.extent);
+                min(samples.end[axis], guard.filter[axis].span(region.size[axis]));
         }
         return suspect;
     }
@@ -290,18 +291,21 @@ class Screener {
         const auto scale = static_cast<Real>(suspect.scale);
         const int batch = screening.has_long_batches ? 2 * LOADS : LOADS;
         const T *row = guard.source.data + (suspect.origin + common.offset);
-        float roots = 0;
-        int outer = 0, inner = 0;
-        for (;;) {
-            const int count = roots < demand && outer < common.outer ? common.inner - inner : 0;
-            if (!__any_sync(ALL_LANES, roots < demand && outer < common.outer))
+        float roots = 0, batches = 0;
+        for (int outer = 0, inner = 0;;) {
+            // A box whose samples are far too small is not read to its end.
+            const bool goes_on = roots < demand && outer < common.outer &&
+                                 roots * screening.hope >= demand * batches;
+            if (!__any_sync(ALL_LANES, goes_on))
                 return roots >= demand;
+            const int count = goes_on ? common.inner - inner : 0;
             const T *const first = row + inner * screening.inner.pitch;
             const float own = screening.has_long_batches ? sum_roots<2 * LOADS>(first, count, scale)
                                                          : sum_roots<LOADS>(first, count, scale);
             roots += sum_over_lanes(own, 1 << screening.lane_bits);
+            batches++;
             inner += batch;
-            if (inner >= screening.inner.length) {
+            if (inner >= common.inner) {
                 inner = 0;
                 outer++;
                 row += screening.outer.pitch;

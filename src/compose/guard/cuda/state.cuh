@@ -53,6 +53,9 @@ struct FilterAxis {
     Divisor taps, dilation;
     int step, extent;
 
+    // The samples that so many neighbouring outputs read.
+    __device__ __forceinline__ int span(int outputs) const { return (outputs - 1) * step + extent; }
+
     // The tap that lies `distance` samples after the first, or -1.
     template <bool MAY_BE_DILATED = true>
     __device__ __forceinline__ int tap_at(int distance) const {
@@ -102,7 +105,8 @@ struct Cell {
 };
 
 struct PatchState {
-    unsigned long long marks;
+    unsigned marks, has_fraction;
+    Largest largest;
     Largest norm; // L2, of the samples that one warp has loaded
     Least least;  // of the samples that are not zero; 0 unless all are positive
 };

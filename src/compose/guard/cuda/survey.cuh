@@ -85,16 +85,38 @@ static __device__ __forceinline__ void survey_cell(const Guarded<T, Tap> &guard,
     }
     const unsigned long long wanted = has_samples ? shape.segments_in(corner, span) : 0;
 
+    // Each lane finds the rows of two segments, and lends them to the others.
+    const auto row_of = [&](int segment) {
+        const int first_inside[AXES] = {shape.offset_of(segment, Z), shape.offset_of(segment, Y),
+                                        samples.begin[X]};
+        return samples.begin[X] < samples.end[X] ? samples.find(0, first_inside) : nullptr;
+    };
+    const T *rows = nullptr;
     Cell cell = {};
 #pragma unroll 1
     for (int batch = 0; batch < CELL_SEGMENTS; batch += AT_ONCE) {
+        if (batch % WARP == 0)
+            rows = row_of(batch + lane_index());
         if (static_cast<uint8_t>(wanted >> batch) == 0)
             continue;
         T values[AT_ONCE];
+        unsigned outside = 0;
 #pragma unroll
-        for (int i = 0; i < AT_ONCE; i++)
-            values[i] = samples.at(0, {shape.offset_of(batch + i, Z), shape.offset_of(batch + i, Y),
-                                       shape.offset_of(batch + i, X) + lane_index()});
+        for (int i = 0; i < AT_ONCE; i++) {
+            const T *const row = shuffled(rows, batch + i);
+            const int x = shape.offset_of(batch + i, X) + lane_index() - samples.begin[X];
+            const bool is_inside = x >= 0 && x < samples.end[X] - samples.begin[X];
+            values[i] =
+                row && is_inside ? *settled(row + x * guard.source.stride[X]) : guard.source.fill;
+            outside |= unsigned{!is_inside} << i;
+        }
+        if (outside != 0 && guard.source.boundary != OLACONV_BOUNDARY_CONSTANT) {
+#pragma unroll
+            for (int i = 0; i < AT_ONCE; i++)
+                values[i] =
+                    samples.at(0, {shape.offset_of(batch + i, Z), shape.offset_of(batch + i, Y),
+                                   shape.offset_of(batch + i, X) + lane_index()});
+        }
         unsigned nonzero = 0, non_finite = 0;
 #pragma unroll
         for (int i = 0; i < AT_ONCE; i++) {

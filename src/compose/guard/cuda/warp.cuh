@@ -36,6 +36,13 @@ static __device__ __forceinline__ T sum_over_lanes(T value, int lanes) {
     return value;
 }
 
+template <class T>
+static __device__ __forceinline__ const T *shuffled(const T *pointer, int lane) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): a shuffle moves only numbers
+    return reinterpret_cast<const T *>(
+        __shfl_sync(ALL_LANES, reinterpret_cast<unsigned long long>(pointer), lane));
+}
+
 // Calls `visit` with the number of each bit that is set, the lowest first.
 template <class Visit>
 static __device__ __forceinline__ void for_each_bit(unsigned bits, Visit visit) {
