@@ -93,8 +93,8 @@ static double memory_penalty(const Request *request, const Candidate *candidate,
     return share > 1 ? 2 * share : 1;
 }
 
-/* A direct result's errors and NaNs stay under the filter, and on a GPU it needs no workspace. So
- * there an FFT must promise a clear gain. */
+/* A direct solver takes no longer on hard data, and on a GPU it needs no workspace. So there an FFT
+ * must promise a clear gain. */
 double cost_of(const Request *request, const Candidate *candidate, olaconv_algorithm algorithm) {
     static const double FFT_MARGIN = 1.08;
     const bool on_gpu = request->facts->backend == OLACONV_BACKEND_CUDA;
@@ -209,6 +209,15 @@ static bool is_thorough(const olaconv_options *options) {
            options->device_memory_limit;
 }
 
+/* A bare FFT keeps batch items and channels apart. But a tile may take in several slices of an axis
+ * with one tap, and then only the guard keeps them from mixing. */
+static bool may_be_bare(const Geometry *geometry, const olaconv_options *options) {
+    for (int axis = 0; axis < AXES; axis++)
+        if (geometry->axis[axis].taps == 1 && geometry->axis[axis].output > 1)
+            return false;
+    return options->non_finite == OLACONV_NON_FINITE_MAY_SPREAD;
+}
+
 Request planner_request(Planner *planner, const Geometry *geometry, const DeviceFacts *facts,
                         const olaconv_options *options, int64_t workspace_limit) {
     return (Request){.geometry = geometry,
@@ -216,7 +225,7 @@ Request planner_request(Planner *planner, const Geometry *geometry, const Device
                      .constants = &fitted_constants,
                      .workspace_limit = workspace_limit,
                      .is_thorough = is_thorough(options),
-                     .contains_non_finite = options->non_finite != OLACONV_NON_FINITE_MAY_SPREAD,
+                     .contains_non_finite = !may_be_bare(geometry, options),
                      .precision = (olaconv_precision)options->precision,
                      .plan_child = plan_child,
                      .planner = planner};

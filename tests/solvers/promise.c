@@ -223,6 +223,20 @@ SOLVER_TEST(promise, a_bare_fft_breaks_it_and_the_verifier_says_so) {
     }
 }
 
+SOLVER_TEST(promise, even_a_bare_fft_keeps_slices_apart) {
+    need_fft(solver);
+    Trial trial = trial_of(solver, problem_of((Shape){.size = {600, 4}, .taps = {31, 1}}));
+    trial.non_finite = OLACONV_NON_FINITE_MAY_SPREAD;
+    if (!trial_open(&trial))
+        cr_skip_test("%s declines the shape", solver->name);
+    for (int64_t i = 0; i < buffer_reals(&trial.input); i++)
+        buffer_set(&trial.input, i, i == 1200 ? NAN : i % 4 == 0 ? 1e9 * sin((double)i) : 1);
+    trial_run(&trial);
+    trial.non_finite = OLACONV_NON_FINITE_DEFAULT;
+    trial_verify(&trial);
+    trial_close(&trial);
+}
+
 /* The larger samples put a float FFT's error above a half. */
 SOLVER_TEST(promise, sums_of_whole_numbers_are_exact) {
     static const int largest[] = {1, 255, 13000};

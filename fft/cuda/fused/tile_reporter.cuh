@@ -59,7 +59,7 @@ class TileReporter {
 
   private:
     static constexpr int THREADS = Transform::THREADS, LENGTH = FRAGMENT_LENGTH<T, POINTS>;
-    static constexpr int NONE = -1;
+    static constexpr int NONE = -1, SAMPLES_IN_WINDOW = REPORTS_LEAST ? WINDOW_SAMPLES : 1;
     const FusedArguments<T> &fused;
     const Reports &reports;
     int thread, sample_report = NONE, sum_report = NONE;
@@ -88,10 +88,9 @@ class TileReporter {
     __device__ __forceinline__ void report_samples(Point (&points)[POINTS]) const {
         if (sum_report == NONE)
             return;
-        constexpr int WINDOW = REPORTS_LEAST ? WINDOW_SAMPLES : 1;
-        const Extremes extremes =
-            reports.report_samples(points, sample_report, seeks_fractions, reporters(),
-                                   [](auto &values) { return measure<WINDOW>(values, LENGTH); });
+        const Extremes extremes = reports.report_samples(
+            points, sample_report, seeks_fractions, reporters(),
+            [](auto &values) { return measure<SAMPLES_IN_WINDOW>(values, LENGTH); });
         if constexpr (REPORTS_LEAST)
             reporters().report(reports.samples[sample_report].window, extremes.least);
     }

@@ -82,10 +82,6 @@ def _job(
     collapsed = collapse_axes(
         convolution, data, weights, packed(dtype, shape), framework.gpu is not None
     )
-    # SciPy keeps a NaN and an FFT's errors within one slice. The library's blocks never take in
-    # several items or channels, but may along an axis that is passed with one tap.
-    if any(axis.taps == 1 and axis.length > 1 for axis in collapsed.spatial):
-        convolution = convolution._replace(non_finite="contain")
     options = _options_for(convolution, math.prod(weights.shape), direct, options)
     cached = convolution_for(framework, collapsed.problem, options)
 
