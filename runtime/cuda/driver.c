@@ -40,7 +40,7 @@ static void find_functions(void) {
 #define FIND(name, field) find_function(library, name, (void *)&driver.field)
     if (library && FIND("cuPointerGetAttributes", pointer_attributes) &&
         FIND("cuCtxGetCurrent", current_context) && FIND("cuCtxSetCurrent", set_context) &&
-        FIND("cuCtxGetDevice", context_device) &&
+        FIND("cuCtxGetDevice", context_device) && FIND("cuDeviceGetCount", device_count) &&
         FIND("cuDevicePrimaryCtxGetState", primary_context_state) &&
         FIND("cuStreamGetCaptureInfo_v2", capture_info) &&
         FIND("cuUserObjectCreate", create_user_object) &&

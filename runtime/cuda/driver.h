@@ -19,6 +19,7 @@ typedef struct Driver {
     int (*current_context)(struct CUctx_st **context);
     int (*set_context)(struct CUctx_st *context);
     int (*context_device)(int *ordinal);
+    int (*device_count)(int *count);
     int (*primary_context_state)(int ordinal, unsigned *flags, int *is_active);
     int (*capture_info)(struct CUstream_st *stream, int *status, uint64_t *id,
                         struct CUgraph_st **graph, void *dependencies, size_t *dependency_count);

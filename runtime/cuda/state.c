@@ -27,10 +27,11 @@ int gpu_in_use(void) {
     if (!driver || current != NO_DEVICE)
         return current;
     unsigned flags;
-    int is_active;
-    for (int ordinal = 0; driver->primary_context_state(ordinal, &flags, &is_active) == 0;
-         ordinal++)
-        if (is_active)
+    int count, is_active;
+    if (driver->device_count(&count) != 0)
+        return NO_DEVICE;
+    for (int ordinal = 0; ordinal < count; ordinal++)
+        if (driver->primary_context_state(ordinal, &flags, &is_active) == 0 && is_active)
             return ordinal;
     return NO_DEVICE;
 }

@@ -92,9 +92,12 @@ static int context_device(int *ordinal) {
     return cudaGetDevice(ordinal);
 }
 
+static int device_count(int *count) {
+    *count = shim_machine.gpus;
+    return 0;
+}
+
 static int primary_context_state(int ordinal, unsigned *flags, int *is_active) {
-    if (ordinal >= shim_machine.gpus)
-        return cudaErrorInvalidDevice;
     *flags = 0;
     *is_active = shim_machine.has_context[ordinal];
     return 0;
@@ -115,6 +118,7 @@ const Driver *driver_if_loaded(void) {
                                   .current_context = current_context,
                                   .set_context = set_context,
                                   .context_device = context_device,
+                                  .device_count = device_count,
                                   .primary_context_state = primary_context_state,
                                   .capture_info = capture_info};
     return is_loaded ? &driver : NULL;
