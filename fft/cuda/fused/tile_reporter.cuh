@@ -21,7 +21,7 @@ class TileReporter {
         if (reports.samples && tile.exists) {
             sample_report = tile.sample_report();
             sum_report = tile.sum_report();
-            seeks_fractions = *reports.has_whole_taps;
+            hints = *reports.hints;
         }
     }
 
@@ -50,11 +50,9 @@ class TileReporter {
         if (sum_report == NONE)
             return;
         SumReport &report = reports.sums[sum_report + filter_in_set * reports.blocks];
-        const Extremes extremes = measure<1>(points, fused.kept_samples);
-        reporters().report(report.largest, extremes.largest);
-        if constexpr (REPORTS_LEAST)
-            reporters().report(report.least,
-                               thread < fused.kept_threads ? extremes.least : INFINITY);
+        reporters().report(report.largest, measure<1>(points).largest);
+        if (REPORTS_LEAST && hints.add_up)
+            reporters().report(report.least, least_output(points));
     }
 
   private:
@@ -63,7 +61,7 @@ class TileReporter {
     const FusedArguments<T> &fused;
     const Reports &reports;
     int thread, sample_report = NONE, sum_report = NONE;
-    bool seeks_fractions = false;
+    TapHints hints = {};
 
     // A warp may hold parts of several thread groups.
     __device__ __forceinline__ Reporters reporters() const {
@@ -73,24 +71,35 @@ class TileReporter {
         return {~0U << max(first, 0) & ~0U >> max(WARP - first - THREADS, 0), false};
     }
 
+    static __device__ __forceinline__ float key_at(Point (&points)[POINTS], int index) {
+        if constexpr (Traits<T>::COMPLEX)
+            return key_of_parts(points[index]);
+        else
+            return key_of(sample_of<T>(points, index));
+    }
+
     template <int WINDOW>
-    static __device__ __forceinline__ Extremes measure(Point (&points)[POINTS], int kept) {
-        return find_extremes<LENGTH, WINDOW>(
-            [&](int i) {
-                if constexpr (Traits<T>::COMPLEX)
-                    return key_of_parts(points[i]);
-                else
-                    return key_of(sample_of<T>(points, i));
-            },
-            kept);
+    static __device__ __forceinline__ Extremes measure(Point (&points)[POINTS]) {
+        return find_extremes<LENGTH, WINDOW>([&](int i) { return key_at(points, i); });
+    }
+
+    // The sums that wrapped round change sign, so most of them are left out.
+    __device__ __forceinline__ float least_output(Point (&points)[POINTS]) const {
+        float least = INFINITY;
+#pragma unroll
+        for (int i = 0; i < LENGTH; i += 2) {
+            const float pair = fminf(key_at(points, i), key_at(points, i + 1));
+            least = i < LENGTH / 2 || i < fused.kept_samples ? fminf(least, pair) : least;
+        }
+        return thread < fused.kept_threads ? least : INFINITY;
     }
 
     __device__ __forceinline__ void report_samples(Point (&points)[POINTS]) const {
         if (sum_report == NONE)
             return;
-        const Extremes extremes = reports.report_samples(
-            points, sample_report, seeks_fractions, reporters(),
-            [](auto &values) { return measure<SAMPLES_IN_WINDOW>(values, LENGTH); });
+        const Extremes extremes =
+            reports.report_samples(points, sample_report, hints.are_whole, reporters(),
+                                   [](auto &values) { return measure<SAMPLES_IN_WINDOW>(values); });
         if constexpr (REPORTS_LEAST)
             reporters().report(reports.samples[sample_report].window, extremes.least);
     }

@@ -59,7 +59,7 @@ static __global__ void report_maps(Point *buffer, Runs runs,
         const bool has_non_finite = !(extremes_of(points).largest < INFINITY);
         reports.report_samples(
             points, whole_item * reports.groups + first_group + tiles.channels.quotient(channel),
-            *reports.has_whole_taps, MANY_WARPS);
+            reports.hints->are_whole, MANY_WARPS);
         if (has_non_finite)
             runs.for_each(piece, [&](int i, int64_t index) { buffer[index] = points[i]; });
     }

@@ -100,7 +100,7 @@ class ColumnGroup {
         if (reports.samples)
             reports.report_samples(
                 points, report_in_map(item * reports.groups + arguments.filters.quotient(channel)),
-                *reports.has_whole_taps, MANY_WARPS);
+                reports.hints->are_whole, MANY_WARPS);
     }
 
     // The block's outputs from this thread's column on, counted along each axis.

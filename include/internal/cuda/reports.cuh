@@ -86,15 +86,14 @@ struct SumReport {
     Least least;     // of the block's outputs, and perhaps of others
 };
 
-// The largest key of some values, or NaN, and the least of the largest in each WINDOW of them. The
-// latter passes over windows in the second half from `kept` on.
+// The largest key of some values, or NaN, and the least of the largest in each WINDOW of them.
 struct Extremes {
     float largest, least;
 };
 
 // Two sets of running extremes halve the chains of instructions that wait for each other.
 template <int COUNT, int WINDOW, class KeyAt>
-static __device__ __forceinline__ Extremes find_extremes(KeyAt key_at, int kept = COUNT) {
+static __device__ __forceinline__ Extremes find_extremes(KeyAt key_at) {
     static_assert(COUNT % WINDOW == 0);
     Extremes found[2] = {{0, INFINITY}, {0, INFINITY}};
 #pragma unroll
@@ -104,9 +103,7 @@ static __device__ __forceinline__ Extremes find_extremes(KeyAt key_at, int kept 
         for (int i = 1; i < WINDOW; i++)
             key = larger_or_nan(key, key_at(first + i));
         Extremes &set = found[first / WINDOW % 2];
-        set.largest = larger_or_nan(set.largest, key);
-        if (first < COUNT / 2 || first < kept)
-            set.least = fminf(set.least, key);
+        set = {larger_or_nan(set.largest, key), fminf(set.least, key)};
     }
     return {larger_or_nan(found[0].largest, found[1].largest),
             fminf(found[0].least, found[1].least)};
@@ -122,11 +119,17 @@ static __device__ __forceinline__ Extremes extremes_of(const Point (&points)[POI
     return find_extremes<POINTS, 1>([&](int j) { return key_of_parts(points[j]); });
 }
 
+// What some channel's taps are like, which decides the reports that are worth their time.
+struct alignas(2) TapHints {
+    bool are_whole;
+    bool add_up; // mostly of one sign, so that sums need not pass through zero
+};
+
 // Reports lie as [item][group or output channel][block], and start as zeros.
 struct Reports {
     SampleReport *samples; // null for a bare FFT
     SumReport *sums;
-    const unsigned *has_whole_taps; // in any channel
+    const TapHints *hints;
     int groups, channels, blocks;
 
     // Also puts zero for each NaN and infinity, which the transform would spread over the block.

@@ -51,7 +51,8 @@ static void offer_on_gpu(const Request *request, Node *child, const void *contex
     Candidate candidate = named_after(child);
     candidate.workspace_bytes = layout.bytes;
     candidate.filter_bytes = guard_filter_layout(geometry).bytes;
-    candidate.seconds = guard_seconds(request, &child->candidate, &layout.blocks);
+    candidate.seconds = guard_seconds(request, &child->candidate, &layout);
+    candidate.setup_seconds = guard_setup_seconds(request);
     memcpy(candidate.parameters, &plan, sizeof plan);
     add_child(&candidate, child, 1);
     make_room_for_patches(&candidate);

@@ -51,20 +51,38 @@ static double screened_share(const Geometry *geometry, const FftBlocks *fft,
     return 1 - inner;
 }
 
-/* Measured on an H200: the guard's four launches, and the solver's work on its reports. */
-double guard_seconds(const Request *request, const Candidate *solver, const BoxGrid *blocks) {
-    static const double KERNELS_SECONDS = 10e-6, REPORTS_SHARE = 0.08, MEMORY_COST = 1.3;
+/* The constants were measured on an H200. The solver's kernels also find the instruction cache cold
+ * after the guard's, which counts as part of the launches. */
+double guard_seconds(const Request *request, const Candidate *solver, const GuardLayout *layout) {
+    static const double LAUNCHES_SECONDS = 16e-6, REPORTS_SHARE = 0.07, MEMORY_COST = 1.3;
+    static const double SLOTS_PER_TURN = 400, SLOTS_PER_BRICK = 1800, BOXES_IN_TURN = 8;
     const Geometry *geometry = request->geometry;
+    const BoxGrid *blocks = &layout->blocks;
     const ScreenShape screen = choose_screen(geometry, blocks);
-    const double outputs = (double)output_count(geometry);
-    const double boxes =
-        outputs / (double)(product_of(screen.box, AXES) * geometry->output_channels);
-    /* Without the screen, the outputs are read, and then some of their terms. */
-    const double reads = screen.likely_reads > 0 ? 2 * screen.likely_reads * boxes : 2 * outputs;
-    const double bytes = screened_share(geometry, &solver->blocks, blocks) * reads *
-                         (double)element_bytes(geometry->sum_dtype);
-    return KERNELS_SECONDS + REPORTS_SHARE * solver->seconds +
-           memory_seconds(request->facts, MEMORY_COST * bytes);
+    const double share = screened_share(geometry, &solver->blocks, blocks);
+    const double groups = (double)(geometry->batch * geometry->groups);
+    const double suspects = share * groups * (double)blocks->total;
+    const double boxes = (double)box_grid(blocks->size, screen.box).total;
+
+    double slots = 0, bricks = suspects * (double)layout->bricks.total;
+    if (screen.likely_reads > 0) {
+        /* The first box of a causal filter has too few samples. */
+        const Axis *x = &geometry->axis[X];
+        slots = suspects * ceil(boxes / BOXES_IN_TURN) * SLOTS_PER_TURN;
+        bricks *= x->pad > x->taps / 2 ? fmin((double)screen.box[X] / (double)x->output, 1) : 0;
+    }
+    slots += bricks * (double)geometry->output_channels * SLOTS_PER_BRICK;
+    const double bytes =
+        2 * screen.likely_reads * suspects * boxes * (double)element_bytes(geometry->input_dtype);
+    return LAUNCHES_SECONDS + REPORTS_SHARE * solver->seconds +
+           overlapped(issue_seconds(request->facts, slots * WARP),
+                      memory_seconds(request->facts, MEMORY_COST * bytes));
+}
+
+double guard_setup_seconds(const Request *request) {
+    static const double LAUNCHES_SECONDS = 10e-6, SLOTS_PER_BYTE = 100;
+    return gpu_setup_seconds(request->facts, LAUNCHES_SECONDS, SLOTS_PER_BYTE,
+                             guard_filter_layout(request->geometry).bytes);
 }
 
 int64_t marks_worth_a_brick(const Geometry *geometry, const BoxGrid *bricks) {

@@ -31,9 +31,10 @@ struct Gathering {
             part_bits = 0;
     }
 
-    // Bricks are shared only if they are few, since that rules out sliding sums.
-    __device__ __forceinline__ int part_bits_for(int bricks) const {
-        if (most_marks < BRICK_OUTPUTS && 3 * bricks >= Phases::warps())
+    // Sharing bricks rules out sliding sums. But one warp takes as long over those as the whole GPU
+    // does over a few dozen marks for each of its warps.
+    __device__ __forceinline__ int part_bits_for(int bricks, unsigned long long marks) const {
+        if (most_marks < BRICK_OUTPUTS && marks / WARP >= static_cast<unsigned>(Phases::warps()))
             return 0;
         return bits_within(8 * Phases::warps() / max(bricks, 1), part_bits);
     }

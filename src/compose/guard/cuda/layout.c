@@ -113,7 +113,7 @@ GuardFilterLayout guard_filter_layout(const Geometry *geometry) {
     const int64_t channels = geometry->groups * geometry->output_channels;
     GuardFilterLayout layout = {.slices = divide_up(terms_in_sum(geometry), SLICE_TAPS)};
     int64_t *end = &layout.bytes;
-    (void)take_bytes(end, 1, sizeof(unsigned)); /* whether any channel's taps are whole */
+    (void)take_bytes(end, 1, sizeof(unsigned)); /* the TapHints */
     layout.gains = take_bytes(end, channel_pair_count(geometry), sizeof(unsigned));
     layout.facts = take_bytes(end, channels, TAP_FACTS_BYTES);
     layout.slice_facts =

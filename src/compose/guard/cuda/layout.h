@@ -107,7 +107,9 @@ GuardFilterLayout guard_filter_layout(const Geometry *geometry);
 bool is_countable(const Geometry *geometry, const GuardLayout *layout);
 
 /* What the guard adds to a solver's time, on ordinary data. */
-double guard_seconds(const Request *request, const Candidate *solver, const BoxGrid *blocks);
+double guard_seconds(const Request *request, const Candidate *solver, const GuardLayout *layout);
+/* And to the time to prepare a filter. */
+double guard_setup_seconds(const Request *request);
 
 /* The marks that take as long as the sums of their whole brick, or all if it has no such sums. */
 int64_t marks_worth_a_brick(const Geometry *geometry, const BoxGrid *bricks);

@@ -10,7 +10,7 @@
 constexpr int THREADS = 128;
 
 struct PreparedGuard {
-    unsigned *has_whole_taps;
+    TapHints *hints;
     Largest *gains;
     TapFacts *facts, *slice_facts;
     int64_t inputs, slices;
@@ -93,7 +93,7 @@ static __global__ void __launch_bounds__(THREADS)
     const int64_t end = smaller(begin + SLICE_TAPS, terms);
     Tap *const taps = all_taps + channel * terms;
     if (first_in_grid() == 0)
-        *prepared.has_whole_taps = 0;
+        *prepared.hints = {};
     for (int64_t input = thread_index(); begin == 0 && input < prepared.inputs; input += THREADS)
         prepared.gains[channel * prepared.inputs + input] = {};
 
@@ -142,7 +142,9 @@ static __global__ void __launch_bounds__(THREADS) merge_slices(PreparedGuard pre
         return;
     prepared.facts[channel] = facts;
     if (!facts.has_fraction)
-        *prepared.has_whole_taps = 1;
+        prepared.hints->are_whole = true;
+    if (2 * facts.gain > facts.sizes)
+        prepared.hints->add_up = true;
 }
 
 olaconv_status prepare_guard_on_gpu(const FilterJob *job) {
@@ -150,7 +152,7 @@ olaconv_status prepare_guard_on_gpu(const FilterJob *job) {
     const Geometry &geometry = *job->geometry;
     const GuardFilterLayout layout = guard_filter_layout(&geometry);
     char *const start = static_cast<char *>(job->prepared);
-    const PreparedGuard prepared = {reinterpret_cast<unsigned *>(start),
+    const PreparedGuard prepared = {reinterpret_cast<TapHints *>(start),
                                     reinterpret_cast<Largest *>(start + layout.gains),
                                     reinterpret_cast<TapFacts *>(start + layout.facts),
                                     reinterpret_cast<TapFacts *>(start + layout.slice_facts),

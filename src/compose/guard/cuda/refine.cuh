@@ -38,7 +38,10 @@ template <class T, class Tap>
 static __device__ __forceinline__ bool
 try_scatter(const Guarded<T, Tap> &guard, const CellShape &cell, const Brick<T, Tap> &brick,
             unsigned marks, float slots) {
-    const float most = slots * (1 / (SCATTER_SLOTS * int{BRICK_OUTPUTS}));
+    // One warp does it alone, so a long scatter must be a clear gain.
+    constexpr float LONG_SCATTER = 200, CLEAR_GAIN = 8; // in samples; and a factor
+    const float even = slots * (1 / (SCATTER_SLOTS * int{BRICK_OUTPUTS}));
+    const float most = fminf(even, fmaxf(LONG_SCATTER, even / CLEAR_GAIN));
     Scatter<T, Tap, false> scatter(guard, cell, brick);
     const float work = scatter.work(most);
     if (work > most)
@@ -97,8 +100,10 @@ static __device__ __forceinline__ void route_brick(const Guarded<T, Tap> &guard,
     if (lane_index() > 0)
         return;
     entry.marks = count;
-    if (count > 0 && !patches_follow)
-        guard.dense_bricks[atomicAdd(&guard.tally->dense_bricks, 1U)] = listed.brick;
+    if (count == 0 || patches_follow)
+        return;
+    guard.dense_bricks[atomicAdd(&guard.tally->dense_bricks, 1U)] = listed.brick;
+    atomicAdd(&guard.tally->dense_marks, static_cast<unsigned long long>(count));
 }
 
 // A sum with a term that is not finite does not depend on its finite terms. Where a tap is not
@@ -135,7 +140,10 @@ static __global__ void __launch_bounds__(PATCH_THREADS,
     Phases phases(*guard.tally);
     const bool has_survey =
         tally.has_non_finite ||
-        static_cast<float>(tally.marks) * refining.slots_per_mark > refining.survey_slots;
+        static_cast<float>(smaller(static_cast<int64_t>(tally.marks),
+                                   int64_t{tally.marked_bricks} * refining.gathering.most_marks)) *
+                refining.slots_per_mark >
+            refining.survey_slots;
     phases.for_warps(has_survey ? refining.cells : 0,
                      [&](int cell) { survey_cell(guard, refining.cell, cell); });
 #pragma unroll 1
@@ -150,7 +158,7 @@ static __global__ void __launch_bounds__(PATCH_THREADS,
     }
 
     const auto dense = static_cast<int>(tally.dense_bricks);
-    const int part_bits = refining.gathering.part_bits_for(dense);
+    const int part_bits = refining.gathering.part_bits_for(dense, tally.dense_marks);
     phases.for_warps(dense << part_bits, [&](int task) {
         Gather<T, Tap>(guard, refining.gathering, guard.dense_bricks[task >> part_bits])
             .sum_part(task & ((1 << part_bits) - 1), part_bits);

@@ -72,7 +72,7 @@ struct FilterAxis {
 
 // Counts for the whole execution.
 struct Tally {
-    unsigned long long marks;
+    unsigned long long marks, dense_marks; // all, and those that are left for direct sums
     unsigned has_doubts, has_non_finite;
     unsigned marked_bricks, dense_bricks, chosen_patches; // the lengths of those lists
     unsigned tickets, finished;                           // for Phases
@@ -144,7 +144,7 @@ struct GuardState {
           facts(at<const TapFacts>(job.filter, guard_filter_layout(job.geometry).facts)),
           reports{at<SampleReport>(job.workspace, layout.sample_reports),
                   at<SumReport>(job.workspace, layout.sum_reports),
-                  at<const unsigned>(job.filter, 0),
+                  at<const TapHints>(job.filter, 0),
                   static_cast<int>(job.geometry->groups),
                   static_cast<int>(job.geometry->groups * job.geometry->output_channels),
                   static_cast<int>(layout.blocks.total / layout.blocks_per_report)},

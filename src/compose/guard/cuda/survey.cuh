@@ -60,12 +60,56 @@ struct CellShape {
     }
 };
 
+// For one lane's samples of some segments, from `first` on.
+static __device__ __forceinline__ void note_segments(Cell &cell, int first, unsigned nonzero,
+                                                     unsigned non_finite) {
+    cell.nonzero_samples += __popc(nonzero);
+    cell.nonzero |= static_cast<unsigned long long>(nonzero) << first;
+    cell.non_finite |= static_cast<unsigned long long>(non_finite) << first;
+}
+
+// For a cell whose samples beyond the ends of the rows are all the fill value. Each lane finds one
+// segment's row and lends it to the others. Few warps are resident, so each needs many loads in
+// flight.
+template <class T, class Tap>
+static __device__ __forceinline__ void
+survey_rows(const Guarded<T, Tap> &guard, const CellShape &shape, const Samples<T> &samples,
+            unsigned long long wanted, Cell &cell) {
+    constexpr int AT_ONCE = sizeof(T) > sizeof(float) ? 8 : WARP;
+    const auto length = static_cast<unsigned>(max(samples.end[X] - samples.begin[X], 0));
+#pragma unroll 1
+    for (int batch = 0; batch < CELL_SEGMENTS; batch += AT_ONCE) {
+        if ((wanted >> batch & ((1ULL << AT_ONCE) - 1)) == 0)
+            continue;
+        const int own = batch + lane_index() % AT_ONCE;
+        const int first_inside[AXES] = {shape.offset_of(own, Z), shape.offset_of(own, Y),
+                                        samples.begin[X]};
+        const T *const rows = length > 0 ? samples.find(0, first_inside) : nullptr;
+        SumOf<T> values[AT_ONCE];
+#pragma unroll
+        for (int i = 0; i < AT_ONCE; i++) {
+            const T *const row = shuffled(rows, i);
+            const int x = shape.offset_of(batch + i, X) + lane_index() - samples.begin[X];
+            values[i] = carried(guard.source.fill);
+            load_if(row && static_cast<unsigned>(x) < length, values[i],
+                    row ? row + x * guard.source.stride[X] : nullptr);
+        }
+        unsigned nonzero = 0, non_finite = 0;
+#pragma unroll
+        for (int i = 0; i < AT_ONCE; i++) {
+            const SumOf<T> sample = guard.value_of(uncarried<T>(values[i]));
+            nonzero |= is_zero(sample) ? 0 : 1U << i;
+            non_finite |= is_finite(sample) ? 0 : 1U << i;
+        }
+        note_segments(cell, batch, nonzero, non_finite);
+    }
+}
+
 // A warp surveys one cell. It passes over the segments that no output reads, or that lie among
 // zeros outside the input.
 template <class T, class Tap>
 static __device__ __forceinline__ void survey_cell(const Guarded<T, Tap> &guard,
                                                    const CellShape &shape, int number) {
-    constexpr int AT_ONCE = 8;
     int item = number, place[AXES], corner[AXES], span[AXES];
     shape.cells.take(item, place);
     const int channel = shape.inputs.take(item);
@@ -85,48 +129,18 @@ static __device__ __forceinline__ void survey_cell(const Guarded<T, Tap> &guard,
     }
     const unsigned long long wanted = has_samples ? shape.segments_in(corner, span) : 0;
 
-    // Each lane finds the rows of two segments, and lends them to the others.
-    const auto row_of = [&](int segment) {
-        const int first_inside[AXES] = {shape.offset_of(segment, Z), shape.offset_of(segment, Y),
-                                        samples.begin[X]};
-        return samples.begin[X] < samples.end[X] ? samples.find(0, first_inside) : nullptr;
-    };
-    const T *rows = nullptr;
     Cell cell = {};
-#pragma unroll 1
-    for (int batch = 0; batch < CELL_SEGMENTS; batch += AT_ONCE) {
-        if (batch % WARP == 0)
-            rows = row_of(batch + lane_index());
-        if (static_cast<uint8_t>(wanted >> batch) == 0)
-            continue;
-        T values[AT_ONCE];
-        unsigned outside = 0;
-#pragma unroll
-        for (int i = 0; i < AT_ONCE; i++) {
-            const T *const row = shuffled(rows, batch + i);
-            const int x = shape.offset_of(batch + i, X) + lane_index() - samples.begin[X];
-            const bool is_inside = x >= 0 && x < samples.end[X] - samples.begin[X];
-            values[i] =
-                row && is_inside ? *settled(row + x * guard.source.stride[X]) : guard.source.fill;
-            outside |= unsigned{!is_inside} << i;
+    if (guard.source.boundary == OLACONV_BOUNDARY_CONSTANT ||
+        (samples.begin[X] == 0 && samples.end[X] >= shape.cells.size[X])) {
+        survey_rows(guard, shape, samples, wanted, cell);
+    } else {
+#pragma unroll 4
+        for (int segment = 0; segment < CELL_SEGMENTS; segment++) {
+            const int place[AXES] = {shape.offset_of(segment, Z), shape.offset_of(segment, Y),
+                                     shape.offset_of(segment, X) + lane_index()};
+            const SumOf<T> sample = guard.value_of(samples.at(0, place));
+            note_segments(cell, segment, !is_zero(sample), !is_finite(sample));
         }
-        if (outside != 0 && guard.source.boundary != OLACONV_BOUNDARY_CONSTANT) {
-#pragma unroll
-            for (int i = 0; i < AT_ONCE; i++)
-                values[i] =
-                    samples.at(0, {shape.offset_of(batch + i, Z), shape.offset_of(batch + i, Y),
-                                   shape.offset_of(batch + i, X) + lane_index()});
-        }
-        unsigned nonzero = 0, non_finite = 0;
-#pragma unroll
-        for (int i = 0; i < AT_ONCE; i++) {
-            const SumOf<T> sample = guard.value_of(values[i]);
-            nonzero |= unsigned{!is_zero(sample)} << i;
-            non_finite |= unsigned{!is_finite(sample)} << i;
-        }
-        cell.nonzero_samples += __popc(nonzero);
-        cell.nonzero |= static_cast<unsigned long long>(nonzero) << batch;
-        cell.non_finite |= static_cast<unsigned long long>(non_finite) << batch;
     }
 #pragma unroll
     for (int distance = 1; distance < WARP; distance *= 2) {
