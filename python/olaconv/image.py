@@ -10,16 +10,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._execution.jobs import Job, Weights, memoised, run, run_on, two_operands
+from ._execution.options import current_options
 from ._frameworks.arrays import framework_of, to_framework
 from ._frameworks.base import Array, Framework, Signature
 from ._problem.dtypes import COMPLEX, FLOATING, INTEGERS, SAMPLES, floating, sum_dtype
 from ._problem.structs import MAX_AXES, Options, Shape
-from ._scipy import casting, floats, matching
+from ._scipy import boxes, casting, deconvolving, floats, matching
 from ._scipy.axes import Convolution
 
 __all__ = ["convolve_masked", "filter2d", "match_template", "richardson_lucy"]
-
-_LEAST_BLUR = 1e-12  # scikit-image adds this to a divisor, which may be zero
 
 
 def filter2d(image: ArrayLike, kernel: ArrayLike) -> Array:
@@ -37,14 +36,25 @@ def convolve_masked(array: ArrayLike, kernel: ArrayLike, mask: ArrayLike | None 
     A sample is left out if it is NaN, if `mask` is true there, or if a NumPy masked array hides it.
     An output with no valid sample is NaN. The zeros outside the array count as valid.
     """
-    framework, (x, w), (signature, weights) = two_operands(array, kernel)
-    if framework_of(w).gpu is None and abs(w.sum()) < 1e-8 * abs(w).sum():
+    if np.ma.is_masked(kernel):
+        raise ValueError(
+            "the kernel has masked values; give them weights, as with kernel.filled(0)"
+        )
+    framework, (x, w), signatures = two_operands(array, kernel)
+    masks = [
+        to_framework(framework, each)
+        for each in (mask, np.ma.getmask(array))
+        if each is not None and each is not np.ma.nomask
+    ]
+    job = _masked_job(framework, *signatures, current_options(), bool(masks))
+    if framework_of(w).gpu is None and abs(w.sum()) <= 1e-8 * abs(w).sum():
         raise ValueError("the kernel cannot be normalised, since its sum is close to zero")
-    for hidden in mask, np.ma.getmask(array):
-        if hidden is not None and hidden is not np.ma.nomask:
-            x = _masked(framework, x, to_framework(framework, hidden))
-            signature = framework.signature(x)
-    return run_on(_masked_job, (framework, (x, w), (signature, weights)))
+    for each in masks:
+        if each.shape != x.shape:
+            raise ValueError(
+                f"the mask has the shape {tuple(each.shape)}; it must have {tuple(x.shape)}"
+            )
+    return framework.call(job, x, w, None, *masks)
 
 
 def match_template(
@@ -112,17 +122,10 @@ def _filter2d_job(framework: Framework, x: Signature, w: Weights, options: Optio
     return floats.job_in(framework, convolution, types, False, x, w, options)
 
 
-def _masked(framework: Framework, x: Array, mask: Array) -> Array:
-    if mask.shape != x.shape:
-        raise ValueError(
-            f"the mask has the shape {tuple(mask.shape)}; it must have {tuple(x.shape)}"
-        )
-    x = framework.cast(x, floating(framework.names[x.dtype]))
-    return framework.module.where(framework.cast(mask, "bool"), math.nan, x)
-
-
 @memoised
-def _masked_job(framework: Framework, x: Signature, w: Weights, options: Options) -> Job:
+def _masked_job(
+    framework: Framework, x: Signature, w: Weights, options: Options, has_masks: bool
+) -> Job:
     dtype, shape = floating(x[0]), x[1]
     _check_operands(x, w, ("array", "kernel"), len(shape))
     if not 1 <= len(shape) <= MAX_AXES:
@@ -131,8 +134,25 @@ def _masked_job(framework: Framework, x: Signature, w: Weights, options: Options
         return lambda *_: framework.empty(shape, dtype)
     convolution = _centred("convolve", shape, w[1])._replace(missing=math.nan)
     widens = framework.gpu is None and options.precision != "fast"
-    types = casting.types_for(x[0], w[0], dtype, widens)
-    return floats.job_in(framework, convolution, types, False, x, w, options)
+    types = casting.types_for(dtype if has_masks else x[0], w[0], dtype, widens)
+
+    def job_for(convolution: Convolution, x: Signature) -> Job:
+        return floats.job_in(framework, convolution, types, False, x, w, options)
+
+    def masking_job_for(convolution: Convolution, _: Signature) -> Job:
+        def job(x: Array, kernel: Array, _: Array, *masks: Array) -> Array:
+            x = framework.cast(x, dtype)
+            for mask in masks:
+                x = framework.module.where(framework.cast(mask, "bool"), math.nan, x)
+            return job_for(convolution, framework.signature(x))(x, kernel)
+
+        return job
+
+    if not has_masks and x[0] == types.x:
+        return job_for(convolution, x)
+    return boxes.convolving(
+        framework, convolution, x, w[1], dtype, masking_job_for if has_masks else job_for
+    )
 
 
 def _working_dtype(image_dtype: str) -> str:
@@ -170,11 +190,6 @@ def _matching_job(
     return job
 
 
-def _divide_into(module: Any, blurred: Array, image: Array) -> None:
-    blurred += _LEAST_BLUR
-    module.divide(image, blurred, out=blurred)
-
-
 @memoised
 def _deconvolving_job(
     framework: Framework,
@@ -189,25 +204,12 @@ def _deconvolving_job(
     _check_operands(x, w, ("image", "psf"), len(shape))
     if 0 in shape or not shape:
         raise ValueError(f"the image has the shape {shape}; it must have axes, none empty")
-    types, packed = floats.Types(dtype, dtype, dtype), framework.packed_signature(dtype, shape)
-    blur, blur_back = (
-        floats.job_in(framework, _centred(operation, shape, w[1]), types, False, packed, w, options)
-        for operation in ("convolve", "correlate")
-    )
-    divide_into = framework.fused(_divide_into)
+    if not isinstance(iterations, int):
+        raise TypeError(f"num_iter is {iterations!r}; it must be an integer")
+    deconvolve = deconvolving.make_job(framework, shape, dtype, w, options, iterations, least_blur)
 
-    def job(image: Array, psf: Array) -> Array:
-        image, estimate = framework.cast(image, dtype), framework.empty(shape, dtype)
-        estimate[...] = 0.5
-        ratio = correction = None
-        for _ in range(iterations):
-            ratio = blur(estimate, psf, ratio)
-            is_faint = ratio + _LEAST_BLUR < least_blur if least_blur else None
-            divide_into(ratio, image)
-            if is_faint is not None:
-                ratio[...] = framework.module.where(is_faint, 0, ratio)
-            correction = blur_back(ratio, psf, correction)
-            estimate *= correction
-        return framework.module.clip(estimate, -1, 1, out=estimate) if clips else estimate
+    def clipping(image: Array, psf: Array) -> Array:
+        estimate = deconvolve(image, psf)
+        return framework.module.clip(estimate, -1, 1, out=estimate)
 
-    return job
+    return clipping if clips else deconvolve

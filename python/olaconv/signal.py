@@ -18,8 +18,8 @@ from ._execution.jobs import Job, memoised, one_operand, run, run_on, two_operan
 from ._frameworks.base import Array, Framework, Signature
 from ._problem.dtypes import COMPLEX, INTEGERS, promote, sum_dtype
 from ._problem.structs import Options, Shape
-from ._scipy import floats, integers, resampling
-from ._scipy.axes import Convolution
+from ._scipy import boxes, floats, integers, resampling
+from ._scipy.axes import Convolution, is_peeled
 from ._scipy.modes import Role, along_chosen_axes, along_every_axis, operand_times_padding
 from ._scipy.padding import job_with_padding
 
@@ -296,13 +296,20 @@ def _job(
 
     data, taps = (w, x) if swaps else (x, w)
 
-    def job_for(convolution: Convolution, options: Options) -> Job:
+    def whole_job(options: Options, convolution: Convolution, data: Signature) -> Job:
         if dtype in INTEGERS:
-            return partial(integers.convolve, framework, convolution, dtype, direct, options)
+            exact = partial(integers.convolve, framework, convolution, dtype, direct, options)
+            return lambda x, w, _=None: exact(x, w)
         types = floats.all_in(dtype, taps[0])
         if reverses:  # the strides are not known until the operand has been reversed
             return partial(floats.convolve_in, framework, convolution, types, direct, options)
         return floats.job_in(framework, convolution, types, direct, data, taps, options)
+
+    def job_for(convolution: Convolution, options: Options) -> Job:
+        if dtype not in INTEGERS and data[0] == dtype and not is_peeled(taps[1]):
+            return whole_job(options, convolution, data)
+        each = partial(whole_job, options)
+        return boxes.convolving(framework, convolution, data, taps[1], dtype, each)
 
     if times_padding is None:
         job = job_for(convolution, options)

@@ -126,6 +126,11 @@ def _sort_axes(
     return batch and _merged(batch), channel and _merged(channel), spatial, start
 
 
+def is_peeled(w_shape: Shape) -> bool:
+    """Whether weights of this shape may slide along more axes than the library has."""
+    return len(w_shape) - w_shape.count(1) > MAX_AXES
+
+
 def excess_axis(convolution: Convolution, x: Tensor, w: Tensor) -> int | None:
     """If the filter slides along more axes than the library has, the one with the fewest taps."""
     if len(w.shape) <= MAX_AXES or not convolution.is_plain:

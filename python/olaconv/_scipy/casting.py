@@ -27,8 +27,8 @@ from .._problem.dtypes import (
     promote,
 )
 from .._problem.structs import MAX_AXES, Options
-from . import floats, integers
-from .axes import Convolution
+from . import boxes, floats, integers
+from .axes import Convolution, is_peeled
 
 # While the magnitudes of whole terms add up to less than these, every solver sums them exactly.
 _EXACT_IN_FLOAT32, _EXACT_IN_FLOAT64 = 2.0**22, 2.0**50
@@ -37,7 +37,7 @@ _EXACT_IN_FLOAT32, _EXACT_IN_FLOAT64 = 2.0**22, 2.0**50
 _MOST_TAPS_IN_FLOAT32 = 256
 _BYTES = {"uint8", "int8"}
 
-_MOST_FREE_PRODUCTS = 1 << 22  # a GPU takes no longer over these than the host does over the call
+_MOST_FREE_PRODUCTS = 1 << 24  # a GPU takes no longer over these than the host does over the call
 
 
 def make_job(
@@ -49,6 +49,24 @@ def make_job(
     options: Options,
 ) -> Job:
     """The job may use an output that it is given, or return another."""
+
+    def job_for(convolution: Convolution, x: Signature) -> Job:
+        return _whole_job(framework, convolution, y_dtype, x, w, options)
+
+    is_native = {x[0], y_dtype} <= COMPLEX or {x[0], y_dtype} <= (FLOATING | SAMPLES) - COMPLEX
+    if is_native and not is_peeled(w[1]):
+        return job_for(convolution, x)
+    return boxes.convolving(framework, convolution, x, w[1], y_dtype, job_for)
+
+
+def _whole_job(
+    framework: Framework,
+    convolution: Convolution,
+    y_dtype: str,
+    x: Signature,
+    w: Weights,
+    options: Options,
+) -> Job:
     taps = sum(w[1]) if convolution.separable else math.prod(w[1])
     # Widening a GPU's weights takes a launch, which only SciPy's very integers are worth.
     is_free = math.prod(convolution.shape) * taps <= _MOST_FREE_PRODUCTS and (

@@ -70,4 +70,5 @@ def convolve(
                     y[(*before, run)] += part[(*before, slice(first, first + run.stop - run.start))]
                 elif not convolution.skip_padding:
                     y[(*before, run)] += _over_fill(framework, convolution, part_of_w)
+        del part  # before the next is made
     return y

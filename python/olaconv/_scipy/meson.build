@@ -1,7 +1,9 @@
 subpackage_sources = files(
   '__init__.py',
   'axes.py',
+  'boxes.py',
   'casting.py',
+  'deconvolving.py',
   'extending.py',
   'floats.py',
   'footprints.py',

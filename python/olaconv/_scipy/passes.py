@@ -15,7 +15,7 @@ from .._execution.jobs import Job
 from .._frameworks.base import Array, Framework, Signature
 from .._problem.dtypes import COMPLEX, FLOATING, INTEGERS, SAMPLES, promote, sum_dtype
 from .._problem.structs import MAX_AXES, Options
-from . import casting, floats
+from . import boxes, casting, floats
 from .axes import Convolution, other_axes
 from .footprints import boundary_of, fill_of, pad_before
 
@@ -100,11 +100,34 @@ def _dtype_between(setting: Setting, passes: Sequence[Pass]) -> str:
     return sum_dtype(y_dtype) if x_dtype not in COMPLEX else promote(y_dtype, "complex64")
 
 
+def _in_boxes(setting: Setting, passes: Sequence[Pass], job_for: Callable[[Setting], Job]) -> Job:
+    """For a job that is made of these passes, at most one after another along any axis."""
+
+    def reach_of(axis: int, samples: int) -> boxes.Reach:
+        own = [each for each in passes if each.axis == axis]
+        half = max((len(each.taps) // 2 + abs(each.origin) for each in own), default=0)
+        wraps = {boundary_of(each.mode) == "wrap" for each in own}
+        return boxes.Reach(
+            samples, samples, half, 2 * half + 1, wraps=True in wraps, may_cut=len(wraps) < 2
+        )
+
+    framework, x, _, y_dtype, *_ = setting
+    reaches = [reach_of(*each) for each in enumerate(x[1])]
+    return boxes.filtering(framework, reaches, x, y_dtype, lambda x: job_for(setting._replace(x=x)))
+
+
 def in_turn(setting: Setting, passes: Sequence[Pass]) -> Job:
     """A job that takes the input, and an output that it may fill."""
     framework = setting.framework
     if not passes:
         return lambda x, _=None: floats.convert(framework, framework.copy(x), setting.y_dtype)
+    if len(_grouped(passes, setting.cval)) == 1:
+        return _separable_job(setting, list(passes))
+    return _in_boxes(setting, passes, lambda own: _in_groups(own, passes))
+
+
+def _in_groups(setting: Setting, passes: Sequence[Pass]) -> Job:
+    framework = setting.framework
     *earlier, last = _grouped(passes, setting.cval)
     between, jobs = _dtype_between(setting, passes), []
     for group in earlier:
@@ -117,7 +140,7 @@ def in_turn(setting: Setting, passes: Sequence[Pass]) -> Job:
             x = each(x)
         return finish(x, y)
 
-    return job if jobs else finish
+    return job
 
 
 def _combined(setting: Setting, terms: list[Job], squares: bool = False) -> Job:
@@ -163,23 +186,19 @@ def _in_slabs(
     if not terms:
         return in_turn(setting, [])
 
-    def job_for(rows: range | None) -> Job:
-        own = setting._replace(rows=rows)
+    def job_for(own: Setting) -> Job:
         return combine(own, [in_turn(own, passes) for passes in terms])
 
     # Any other term would convert or filter the whole input again for each slab.
     is_one_step = all(len(_grouped(passes, setting.cval)) == 1 for passes in terms)
     count = min(math.prod(shape) // _SLAB_SAMPLES, _MOST_SLABS)
-    if (
-        framework.gpu is not None
-        or count < 2
-        or not is_one_step
-        or x_dtype not in FLOATING | SAMPLES
-    ):
-        return job_for(None)
+    if framework.gpu is not None or count < 2:
+        return job_for(setting)
+    if not is_one_step or not {x_dtype, dtype} <= FLOATING | SAMPLES:
+        return _in_boxes(setting, [each for passes in terms for each in passes], job_for)
     every, height = range(shape[0]), -(-shape[0] // count)
     slabs = [slice(first, first + height) for first in every[::height]]
-    jobs = [job_for(every[slab]) for slab in slabs]
+    jobs = [job_for(setting._replace(rows=every[slab])) for slab in slabs]
 
     def job(x: Array, y: Array = None) -> Array:
         y = framework.empty(shape, dtype) if y is None else y

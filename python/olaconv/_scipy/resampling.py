@@ -1,7 +1,7 @@
 """Upsamples, filters and downsamples along one axis, as one problem for the library."""
 
 import math
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from .._execution.constants import Known
@@ -9,7 +9,7 @@ from .._execution.jobs import Job, Weights, memoised
 from .._frameworks.base import Array, Framework, Signature
 from .._problem.dtypes import COMPLEX, SAMPLES, filter_dtype, promote
 from .._problem.structs import Options
-from . import floats
+from . import boxes, floats
 from .axes import Convolution, other_axes
 from .extending import BOUNDARIES, EXTRAPOLATIONS, extrapolated
 from .footprints import chosen_axis
@@ -59,6 +59,10 @@ def _job(
         y[...] = 0
         return y
 
+    def library_job(convolution: Convolution, x: Signature, x_dtype: str) -> Job:
+        taken = types._replace(x=x_dtype)
+        return floats.job_in(framework, convolution, taken, False, x, w, options)
+
     def job_for(x: Signature, added: int, boundary: str, fill: complex) -> Job:
         """For a signal that has had `added` samples put before it."""
         convolution = Convolution(
@@ -71,7 +75,10 @@ def _job(
             step=down,
             upsampling=up,
         )
-        return floats.job_in(framework, convolution, types._replace(x=x[0]), False, x, w, options)
+        if x[0] in (types.x, types.y):
+            return library_job(convolution, x, x[0])
+        converting = partial(library_job, x_dtype=types.x)
+        return boxes.convolving(framework, convolution, x, w[1], types.y, converting)
 
     def extrapolating(x: Array, w: Array = None) -> Array:
         added = taps // up + 1
@@ -86,16 +93,11 @@ def _job(
         y += background
         return y
 
-    def converting(x: Array, w: Array = None) -> Array:
-        x = framework.cast(x, types.x)
-        return job_for(framework.signature(x), 0, BOUNDARIES[mode], fill)(x, w)
-
     if 0 in x[1] or length == 0:
         return zeros
     if mode not in BOUNDARIES:
         return extrapolating if mode in EXTRAPOLATIONS else over_background
-    fill = cval if mode == "constant" else 0.0
-    return job_for(x, 0, BOUNDARIES[mode], fill) if x[0] == types.x else converting
+    return job_for(x, 0, BOUNDARIES[mode], cval if mode == "constant" else 0.0)
 
 
 def _check(up: int, down: int, name: str, mode: str, modes: tuple[str, ...]) -> None:
