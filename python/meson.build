@@ -40,6 +40,14 @@ nanobind = static_library(
   override_options: ['optimization=1', 'warning_level=0', 'werror=false'],
 )
 
+# The binding's only arithmetic, so its only file with full optimisation. The flags let it vectorise.
+windows = static_library(
+  'windows',
+  'binding/windows.cpp',
+  cpp_args: ['-fno-math-errno', '-fno-trapping-math'],
+  gnu_symbol_visibility: 'hidden',
+)
+
 binding_sources = files('binding/calls.cpp', 'binding/module.cpp', 'binding/structs.cpp')
 binding_script = meson.current_source_dir() / 'binding/module.map'
 subdir('olaconv') # sets package

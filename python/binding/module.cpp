@@ -5,6 +5,7 @@
 #include "calls.h"
 #include "fingerprint.h"
 #include "structs.h"
+#include "windows.h"
 
 #include <atomic>
 #include <cstring>
@@ -213,6 +214,20 @@ nb::object separate(nb::handle their_filter, Address values) {
     return is_separable ? nb::object(nb::bytes(factors.data(), size)) : nb::none();
 }
 
+void normalise(const nb::tuple &shape, const nb::tuple &taps, double scale, double least_variance,
+               double least_divisor, bool is_double, Address samples, Address products) {
+    Windows windows = {{}, {}, scale, least_variance, least_divisor};
+    for (size_t axis = 0; axis < 3; axis++) {
+        windows.samples[axis] = nb::cast<size_t>(shape[axis]);
+        windows.taps[axis] = nb::cast<size_t>(taps[axis]);
+    }
+    const LibraryCall released;
+    if (is_double)
+        normalise_windows(windows, at<double>(samples), at<double>(products));
+    else
+        normalise_windows(windows, at<float>(samples), at<float>(products));
+}
+
 Address address_of(nb::handle array) {
     Py_buffer view;
     if (PyObject_GetBuffer(array.ptr(), &view, PyBUF_STRIDES) != 0)
@@ -275,6 +290,7 @@ NB_MODULE(_olaconv, module) {
     module.def("convolve", convolve);
     module.def("bytes_of", bytes_of);
     module.def("separate", separate);
+    module.def("normalise_windows", normalise);
     module.def("address_of", address_of);
     module.def("fingerprint", [](Address start, size_t size, uint64_t seed) {
         return fingerprint(at<const char>(start), size, seed);

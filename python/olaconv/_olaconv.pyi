@@ -74,6 +74,19 @@ def bytes_of(problem: Problem, /) -> bytes:
     """Those of its C struct, which are equal if the problems are."""
 
 def separate(weights: Tensor, values: int, /) -> bytes | None: ...
+def normalise_windows(
+    shape: Shape,
+    taps: Shape,
+    scale: float,
+    least_variance: float,
+    least_divisor: float,
+    is_double: bool,
+    samples: int,
+    products: int,
+    /,
+) -> None:
+    """For packed host arrays of three axes; see binding/windows.h."""
+
 def address_of(array: object, /) -> int: ...
 def fingerprint(start: int, size: int, seed: int, /) -> int: ...
 def copy_of(start: int, size: int, /) -> bytes: ...

@@ -39,7 +39,7 @@ package += python.extension_module(
   include_directories: public_includes,
   cpp_args: nanobind_args,
   dependencies: [python_dep, library_deps],
-  link_with: nanobind,
+  link_with: [nanobind, windows],
   link_language: 'cpp',
   link_args: '-Wl,--version-script=' + binding_script,
   link_depends: binding_script,
