@@ -17,6 +17,7 @@ from ._problem.dtypes import COMPLEX, FLOATING, INTEGERS, SAMPLES, floating, sum
 from ._problem.structs import MAX_AXES, Options, Shape
 from ._scipy import boxes, casting, deconvolving, floats, matching
 from ._scipy.axes import Convolution
+from ._scipy.footprints import integer
 
 __all__ = ["convolve_masked", "filter2d", "match_template", "richardson_lucy"]
 
@@ -204,8 +205,7 @@ def _deconvolving_job(
     _check_operands(x, w, ("image", "psf"), len(shape))
     if 0 in shape or not shape:
         raise ValueError(f"the image has the shape {shape}; it must have axes, none empty")
-    if not isinstance(iterations, int):
-        raise TypeError(f"num_iter is {iterations!r}; it must be an integer")
+    iterations = integer("num_iter", iterations)
     deconvolve = deconvolving.make_job(framework, shape, dtype, w, options, iterations, least_blur)
 
     def clipping(image: Array, psf: Array) -> Array:

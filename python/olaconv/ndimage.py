@@ -17,7 +17,7 @@ from ._problem.dtypes import COMPLEX, INTEGERS
 from ._problem.structs import Options, Shape
 from ._scipy import casting, footprints, passes, taps
 from ._scipy.axes import Convolution, other_axes
-from ._scipy.footprints import chosen_axes, chosen_axis, for_each
+from ._scipy.footprints import chosen_axes, chosen_axis, for_each, real
 from ._scipy.outputs import run_into
 from ._scipy.passes import Pass, Setting
 
@@ -301,7 +301,7 @@ def _gaussian_passes(
     return [
         Pass(axis, taps.gaussian(sigma, order, truncate, radius), mode)
         for axis, sigma, order, mode, radius in by_axis
-        if sigma > _SMALLEST_SIGMA
+        if real("sigma", sigma) > _SMALLEST_SIGMA
     ]
 
 
@@ -324,7 +324,9 @@ def _gaussian_line(
     return passes.in_turn(setting, [Pass(chosen_axis(axis, rank), line, mode)])
 
 
-def _extent(truncate: float = 4.0, radius: Any = None) -> tuple[float, Any]:
+def _extent(truncate: float = 4.0, radius: Any = None, **others: Any) -> tuple[float, Any]:
+    if others:
+        raise TypeError(f"{min(others)!r} is no keyword; the others are 'truncate' and 'radius'")
     return truncate, radius
 
 

@@ -13,7 +13,7 @@ import skimage.restoration
 from numpy.lib.stride_tricks import sliding_window_view
 from support import Kind, assert_matches, on_every_kind, random_array
 
-from olaconv import image
+from olaconv import image, options
 
 
 def test_signatures_are_scikit_images() -> None:
@@ -127,6 +127,18 @@ def test_match_template_sees_faint_detail_beside_a_bright_area(kind: Kind) -> No
     np.testing.assert_allclose(actual, expected, atol=1e-3)
 
 
+@pytest.mark.parametrize("precision", ["default", "fast"])
+@pytest.mark.parametrize("taps", [(4, 7), (1, 5), (9, 1), (3, 1, 4), (2, 5, 3)])
+def test_a_nan_touches_only_its_own_windows(precision: Any, taps: Any) -> None:
+    x = np.random.default_rng(0).normal(1e4, 100, (23, 17, 9)[: len(taps)]).astype("float32")
+    template = np.random.default_rng(1).random(taps)
+    expected = skimage.feature.match_template(x.astype("float64") - 1e4, template)
+    x[(8,) * x.ndim] = np.nan
+    expected[np.isnan(sliding_window_view(x, taps)).any(tuple(range(-x.ndim, 0)))] = 0
+    with options(precision=precision):
+        np.testing.assert_allclose(image.match_template(x, template), expected, atol=2e-6)
+
+
 def test_match_template_works_through_a_large_image_in_strips() -> None:
     x = np.tile(skimage.data.camera(), (6, 4)).astype("float32")
     tracemalloc.start()
@@ -171,6 +183,9 @@ def test_deconvolved_stars_leave_the_sky_black(kind: Kind) -> None:
         ("filter2d", (np.ones((5, 5)), [1]), ValueError, "must have 2 axes"),
         ("filter2d", (np.ones((5, 5), "int64"), [[1]]), TypeError, "8 or 16 bits"),
         ("convolve_masked", (np.ones(5), [1, 0, -1]), ValueError, "cannot be normalised"),
+        ("convolve_masked", (np.ones(5), [0, 0, 0]), ValueError, "cannot be normalised"),
+        ("convolve_masked", (np.ones(5), np.ma.masked_equal([1, 2], 2)), ValueError, "masked"),
+        ("richardson_lucy", (np.ones(5), [1], 2.5), TypeError, "num_iter is 2.5"),
         ("convolve_masked", (np.ones(5), [1], [0, 1]), ValueError, "the mask has the shape"),
         ("convolve_masked", (np.ones(5, complex), [1]), ValueError, "must be real"),
         ("match_template", (np.ones((5, 5)), np.ones((6, 2))), ValueError, "larger than template"),

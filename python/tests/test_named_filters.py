@@ -162,3 +162,29 @@ def test_no_term_of_a_large_sum_is_held_whole(name: str, mode: str, axes: Any) -
     tracemalloc.stop()
     assert peak < 1.5 * x.nbytes
     assert_matches(actual, getattr(scipy.ndimage, name)(x, 1, mode=mode, axes=axes))
+
+
+def test_a_tuple_may_hold_arrays() -> None:
+    x, sigma = random_array(np.random.default_rng(0), (9, 11)), np.array(1.0)
+    for _ in range(2):
+        expected = scipy.ndimage.gaussian_filter(x, (sigma, 2))
+        assert_matches(ndimage.gaussian_filter(x, (sigma, 2)), expected)
+        sigma += 1
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "error", "message"),
+    [
+        ("gaussian_filter1d", {"sigma": 0}, ValueError, "sigma is 0"),
+        ("gaussian_filter", {"sigma": np.inf}, ValueError, "sigma is inf"),
+        ("gaussian_filter", {"sigma": None}, TypeError, "sigma is None"),
+        ("gaussian_filter", {"sigma": 1, "order": 1.5}, TypeError, "order is 1.5"),
+        ("gaussian_laplace", {"sigma": 1, "width": 3}, TypeError, "'width' is no keyword"),
+        ("uniform_filter1d", {"size": 2.5}, TypeError, "size is 2.5"),
+        ("sobel", {"axis": None}, TypeError, "axis is None"),
+        ("laplace", {"mode": "constant", "cval": None}, TypeError, "cval is None"),
+    ],
+)
+def test_a_refusal_names_its_argument(name: str, settings: Any, error: Any, message: str) -> None:
+    with pytest.raises(error, match=message):
+        getattr(ndimage, name)(np.ones((4, 5)), **settings)

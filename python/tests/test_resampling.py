@@ -92,3 +92,10 @@ def test_correlation_lags_match_scipy(mode: Any) -> None:
 def test_bad_arguments_name_their_cause(settings: dict[str, Any], message: str) -> None:
     with pytest.raises(ValueError, match=message):
         signal.resample_poly(np.ones(9), **{"up": 3, "down": 2} | settings)
+
+
+@on_every_kind
+def test_an_empty_signal_still_has_its_fill(kind: Kind) -> None:
+    arguments = np.arange(1.0, 10), np.empty((2, 0)), 2, 3, -1, "constant", 5
+    actual = signal.upfirdn(arguments[0], kind.array(arguments[1]), *arguments[2:])
+    assert_matches(kind.to_numpy(actual), scipy.signal.upfirdn(*arguments))

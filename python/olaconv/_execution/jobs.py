@@ -23,10 +23,12 @@ Operands = tuple[Framework, tuple[Array, ...], tuple[Weights, ...]]
 memoised = lru_cache(maxsize=1024, typed=True)
 _MOST_KNOWN_BYTES = 1 << 16
 
-_PLAIN = frozenset([type(None), bool, int, float, complex, str, tuple, types.FunctionType])
+_PLAIN = frozenset([type(None), bool, int, float, complex, str, types.FunctionType])
 
 
 def _hashable(value: Any) -> Any:
+    if type(value) in _PLAIN or (type(value) is tuple and _PLAIN.issuperset(map(type, value))):
+        return value
     if hasattr(value, "tolist"):  # which a tensor needs, since it hashes by identity
         value = value.tolist()
     if isinstance(value, Iterable) and not isinstance(value, str):

@@ -76,11 +76,11 @@ def _whole_job(
     types = types_for(x[0], w[0], y_dtype, widens)
     in_float32 = types._replace(w="float32")
 
-    def job_in(types: floats.Types, direct: bool = False) -> Job:
+    def job_in(types: floats.Types, direct: bool = False, is_whole: bool = False) -> Job:
         job = floats.job_in(framework, convolution, types, direct, x, w, options)
         if types.y == y_dtype:
             return job
-        return lambda x, w, _=None: floats.truncate(framework, job(x, w), y_dtype)
+        return lambda x, w, _=None: floats.truncate(framework, job(x, w), y_dtype, is_whole)
 
     # An FFT's error goes with the brightest samples nearby, which only a byte's are low enough for.
     fractional = (
@@ -101,7 +101,7 @@ def _whole_job(
     @cache
     def whole(fits_float32: bool) -> Job:
         fits_float32 &= (types.x, types.y) == (x[0], y_dtype) and y_dtype != "float64"
-        return job_in(in_float32 if fits_float32 else types._replace(w="float64"))
+        return job_in(in_float32 if fits_float32 else types._replace(w="float64"), is_whole=True)
 
     def job_for(bound: float) -> Job:
         return exact if bound >= _EXACT_IN_FLOAT64 else whole(bound < _EXACT_IN_FLOAT32)

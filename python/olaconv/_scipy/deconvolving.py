@@ -2,12 +2,11 @@
 
     estimate *= correlate(image / convolve(estimate, psf), psf)
 
-On the host it goes through a large image in strips, so that only the estimate is held whole. A strip
-reads rows of its neighbours, so its correction waits until the next strip has read it.
+On the host it goes through a large image in strips, so that only the estimate is held whole.
+A strip reads rows of its neighbours, so its correction waits until the next strip has read it.
 """
 
 import math
-import operator
 from typing import Any, NamedTuple
 
 from .._execution.jobs import Job, Weights
@@ -82,6 +81,9 @@ def make_job(
         memory = framework.empty((max(lengths), *shape[1:]), dtype)
         return [memory[:length] for length in lengths]
 
+    def correct(estimate: Array, correction: Array) -> None:
+        estimate *= correction
+
     def job(image: Array, psf: Array) -> Array:
         if len(strips) == 1:
             image = framework.cast(image, dtype)
@@ -102,10 +104,10 @@ def make_job(
                 if is_faint is not None:
                     ratio[...] = framework.module.where(is_faint, 0, ratio)
                 if waiting:
-                    operator.imul(*waiting)
+                    correct(*waiting)
                 waiting = own, strip.blur_back(ratio, psf, corrections[index])
             if waiting:
-                operator.imul(*waiting)
+                correct(*waiting)
         return estimate
 
     return job

@@ -2,7 +2,7 @@
 
 import math
 from functools import partial, reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from .._execution.cache import CachedConvolution
 from .._execution.constants import Constant, Known
 from .._execution.jobs import Job, Weights, memoised
 from .._execution.separating import convolution_for, could_gain, factors_of
-from .._frameworks.base import Array, Framework, Signature
+from .._frameworks.base import NUMPY, Array, Framework, Signature
 from .._problem.dtypes import COMPLEX, INTEGERS, filter_dtype, promote
 from .._problem.structs import Options, packed
 from . import many_axes
@@ -238,10 +238,25 @@ def convert(framework: Framework, y: Array, dtype: str) -> Array:
     return framework.cast(y, dtype)
 
 
-def truncate(framework: Framework, y: Array, dtype: str) -> Array:
+def _snapped(module: Any, y: Array) -> Array:
+    whole, slack = module.round(y), abs(y).clip(2.0**10, None) * 2.0**-40
+    return module.where((y >= whole - slack) & (y <= whole + slack), whole, y)
+
+
+def truncate(framework: Framework, y: Array, dtype: str, is_whole: bool = False) -> Array:
     """Converts sums. By the library's rule, one within rounding error of a whole number is that."""
-    if dtype in INTEGERS:
+    if dtype not in INTEGERS:
+        return convert(framework, y, dtype)
+
+    def truncated(y: Array) -> Array:
         module = framework.module
-        whole, slack = module.round(y), abs(y).clip(2.0**10, None) * 2.0**-40
-        y = module.where((y >= whole - slack) & (y <= whole + slack), whole, y)
-    return convert(framework, y, dtype)
+        return convert(framework, module.round(y) if is_whole else _snapped(module, y), dtype)
+
+    def truncate_into(_: Any, result: Array, y: Array) -> None:
+        result[...] = truncated(y)
+
+    if framework is not NUMPY:
+        return truncated(y)
+    result = framework.empty(y.shape, dtype)
+    framework.fused(truncate_into)(result.reshape(-1), y.reshape(-1))
+    return result

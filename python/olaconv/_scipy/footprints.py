@@ -2,6 +2,7 @@
 it is kept.
 """
 
+import numbers
 import operator
 from typing import Any
 
@@ -22,6 +23,19 @@ _BOUNDARIES = {
 }
 
 
+def integer(name: str, value: Any) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} is {value!r}, which cannot be interpreted as an integer") from None
+
+
+def real(name: str, value: Any) -> float:
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} is {value!r}; it must be a real number")
+    return float(value)
+
+
 def boundary_of(mode: Any) -> str:
     if mode not in _BOUNDARIES:
         raise RuntimeError(f"mode is {mode!r}; it must be one of {', '.join(_BOUNDARIES)}")
@@ -35,7 +49,7 @@ def fill_of(cval: complex, boundary: str, x_dtype: str, is_complex: bool) -> com
         return 0.0
     if isinstance(cval, complex) or (isinstance(cval, int) and x_dtype in INTEGERS):
         return cval  # a float would round an integer of 64 bits
-    return float(cval)
+    return real("cval", cval)
 
 
 def result_dtype(output_dtype: str | None, x_dtype: str, is_complex: bool) -> str:
@@ -54,7 +68,7 @@ def for_each(count: int, name: str, value: Any) -> tuple[Any, ...]:
 
 
 def pad_before(operation: str, taps: int, origin: int) -> int:
-    shift, half, rest = operator.index(origin), taps // 2, (taps - 1) // 2
+    shift, half, rest = integer("origin", origin), taps // 2, (taps - 1) // 2
     if not -half <= shift <= rest:
         raise ValueError(
             f"Invalid origin {shift}; with {taps} weights it must be from {-half} to {rest}"
@@ -79,7 +93,7 @@ def pads_before(operation: str, rank: int, chosen: Shape, w_shape: Shape, origin
 
 
 def chosen_axis(axis: int, rank: int) -> int:
-    if not -rank <= operator.index(axis) < rank:
+    if not -rank <= integer("axis", axis) < rank:
         raise AxisError(f"axis {axis} is out of range for an array with {rank} axes")
     return axis % rank
 

@@ -194,7 +194,7 @@ def _in_slabs(
     count = min(math.prod(shape) // _SLAB_SAMPLES, _MOST_SLABS)
     if framework.gpu is not None or count < 2:
         return job_for(setting)
-    if not is_one_step or not {x_dtype, dtype} <= FLOATING | SAMPLES:
+    if not is_one_step or x_dtype not in FLOATING | SAMPLES or dtype in INTEGERS:
         return _in_boxes(setting, [each for passes in terms for each in passes], job_for)
     every, height = range(shape[0]), -(-shape[0] // count)
     slabs = [slice(first, first + height) for first in every[::height]]

@@ -12,7 +12,7 @@ from .._problem.structs import Options
 from . import boxes, floats
 from .axes import Convolution, other_axes
 from .extending import BOUNDARIES, EXTRAPOLATIONS, extrapolated
-from .footprints import chosen_axis
+from .footprints import chosen_axis, real
 from .taps import low_pass
 
 _MODES = (*BOUNDARIES, *EXTRAPOLATIONS)
@@ -51,13 +51,21 @@ def _job(
     axis, up, down, first, length, mode, cval = resampling
     types, rank, taps = _types(x[0], w[0]), len(x[1]), w[1][0]
     shape = (*x[1][:axis], length, *x[1][axis + 1 :])
-    if isinstance(cval, complex) and types.y not in COMPLEX:
+    if not isinstance(cval, complex):
+        cval = real("cval", cval)
+    elif types.y not in COMPLEX:
         raise TypeError("cval is complex, but the operands are real")
 
     def zeros(*_: Array) -> Array:
         y = framework.empty(shape, types.y)
         y[...] = 0
         return y
+
+    def over_fill(_: Array, w: Array = None) -> Array:
+        """An empty signal has only its extension, as has one whose one sample is the fill."""
+        x = framework.empty((*shape[:axis], 1, *shape[axis + 1 :]), types.y)
+        x[...] = cval
+        return job_for(framework.signature(x), 0, "constant", cval)(x, w)
 
     def library_job(convolution: Convolution, x: Signature, x_dtype: str) -> Job:
         taken = types._replace(x=x_dtype)
@@ -93,8 +101,10 @@ def _job(
         y += background
         return y
 
-    if 0 in x[1] or length == 0:
+    if 0 in shape:
         return zeros
+    if 0 in x[1]:
+        return over_fill if mode == "constant" else zeros
     if mode not in BOUNDARIES:
         return extrapolating if mode in EXTRAPOLATIONS else over_background
     return job_for(x, 0, BOUNDARIES[mode], cval if mode == "constant" else 0.0)
@@ -125,7 +135,7 @@ def upfirdn_job(
     mode: str,
     cval: complex,
 ) -> Job:
-    up, down, mode, taps = int(up), int(down), mode.lower(), _count_taps("h", w)
+    up, down, mode, taps = int(up), int(down), str(mode).lower(), _count_taps("h", w)
     _check(up, down, "mode", mode, _MODES)
     axis = chosen_axis(axis, len(x[1]))
     length = max(((x[1][axis] - 1) * up + taps - 1) // down + 1, 0)

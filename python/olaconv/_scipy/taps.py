@@ -1,18 +1,22 @@
 """Designs the filters that SciPy's functions name, in float64."""
 
+import math
 import numbers
 from typing import Any
 
 import numpy as np
 
 from .._frameworks.base import Array
+from .footprints import integer, real
 
 
 def gaussian(sigma: float, order: int, truncate: float, radius: int | None) -> Array:
     """The taps whose correlation is the convolution with a derivative of a sampled Gaussian."""
-    sigma = float(sigma)
+    sigma, order = real("sigma", sigma), integer("order", order)
+    if sigma == 0 or not math.isfinite(sigma):
+        raise ValueError(f"sigma is {sigma}; it must be positive and finite")
     if radius is None:
-        radius = int(truncate * sigma + 0.5)
+        radius = int(real("truncate", truncate) * sigma + 0.5)
     if not isinstance(radius, numbers.Integral) or radius < 0:
         raise ValueError(f"Radius must be a nonnegative integer, and is {radius!r}")
     if order < 0:
@@ -27,7 +31,7 @@ def gaussian(sigma: float, order: int, truncate: float, radius: int | None) -> A
 
 
 def box(size: int) -> Array:
-    if size < 1:
+    if integer("size", size) < 1:
         raise RuntimeError(f"incorrect filter size {size}; it must be at least 1")
     return np.full(size, 1 / size)
 
