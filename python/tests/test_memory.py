@@ -11,7 +11,7 @@ import scipy.signal
 import skimage.restoration
 from support import NUMPY, TORCH_CPU, Kind, assert_matches, random_array
 
-from olaconv import image, ndimage, signal
+from olaconv import cache_clear, cache_info, image, ndimage, signal
 from olaconv._scipy import boxes, deconvolving, passes
 
 on_the_host = pytest.mark.parametrize("kind", [NUMPY, TORCH_CPU], ids=str)
@@ -23,8 +23,8 @@ def tiny_boxes(monkeypatch: pytest.MonkeyPatch) -> Iterator[None]:
     """Even a small array is cut, as finely as its filter allows."""
     counts, cut = [], boxes._cut
 
-    def counting(*arguments: Any) -> list[boxes.Box]:
-        counts.append(len(found := cut(*arguments)))
+    def counting(*arguments: Any) -> list[list[boxes.Piece]]:
+        counts.extend(map(len, found := cut(*arguments)))
         return found
 
     monkeypatch.setattr(boxes, "_cut", counting)
@@ -124,6 +124,13 @@ def test_richardson_lucy_in_strips(kind: Kind, taps: Any, monkeypatch: pytest.Mo
     assert_matches(kind.to_numpy(actual), expected)
 
 
+@pytest.mark.usefixtures("tiny_boxes")
+def test_boxes_share_one_plan() -> None:
+    cache_clear()
+    ndimage.correlate(np.ones((41, 37, 43), "int32"), np.ones((3, 3, 3)), mode="constant")
+    assert cache_info().entries == 1
+
+
 PLANE, FOUR_AXES, TAPS = (4096, 3072), (48, 48, 64, 64), np.full((3, 3), 0.1)
 LARGE_CALLS = {
     "int32": (PLANE, "int32", lambda x: ndimage.correlate(x, TAPS)),
@@ -139,8 +146,9 @@ LARGE_CALLS = {
 @pytest.mark.parametrize(("shape", "dtype", "call"), LARGE_CALLS.values(), ids=LARGE_CALLS)
 def test_temporary_arrays_stay_small(shape: Any, dtype: str, call: Callable[[Any], Any]) -> None:
     x = np.ones(shape, dtype)
+    cache_clear()
     tracemalloc.start()
     y = call(x)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak - y.nbytes < (x.nbytes + y.nbytes) / 4 + 64e6
+    assert peak + cache_info().bytes - y.nbytes < (x.nbytes + y.nbytes) / 4 + 64e6

@@ -2,6 +2,10 @@
 
 The library needs none. They come from what is done here round it: converting the types that it
 cannot load or store, applying masks, and adding up the parts of a filter of over three axes.
+
+A box's *window* has the samples that it reads. That is filtered as if it were the whole array, and
+the outputs at its rim are dropped. Windows are given one shape, since each shape has a plan, and
+each plan a workspace.
 """
 
 import itertools
@@ -22,6 +26,14 @@ _FEW_SAMPLES = 1 << 19  # fit that in any case
 
 # A box's length, as a multiple of what it shares with the next: that worth having, and the least.
 _AMPLE_OVERLAPS, _LEAST_OVERLAPS = 16, 3
+
+
+class Piece(NamedTuple):
+    """A box, along one axis."""
+
+    outputs: range
+    window: range  # which passes the array's ends only if that wraps
+    kept: range  # where the outputs are in the window's result
 
 
 class Reach(NamedTuple):
@@ -46,13 +58,7 @@ class Reach(NamedTuple):
         read = ((length - 1) * self.step + self.taps) // self.upsampling
         return max(length, min(read, self.samples))
 
-    def window(self, outputs: range) -> range:
-        """The samples that give these outputs, if the boundary is applied to them alone.
-
-        It passes the array's ends only if that wraps.
-        """
-        if len(outputs) == self.length:
-            return range(self.samples)
+    def _window(self, outputs: range) -> range:
         start = (outputs[0] * self.step - self.pad_before) // self.upsampling
         last = (outputs[-1] * self.step - self.pad_before + self.taps - 1) // self.upsampling
         if self.wraps:
@@ -61,10 +67,22 @@ class Reach(NamedTuple):
         # What lies beyond an end may be a reflection, whose samples are needed too.
         return range(max(min(start, 2 * end - last), 0), min(max(last, -start), end) + 1)
 
-
-class Box(NamedTuple):
-    outputs: tuple[range, ...]
-    window: tuple[range, ...]
+    def pieces(self, length: int) -> list[Piece]:
+        """A window's result has this pad too; but where the axis is cut, it has no crop."""
+        every = range(self.length)
+        if length == self.length:
+            return [Piece(every, range(self.samples), every)]
+        outputs = [every[first : first + length] for first in every[::length]]
+        windows = list(map(self._window, outputs))
+        size, pieces = max(map(len, windows)) + self.step - 1, []
+        for own, window in zip(outputs, windows, strict=True):
+            start = window.start if self.wraps else max(min(window.start, self.samples - size), 0)
+            start -= start % self.step  # which keeps the outputs' phase
+            stop = max(start + size, window.stop)
+            first = (start * self.upsampling + min(self.pad_before, 0)) // self.step
+            window = range(start, stop if self.wraps else min(stop, self.samples))
+            pieces.append(Piece(own, window, range(own.start - first, own.stop - first)))
+        return pieces
 
 
 def _slices(ranges: Sequence[range]) -> tuple[slice, ...]:
@@ -87,22 +105,14 @@ def _lengths(reaches: Sequence[Reach], most_samples: int) -> list[int]:
     return lengths
 
 
-def _cut(reaches: Sequence[Reach], x_dtype: str, y_dtype: str) -> list[Box]:
+def _cut(reaches: Sequence[Reach], x_dtype: str, y_dtype: str) -> list[list[Piece]]:
+    """The pieces of each axis."""
     operands = math.prod(reach.samples for reach in reaches) * ITEM_SIZES[x_dtype]
     operands += math.prod(reach.length for reach in reaches) * ITEM_SIZES[y_dtype]
     # Truncating sums, or splitting integers into limbs, holds up to eight arrays of 64 bits.
     bytes_for_sample = 64 if y_dtype in INTEGERS | COMPLEX else 32
     lengths = _lengths(reaches, (_SPARE_BYTES + operands // 4) // bytes_for_sample)
-    pieces = [
-        [
-            range(first, min(first + length, reach.length))
-            for first in range(0, reach.length, length)
-        ]
-        for reach, length in zip(reaches, lengths, strict=True)
-    ]
-    return [
-        Box(each, tuple(map(Reach.window, reaches, each))) for each in itertools.product(*pieces)
-    ]
+    return list(map(Reach.pieces, reaches, lengths))
 
 
 def _turns(window: range, samples: int) -> list[tuple[slice, slice]]:
@@ -133,6 +143,14 @@ def _could_gain(framework: Framework, *shapes: Shape) -> bool:
     return framework.gpu is None and min(sizes) > 0 and max(sizes) > _FEW_SAMPLES
 
 
+def _assemble(axes: list[list[Piece]], y: Array, result_of: Callable[..., Array]) -> Array:
+    """`result_of` takes a window."""
+    for box in itertools.product(*axes):
+        outputs, window, kept = zip(*box, strict=True)
+        y[_slices(outputs)] = result_of(window)[_slices(kept)]
+    return y
+
+
 def convolving(
     framework: Framework,
     convolution: Convolution,
@@ -158,26 +176,25 @@ def convolving(
             zip(x[1], convolution.shape, convolution.pad_before, strict=True)
         )
     ]
-    boxes = _cut(reaches, x[0], y_dtype)
-    if len(boxes) == 1:
+    axes = _cut(reaches, x[0], y_dtype)
+    if max(map(len, axes)) == 1:
         return job_for(convolution, x)
-
-    def convolution_of(box: Box) -> Convolution:
-        pads = [
-            reach.pad_before + window.start * reach.upsampling - outputs.start * reach.step
-            for reach, outputs, window in zip(reaches, *box, strict=True)
-        ]
-        return convolution._replace(shape=tuple(map(len, box.outputs)), pad_before=tuple(pads))
-
+    of_window = convolution._replace(
+        shape=tuple(max(piece.kept.stop for piece in pieces) for pieces in axes),
+        pad_before=tuple(
+            max(pad, 0) if len(pieces) > 1 else pad
+            for pad, pieces in zip(convolution.pad_before, axes, strict=True)
+        ),
+    )
     job_for = cache(job_for)
 
     def job(x: Array, w: Array = None, y: Array = None, *others: Array) -> Array:
+        def result_of(window: tuple[range, ...]) -> Array:
+            part, *parts = (_read(framework, each, window) for each in (x, *others))
+            return job_for(of_window, framework.signature(part))(part, w, None, *parts)
+
         y = framework.empty(convolution.shape, y_dtype) if y is None else y
-        for box in boxes:
-            part, *parts = (_read(framework, each, box.window) for each in (x, *others))
-            own = job_for(convolution_of(box), framework.signature(part))
-            y[_slices(box.outputs)] = own(part, w, None, *parts)
-        return y
+        return _assemble(axes, y, result_of)
 
     return job
 
@@ -191,22 +208,20 @@ def filtering(
 ) -> Job:
     """Does as `job_for(x)` does, for a job of several steps that keeps the input's shape.
 
-    Such a job takes the input, and an output that it may fill. Each box's whole window is filtered,
-    and the rim is dropped.
+    Such a job takes the input, and an output that it may fill.
     """
-    if not _could_gain(framework, x[1]) or len(boxes := _cut(reaches, x[0], y_dtype)) == 1:
+    if not _could_gain(framework, x[1]):
+        return job_for(x)
+    axes = _cut(reaches, x[0], y_dtype)
+    if max(map(len, axes)) == 1:
         return job_for(x)
     job_for = cache(job_for)
 
     def job(x: Array, y: Array = None) -> Array:
-        y = framework.empty(x.shape, y_dtype) if y is None else y
-        for box in boxes:
-            part = _read(framework, x, box.window)
-            inside = tuple(
-                slice(outputs.start - window.start, outputs.stop - window.start)
-                for outputs, window in zip(*box, strict=True)
-            )
-            y[_slices(box.outputs)] = job_for(framework.signature(part))(part)[inside]
-        return y
+        def result_of(window: tuple[range, ...]) -> Array:
+            part = _read(framework, x, window)
+            return job_for(framework.signature(part))(part)
+
+        return _assemble(axes, framework.empty(x.shape, y_dtype) if y is None else y, result_of)
 
     return job
