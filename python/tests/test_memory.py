@@ -12,7 +12,7 @@ import skimage.restoration
 from support import NUMPY, TORCH_CPU, Kind, assert_matches, random_array
 
 from olaconv import cache_clear, cache_info, image, ndimage, signal
-from olaconv._scipy import boxes, deconvolving, passes
+from olaconv._scipy import boxes, deconvolving
 
 on_the_host = pytest.mark.parametrize("kind", [NUMPY, TORCH_CPU], ids=str)
 MODES = ["reflect", "constant", "nearest", "mirror", "wrap"]
@@ -30,7 +30,6 @@ def tiny_boxes(monkeypatch: pytest.MonkeyPatch) -> Iterator[None]:
     monkeypatch.setattr(boxes, "_cut", counting)
     monkeypatch.setattr(boxes, "_SPARE_BYTES", 0)
     monkeypatch.setattr(boxes, "_FEW_SAMPLES", 0)
-    monkeypatch.setattr(passes, "_SLAB_SAMPLES", 1)
     yield
     assert max(counts) > 1
 

@@ -22,7 +22,7 @@ from .axes import Convolution, other_axes
 
 # Temporary arrays may take this, and a quarter of the input's and the output's bytes.
 _SPARE_BYTES = 48 << 20
-_FEW_SAMPLES = 1 << 19  # fit that in any case
+_FEW_SAMPLES = 1 << 19  # fit that in any case, and mostly stay in the cache
 
 # A box's length, as a multiple of what it shares with the next: that worth having, and the least.
 _AMPLE_OVERLAPS, _LEAST_OVERLAPS = 16, 3
@@ -92,13 +92,14 @@ def _slices(ranges: Sequence[range]) -> tuple[slice, ...]:
 def _lengths(reaches: Sequence[Reach], most_samples: int) -> list[int]:
     """A box's. The first axes are halved first, which keeps rows long."""
     lengths = [reach.length for reach in reaches]
-    while math.prod(map(Reach.size, reaches, lengths)) > most_samples:
+    while (size := math.prod(map(Reach.size, reaches, lengths))) > _FEW_SAMPLES:
         overlaps = {
             axis: min(length // 2 / reach.overlap if reach.overlap else math.inf, _AMPLE_OVERLAPS)
             for axis, (reach, length) in enumerate(zip(reaches, lengths, strict=True))
             if reach.may_cut and length > 1
         }
-        if max(overlaps.values(), default=0) < _LEAST_OVERLAPS:
+        least = _LEAST_OVERLAPS if size > most_samples else _AMPLE_OVERLAPS
+        if max(overlaps.values(), default=0) < least:
             break
         axis = max(overlaps, key=overlaps.__getitem__)
         lengths[axis] = (lengths[axis] + 1) // 2

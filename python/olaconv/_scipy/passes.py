@@ -13,13 +13,11 @@ import numpy as np
 from .._execution.constants import Known
 from .._execution.jobs import Job
 from .._frameworks.base import Array, Framework, Signature
-from .._problem.dtypes import COMPLEX, FLOATING, INTEGERS, SAMPLES, promote, sum_dtype
+from .._problem.dtypes import COMPLEX, INTEGERS, promote, sum_dtype
 from .._problem.structs import MAX_AXES, Options
 from . import boxes, casting, floats
 from .axes import Convolution, other_axes
 from .footprints import boundary_of, fill_of, pad_before
-
-_SLAB_SAMPLES, _MOST_SLABS = 1 << 20, 16  # each slab has plans of its own
 
 
 class Pass(NamedTuple):
@@ -39,7 +37,6 @@ class Setting(NamedTuple):
     options: Options
     y_dtype: str
     cval: complex
-    rows: range | None = None  # of the result's first axis, if only those are wanted
 
 
 def _can_join(group: list[Pass], following: Pass, cval: complex) -> bool:
@@ -65,13 +62,10 @@ def _convolution(setting: Setting, group: list[Pass]) -> Convolution:
     x_dtype, shape, _ = setting.x
     boundary = boundary_of(group[0].mode)
     pads = {each.axis: pad_before("correlate", len(each.taps), each.origin) for each in group}
-    before = [pads.get(axis, 0) for axis in range(len(shape))]
-    if setting.rows:
-        before[0] -= setting.rows.start
     return Convolution(
         "correlate",
-        (len(setting.rows), *shape[1:]) if setting.rows else tuple(shape),
-        tuple(before),
+        tuple(shape),
+        tuple(pads.get(axis, 0) for axis in range(len(shape))),
         boundary=boundary,
         fill=fill_of(setting.cval, boundary, x_dtype, False),
         missing_axes=other_axes(tuple(pads), len(shape)),
@@ -111,7 +105,7 @@ def _in_boxes(setting: Setting, passes: Sequence[Pass], job_for: Callable[[Setti
             samples, samples, half, 2 * half + 1, wraps=True in wraps, may_cut=len(wraps) < 2
         )
 
-    framework, x, _, y_dtype, *_ = setting
+    framework, x, _, y_dtype, _ = setting
     reaches = [reach_of(*each) for each in enumerate(x[1])]
     return boxes.filtering(framework, reaches, x, y_dtype, lambda x: job_for(setting._replace(x=x)))
 
@@ -178,47 +172,26 @@ def _root_of_squares(setting: Setting, terms: list[Job]) -> Job:
     return job
 
 
-def _in_slabs(
+def _of_terms(
     setting: Setting, terms: Sequence[Sequence[Pass]], combine: Callable[[Setting, list[Job]], Job]
 ) -> Job:
-    """On the host, a large result is combined a slab at a time, so that no term is held whole."""
-    framework, (x_dtype, shape, _), dtype = setting.framework, setting.x, setting.y_dtype
     if not terms:
         return in_turn(setting, [])
 
     def job_for(own: Setting) -> Job:
         return combine(own, [in_turn(own, passes) for passes in terms])
 
-    # Any other term would convert or filter the whole input again for each slab.
-    is_one_step = all(len(_grouped(passes, setting.cval)) == 1 for passes in terms)
-    count = min(math.prod(shape) // _SLAB_SAMPLES, _MOST_SLABS)
-    if framework.gpu is not None or count < 2:
-        return job_for(setting)
-    if not is_one_step or x_dtype not in FLOATING | SAMPLES or dtype in INTEGERS:
-        return _in_boxes(setting, [each for passes in terms for each in passes], job_for)
-    every, height = range(shape[0]), -(-shape[0] // count)
-    slabs = [slice(first, first + height) for first in every[::height]]
-    jobs = [job_for(setting._replace(rows=every[slab])) for slab in slabs]
-
-    def job(x: Array, y: Array = None) -> Array:
-        y = framework.empty(shape, dtype) if y is None else y
-        for slab, each in zip(slabs, jobs, strict=True):
-            room = y[slab]
-            if (part := each(x, room)) is not room:
-                room[...] = part
-        return y
-
-    return job
+    return _in_boxes(setting, [each for passes in terms for each in passes], job_for)
 
 
 def summed(setting: Setting, terms: Sequence[Sequence[Pass]]) -> Job:
     """The sum of several filters."""
-    return _in_slabs(setting, terms, _combined)
+    return _of_terms(setting, terms, _combined)
 
 
 def magnitude(setting: Setting, terms: Sequence[Sequence[Pass]]) -> Job:
     """The root of the sum of the squares of several filters."""
-    return _in_slabs(setting, terms, _root_of_squares)
+    return _of_terms(setting, terms, _root_of_squares)
 
 
 def crossed(setting: Setting, passes: Sequence[Pass]) -> Job:
