@@ -21,7 +21,7 @@ class TileReporter {
         if (reports.samples && tile.exists) {
             sample_report = tile.sample_report();
             sum_report = tile.sum_report();
-            hints = *reports.hints;
+            seeks_fractions = reports.hints->are_whole;
         }
     }
 
@@ -50,8 +50,9 @@ class TileReporter {
         if (sum_report == NONE)
             return;
         SumReport &report = reports.sums[sum_report + filter_in_set * reports.blocks];
+        const bool seeks_least = REPORTS_LEAST && reports.hints->add_up;
         reporters().report(report.largest, measure<1>(points).largest);
-        if (REPORTS_LEAST && hints.add_up)
+        if (seeks_least)
             reporters().report(report.least, least_output(points));
     }
 
@@ -61,7 +62,7 @@ class TileReporter {
     const FusedArguments<T> &fused;
     const Reports &reports;
     int thread, sample_report = NONE, sum_report = NONE;
-    TapHints hints = {};
+    bool seeks_fractions = false;
 
     // A warp may hold parts of several thread groups.
     __device__ __forceinline__ Reporters reporters() const {
@@ -98,7 +99,7 @@ class TileReporter {
         if (sum_report == NONE)
             return;
         const Extremes extremes =
-            reports.report_samples(points, sample_report, hints.are_whole, reporters(),
+            reports.report_samples(points, sample_report, seeks_fractions, reporters(),
                                    [](auto &values) { return measure<SAMPLES_IN_WINDOW>(values); });
         if constexpr (REPORTS_LEAST)
             reporters().report(reports.samples[sample_report].window, extremes.least);
