@@ -143,7 +143,7 @@ Test(planner, awkward_small_filters_stay_on_a_fast_kernel) {
 
 Test(planner, medium_filters_are_fused_where_shared_memory_allows) {
     const Shape shapes[] = {
-        image(15),
+        image(17),
         image(31),
         {.size = {1 << 26}, .taps = {255}},
         {.size = {1 << 21}, .taps = {513}, .outputs = 32, .dtype = OLACONV_C64},

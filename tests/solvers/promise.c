@@ -13,6 +13,7 @@ typedef enum Data {
     DECADES,
     DECAY,
     HOLES,
+    INFINITE_AREAS,
     NEAR_OVERFLOW,
     NEAR_UNDERFLOW,
     DATA_KINDS
@@ -42,6 +43,8 @@ static double sample_of(Data data, double along, bool is_wide, Random *random) {
                                        : noise > 0.5 ? INFINITY
                                                      : NAN)
                                     : noise;
+    case INFINITE_AREAS:
+        return wave > 0.9 ? INFINITY : wave < -0.9 ? -INFINITY : noise;
     case NEAR_OVERFLOW:
         return (2 + noise) * (is_wide ? 1e304 : 1e34);
     default:
@@ -221,6 +224,63 @@ SOLVER_TEST(promise, a_bare_fft_breaks_it_and_the_verifier_says_so) {
                      "%s", "it passed");
         trial_close(&trial);
     }
+}
+
+/* Half of the channels cancel the rest, so their sum's roundings are large beside the result. In a
+ * quiet stretch, only the first half has samples. Even seeds have whole numbers and no such
+ * stretch. */
+SOLVER_TEST(promise, holds_where_channels_cancel) {
+    enum { LENGTH = 200, TAPS = 31 };
+    need_fft(solver);
+    for (int64_t seed = 0; seed < (IS_BRIEF ? 4 : 24); seed++) {
+        const int64_t inputs = seed % 8 < 6 ? 64 : 512;
+        Trial trial = trial_of(solver, problem_of((Shape){.size = {LENGTH},
+                                                          .taps = {TAPS},
+                                                          .batch = 4,
+                                                          .inputs = inputs,
+                                                          .outputs = 4,
+                                                          .mode = OLACONV_VALID}));
+        Random random = {trial.seed = (uint64_t)seed};
+        if (!is_taken(trial))
+            cr_skip_test("%s sums no channels", solver->name);
+        if (!trial_pick_variant(&trial, &random) || !trial_open(&trial))
+            continue;
+        const bool is_whole = seed % 2 == 0;
+        for (int64_t i = 0; i < buffer_reals(&trial.input); i++) {
+            const int64_t map = i / LENGTH, place = i % LENGTH, item = map / inputs;
+            const bool is_first_half = map % inputs < inputs / 2;
+            const double level = (double)(7 + item + seed / 2) * (is_first_half ? 7 : 8);
+            const double quiet = place >= 80 && place < 130 ? 0.005 * is_first_half : 1;
+            buffer_set(&trial.input, i, is_whole ? level : 0.131 * level * quiet);
+        }
+        for (int64_t i = 0; i < buffer_reals(&trial.weights); i++) {
+            const int64_t pair = i / TAPS, output = pair / inputs;
+            buffer_set(&trial.weights, i,
+                       (pair % inputs < inputs / 2 ? 8 : -7) *
+                           (is_whole ? (double)(1 + output) : 0.1 + 0.013 * (double)output));
+        }
+        trial_run(&trial);
+        trial_verify(&trial);
+        /* The first item's first channel has an A below 2^22. */
+        for (int64_t i = 0; is_whole && inputs == 64 && i <= LENGTH - TAPS; i++)
+            TRIAL_ASSERT(&trial, buffer_get(&trial.output, i) == 0, "%s",
+                         "a whole sum is not exact");
+        trial_close(&trial);
+    }
+}
+
+SOLVER_TEST(promise, a_nan_tap_reaches_outputs_that_read_only_padding) {
+    olaconv_problem problem = problem_of((Shape){.size = {16}, .taps = {3}});
+    problem.pad_before[0] = 5;
+    problem.pad_after[0] = 9;
+    cr_assert_eq(olaconv_set_output(&problem), OLACONV_OK);
+    Trial trial = trial_of(solver, problem);
+    if (!trial_open(&trial))
+        cr_skip_test("%s declines the shape", solver->name);
+    buffer_set(&trial.weights, 1, NAN);
+    trial_run(&trial);
+    trial_verify(&trial);
+    trial_close(&trial);
 }
 
 SOLVER_TEST(promise, even_a_bare_fft_keeps_slices_apart) {

@@ -35,6 +35,18 @@ void price_mixing(const Request *request, Candidate *candidate) {
     candidate->setup_seconds = spectra_seconds(request, &mixing.tiling);
 }
 
+/* The roundings of like terms add up, to a third of a roundoff for each addition. That matters
+ * where the channels cancel, since the partial sums then reach half of the peaks' total and the
+ * result shows none of it. Gauss's product keeps three sums, which drift 2.4 times as far as one.
+ */
+static double channel_drift(const Geometry *geometry, ProductKernel product) {
+    const double inputs = (double)geometry->input_channels, in_one_sum = inputs_in_one_sum(product);
+    const double inputs_per_addition = product.on_tensor_cores ? product.depth : 1;
+    const double additions =
+        fmin(inputs, 2 * in_one_sum) / inputs_per_addition + inputs / in_one_sum;
+    return 2 + (product.on_tensor_cores ? 0.2 : 0.4) * additions;
+}
+
 static void offer_transform(const Request *request, int index) {
     const Geometry *geometry = request->geometry;
     const int64_t channels = larger(geometry->input_channels, geometry->output_channels);
@@ -60,6 +72,7 @@ static void offer_transform(const Request *request, int index) {
         candidate.arithmetic = product.on_tensor_cores ? ARITHMETIC_TENSOR : ARITHMETIC_PLAIN;
         candidate.blocks.window_spacing = 0;
         candidate.blocks.error_factor = product.on_tensor_cores ? 1.5 : 1;
+        candidate.blocks.channel_drift = channel_drift(geometry, product);
         candidate.workspace_bytes = row_bytes * mixing.chunk_rows * mixing.chunk_groups;
         memcpy(candidate.parameters, &mixing, sizeof mixing);
         price_mixing(request, &candidate);

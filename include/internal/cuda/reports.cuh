@@ -12,7 +12,8 @@
 #include <float.h>
 
 // A *key* stands for a magnitude, and keys are in the same order as floats and as integers. That of
-// a double is its upper half. Doubles from 2^1017 up therefore look like infinity or NaN.
+// a double is its upper half, with the last bit set if the lower half is not zero, so that only
+// zero has the key 0. Doubles from 2^1017 up therefore look like infinity or NaN.
 static __device__ __forceinline__ float key_of(float value) {
     return fabsf(value);
 }
@@ -41,7 +42,7 @@ struct Largest {
 struct Least {
     unsigned complement;
 
-    // At most that magnitude, or zero if there was none.
+    // At most that magnitude, or zero if there was none. key_of may have set a double's last bit.
     template <class Real>
     __device__ __forceinline__ double bound() const {
         const unsigned key = complement == 0 ? 0 : ~complement;

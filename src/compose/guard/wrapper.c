@@ -63,9 +63,6 @@ static void offer_on_gpu(const Request *request, Node *child, const void *contex
 static const char *propose_on_gpu(const Request *request) {
     const Geometry *geometry = request->geometry;
     const Axis *axis = geometry->axis;
-    for (int along = 0; along < AXES; along++)
-        if (filter_extent(&axis[along]) > MAX_SPAN - BRICK_OUTPUTS)
-            return "the guard takes a filter that spans less than 2^30 samples";
     const FftBlocks whole_maps = {.outputs = {axis[Z].output, axis[Y].output, axis[X].output}};
     const GuardLayout least = guard_layout(geometry, &whole_maps, &(PatchShape){0});
     const int64_t left = workspace_left(request, least.bytes);

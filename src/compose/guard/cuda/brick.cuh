@@ -1,5 +1,5 @@
-// A warp's view of a brick. Its outputs lie in 256 *slots*, row by row. Each 32 slots are a *run*,
-// and a lane has one slot of every run.
+// A warp's view of a brick. Its outputs lie in 256 *positions*, row by row. Each 32 positions are a
+// *run*, and a lane has one position of every run.
 #ifndef OLACONV_SRC_COMPOSE_GUARD_CUDA_BRICK_CUH
 #define OLACONV_SRC_COMPOSE_GUARD_CUDA_BRICK_CUH
 
@@ -30,7 +30,7 @@ static __device__ __forceinline__ bool is_mark(T stored) {
         return __double_as_longlong(as_complex(stored).re) == DOUBLE_MARK;
 }
 
-struct Slot {
+struct Position {
     int y, x;
 };
 
@@ -38,7 +38,7 @@ template <class T, class Tap>
 class Brick : public Region {
   public:
     int block;
-    unsigned own_runs; // a bit for each run in which this lane's slot holds an output
+    unsigned own_runs; // a bit for each run in which this lane's position holds an output
 
     __device__ __forceinline__ Brick(const Guarded<T, Tap> &guard, int number)
         : block(number), guard(guard) {
@@ -53,7 +53,7 @@ class Brick : public Region {
         }
         origin = guard.result_offset(*this);
 
-        const Slot own = slot_at(lane_index());
+        const Position own = position_at(lane_index());
         const int last_run = guard.run_advance[X] > 0
                                  ? (size[X] - 1 - own.x) >> WARP_BITS
                                  : (size[Y] - 1 - own.y) >> (WARP_BITS - guard.brick_width_bits);
@@ -65,18 +65,18 @@ class Brick : public Region {
         return min(size[Z], min(size[Y], size[X])) <= 0;
     }
 
-    __device__ __forceinline__ Slot slot_at(int number) const {
+    __device__ __forceinline__ Position position_at(int number) const {
         return {number >> guard.brick_width_bits, number & (guard.bricks.size[X] - 1)};
     }
 
-    __device__ __forceinline__ T &result_at(Slot slot) const {
-        return guard.sink.data[offset_of(slot)];
+    __device__ __forceinline__ T &result_at(Position position) const {
+        return guard.sink.data[offset_of(position)];
     }
 
     // Calls `visit` with each of some runs, and this lane's result there.
     template <class Visit>
     __device__ __forceinline__ void for_each_result(unsigned runs, Visit visit) const {
-        T *result = guard.sink.data + offset_of(slot_at(lane_index()));
+        T *result = guard.sink.data + offset_of(position_at(lane_index()));
 #pragma unroll
         for (int run = 0; run < BRICK_RUNS; run++, result += guard.run_stride) {
             result = settled(result);
@@ -104,36 +104,36 @@ class Brick : public Region {
     const Guarded<T, Tap> &guard;
     int64_t origin;
 
-    __device__ __forceinline__ int64_t offset_of(Slot slot) const {
-        return origin + slot.y * guard.sink.stride[Y] + slot.x * guard.sink.stride[X];
+    __device__ __forceinline__ int64_t offset_of(Position position) const {
+        return origin + position.y * guard.sink.stride[Y] + position.x * guard.sink.stride[X];
     }
 };
 
-// Some slots of a brick, packed in shared memory so that the lanes can share them out evenly.
-class SlotList {
+// Some positions of a brick, packed in shared memory so that the lanes can share them out evenly.
+class PositionList {
   public:
     static constexpr int BYTES_PER_WARP = BRICK_OUTPUTS;
     int count = 0;
 
-    // Each lane gives a bit for each run in which its slot is to be listed.
-    __device__ __forceinline__ SlotList(unsigned runs, int shared_offset)
-        : slots(shared_at<uint8_t>(shared_offset + warp_index() * BYTES_PER_WARP)) {
+    // Each lane gives a bit for each run in which its position is to be listed.
+    __device__ __forceinline__ PositionList(unsigned runs, int shared_offset)
+        : positions(shared_at<uint8_t>(shared_offset + warp_index() * BYTES_PER_WARP)) {
         __syncwarp();
 #pragma unroll
         for (int run = 0; run < BRICK_RUNS; run++) {
             const unsigned lanes = __ballot_sync(ALL_LANES, runs >> run & 1);
             if (runs >> run & 1)
-                slots[count + __popc(lanes & ((1U << lane_index()) - 1))] =
+                positions[count + __popc(lanes & ((1U << lane_index()) - 1))] =
                     static_cast<uint8_t>(run * WARP + lane_index());
             count += __popc(lanes);
         }
         __syncwarp();
     }
 
-    __device__ __forceinline__ int operator[](int index) const { return slots[index]; }
+    __device__ __forceinline__ int operator[](int index) const { return positions[index]; }
 
   private:
-    uint8_t *slots;
+    uint8_t *positions;
 };
 
 #endif

@@ -9,13 +9,13 @@
 #include "src/compose/guard/cuda/samples.cuh"
 
 constexpr int CHECK_THREADS = 128, CHECK_BLOCKS = 8; // the latter in a multiprocessor
-constexpr int CHECK_SHARED_BYTES = CHECK_THREADS / WARP * SlotList::BYTES_PER_WARP;
+constexpr int CHECK_SHARED_BYTES = CHECK_THREADS / WARP * PositionList::BYTES_PER_WARP;
 
 // The size of the box of taps whose terms may clear an output. An FFT's error grows as the root of
 // the number of terms, and so must the box.
 struct TermBox {
     int inputs, taps[AXES];
-    float hope; // all its terms will hardly add up to more than this times the first few
+    float hope; // a dark output is given up once this times its terms so far is too little
 
     explicit TermBox(const Geometry &geometry) {
         const auto root = static_cast<int64_t>(sqrt(static_cast<double>(terms_in_sum(&geometry))));
@@ -47,6 +47,12 @@ class BrickChecker {
 
     // Returns the number of marks. All lanes of the warp must call this.
     __device__ __forceinline__ int check() const {
+        if (verdict.ruling == Ruling::ALL_NAN) {
+            const T nan =
+                guard.rounded(with_parts(Sum{}, [](Real) { return static_cast<Real>(NAN); }));
+            brick.for_each_result(brick.own_runs, [&](int, T &result) { result = nan; });
+            return 0;
+        }
         T results[BRICK_RUNS] = {};
         brick.load(results, brick.own_runs);
         const unsigned doubts =
@@ -57,7 +63,7 @@ class BrickChecker {
             return 0;
         if (verdict.ruling == Ruling::MARKED || verdict.ruling == Ruling::WHOLE)
             return mark_runs(doubts);
-        const SlotList list(doubts, 0);
+        const PositionList list(doubts, 0);
         const Samples<T> samples(guard.source, guard.geometry, brick);
         // Where a whole warp's worth of outputs fails, the data is dark and the rest would too.
         bool tries_terms = true;
@@ -65,15 +71,15 @@ class BrickChecker {
 #pragma unroll 1
         for (int first = 0; first < list.count; first += WARP) {
             const bool exists = first + lane_index() < list.count;
-            const Slot slot = brick.slot_at(exists ? list[first + lane_index()] : 0);
+            const Position position = brick.position_at(exists ? list[first + lane_index()] : 0);
             const bool is_marked =
-                exists &&
-                !(tries_terms && settle_by_terms(samples, slot, list.count > BRICK_OUTPUTS / 4));
+                exists && !(tries_terms &&
+                            settle_by_terms(samples, position, list.count > BRICK_OUTPUTS / 4));
             const unsigned marked = __ballot_sync(ALL_LANES, is_marked);
             if (first == 0 && marked == ALL_LANES)
                 return mark_runs(doubts);
             if (is_marked)
-                brick.result_at(slot) = mark<T>();
+                brick.result_at(position) = mark<T>();
             marks += __popc(marked);
             tries_terms &= marked != ALL_LANES;
         }
@@ -121,10 +127,10 @@ class BrickChecker {
 
     // Takes a box of the taps that meet the input itself, as near to the largest tap as it can be.
     // An output that has no other terms, as at the start of a causal filter, is computed here.
-    __device__ __forceinline__ bool settle_by_terms(const Samples<T> &samples, Slot slot,
+    __device__ __forceinline__ bool settle_by_terms(const Samples<T> &samples, Position position,
                                                     bool may_be_dark) const {
         const TapFacts &facts = guard.facts[brick.channel];
-        const int output[AXES] = {0, slot.y, slot.x};
+        const int output[AXES] = {0, position.y, position.x};
         const auto inputs = static_cast<int>(guard.geometry.input_channels);
         const int first_input = min(facts.largest_place[CHANNEL], inputs - box.inputs);
         int count[AXES], place[AXES];
@@ -174,7 +180,7 @@ class BrickChecker {
         }
         if (!are_all || !is_finite(sum))
             return false;
-        brick.result_at(slot) = guard.finished(sum, guard.activations.of(brick.channel));
+        brick.result_at(position) = guard.finished(sum, guard.activations.of(brick.channel));
         return true;
     }
 

@@ -57,7 +57,7 @@ class Gather {
             if ((run * WARP + lane_index()) >> (BRICK_BITS - part_bits) == part)
                 runs |= 1U << run;
         const unsigned marks = brick.find_marks(runs & brick.own_runs);
-        const SlotList list(marks, Phases::SHARED_BYTES);
+        const PositionList list(marks, Phases::SHARED_BYTES);
         if (part_bits == 0 && list.count > gathering.most_marks &&
             !guard.facts[brick.channel].has_non_finite) {
             SlidingSums<T, Tap> sums(guard, brick);
@@ -68,11 +68,12 @@ class Gather {
         for (int first = 0, lane_bits = 0; first < list.count; first += WARP >> lane_bits) {
             while (WARP >> lane_bits > list.count - first)
                 lane_bits++;
-            const Slot slot = brick.slot_at(list[first + (lane_index() >> lane_bits)]);
+            const Position position = brick.position_at(list[first + (lane_index() >> lane_bits)]);
             const int lanes = 1 << lane_bits, lane = lane_index() & (lanes - 1);
-            const Sum sum = sum_over_lanes(own_terms(slot, lane, lane_bits), lanes);
+            const Sum sum = sum_over_lanes(own_terms(position, lane, lane_bits), lanes);
             if (lane == 0)
-                brick.result_at(slot) = guard.finished(sum, guard.activations.of(brick.channel));
+                brick.result_at(position) =
+                    guard.finished(sum, guard.activations.of(brick.channel));
         }
     }
 
@@ -88,7 +89,7 @@ class Gather {
         bool skips_zeros;
     };
 
-    __device__ __forceinline__ Sum own_terms(Slot slot, int lane, int lane_bits) const {
+    __device__ __forceinline__ Sum own_terms(Position position, int lane, int lane_bits) const {
         const FilterAxis(&filter)[AXES] = guard.filter;
         const TapFacts &facts = guard.facts[brick.channel];
         // The zeros outside add nothing, unless a tap makes NaN of them.
@@ -99,7 +100,7 @@ class Gather {
                              guard.geometry.skips_zero_taps && facts.has_zero &&
                                  guard.tally->has_non_finite};
         const Samples<T> samples(guard.source, guard.geometry, brick);
-        const int y = slot.y * filter[Y].step, x = slot.x * filter[X].step;
+        const int y = position.y * filter[Y].step, x = position.x * filter[X].step;
         const int begin = filter[X].taps_before(samples.begin[X] - x);
         const int end = filter[X].taps_before(samples.end[X] - x);
         LongSum<Sum> sum;

@@ -4,8 +4,9 @@
 
 #include "src/compose/guard/cuda/state.cuh"
 
-// A hidden sum is at most the largest sample times the sum of the taps' sizes. Of a lone peak, less
-// than this many roundoffs leak into the sums that are kept; tile_error covers a broad one.
+// A solver *hides* the wrapped sums that it never transforms back, so no report covers them. One is
+// at most the largest sample times the sum of the taps' sizes. If it is a narrow spike, less than
+// this many of its roundoffs leak into the outputs; tile_error covers one that is broad.
 constexpr double HIDDEN_LEAK = 0.5;
 
 template <class T, class Tap>
@@ -17,7 +18,8 @@ static __device__ __forceinline__ double block_error(const Guarded<T, Tap> &guar
     const double hidden = fft.hides_sums ? HIDDEN_LEAK * roundoff * sample * taps.sizes : 0;
     return fft.error_factor * tile_error(guard.geometry.sum_dtype,
                                          {sample, sum, fft.points, taps.gain}, taps.norm) +
-           (Traits<Tap>::COMPLEX ? 2 : 1) * hidden;
+           (Traits<Tap>::COMPLEX ? 2 : 1) * hidden +
+           fft.channel_drift * roundoff * sample * taps.gain;
 }
 
 // With an error below 1, a sum that lies less than 1 - error from a whole number can be no other.
@@ -31,9 +33,8 @@ static __device__ __forceinline__ Verdict judge(const Guarded<T, Tap> &guard, co
                                                 const SampleReport &samples, const SumReport &sums,
                                                 const TapFacts &taps, float bias) {
     using Real = typename Guarded<T, Tap>::Real;
-    // A NaN tap gives NaN everywhere, in the definition as in the transform.
     if (taps.has_non_finite)
-        return {taps.has_nan && !guard.geometry.skips_padding ? Ruling::CLEARED : Ruling::MARKED,
+        return {taps.has_nan && !guard.geometry.skips_padding ? Ruling::ALL_NAN : Ruling::MARKED,
                 0};
     const double sample = samples.largest.bound<Real>(), sum = sums.largest.bound<Real>();
     if ((sample == 0 || taps.largest == 0) && sum == 0)

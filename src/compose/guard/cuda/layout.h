@@ -23,7 +23,8 @@ enum {
     BRICK_RUNS = BRICK_OUTPUTS / WARP,
     CELL_BITS = 11,
     CELL_SEGMENTS = (1 << CELL_BITS) / WARP,
-    MAX_SPAN = 1 << 30,   /* of the samples that a block reads along an axis */
+    /* Of the samples that a block reads along an axis: the longest filter, and some outputs. */
+    MAX_SPAN = (1 << 30) + (1 << 20),
     PATCH_TILE_BITS = 11, /* a block of threads transforms 2^11 of a patch's points at a time */
     MAX_PATCH_BITS = 27,
 };

@@ -25,9 +25,9 @@ static __device__ __forceinline__ double power_of_two(int exponent) {
 }
 
 struct PatchFft {
+    // Bits of the index: its own lowest, their number, and its axis's lowest.
     struct Step {
-        int low, bits,
-            axis_low; // bits of the index: its own lowest, their number, and its axis's lowest
+        int low, bits, axis_low;
     };
 
     struct Pass {

@@ -113,7 +113,8 @@ class PatchIo {
         const TapFacts &taps = guard.facts[patch.channel];
         const double error = error_bound(taps);
         const bool rounds = !taps.has_fraction && !state.has_fraction && error < 0.25;
-        // A sum of whole numbers must round to the exact float, even among other samples.
+        // A sum of whole numbers must round to the exact float, even among other samples, which it
+        // does if its error is below a quarter of a float's roundoff.
         const double limit =
             rounds ? 0 : 1.02 * error * (taps.has_fraction ? guard.inverse_tolerance : 0x1p26);
         // Where every term is zero or clearly positive, a sum that is not has only zero terms.
@@ -149,9 +150,9 @@ class PatchIo {
     const Region patch;
     PatchState &state;
 
-    // By Percival's analysis, a sum's error is a small multiple of the roundoff times the operands'
-    // L2 norms. Where the samples are even, the solvers' model is tighter. It is doubled here for
-    // twiddles that are powers of one another.
+    // By Percival's analysis, a sum's error is a multiple of the roundoff, here 64, times the
+    // operands' L2 norms. Where the samples are even, the solvers' model is tighter. It is doubled
+    // here for twiddles that are powers of one another.
     __device__ __forceinline__ double error_bound(const TapFacts &taps) const {
         const double points = power_of_two(patching.fft.bits),
                      sample = state.largest.bound<float>();

@@ -31,9 +31,12 @@ static __device__ TapFacts merged_in_block(const TapFacts &own) {
     return all[0];
 }
 
-// Where the taps lie that a window of samples meets. That depends on the output, but of
-// WINDOW_SAMPLES taps in a row, at the windows' spacing, one always meets a window's first sample.
-// So that window's largest sample meets one of the next REACH taps.
+// Which taps a window of samples meets depends on the output. But cut the taps, at the windows'
+// spacing, into fours. Exactly one window starts within each four, so none is counted twice, and it
+// ends within REACH taps of the four's start. Its largest sample meets at least the least of those.
+//
+//     taps       0 1 2 3|4 5 6 7|8 9 ...
+//     windows       |-------|-------|
 struct TapWindows {
     static constexpr int REACH = 2 * WINDOW_SAMPLES - 1;
     WideDivisor period, spacing; // of the axis and of a window's samples, in packed taps

@@ -112,10 +112,10 @@ template <class T, class Tap>
 static __device__ __forceinline__ void add_non_finite(const Guarded<T, Tap> &guard,
                                                       const CellShape &cell, int number) {
     const Brick<T, Tap> brick(guard, number);
-    if (brick.is_empty())
+    if (brick.is_empty() || guard.facts[brick.channel].has_non_finite)
         return;
     Scatter<T, Tap, true> scatter(guard, cell, brick);
-    if (!scatter.add_terms() || guard.facts[brick.channel].has_non_finite)
+    if (!scatter.add_terms())
         return;
     const Activation activation = guard.activations.of(brick.channel);
     brick.for_each_result(brick.own_runs, [&](int run, T &result) {

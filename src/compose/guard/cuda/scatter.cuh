@@ -21,7 +21,9 @@ class Scatter {
         : guard(guard), shape(shape), brick(brick),
           count(shape.under_brick.total.value * static_cast<int>(guard.geometry.input_channels)),
           skips_zeros(ONLY_NON_FINITE && guard.geometry.skips_zero_taps &&
-                      guard.facts[brick.channel].has_zero) {
+                      guard.facts[brick.channel].has_zero),
+          has_positive_taps(guard.facts[brick.channel].least > 0 &&
+                            !guard.facts[brick.channel].has_zero) {
         int place[AXES];
 #pragma unroll
         for (int axis = 0; axis < AXES; axis++) {
@@ -90,7 +92,7 @@ class Scatter {
     const CellShape &shape;
     const Brick<T, Tap> &brick;
     const int count; // of cells, in all the input channels
-    const bool skips_zeros;
+    const bool skips_zeros, has_positive_taps;
     // Coordinates count from the brick's first sample, which lies `skew` inside the first cell.
     int first_cell, skew[AXES], span[AXES];
 
@@ -144,7 +146,7 @@ class Scatter {
             return static_cast<bool>(isfinite(part)) != ONLY_NON_FINITE ? part : 0;
         });
         if constexpr (ONLY_NON_FINITE && !Traits<Sum>::COMPLEX)
-            if (spread_nans(own, place))
+            if (spread_alike(own, place))
                 return;
         const Tap *const plane =
             guard.taps_of(brick.channel) +
@@ -166,15 +168,16 @@ class Scatter {
     __device__ __forceinline__ void add_samples(Sum own, const Tap *plane,
                                                 const int (&place)[AXES]) {
         const FilterAxis &rows = guard.filter[Y], &columns = guard.filter[X];
-        const Slot slot = brick.slot_at(lane_index());
+        const Position position = brick.position_at(lane_index());
         View views[BRICK_RUNS];
 #pragma unroll
         for (int run = 0; run < BRICK_RUNS; run++) {
-            const int y = rows.tap_at<IS_DILATED>(place[Y] - (slot.y + run * guard.run_advance[Y]) *
-                                                                 rows.step);
+            const int y = rows.tap_at<IS_DILATED>(
+                place[Y] - (position.y + run * guard.run_advance[Y]) * rows.step);
             views[run] = {y * columns.taps.value,
                           y < 0 ? -WARP
-                                : place[X] - (slot.x + run * guard.run_advance[X]) * columns.step};
+                                : place[X] -
+                                      (position.x + run * guard.run_advance[X]) * columns.step};
         }
         const unsigned lanes = __ballot_sync(ALL_LANES, !is_zero(own));
         Sum partial[BRICK_RUNS] = {};
@@ -202,33 +205,47 @@ class Scatter {
             sums[run] = sums[run] + partial[run];
     }
 
-    // Any tap makes a NaN of a NaN, so a whole segment of them takes one test, unless the filter
-    // has gaps. Takes them out of `own`, and returns whether nothing is left.
-    __device__ __forceinline__ bool spread_nans(Sum &own, const int (&place)[AXES]) {
-        const FilterAxis &rows = guard.filter[Y], &columns = guard.filter[X];
-        if (skips_zeros || rows.dilation.value > 1 || columns.dilation.value > 1)
+    // Any tap leaves a NaN as it is, and a positive one an infinity. So all of a segment's samples
+    // of one such value take one test, unless the filter has gaps. Takes them out of `own`, and
+    // returns whether nothing is left.
+    __device__ __forceinline__ bool spread_alike(Sum &own, const int (&place)[AXES]) {
+        if (skips_zeros || guard.filter[Y].dilation.value > 1 || guard.filter[X].dilation.value > 1)
             return false;
-        const unsigned nans = __ballot_sync(ALL_LANES, isnan(own));
-        const auto meets_nan = [&](int x) {
+#pragma unroll 1
+        for (int kind = 0; kind < (has_positive_taps ? 3 : 1); kind++) {
+            const Sum value = kind == 0 ? NAN : kind == 1 ? INFINITY : -INFINITY;
+            const bool is_alike = kind == 0 ? static_cast<bool>(isnan(own)) : own == value;
+            spread(value, __ballot_sync(ALL_LANES, is_alike), place);
+            own = is_alike ? 0 : own;
+            if (!__any_sync(ALL_LANES, own != 0))
+                return true;
+        }
+        return false;
+    }
+
+    // Adds a value to the outputs that read any of some lanes' samples.
+    __device__ __forceinline__ void spread(Sum value, unsigned lanes, const int (&place)[AXES]) {
+        const FilterAxis &rows = guard.filter[Y], &columns = guard.filter[X];
+        if (lanes == 0)
+            return;
+        const auto reads_any = [&](int x) {
             const int distance = place[X] - x * columns.step;
-            const unsigned later = distance > -WARP ? nans >> max(-distance, 0) : 0;
+            const unsigned later = distance > -WARP ? lanes >> max(-distance, 0) : 0;
             return later != 0 &&
                    max(distance, 0) + __ffs(static_cast<int>(later)) <= columns.extent;
         };
-        const Slot slot = brick.slot_at(lane_index());
+        const Position position = brick.position_at(lane_index());
         if (guard.run_advance[X] > 0) {
 #pragma unroll
             for (int run = 0; run < BRICK_RUNS; run++)
-                sums[run] = meets_nan(slot.x + run * WARP) ? NAN : sums[run];
-        } else if (meets_nan(slot.x)) {
+                sums[run] += reads_any(position.x + run * WARP) ? value : 0;
+        } else if (reads_any(position.x)) {
 #pragma unroll
             for (int run = 0; run < BRICK_RUNS; run++)
                 if (rows.tap_at<false>(place[Y] -
-                                       (slot.y + run * guard.run_advance[Y]) * rows.step) >= 0)
-                    sums[run] = NAN;
+                                       (position.y + run * guard.run_advance[Y]) * rows.step) >= 0)
+                    sums[run] += value;
         }
-        own = isnan(own) ? 0 : own;
-        return !__any_sync(ALL_LANES, own != 0);
     }
 };
 

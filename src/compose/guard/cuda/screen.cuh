@@ -39,7 +39,7 @@ struct Screening {
         int64_t pitch;
     } inner = {}, outer = {};
     float readable = 0; // samples in a box; 0 if boxes are not screened
-    float hope = 0;     // all its batches will hardly add up to more than so many of the first
+    float hope = 0;     // a box is given up once so many of its mean batch would be too little
     bool has_long_batches = false;
 
     Screening(const Geometry &geometry, const FftBlocks &fft, const BoxGrid &blocks_in_map,
@@ -313,7 +313,8 @@ class Screener {
         }
     }
 
-    // NaN counts as zero. An infinity decides the output, unless its tap is negligible.
+    // NaN counts as zero, and infinity as 1. Under a negligible tap the demand allows for that 1,
+    // and under any other the output is not finite, whatever the FFT gave.
     template <int MOST>
     __device__ __forceinline__ float sum_roots(const T *first, int count, Real scale) const {
         T values[MOST];

@@ -85,6 +85,7 @@ enum class Ruling {
     SCREENED, // those in the bricks that the screen has put in doubt are checked
     DOUBTED,  // all are checked
     MARKED,
+    ALL_NAN, // as a tap is
 };
 
 struct alignas(VECTOR_BYTES) Verdict {
