@@ -13,6 +13,7 @@
 #define OLACONV_FFT_CPU_OVERLAP_SAVE_CENSUS_H
 
 #include "fft/cpu/overlap_save/outliers.h"
+#include "fft/cpu/overlap_save/products.h"
 #include "fft/cpu/overlap_save/taps.h"
 
 enum { PROBES = 16 };
@@ -55,7 +56,12 @@ static inline double guarded_error(const Work *work, const Job *job, int64_t cha
     const Scheme *scheme = work->scheme;
     const TilePeaks peaks = {sample, sum, (double)(scheme->planes * scheme->rows * scheme->columns),
                              filter_gains(work->geometry, scheme, job->filter)[channel]};
-    return tile_error(work->geometry->sum_dtype, peaks, job->guard->summaries[channel].norm);
+    /* The roundings of like terms add up, which matters where the input channels cancel. Each input
+     * takes two additions, and two running sums of opposite sign are the worst case. */
+    const double drift = 0.4 * (double)(smaller(scheme->inputs, 2 * (int64_t)INPUTS_IN_SUM) - 1);
+    const double roundoff = (is_double(work->geometry->sum_dtype) ? DBL_EPSILON : FLT_EPSILON) / 2;
+    return tile_error(work->geometry->sum_dtype, peaks, job->guard->summaries[channel].norm) +
+           drift * roundoff * sample * peaks.gain;
 }
 
 /* Any floor is right. This one is a few times what the likely error will ask of it. */
