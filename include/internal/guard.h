@@ -9,12 +9,14 @@
 #include <stdatomic.h>
 
 /* An FFT's error grows as the root of the number of terms, and so do the terms that it takes to
- * clear an output. The count is a multiple of TAPS_AT_ONCE. */
+ * clear an output. A sum over channels adds to both. The count is a multiple of TAPS_AT_ONCE. */
 enum { LARGEST_TAPS = 64, TAPS_AT_ONCE = 4 };
 
 static inline int largest_taps_needed(const Geometry *geometry) {
     const double root = sqrt((double)(geometry->input_channels * tap_count(geometry)));
-    return (int)smaller(round_up(8 + (int64_t)(root / 6), TAPS_AT_ONCE), LARGEST_TAPS);
+    const double for_channels = fmin((double)geometry->input_channels - 1, 32);
+    return (int)smaller(round_up(8 + (int64_t)(root / 6 + for_channels), TAPS_AT_ONCE),
+                        LARGEST_TAPS);
 }
 
 typedef struct LargeTap {

@@ -262,7 +262,9 @@ static void check_rows(const void *context, int64_t task, int thread) {
                       .y = first % to->count[Y],
                       .begin = task % check->tasks_in_row * OUTPUTS_IN_TASK};
     row.end = smaller(row.begin + OUTPUTS_IN_TASK, to->count[X]);
-    int64_t allowance = ALLOWANCE;
+    /* In a layer, a mark costs a sum over every input channel. */
+    int64_t allowance =
+        ALLOWANCE * (1 + smaller(check->stored.work->geometry->input_channels / 8, 7));
     for (int64_t number = first; number < end; number++) {
         row.sums = to->first + row.z * to->stride[Z] + row.y * to->stride[Y];
         give_verdict(check, &row, &allowance);
