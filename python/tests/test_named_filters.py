@@ -111,7 +111,7 @@ def test_a_flat_area_has_no_edges(kind: Kind, dtype: str, shape: Any) -> None:
 @on_every_kind
 def test_a_large_filter_on_integers_may_take_an_fft(kind: Kind) -> None:
     random = np.random.default_rng(0)
-    image, taps = random.integers(0, 65535, (300, 400), "uint16"), random.random((41, 41))
+    image, taps = random.integers(0, 65535, (300, 400), "uint16"), random.random((91, 91))
     taps /= taps.sum()
     olaconv.cache_clear()
     actual = ndimage.correlate(kind.array(image), kind.array(taps))

@@ -105,10 +105,17 @@ double fused_work_seconds(const Request *request, const FusedTiling *tiling) {
     return wave_seconds(request->facts, &waves) * (1 + loss);
 }
 
+/* Only tiles of interleaved channels run beside those that share their sectors. */
+static double scattered_seconds(const DeviceFacts *facts, const Geometry *geometry) {
+    return has_interleaved_channels(geometry)
+               ? 0
+               : scattered_load_seconds(facts, geometry) + scattered_store_seconds(facts, geometry);
+}
+
 double fused_seconds(const Request *request, const FusedTiling *tiling) {
     const FusedConstants *fitted = &request->constants->fused;
     const int tiles = waves_of(request, tiling).resident * tiling->kernel.tiles_per_block;
-    return LAUNCH_SECONDS +
+    return LAUNCH_SECONDS + scattered_seconds(request->facts, request->geometry) +
            overlapped(fused_work_seconds(request, tiling),
                       traffic_seconds(request, tiling) * (1 + fitted->few_tiles_cost / tiles));
 }

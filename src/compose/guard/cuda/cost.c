@@ -55,7 +55,7 @@ static double screened_share(const Geometry *geometry, const FftBlocks *fft,
  * after the guard's, which counts as part of the launches. */
 double guard_seconds(const Request *request, const Candidate *solver, const GuardLayout *layout) {
     static const double LAUNCHES_SECONDS = 16e-6, REPORTS_SHARE = 0.07, MEMORY_COST = 1.3;
-    static const double SLOTS_PER_TURN = 400, SLOTS_PER_BRICK = 1800, BOXES_IN_TURN = 8;
+    static const double SLOTS_PER_TURN = 300, SLOTS_PER_BRICK = 1800, BOXES_IN_TURN = 8;
     const Geometry *geometry = request->geometry;
     const BoxGrid *blocks = &layout->blocks;
     const ScreenShape screen = choose_screen(geometry, blocks);
@@ -75,8 +75,8 @@ double guard_seconds(const Request *request, const Candidate *solver, const Guar
     const double bytes =
         2 * screen.likely_reads * suspects * boxes * (double)element_bytes(geometry->input_dtype);
     return LAUNCHES_SECONDS + REPORTS_SHARE * solver->seconds +
-           overlapped(issue_seconds(request->facts, slots * WARP),
-                      memory_seconds(request->facts, MEMORY_COST * bytes));
+           fmax(issue_seconds(request->facts, slots * WARP),
+                memory_seconds(request->facts, MEMORY_COST * bytes));
 }
 
 double guard_setup_seconds(const Request *request) {
