@@ -25,6 +25,7 @@ typedef struct Solved {
     Geometry geometry;
     int64_t workspace_limit;
     bool must_be_direct, contains_non_finite;
+    olaconv_precision precision;
     Node *child;
 } Solved;
 
@@ -143,6 +144,13 @@ static bool must_be_direct(const Request *parent) {
     return wrapped_solver(parent)->algorithm == OLACONV_ALGORITHM_DIRECT;
 }
 
+/* An FFT's error bounds have no room for rounded operands. */
+static olaconv_precision precision_of_children(const Request *parent) {
+    return parent->precision == OLACONV_PRECISION_FAST && !must_be_direct(parent)
+               ? OLACONV_PRECISION_DEFAULT
+               : parent->precision;
+}
+
 static bool may_be_child(const Request *parent, const Solver *solver) {
     return solver->backend == parent->facts->backend &&
            (!must_be_direct(parent) || solver->algorithm == OLACONV_ALGORITHM_DIRECT);
@@ -156,6 +164,7 @@ static Node *find_child(const Request *parent, const Subproblem *subproblem) {
     Request request = *parent;
     request.geometry = subproblem->geometry;
     request.workspace_limit = subproblem->workspace_limit;
+    request.precision = subproblem->solver ? parent->precision : precision_of_children(parent);
     request.offer = keep_if_faster;
     request.context = &fastest;
     request.solvers = (const Solver *const[]){subproblem->solver, NULL};
@@ -183,6 +192,7 @@ static Node *plan_child(const Request *parent, const Subproblem *subproblem) {
     for (const Solved *solved = planner->solved; solved; solved = solved->next)
         if (solved->workspace_limit == subproblem->workspace_limit &&
             solved->must_be_direct == must_be_direct(parent) &&
+            solved->precision == parent->precision &&
             solved->contains_non_finite == parent->contains_non_finite &&
             /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison) */
             memcmp(&solved->geometry, subproblem->geometry, sizeof(Geometry)) == 0)
@@ -196,6 +206,7 @@ static Node *plan_child(const Request *parent, const Subproblem *subproblem) {
                            .workspace_limit = subproblem->workspace_limit,
                            .must_be_direct = must_be_direct(parent),
                            .contains_non_finite = parent->contains_non_finite,
+                           .precision = parent->precision,
                            .child = child};
         memcpy(&solved->geometry, subproblem->geometry, sizeof(Geometry));
         planner->solved = solved;

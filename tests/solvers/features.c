@@ -84,6 +84,22 @@ SOLVER_TEST(features, upsampling_matches_the_reference) {
     check_problems_with(solver, FEATURE_UPSAMPLING, false);
 }
 
+/* The phases of these taps differ in length, so that the planner picks a solver for some. */
+SOLVER_TEST(features, an_fft_leaves_no_phase_to_rounded_operands) {
+    olaconv_problem problem = problem_of(
+        (Shape){.size = {17, 1}, .taps = {14, 6}, .batch = 21, .inputs = 14, .outputs = 2});
+    problem.upsampling[0] = 4, problem.pad_before[0] = 7, problem.pad_after[0] = 6;
+    problem.upsampling[1] = 2, problem.pad_before[1] = 3, problem.pad_after[1] = 2;
+    ASSERT_OK(olaconv_set_output(&problem));
+    Trial trial = trial_of(solver, problem);
+    trial.precision = OLACONV_PRECISION_FAST;
+    if (solver->algorithm != OLACONV_ALGORITHM_FFT || !trial_open(&trial))
+        cr_skip_test("%s is direct, or declines the shape", solver->name);
+    trial_run(&trial);
+    trial_verify(&trial);
+    trial_close(&trial);
+}
+
 SOLVER_TEST(features, missing_data_matches_the_reference) {
     check_problems_with(solver, FEATURE_MISSING, false);
 }
