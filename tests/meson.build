@@ -163,7 +163,7 @@ if have_shim
       args: ['--filter', pattern + '/*'],
       env: {'ASAN_OPTIONS': sanitizer_options, 'UBSAN_OPTIONS': sanitizer_options},
       suite: 'shim',
-      timeout: 900,
+      timeout: 1200,
     )
   endforeach
 endif

@@ -19,8 +19,10 @@ MODES = ["reflect", "constant", "nearest", "mirror", "wrap"]
 
 
 @pytest.fixture
-def tiny_boxes(monkeypatch: pytest.MonkeyPatch) -> Iterator[None]:
+def tiny_boxes(monkeypatch: pytest.MonkeyPatch, request: pytest.FixtureRequest) -> Iterator[None]:
     """Even a small array is cut, as finely as its filter allows."""
+    if "kind" in request.fixturenames:  # a test that is to be skipped must not reach the last check
+        request.getfixturevalue("kind").array(np.zeros(1))
     counts, cut = [], boxes._cut
 
     def counting(*arguments: Any) -> list[list[boxes.Piece]]:

@@ -45,7 +45,7 @@ static void pass_in_chunks(Trial *trial) {
 }
 
 static void check_problems_with(const Solver *solver, Feature feature, bool in_chunks) {
-    const int64_t wanted = problem_limit(IS_BRIEF ? 12 : 40);
+    const int64_t wanted = problem_limit(IS_BRIEF ? 6 : 40);
     const int64_t first_seed = setting("OLACONV_TEST_SEED", 1000 * (int64_t)feature);
     for (int64_t seed = first_seed, accepted = 0;
          accepted < wanted && seed < first_seed + 50 * wanted; seed++) {

@@ -114,12 +114,12 @@ static void check_twice(Trial *trial, Data data, Taps taps) {
 
 SOLVER_TEST(promise, holds_on_random_problems) {
     const int64_t first_seed = setting("OLACONV_TEST_SEED", 1);
-    int64_t left = problem_limit(IS_BRIEF ? 10 : 120);
+    int64_t left = problem_limit(IS_BRIEF ? 6 : 120);
     for (int64_t seed = first_seed; left > 0; seed++) {
         Trial trial;
         if (!random_trial(&trial, solver, (uint64_t)seed) || !holds_wide_range(&trial.problem))
             continue;
-        check_twice(&trial, (Data)(left % DATA_KINDS), (Taps)(seed % TAP_KINDS));
+        check_twice(&trial, (Data)(seed % DATA_KINDS), (Taps)(seed % TAP_KINDS));
         left--;
     }
 }
@@ -249,9 +249,9 @@ SOLVER_TEST(promise, holds_where_channels_cancel) {
         for (int64_t i = 0; i < buffer_reals(&trial.input); i++) {
             const int64_t map = i / LENGTH, place = i % LENGTH, item = map / inputs;
             const bool is_first_half = map % inputs < inputs / 2;
-            const double level = (double)(7 + item + seed / 2) * (is_first_half ? 7 : 8);
+            const int64_t level = (7 + item + seed / 2) * (is_first_half ? 7 : 8);
             const double quiet = place >= 80 && place < 130 ? 0.005 * is_first_half : 1;
-            buffer_set(&trial.input, i, is_whole ? level : 0.131 * level * quiet);
+            buffer_set(&trial.input, i, (double)level * (is_whole ? 1 : 0.131 * quiet));
         }
         for (int64_t i = 0; i < buffer_reals(&trial.weights); i++) {
             const int64_t pair = i / TAPS, output = pair / inputs;

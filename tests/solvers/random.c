@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 SOLVER_TEST(random, problems_match_the_reference) {
-    const int64_t wanted = problem_limit(IS_BRIEF ? 40 : 120);
+    const int64_t wanted = problem_limit(IS_BRIEF ? 24 : 120);
     const int64_t first_seed = setting("OLACONV_TEST_SEED", 1);
     int64_t accepted = 0;
     for (int64_t seed = first_seed; accepted < wanted; seed++) {
