@@ -28,21 +28,11 @@ static Geometry half_problem(const Geometry *geometry, int64_t items, int64_t fi
     return half;
 }
 
-/* The workspace holds both inputs, and then both sums. */
-static int64_t inputs_bytes(const Geometry *inner) {
-    return buffer_bytes(inner, saturating_product(inner->batch, inner->input_batch_stride));
-}
-
-static int64_t own_bytes(const Geometry *inner) {
-    return inputs_bytes(inner) +
-           buffer_bytes(inner, saturating_product(inner->batch, inner->output_batch_stride));
-}
-
 static void offer_normalised(const Request *request, Node *child, const void *context) {
     Node *const *passes = context;
     const int64_t chunks = divide_up(request->geometry->batch, child->geometry.batch / 2);
     Candidate candidate = named_after(child);
-    candidate.workspace_bytes = own_bytes(&child->geometry);
+    candidate.workspace_bytes = packed_bytes(&child->geometry);
     for (int index = 0; index < CHILDREN; index++)
         add_child(&candidate, index == SOLVE ? child : passes[index], chunks);
     offer_as(request, &candidate, "+missing");
@@ -55,10 +45,10 @@ static const char *propose(const Request *request) {
 
     int64_t first[AXES];
     Geometry half = half_problem(geometry, 1, first);
-    half.batch = items_per_chunk(request, 2 * own_bytes(&half));
+    half.batch = items_per_chunk(request, 2 * packed_bytes(&half));
     Geometry inner = half;
     inner.batch *= 2;
-    if (own_bytes(&inner) >= SATURATED)
+    if (packed_bytes(&inner) >= SATURATED)
         return "its buffers would be too large";
     Node *const passes[CHILDREN] = {
         [PRESENT] = plan_loading(request, &half, first, READ_PRESENT),
@@ -69,13 +59,14 @@ static const char *propose(const Request *request) {
         return "its passes could not be planned";
     Request guarded = *request;
     guarded.contains_non_finite = true;
-    return propose_wrapped(&guarded, &inner, workspace_left(request, own_bytes(&inner)),
+    return propose_wrapped(&guarded, &inner, workspace_left(request, packed_bytes(&inner)),
                            offer_normalised, passes);
 }
 
 static olaconv_status run_chunk(const Job *job) {
     const Geometry *inner = &job->candidate->children.node[SOLVE]->geometry;
-    char *inputs = job->workspace, *sums = inputs + inputs_bytes(inner);
+    /* The workspace holds both inputs, and then both sums. */
+    char *inputs = job->workspace, *sums = inputs + packed_input_bytes(inner);
     TRY(run_pass(job, PRESENT, job->input, inputs));
     TRY(run_pass(job, PRESENCE, job->input,
                  inputs + input_count(inner) / 2 * element_bytes(inner->sum_dtype)));

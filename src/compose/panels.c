@@ -54,14 +54,6 @@ static Geometry panel_problem(const Geometry *geometry, PanelSize size, int64_t 
 }
 
 /* A thread's share of the workspace holds the samples, the sums and the child's own. */
-static int64_t samples_bytes(const Geometry *panel) {
-    return buffer_bytes(panel, saturating_product(panel->batch, panel->input_batch_stride));
-}
-
-static int64_t own_bytes(const Geometry *panel) {
-    return samples_bytes(panel) + buffer_bytes(panel, output_count(panel));
-}
-
 static int64_t share_bytes(const Candidate *candidate) {
     const Children *children = &candidate->children;
     return children->workspace_offset +
@@ -83,7 +75,7 @@ static int threads_for_panels(const Request *request, const Geometry *panel) {
     const double cycles = cycles_per_sum * (double)output_count(panel);
     const int64_t threads =
         smaller(smaller(threads_repaid_by(cycles * (double)panels, processors), panels),
-                larger(room / copies / own_bytes(panel), 1));
+                larger(room / copies / packed_bytes(panel), 1));
     const double gain = (double)panels / (double)divide_up(panels, threads);
     return gain >= efficiency_within * threads_repaid_by(cycles, processors) ? (int)threads : 1;
 }
@@ -101,7 +93,7 @@ static void offer_panels(const Request *inner, Node *child, const void *context)
         if (panels_along(geometry, panel, along) > 1)
             candidate.seams[along].chunk = panel->axis[along].output * panel->axis[along].step;
     candidate.seconds = threaded_seconds(geometry, request->facts, 0, panels, proposal->threads);
-    candidate.workspace_bytes = own_bytes(panel);
+    candidate.workspace_bytes = packed_bytes(panel);
     candidate.parameters[0] = proposal->threads;
     add_child(&candidate, child, turns);
     add_child(&candidate, proposal->load, turns);
@@ -116,7 +108,7 @@ static const char *propose_panels(const Request *request) {
     const Geometry panel = panel_problem(geometry, choose_panel(request), first);
     if (panel_count(geometry, &panel) == 1 && !has_interleaved_channels(geometry))
         return "it is one panel already";
-    if (own_bytes(&panel) >= SATURATED)
+    if (packed_bytes(&panel) >= SATURATED)
         return "its buffers would be too large";
     Proposal proposal = {threads_for_panels(request, &panel), .request = request};
     DeviceFacts facts = *request->facts;
@@ -136,7 +128,7 @@ static const char *propose_panels(const Request *request) {
         return "its passes could not be planned";
     inner.workspace_limit /= proposal.threads;
     return propose_wrapped(&inner, &panel,
-                           workspace_left(&inner, own_bytes(&panel) + BUFFER_ALIGNMENT),
+                           workspace_left(&inner, packed_bytes(&panel) + BUFFER_ALIGNMENT),
                            offer_panels, &proposal);
 }
 
@@ -205,7 +197,7 @@ static olaconv_status run_panel(const Job *job, int64_t number) {
             store.geometry.axis[*next].output = span.count;
         }
     }
-    char *samples = job->workspace, *sums = samples + samples_bytes(panel);
+    char *samples = job->workspace, *sums = samples + packed_input_bytes(panel);
     Job loading = *job, storing = *job;
     loading.input = (const char *)job->input + input * element_bytes(geometry->input_dtype);
     loading.output = samples;

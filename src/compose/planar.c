@@ -1,7 +1,6 @@
 /* Gives a GPU's FFTs interleaved data at the speed of planes, by a copy on either side of them:
  *
- *     input --widen and separate--> workspace --solver--> workspace --finish and interleave-->
- * output
+ *     input --widen, separate--> workspace --solver--> workspace --finish, interleave--> output
  *
  * Their tiles have one channel, so each would otherwise use a part of every sector that it moves.
  * Colours that came as the last axis, with one tap, become an earlier axis of the child. */
@@ -46,15 +45,6 @@ static Geometry planar_problem(const Geometry *geometry, const int origin[AXES],
     return planar;
 }
 
-/* The workspace holds the samples, and then the sums. */
-static int64_t samples_bytes(const Geometry *planar) {
-    return buffer_bytes(planar, input_count(planar));
-}
-
-static int64_t own_bytes(const Geometry *planar) {
-    return samples_bytes(planar) + buffer_bytes(planar, output_count(planar));
-}
-
 static void offer_planar(const Request *request, Node *child, const void *context) {
     const Proposal *proposal = context;
     const int64_t chunks = divide_up(request->geometry->batch, child->geometry.batch);
@@ -63,7 +53,7 @@ static void offer_planar(const Request *request, Node *child, const void *contex
         candidate.seams[proposal->origin[axis]] = child->candidate.seams[axis];
         candidate.filter_layout[axis] = proposal->origin[axis];
     }
-    candidate.workspace_bytes = own_bytes(&child->geometry);
+    candidate.workspace_bytes = packed_bytes(&child->geometry);
     add_child(&candidate, child, chunks);
     add_child(&candidate, proposal->load, chunks);
     add_child(&candidate, proposal->finish, chunks);
@@ -75,7 +65,7 @@ static const char *propose_planar(const Request *request) {
     Proposal proposal = order_axes(geometry);
     const Geometry one = planar_problem(geometry, proposal.origin, 1);
     const Geometry planar =
-        planar_problem(geometry, proposal.origin, items_per_chunk(request, own_bytes(&one)));
+        planar_problem(geometry, proposal.origin, items_per_chunk(request, packed_bytes(&one)));
     Geometry buffers = planar;
     for (int axis = 0; axis < AXES; axis++)
         buffers.axis[proposal.origin[axis]] = planar.axis[axis];
@@ -83,7 +73,7 @@ static const char *propose_planar(const Request *request) {
     proposal.finish = plan_finishing(request, &buffers, READ_SAMPLES);
     if (!proposal.load || !proposal.finish)
         return "its passes could not be planned";
-    return propose_wrapped(request, &planar, workspace_left(request, own_bytes(&planar)),
+    return propose_wrapped(request, &planar, workspace_left(request, packed_bytes(&planar)),
                            offer_planar, &proposal);
 }
 
@@ -107,8 +97,8 @@ static olaconv_status prepare_filter(const FilterJob *job) {
 }
 
 static olaconv_status run_chunk(const Job *job) {
-    char *sums =
-        (char *)job->workspace + samples_bytes(&job->candidate->children.node[SOLVER]->geometry);
+    char *sums = (char *)job->workspace +
+                 packed_input_bytes(&job->candidate->children.node[SOLVER]->geometry);
     TRY(run_pass(job, LOAD, job->input, job->workspace));
     TRY(run_child(job, SOLVER, job->workspace, sums));
     return run_pass(job, FINISH, sums, job->output);

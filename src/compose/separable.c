@@ -30,14 +30,10 @@ static int64_t taps_bytes(const Geometry *stage) {
 }
 
 /* The workspace holds the sums of every stage but the last. */
-static int64_t sums_bytes(const Geometry *stage) {
-    return buffer_bytes(stage, saturating_product(stage->batch, stage->output_batch_stride));
-}
-
 static int64_t own_bytes(const Stages *stages) {
     int64_t bytes = 0;
     for (int index = 0; index < stages->count - 1; index++)
-        bytes += sums_bytes(&stages->geometry[index]);
+        bytes += packed_output_bytes(&stages->geometry[index]);
     return bytes;
 }
 
@@ -217,7 +213,7 @@ static olaconv_status run_chunk(const Job *job) {
     for (int index = 0; index < last; index++) {
         TRY(run_step(job, index, input, sums, index, children->count));
         input = sums;
-        sums += sums_bytes(&children->node[index]->geometry);
+        sums += packed_output_bytes(&children->node[index]->geometry);
     }
     return run_step(job, last, input, job->output, last, children->count);
 }

@@ -84,6 +84,18 @@ int64_t buffer_bytes(const Geometry *geometry, int64_t count) {
                     BUFFER_ALIGNMENT);
 }
 
+int64_t packed_input_bytes(const Geometry *child) {
+    return buffer_bytes(child, saturating_product(child->batch, child->input_batch_stride));
+}
+
+int64_t packed_output_bytes(const Geometry *child) {
+    return buffer_bytes(child, saturating_product(child->batch, child->output_batch_stride));
+}
+
+int64_t packed_bytes(const Geometry *child) {
+    return packed_input_bytes(child) + packed_output_bytes(child);
+}
+
 int64_t items_per_chunk(const Request *request, int64_t bytes_per_item) {
     const int64_t room = smaller(request->workspace_limit / 2, AMPLE_CHUNK_BYTES);
     const int64_t batch = request->geometry->batch;

@@ -36,6 +36,12 @@ void offer_as(const Request *request, Candidate *candidate, const char *word);
 /* Of `count` sums in the workspace. */
 int64_t buffer_bytes(const Geometry *geometry, int64_t count);
 
+/* Of a child's tensors, after pack_input and pack_output. Where the workspace holds both, the input
+ * comes first. */
+int64_t packed_input_bytes(const Geometry *child);
+int64_t packed_output_bytes(const Geometry *child);
+int64_t packed_bytes(const Geometry *child);
+
 /* What a wrapper's own buffers leave for its children. */
 static inline int64_t workspace_left(const Request *request, int64_t own_bytes) {
     return larger(request->workspace_limit - own_bytes, 0);

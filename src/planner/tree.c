@@ -107,7 +107,7 @@ static bool find_own_filter(const Node *tree, int count, int *index) {
     return *index < count;
 }
 
-static bool contains(const Node *node) {
+static bool is_repair_or_guard(const Node *node) {
     return node->solver == &repair_solver || node->solver == &guard_solver;
 }
 
@@ -121,8 +121,9 @@ const char *tree_filter_difference(const Node *first, const Node *second) {
             return NULL;
         const Candidate *ours = &first[i].candidate, *theirs = &second[j].candidate;
         if (first[i].solver != second[j].solver)
-            return contains(&first[i]) || contains(&second[j]) ? "containment of non-finite values"
-                                                               : "solver";
+            return is_repair_or_guard(&first[i]) || is_repair_or_guard(&second[j])
+                       ? "containment of non-finite values"
+                       : "solver";
         if (ours->instructions != theirs->instructions)
             return "instruction set";
         if (memcmp(ours->filter_layout, theirs->filter_layout, sizeof ours->filter_layout) != 0)
