@@ -17,7 +17,7 @@ from ._problem.dtypes import COMPLEX, INTEGERS
 from ._problem.structs import Options, Shape
 from ._scipy import casting, footprints, passes, taps
 from ._scipy.axes import Convolution, other_axes
-from ._scipy.footprints import chosen_axes, chosen_axis, for_each, real
+from ._scipy.footprints import by_axis, chosen_axes, chosen_axis, for_each, real
 from ._scipy.outputs import run_into
 from ._scipy.passes import Pass, Setting
 
@@ -294,13 +294,10 @@ def _named_job(
 def _gaussian_passes(
     chosen: Shape, sigma: Any, order: Any, mode: Any, truncate: float, radius: Any
 ) -> list[Pass]:
-    arguments = {"sigma": sigma, "order": order, "mode": mode, "radius": radius}
-    by_axis = zip(
-        chosen, *(for_each(len(chosen), *each) for each in arguments.items()), strict=True
-    )
+    axes = by_axis(chosen, sigma=sigma, order=order, mode=mode, radius=radius)
     return [
         Pass(axis, taps.gaussian(sigma, order, truncate, radius), mode)
-        for axis, sigma, order, mode, radius in by_axis
+        for axis, sigma, order, mode, radius in axes
         if real("sigma", sigma) > _SMALLEST_SIGMA
     ]
 
@@ -340,24 +337,20 @@ def _derivatives(
     chosen, every, sigmas = chosen_axes(axes, rank), tuple(range(rank)), sigma
     is_for_every_axis = order == 1 and not (isinstance(sigma, tuple) and len(sigma) < rank)
     if len(chosen) < rank and not is_for_every_axis:
-        by_axis = dict(zip(chosen, for_each(len(chosen), "sigma", sigma), strict=True))
-        sigmas = tuple(by_axis.get(axis, 0) for axis in every)
+        given = dict(by_axis(chosen, sigma=sigma))
+        sigmas = tuple(given.get(axis, 0) for axis in every)
     terms = [
         _gaussian_passes(
             every, sigmas, tuple(order * (each == axis) for each in every), own, *extent
         )
-        for axis, own in zip(chosen, for_each(len(chosen), "mode", mode), strict=True)
+        for axis, own in by_axis(chosen, mode=mode)
     ]
     return (passes.magnitude if order == 1 else passes.summed)(setting, terms)
 
 
 def _box(setting: Setting, rank: int, size: Any, mode: Any, origin: Any, axes: Any) -> Job:
-    chosen = chosen_axes(axes, rank)
-    arguments = {"size": size, "mode": mode, "origin": origin}
-    by_axis = zip(
-        chosen, *(for_each(len(chosen), *each) for each in arguments.items()), strict=True
-    )
-    boxes = [Pass(axis, taps.box(int(size)), *rest) for axis, size, *rest in by_axis if size > 1]
+    given = by_axis(chosen_axes(axes, rank), size=size, mode=mode, origin=origin)
+    boxes = [Pass(axis, taps.box(int(size)), *rest) for axis, size, *rest in given if size > 1]
     return passes.in_turn(setting, boxes)
 
 
@@ -378,8 +371,5 @@ def _edges(setting: Setting, rank: int, centre: int, axis: int, mode: Any) -> Jo
 
 
 def _laplacian(setting: Setting, rank: int, mode: Any, axes: Any) -> Job:
-    chosen = chosen_axes(axes, rank)
-    by_axis = zip(chosen, for_each(len(chosen), "mode", mode), strict=True)
-    return passes.crossed(
-        setting, [Pass(axis, np.array([1.0, -2, 1]), own) for axis, own in by_axis]
-    )
+    modes = by_axis(chosen_axes(axes, rank), mode=mode)
+    return passes.crossed(setting, [Pass(axis, np.array([1.0, -2, 1]), own) for axis, own in modes])

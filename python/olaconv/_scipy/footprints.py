@@ -67,6 +67,12 @@ def for_each(count: int, name: str, value: Any) -> tuple[Any, ...]:
     return value
 
 
+def by_axis(chosen: Shape, **arguments: Any) -> list[tuple[Any, ...]]:
+    """Each chosen axis, followed by its value of each argument."""
+    values = [for_each(len(chosen), name, value) for name, value in arguments.items()]
+    return list(zip(chosen, *values, strict=True))
+
+
 def pad_before(operation: str, taps: int, origin: int) -> int:
     shift, half, rest = integer("origin", origin), taps // 2, (taps - 1) // 2
     if not -half <= shift <= rest:
