@@ -6,6 +6,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* A thread without a context follows the rest of the program, and takes GPU 0 only as a last
  * resort. */
@@ -94,4 +95,18 @@ void device_release(int ordinal, void *memory) {
         free(memory);
     else if (memory)
         gpu_release(memory);
+}
+
+olaconv_status device_copy_widened(int ordinal, void *destination, const void *source,
+                                   olaconv_dtype dtype, int64_t count, struct CUstream_st *stream) {
+    if (count == 0)
+        return OLACONV_OK;
+    if (ordinal != NO_DEVICE)
+        return gpu_copy_widened(destination, source, dtype, count, stream);
+    if (is_half(dtype))
+        for (int64_t index = 0; index < count; index++)
+            ((float *)destination)[index] = read_float(source, dtype, index);
+    else
+        memcpy(destination, source, (size_t)(count * element_bytes(dtype)));
+    return OLACONV_OK;
 }

@@ -27,6 +27,10 @@ void device_leave(const GpuScope *scope);
 olaconv_status device_allocate(int ordinal, void **memory, int64_t bytes, const char *purpose);
 void device_release(int ordinal, void *memory);
 
+/* Copies `count` floating-point elements within the host or one GPU. Halves become floats. */
+olaconv_status device_copy_widened(int ordinal, void *destination, const void *source,
+                                   olaconv_dtype dtype, int64_t count, struct CUstream_st *stream);
+
 /* Host memory in whole pages, pinned for the GPUs; NULL for 0 bytes. Releasing accepts NULL. */
 olaconv_status device_allocate_pinned(void **memory, int64_t bytes, const char *purpose);
 void device_release_pinned(void *memory);

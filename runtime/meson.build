@@ -13,8 +13,8 @@ common_sources += files(
   'threads/workers.c',
   'version.c',
 )
-gpu_sources += files('cuda/gpu.c')
-kernel_sources += files('cuda/probe.cu')
+gpu_sources += files('cuda/gpu.c', 'cuda/kernel_notes.c')
+kernel_sources += files('cuda/probe.cu', 'cuda/widen.cu')
 
 driver_source = files('cuda/driver.c') # the CPU shim has its own
 gpu_absent_source = files('cuda/gpu_absent.c')

@@ -17,6 +17,7 @@ static __device__ __forceinline__ Tap plain_tap(const Geometry &geometry,
 
 template <class Tap>
 static __global__ void pack_plain_taps(Geometry geometry, Weights<Tap> weights, Tap *taps) {
+    wait_for_previous_kernel();
     const int64_t count = channel_pair_count(&geometry) * tap_count(&geometry);
     for (int64_t index = first_in_grid(); index < count; index += grid_stride())
         taps[index] = plain_tap(geometry, weights, index);
@@ -27,9 +28,11 @@ template <class Tap>
 static olaconv_status prepare_plain_taps(const FilterJob &job, Tap *taps) {
     const Geometry &geometry = *job.geometry;
     const Weights<Tap> weights(job);
-    return launch(pack_plain_taps<Tap>,
-                  strided_grid(channel_pair_count(&geometry) * tap_count(&geometry)), job.stream,
-                  geometry, geometry.quantisation.is_present ? weights.unscaled() : weights, taps);
+    return launch(
+        pack_plain_taps<Tap>,
+        starting_early(strided_grid(channel_pair_count(&geometry) * tap_count(&geometry))),
+        job.stream, geometry, geometry.quantisation.is_present ? weights.unscaled() : weights,
+        taps);
 }
 
 #endif

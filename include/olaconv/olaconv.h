@@ -205,6 +205,9 @@ typedef struct olaconv_problem {
     /* 1 says that the filter is [in_channel, out_channel / groups, taps...], so that a transposed
      * convolution reads the weights of the layer that it is the transpose of. */
     int64_t transposed;
+
+    /* 0 for the type of the sums. With float sums it may be OLACONV_F16 or OLACONV_BF16. */
+    int64_t bias_dtype;
 } olaconv_problem;
 #define OLACONV_PROBLEM_INIT OLACONV_SIZED(olaconv_problem)
 
@@ -235,9 +238,9 @@ OLACONV_API olaconv_status olaconv_transpose(olaconv_problem *transposed,
 typedef struct olaconv_weights {
     uint64_t struct_size;
     const void *values; /* laid out as problem.filter says */
-    /* If problem.has_bias: of the type of the sums, which have double precision if the filter has,
-     * and otherwise single. For quantised input it is
-     * int32, in units of problem.input_scale times the channel's scale. */
+    /* If problem.has_bias: of problem.bias_dtype, or else of the type of the sums, which have
+     * double precision if the filter has, and otherwise single. For quantised input it is int32, in
+     * units of problem.input_scale times the channel's scale. */
     const void *bias;
     const float *scales; /* if the filter is quantised: a tap is its value times its scale */
 } olaconv_weights;

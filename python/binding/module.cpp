@@ -280,6 +280,16 @@ Address address_of(nb::handle array) {
     return address;
 }
 
+bool has_only(const nb::tuple &values, const nb::frozenset &types, bool may_nest) {
+    for (const nb::handle value : values) {
+        if (may_nest && PyTuple_CheckExact(value.ptr())
+                ? !has_only(nb::borrow<nb::tuple>(value), types, false)
+                : PySet_Contains(types.ptr(), value.type().ptr()) != 1)
+            return false;
+    }
+    return true;
+}
+
 } // namespace
 
 NB_MODULE(_olaconv, module) {
@@ -345,6 +355,9 @@ NB_MODULE(_olaconv, module) {
     module.def("separate", separate);
     module.def("normalise_windows", normalise);
     module.def("address_of", address_of);
+    module.def("has_only", [](const nb::tuple &values, const nb::frozenset &types) {
+        return has_only(values, types, true);
+    });
     module.def("fingerprint", [](Address start, size_t size, uint64_t seed) {
         return fingerprint(at<const char>(start), size, seed);
     });

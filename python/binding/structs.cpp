@@ -141,6 +141,8 @@ olaconv_problem to_problem(nb::handle problem) {
     result.skip_zero_taps = nb::cast<bool>(problem.attr("skip_zero_taps"));
     result.skip_padding = nb::cast<bool>(problem.attr("skip_padding"));
     result.has_bias = nb::cast<bool>(problem.attr("has_bias"));
+    if (!problem.attr("bias_dtype").is_none())
+        result.bias_dtype = choice_in(problem, "bias_dtype", dtypes);
     result.activation = choice_in(problem, "activation", activations);
     result.pooling = choice_in(problem, "pooling", poolings);
     integers_in(problem, "pool_window", result.pool_window);

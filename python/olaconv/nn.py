@@ -188,9 +188,9 @@ def _layer(
 ) -> _Array:
     y: _Array
     if "torch" in sys.modules and isinstance(input, getattr(sys.modules["torch"], "Tensor", ())):
-        from ._operators import layers
+        from ._operators.layers import convolve
 
-        y = layers.convolve(input, weight, bias, rule, settings, epilogue)
+        y = convolve(input, weight, bias, rule, settings, epilogue)
         return y
     framework = framework_of(input)
     x, w = framework.as_array(input), to_framework(framework, weight)

@@ -102,6 +102,16 @@ def test_weights_and_biases_of_other_types_and_strides(kind: Kind) -> None:
         assert_matches(kind.to_numpy(nn.conv1d(x, w, bias)), np.array([[13, 13], [27, 27]], "f"))
 
 
+@on_every_kind
+def test_a_bias_of_halves_is_read_anew_on_each_call(kind: Kind) -> None:
+    x, w = kind.array(np.ones((1, 3), "e")), kind.array(np.array([[[1, 2]], [[3, 4]]], "e"))
+    bias = kind.array(np.array([10, 20], "e"))
+    for last in (20, 30, 20):
+        bias[1] = last
+        expected = np.array([[13, 13], [7 + last] * 2], "e")
+        assert_matches(kind.to_numpy(nn.conv1d(x, w, bias)), expected)
+
+
 def laid_out(kind: Kind, values: Any, layout: str) -> Any:
     """The same strides on every kind of array."""
     if layout.endswith("cropped"):

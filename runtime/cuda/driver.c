@@ -38,6 +38,8 @@ static void *open_driver(void) {
 static void find_functions(void) {
     void *library = open_driver();
 #define FIND(name, field) find_function(library, name, (void *)&driver.field)
+    if (library)
+        FIND("cuCtxGetId", context_id);
     if (library && FIND("cuPointerGetAttributes", pointer_attributes) &&
         FIND("cuCtxGetCurrent", current_context) && FIND("cuCtxSetCurrent", set_context) &&
         FIND("cuCtxGetDevice", context_device) && FIND("cuDeviceGetCount", device_count) &&

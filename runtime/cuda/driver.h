@@ -27,6 +27,7 @@ typedef struct Driver {
                               void (*destroy)(void *context), unsigned references, unsigned flags);
     int (*retain_user_object)(struct CUgraph_st *graph, struct CUuserObject_st *object,
                               unsigned references, unsigned flags);
+    int (*context_id)(struct CUctx_st *context, unsigned long long *id); /* NULL before CUDA 12 */
 } Driver;
 
 /* NULL if it is not loaded, or is older than CUDA 11.3. Until it has been found, this takes the

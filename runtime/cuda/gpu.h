@@ -48,6 +48,10 @@ void gpu_unpin(void *memory);
 olaconv_status gpu_copy(void *destination, const void *source, int64_t bytes,
                         struct CUstream_st *stream);
 
+/* As device_copy_widened. */
+olaconv_status gpu_copy_widened(void *destination, const void *source, olaconv_dtype dtype,
+                                int64_t count, struct CUstream_st *stream);
+
 olaconv_status gpu_fill(void *memory, int byte, int64_t bytes, struct CUstream_st *stream);
 
 /* Rows that lie a pitch apart, which is no less than their length. All but `count` are in bytes. */

@@ -49,6 +49,12 @@ olaconv_status gpu_copy(void *destination, const void *source, int64_t bytes,
     return absent();
 }
 
+olaconv_status gpu_copy_widened(void *destination, const void *source, olaconv_dtype dtype,
+                                int64_t count, struct CUstream_st *stream) {
+    (void)destination, (void)source, (void)dtype, (void)count, (void)stream;
+    return absent();
+}
+
 olaconv_status gpu_wait(struct CUstream_st *stream) {
     (void)stream;
     return absent();

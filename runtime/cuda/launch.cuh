@@ -4,6 +4,7 @@
 
 #include "internal/cuda/grid.cuh"
 #include "internal/solver.h"
+#include "runtime/cuda/kernel_notes.h"
 #include "runtime/cuda/status.h"
 
 #include <cuda_runtime.h>
@@ -32,6 +33,11 @@ struct Grid {
 static inline Grid strided_grid(int64_t count) {
     constexpr int THREADS = 256, MAX_BLOCKS = 1 << 20;
     return {smaller(divide_up(count, THREADS), MAX_BLOCKS), THREADS};
+}
+
+static inline Grid starting_early(Grid grid) {
+    grid.starts_early = true;
+    return grid;
 }
 
 // The limit on dynamic shared memory belongs to the kernel, which other host threads launch too. So
@@ -65,8 +71,16 @@ template <class... Parameters, class... Arguments>
 static olaconv_status launch(void (*kernel)(Parameters...), Grid grid, cudaStream_t stream,
                              const Arguments &...arguments) {
     constexpr int DEFAULT_SHARED_BYTES = 48 * 1024;
-    if (grid.shared_bytes > DEFAULT_SHARED_BYTES)
+    KernelNote *const note = kernel_note(reinterpret_cast<uintptr_t>(kernel));
+    if (grid.shared_bytes > DEFAULT_SHARED_BYTES && !note->has_all_shared_memory) {
         TRY(allow_all_shared_memory(kernel));
+        note->has_all_shared_memory = true;
+    }
+    if (grid.starts_early && note->ptx_version == 0) {
+        cudaFuncAttributes built = {};
+        TRY(cuda_status(cudaFuncGetAttributes(&built, kernel), "load a kernel"));
+        note->ptx_version = built.ptxVersion;
+    }
     cudaLaunchConfig_t config = {};
     config.gridDim = dim3(static_cast<unsigned>(grid.blocks));
     config.blockDim = dim3(static_cast<unsigned>(grid.threads));
@@ -74,14 +88,10 @@ static olaconv_status launch(void (*kernel)(Parameters...), Grid grid, cudaStrea
     config.stream = stream;
 
     cudaLaunchAttribute early = {};
-    if (grid.starts_early) {
-        cudaFuncAttributes built = {};
-        TRY(cuda_status(cudaFuncGetAttributes(&built, kernel), "load a kernel"));
-        early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-        early.val.programmaticStreamSerializationAllowed = 1;
-        config.attrs = &early;
-        config.numAttrs = built.ptxVersion >= 90 ? 1 : 0; // older code has no wait in it
-    }
+    early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    early.val.programmaticStreamSerializationAllowed = 1;
+    config.attrs = &early;
+    config.numAttrs = grid.starts_early && note->ptx_version >= 90; // older code has no wait in it
     return cuda_status(cudaLaunchKernelEx(&config, kernel, arguments...), "launch a kernel");
 }
 

@@ -9,30 +9,25 @@
 #include <string.h>
 
 static olaconv_status allocate_copies(olaconv_filter *filter, bool is_staged) {
-    const olaconv_tensor bias = bias_tensor(&filter->problem),
-                         scales = scales_tensor(&filter->problem);
+    const olaconv_problem *problem = &filter->problem;
+    const olaconv_tensor widened = widened_bias_tensor(problem), scales = scales_tensor(problem);
     const int ordinal = filter->ordinal;
-    if (!is_staged) {
-        TRY(device_allocate(ordinal, &filter->bias, tensor_span(&bias).bytes, "a bias"));
-        return device_allocate(ordinal, &filter->scales, tensor_span(&scales).bytes,
-                               "a filter's scales");
-    }
+    TRY(device_allocate(ordinal, &filter->bias, tensor_span(&widened).bytes, "a bias"));
+    TRY(device_allocate(ordinal, &filter->scales, tensor_span(&scales).bytes, "a filter's scales"));
+    if (!is_staged)
+        return OLACONV_OK;
     TRY(gpu_stream_create(&filter->upload_stream));
-    const olaconv_tensor values = values_tensor(&filter->problem);
+    const olaconv_tensor values = values_tensor(problem), bias = bias_tensor(problem);
     TRY(staging_create(&filter->staged_values, ordinal, &values, "a copy of the weights"));
     TRY(staging_create(&filter->staged_bias, ordinal, &bias, "a bias"));
-    TRY(staging_create(&filter->staged_scales, ordinal, &scales, "a filter's scales"));
-    filter->bias = filter->staged_bias.memory;
-    filter->scales = filter->staged_scales.memory;
-    return OLACONV_OK;
+    return staging_create(&filter->staged_scales, ordinal, &scales, "a filter's scales");
 }
 
 static void release_copies(olaconv_filter *filter) {
-    if (!filter->upload_stream) {
-        device_release(filter->ordinal, filter->bias);
-        device_release(filter->ordinal, filter->scales);
+    device_release(filter->ordinal, filter->bias);
+    device_release(filter->ordinal, filter->scales);
+    if (!filter->upload_stream)
         return;
-    }
     staging_destroy(&filter->staged_values, filter->ordinal);
     staging_destroy(&filter->staged_bias, filter->ordinal);
     staging_destroy(&filter->staged_scales, filter->ordinal);
@@ -48,29 +43,32 @@ static olaconv_status allocate(olaconv_filter *filter, const olaconv_plan *plan)
 
 static olaconv_status keep_copy(const olaconv_filter *filter, void *copy, const void *values,
                                 olaconv_tensor tensor, struct CUstream_st *stream) {
-    if (!copy)
-        return OLACONV_OK;
-    if (filter->ordinal != NO_DEVICE)
-        return gpu_copy(copy, values, tensor_span(&tensor).bytes, stream);
-    memcpy(copy, values, (size_t)tensor_span(&tensor).bytes);
+    return device_copy_widened(filter->ordinal, copy, values, (olaconv_dtype)tensor.dtype,
+                               tensor_count(&tensor), stream);
+}
+
+/* Points `weights` at their stand-ins on the GPU. */
+static olaconv_status upload(const olaconv_filter *filter, olaconv_weights *weights) {
+    TRY(staging_upload(&filter->staged_values, weights->values, filter->upload_stream));
+    TRY(staging_upload(&filter->staged_bias, weights->bias, filter->upload_stream));
+    TRY(staging_upload(&filter->staged_scales, weights->scales, filter->upload_stream));
+    weights->values = staging_data(&filter->staged_values);
+    weights->bias = filter->staged_bias.memory;
+    weights->scales = filter->staged_scales.memory;
     return OLACONV_OK;
 }
 
 /* Puts the weights in the backend's memory, and points `job` at them. */
-static olaconv_status take_weights(const olaconv_filter *filter, const olaconv_weights *weights,
+static olaconv_status take_weights(const olaconv_filter *filter, olaconv_weights weights,
                                    FilterJob *job) {
-    if (!filter->upload_stream) {
-        job->values = weights->values;
-        TRY(keep_copy(filter, filter->bias, weights->bias, bias_tensor(&filter->problem),
-                      job->stream));
-        return keep_copy(filter, filter->scales, weights->scales, scales_tensor(&filter->problem),
-                         job->stream);
+    const olaconv_problem *problem = &filter->problem;
+    if (filter->upload_stream) {
+        job->stream = filter->upload_stream;
+        TRY(upload(filter, &weights));
     }
-    job->values = staging_data(&filter->staged_values);
-    job->stream = filter->upload_stream;
-    TRY(staging_upload(&filter->staged_values, weights->values, job->stream));
-    TRY(staging_upload(&filter->staged_bias, weights->bias, job->stream));
-    return staging_upload(&filter->staged_scales, weights->scales, job->stream);
+    job->values = weights.values;
+    TRY(keep_copy(filter, filter->bias, weights.bias, bias_tensor(problem), job->stream));
+    return keep_copy(filter, filter->scales, weights.scales, scales_tensor(problem), job->stream);
 }
 
 static olaconv_status prepare(olaconv_filter *filter, const olaconv_weights *their_weights,
@@ -89,7 +87,7 @@ static olaconv_status prepare(olaconv_filter *filter, const olaconv_weights *the
         .stream = stream,
         .workers = &workers,
     };
-    olaconv_status status = take_weights(filter, &weights, &job);
+    olaconv_status status = take_weights(filter, weights, &job);
     if (status == OLACONV_OK)
         status = prepare_node(filter->tree, &job);
     if (status == OLACONV_OK && filter->upload_stream)
@@ -137,7 +135,7 @@ bool filter_borrow(olaconv_filter *filter, const olaconv_plan *plan,
     const olaconv_problem *problem = &plan->problem;
     const Location host = {.driver = plan->driver};
     olaconv_weights weights;
-    if (plan->tree->solver->prepare_filter != prepare_real_taps ||
+    if (plan->tree->solver->prepare_filter != prepare_real_taps || problem->bias_dtype ||
         !weights_are_real_taps(&plan->reduction.geometry, &plan->reduction.filter) ||
         read_weights(&weights, their_weights, problem, &host) != OLACONV_OK)
         return false;

@@ -16,7 +16,7 @@ struct olaconv_filter {
     bool is_incomplete;
     Node *tree;
     void *prepared;
-    void *bias, *scales; /* copies of the caller's, or NULL */
+    void *bias, *scales; /* copies of the caller's, with halves widened; or NULL */
     /* For host weights on the CUDA backend. They go up on a stream of their own, which waits for
      * none of the program's. */
     Staging staged_values, staged_bias, staged_scales;

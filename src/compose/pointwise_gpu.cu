@@ -15,6 +15,7 @@ template <class T>
 static __global__ void pass(const __grid_constant__ Numbering numbering,
                             const __grid_constant__ Source<T> source, olaconv_dtype dtype,
                             const __grid_constant__ Finisher<SumOf<T>> finisher) {
+    wait_for_previous_kernel();
     const auto sample_at = [&](const OutputIndex &place) {
         const int64_t(&at)[AXES] = place.position, (&stride)[AXES] = source.stride;
         return widened(
@@ -94,6 +95,7 @@ struct GeneralPass {
 template <class T>
 static __global__ void general_pass(const __grid_constant__ Numbering numbering,
                                     const __grid_constant__ GeneralPass<T> general) {
+    wait_for_previous_kernel();
     numbering.for_each([&](const OutputIndex &place) {
         general.write(place, general.finisher.result_at(place, [&](const OutputIndex &member) {
             return general.sum_at(member);
@@ -113,7 +115,8 @@ static bool needs_general_pass(const Geometry *pass, Reading reading) {
 static olaconv_status run_general_pass(const Job &job) {
     return with_sum_type(job.geometry->sum_dtype, [&]<class T>(T) {
         const Numbering numbering(*job.geometry);
-        return launch(general_pass<T>, strided_grid(numbering.count), job.stream, numbering,
+        return launch(general_pass<T>, starting_early(strided_grid(numbering.count)), job.stream,
+                      numbering,
                       GeneralPass<T>{*job.geometry, reading_of(job.candidate), job.input,
                                      Sink<T>(job), Finisher<T>(job)});
     });
@@ -136,6 +139,7 @@ template <class From, class To>
 static __global__ void flat_pass(const __grid_constant__ FlatPass flat) {
     const int first = static_cast<int>(blockIdx.x) * FLAT_THREADS * FLAT_RESULTS + thread_index();
     From samples[FLAT_RESULTS] = {};
+    wait_for_previous_kernel();
 #pragma unroll
     for (int i = 0; i < FLAT_RESULTS; i++)
         if (i * FLAT_THREADS < flat.count - first)
@@ -198,7 +202,7 @@ static olaconv_status run_flat_pass(const Job &job) {
                            Divisor(channels),
                            Activations(job),
                            geometry.epilogue.smooth};
-    const Grid grid = {divide_up(count, FLAT_THREADS * FLAT_RESULTS), FLAT_THREADS};
+    const Grid grid = {divide_up(count, FLAT_THREADS * FLAT_RESULTS), FLAT_THREADS, 0, true};
     return is_half(geometry.input_dtype) ? launch(flat_pass<Half, float>, grid, job.stream, flat)
            : is_half(geometry.output_dtype)
                ? launch(flat_pass<float, Half>, grid, job.stream, flat)
@@ -220,8 +224,9 @@ static olaconv_status run(const Job *job) {
         return run_flat_pass(*job);
     const auto run_as = [&]<class T>(T, auto) {
         const Numbering numbering(geometry);
-        return launch(pass<T>, strided_grid(divide_up(numbering.count, RESULTS)), job->stream,
-                      numbering, Source<T>(*job), geometry.input_dtype, Finisher<SumOf<T>>(*job));
+        return launch(pass<T>, starting_early(strided_grid(divide_up(numbering.count, RESULTS))),
+                      job->stream, numbering, Source<T>(*job), geometry.input_dtype,
+                      Finisher<SumOf<T>>(*job));
     };
     return with_input_and_tap_types(geometry, run_as);
 }

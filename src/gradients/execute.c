@@ -81,6 +81,20 @@ static olaconv_status write_zeros(const Call *call) {
     return run_pass(call, clearing_pass(&bias), NULL, call->data.bias_gradient);
 }
 
+/* The epilogue's gradient needs the sums of the forward pass. */
+static olaconv_status sum_again(const Call *call, void *sums) {
+    const olaconv_gradient_plan *plan = call->plan;
+    Job job = {.input = call->data.input, .bias = call->data.bias, .output = sums};
+    if (widens_bias(&plan->backward)) {
+        const olaconv_tensor given = bias_tensor(&plan->backward.forward);
+        void *widened = call->workspace + plan->bias_at;
+        TRY(device_copy_widened(plan->ordinal, widened, job.bias, (olaconv_dtype)given.dtype,
+                                tensor_count(&given), call->stream));
+        job.bias = widened;
+    }
+    return run_stage(call, STAGE_SUMS, job);
+}
+
 static olaconv_status run_backward(const Call *call) {
     const Backward *backward = &call->plan->backward;
     const GradientData *data = &call->data;
@@ -89,7 +103,7 @@ static olaconv_status run_backward(const Call *call) {
     void *buffer = call->workspace + call->plan->buffer_at;
     const void *x = data->input, *dz = backward->unpools ? call->workspace : data->output_gradient;
 
-    TRY(run_stage(call, STAGE_SUMS, (Job){.input = x, .bias = data->bias, .output = buffer}));
+    TRY(sum_again(call, buffer));
     if (backward->unpools) {
         GradientPass unpooling = backward->unpooling;
         unpooling.sums = buffer;

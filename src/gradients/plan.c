@@ -6,6 +6,7 @@
 #include "src/planner/options.h"
 #include "src/problem/problem.h"
 #include "src/problem/tensor.h"
+#include "src/problem/types.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -88,7 +89,9 @@ static olaconv_status create_one(olaconv_gradient_plan *plan) {
 static olaconv_status equip(olaconv_gradient_plan *plan, const olaconv_options *options,
                             int64_t limit) {
     const Backward *backward = &plan->backward;
-    plan->buffer_at = backward->unpools ? buffer_bytes(&backward->unpooling.to) : 0;
+    const olaconv_tensor bias = widened_bias_tensor(&backward->forward);
+    plan->bias_at = backward->unpools ? buffer_bytes(&backward->unpooling.to) : 0;
+    plan->buffer_at = plan->bias_at + (widens_bias(backward) ? buffer_bytes(&bias) : 0);
     for (StageKind kind = 0; kind < STAGES; kind++)
         if (backward->has_stage[kind])
             TRY(plan_stage(plan, kind, options_for(kind, *options), limit));

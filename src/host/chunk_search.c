@@ -52,7 +52,9 @@ double pipeline_seconds(const Chunking *chunking, const Ranking *ranking) {
 static int64_t weights_bytes(const olaconv_problem *problem) {
     const olaconv_tensor bias = bias_tensor(problem), scales = scales_tensor(problem);
     const olaconv_tensor values = values_tensor(problem);
-    return dense_bytes(&values) + dense_bytes(&bias) + dense_bytes(&scales);
+    const olaconv_tensor widened = widened_bias_tensor(problem);
+    return dense_bytes(&values) + dense_bytes(&bias) + dense_bytes(&widened) +
+           2 * dense_bytes(&scales);
 }
 
 /* The solver has what the slots and the weights leave of the limit. */

@@ -72,7 +72,7 @@ olaconv_tensor bias_gradient_tensor(const olaconv_problem *problem,
                                     const olaconv_gradients *gradients) {
     olaconv_problem with_bias = *problem;
     with_bias.has_bias = gradients->bias;
-    return bias_tensor(&with_bias);
+    return widened_bias_tensor(&with_bias);
 }
 
 typedef struct Operand {

@@ -53,8 +53,14 @@ static olaconv_tensor for_each_channel(const olaconv_problem *problem, olaconv_d
     return olaconv_packed(dtype, 3, (int64_t[]){1, 1, is_present ? filter_outputs(problem) : 0});
 }
 
-olaconv_tensor bias_tensor(const olaconv_problem *problem) {
+olaconv_tensor widened_bias_tensor(const olaconv_problem *problem) {
     return for_each_channel(problem, sum_dtype_for(problem), problem->has_bias);
+}
+
+olaconv_tensor bias_tensor(const olaconv_problem *problem) {
+    olaconv_tensor bias = widened_bias_tensor(problem);
+    bias.dtype = problem->bias_dtype ? (int32_t)problem->bias_dtype : bias.dtype;
+    return bias;
 }
 
 olaconv_tensor scales_tensor(const olaconv_problem *problem) {
@@ -195,8 +201,26 @@ static olaconv_status check_integer_input(const olaconv_problem *problem) {
     return OLACONV_OK;
 }
 
+/* Leaves 0 unless the bias must be widened. */
+static olaconv_status read_bias_dtype(olaconv_problem *problem) {
+    const int64_t dtype = problem->bias_dtype;
+    const olaconv_dtype sums = sum_dtype_for(problem);
+    const bool is_narrow = dtype == OLACONV_F16 || dtype == OLACONV_BF16;
+    if (dtype && has_quantised_input(problem))
+        return FAIL(OLACONV_ERROR_INVALID,
+                    "problem.bias_dtype is set, but quantised input has a bias of int32");
+    if (dtype && dtype != sums && !(is_narrow && sums == OLACONV_F32))
+        return FAIL(OLACONV_ERROR_INVALID,
+                    "problem.bias_dtype is %" PRId64
+                    "; for sums of %s it must be 0%s or their type",
+                    dtype, dtype_name(sums), sums == OLACONV_F32 ? ", f16, bf16" : "");
+    problem->bias_dtype = is_narrow && problem->has_bias ? dtype : 0;
+    return OLACONV_OK;
+}
+
 olaconv_status read_types(olaconv_problem *problem) {
     TRY(check_dtypes(problem));
+    TRY(read_bias_dtype(problem));
     TRY(check_rounding(problem));
     TRY(check_missing(problem));
     if (problem->fill_imaginary != 0 && !is_complex(problem->input.dtype))

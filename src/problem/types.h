@@ -64,4 +64,7 @@ olaconv_tensor factors_tensor(const olaconv_tensor *filter);
 olaconv_tensor bias_tensor(const olaconv_problem *problem);
 olaconv_tensor scales_tensor(const olaconv_problem *problem);
 
+/* The bias as solvers read it, in the type of the sums. */
+olaconv_tensor widened_bias_tensor(const olaconv_problem *problem);
+
 #endif

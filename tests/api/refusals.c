@@ -151,6 +151,7 @@ Test(refusals, narrow_types_that_do_not_go_together) {
             "bf16 cannot hold");
     REFUSED(problem.input_scale = 2, INVALID, "problem.input_scale");
     REFUSED(problem.input_zero_point = 1, INVALID, "problem.input_zero_point");
+    REFUSED(problem.bias_dtype = OLACONV_I8, INVALID, "problem.bias_dtype");
     close_untouched(&trial);
 }
 
@@ -160,6 +161,7 @@ Test(refusals, int8_input) {
     REFUSED(problem.filter.dtype = OLACONV_F32, INVALID, "problem.input_scale is set");
     REFUSED(problem.output.dtype = OLACONV_I8, UNSUPPORTED, "problem.output.dtype is i8");
     REFUSED(problem.fill = 1, INVALID, "problem.fill is 1");
+    REFUSED(problem.bias_dtype = OLACONV_F16, INVALID, "a bias of int32");
     REFUSED(problem.input_zero_point = 128, INVALID, "problem.input_zero_point is 128");
     REFUSED(problem.input_zero_point = -129, INVALID, "problem.input_zero_point is -129");
     static const double scales[] = {-1, NAN, INFINITY, 1e39, 1e-40};

@@ -94,6 +94,8 @@ static olaconv_problem random_layer_problem(Random *random, int64_t work, bool h
     Shape shape = random_layer(kind, random);
     if (has_epilogue || one_in(random, 10))
         draw_epilogue(&shape, random);
+    if (is_half(shape.dtype) && shape.layer.rectifies)
+        shape.layer.bias_dtype = shape.dtype;
     for (;; shrink_shape(&shape, random)) {
         Shape fitted = shape;
         if (kind->is_causal)

@@ -55,6 +55,7 @@ static void compare_with_differences(GradientTrial *trial, int which, Buffer *op
 static GradientTrial widened(const GradientTrial *narrow) {
     olaconv_problem problem = narrow->base.problem;
     olaconv_tensor *const tensors[] = {&problem.input, &problem.filter, &problem.output};
+    problem.bias_dtype = 0;
     for (int i = 0; i < LENGTH_OF(tensors); i++)
         *tensors[i] = olaconv_packed(is_complex(tensors[i]->dtype) ? OLACONV_C128 : OLACONV_F64,
                                      tensors[i]->rank, tensors[i]->shape);

@@ -92,6 +92,11 @@ static int context_device(int *ordinal) {
     return cudaGetDevice(ordinal);
 }
 
+static int context_id(struct CUctx_st *context, unsigned long long *id) {
+    *id = (unsigned long long)context->ordinal;
+    return 0;
+}
+
 static int device_count(int *count) {
     *count = shim_machine.gpus;
     return 0;
@@ -120,6 +125,7 @@ const Driver *driver_if_loaded(void) {
                                   .context_device = context_device,
                                   .device_count = device_count,
                                   .primary_context_state = primary_context_state,
-                                  .capture_info = capture_info};
+                                  .capture_info = capture_info,
+                                  .context_id = context_id};
     return is_loaded ? &driver : NULL;
 }

@@ -190,6 +190,8 @@ SOLVER_TEST(layers, an_update_replaces_the_bias_and_scales_in_either_memory) {
         {OLACONV_F16, {BIAS_AND_RELU, IN_PAIRS(MAX), .filter_dtype = OLACONV_I4}},
         {OLACONV_F32, {.has_bias = true, .filter_dtype = OLACONV_E4M3}},
         {OLACONV_I8, {.has_bias = true, .zero_point = 20, .output_dtype = OLACONV_F16}},
+        {OLACONV_F16, {.has_bias = true, .bias_dtype = OLACONV_F16}},
+        {OLACONV_F32, {.has_bias = true, .bias_dtype = OLACONV_BF16}},
     };
     FOR_EACH_FEATURE(check_update);
 }

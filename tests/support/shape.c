@@ -53,6 +53,7 @@ olaconv_problem problem_of(Shape shape) {
     problem.boundary = (int32_t)shape.boundary;
     problem.groups = groups;
     problem.has_bias = shape.layer.has_bias;
+    problem.bias_dtype = shape.layer.bias_dtype;
     problem.activation = shape.layer.smooth      ? (int32_t)shape.layer.smooth
                          : shape.layer.rectifies ? OLACONV_ACTIVATION_RELU
                                                  : OLACONV_ACTIVATION_NONE;
@@ -125,7 +126,8 @@ const char *problem_text(const olaconv_problem *problem) {
     print_list(text, "upsampling", problem->upsampling, axes);
     print_list(text, "pad_before", problem->pad_before, axes);
     print_list(text, "pad_after", problem->pad_after, axes);
-    fprintf(text, "%s%s", problem->has_bias ? ", bias" : "", problem->activation ? ", ReLU" : "");
+    fprintf(text, "%s%s%s", problem->has_bias ? ", bias" : "",
+            problem->bias_dtype ? " of halves" : "", problem->activation ? ", ReLU" : "");
     if (problem->pooling) {
         fprintf(text, ", %s pooling", problem->pooling == OLACONV_POOLING_MAX ? "max" : "average");
         print_list(text, "window", problem->pool_window, axes);

@@ -10,7 +10,7 @@
 /* What a neural network's layer adds to a convolution. Zeros are nothing, and the data's
  * own type. */
 typedef struct Layer {
-    olaconv_dtype filter_dtype, output_dtype;
+    olaconv_dtype filter_dtype, output_dtype, bias_dtype;
     int zero_point;
     bool has_bias, rectifies;
     olaconv_activation smooth; /* takes the place of a ReLU */

@@ -163,6 +163,7 @@ static __global__ void __launch_bounds__(FAN_THREADS, resident_fan_blocks(CAPACI
 
 static __global__ void pack_terms(Geometry geometry, Weights<float> weights, Fan fan, float *taps,
                                   int64_t count) {
+    wait_for_previous_kernel();
     for (int64_t index = first_in_grid(); index < count; index += grid_stride()) {
         int64_t channel = index;
         const int64_t term = take_digit(channel, fan_capacity(fan.kernel));
@@ -173,7 +174,7 @@ static __global__ void pack_terms(Geometry geometry, Weights<float> weights, Fan
 
 static olaconv_status prepare_filter(const FilterJob *job) {
     const int64_t count = job->candidate->filter_bytes / int64_t{sizeof(float)};
-    return launch(pack_terms, strided_grid(count), job->stream, *job->geometry,
+    return launch(pack_terms, starting_early(strided_grid(count)), job->stream, *job->geometry,
                   Weights<float>(*job), parameters_of<Fan>(job->candidate),
                   static_cast<float *>(job->prepared), count);
 }

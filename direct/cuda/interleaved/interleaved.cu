@@ -220,6 +220,7 @@ static __global__ void __launch_bounds__(MOST_INTERLEAVED_THREADS,
 
 static __global__ void pack_channels(Geometry geometry, Weights<float> weights, float *taps,
                                      int64_t count) {
+    wait_for_previous_kernel();
     for (int64_t index = first_in_grid(); index < count; index += grid_stride()) {
         int64_t y = index;
         const int64_t channel = take_digit(y, round_up(geometry.groups, CHUNK_CHANNELS));
@@ -230,7 +231,7 @@ static __global__ void pack_channels(Geometry geometry, Weights<float> weights, 
 
 static olaconv_status prepare_filter(const FilterJob *job) {
     const int64_t count = job->candidate->filter_bytes / int64_t{sizeof(float)};
-    return launch(pack_channels, strided_grid(count), job->stream, *job->geometry,
+    return launch(pack_channels, starting_early(strided_grid(count)), job->stream, *job->geometry,
                   Weights<float>(*job), static_cast<float *>(job->prepared), count);
 }
 

@@ -149,6 +149,7 @@ static __global__ void __launch_bounds__(polyphase_threads(sizeof(T)), 1)
 template <class T>
 static __global__ void pack_phases(const __grid_constant__ Polyphase plan, Axis along,
                                    Weights<T> weights, T *taps, int64_t count) {
+    wait_for_previous_kernel();
     constexpr int LENGTH = VECTOR_LENGTH<T>;
     for (int64_t place = first_in_grid(); place < count; place += grid_stride()) {
         int64_t channel = place, rest = take_digit(channel, plan.channel_slots);
@@ -169,7 +170,7 @@ template <class T>
 static olaconv_status prepare_as(const FilterJob &job) {
     const auto plan = parameters_of<Polyphase>(job.candidate);
     const int64_t count = job.geometry->groups * plan.channel_slots;
-    return launch(pack_phases<T>, strided_grid(count), job.stream, plan,
+    return launch(pack_phases<T>, starting_early(strided_grid(count)), job.stream, plan,
                   job.geometry->axis[plan.along], Weights<T>(job), static_cast<T *>(job.prepared),
                   count);
 }

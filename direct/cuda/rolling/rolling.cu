@@ -57,6 +57,7 @@ static __global__ void __launch_bounds__(RESIDENT_THREADS, 1)
 // Writes [group][output channel][input channel][z][y from the last][slot].
 static __global__ void pack_rows(Geometry geometry, Rolling rolling, Weights<float> weights,
                                  float *taps, int64_t count) {
+    wait_for_previous_kernel();
     for (int64_t index = first_in_grid(); index < count; index += grid_stride()) {
         int64_t group = index;
         const int64_t x = take_digit(group, rolling.tap_slots);
@@ -72,7 +73,7 @@ static __global__ void pack_rows(Geometry geometry, Rolling rolling, Weights<flo
 
 static olaconv_status prepare_filter(const FilterJob *job) {
     const int64_t count = job->candidate->filter_bytes / int64_t{sizeof(float)};
-    return launch(pack_rows, strided_grid(count), job->stream, *job->geometry,
+    return launch(pack_rows, starting_early(strided_grid(count)), job->stream, *job->geometry,
                   parameters_of<Rolling>(job->candidate), Weights<float>(*job),
                   static_cast<float *>(job->prepared), count);
 }

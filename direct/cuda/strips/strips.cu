@@ -163,6 +163,7 @@ template <class T>
 static __global__ void pack_lines(const __grid_constant__ Geometry geometry,
                                   const __grid_constant__ Strips plan, Weights<T> weights,
                                   T *taps) {
+    wait_for_previous_kernel();
     for (int64_t index = first_in_grid(); index < geometry.groups * plan.channel_slots;
          index += grid_stride()) {
         int64_t channel = index;
@@ -195,7 +196,8 @@ static __global__ void pack_lines(const __grid_constant__ Geometry geometry,
 
 template <class T>
 static olaconv_status prepare_as(const FilterJob &job) {
-    return launch(pack_lines<T>, strided_grid(job.candidate->filter_bytes / int64_t{sizeof(T)}),
+    return launch(pack_lines<T>,
+                  starting_early(strided_grid(job.candidate->filter_bytes / int64_t{sizeof(T)})),
                   job.stream, *job.geometry, parameters_of<Strips>(job.candidate), Weights<T>(job),
                   static_cast<T *>(job.prepared));
 }

@@ -76,6 +76,7 @@ static __global__ void __launch_bounds__(RESIDENT_THREADS, 1)
 template <class Tap>
 static __global__ void pack_taps(Geometry geometry, Tiling tiling, Weights<Tap> weights, Tap *taps,
                                  int64_t count) {
+    wait_for_previous_kernel();
     for (int64_t index = first_in_grid(); index < count; index += grid_stride()) {
         int64_t group = index;
         const int64_t member = take_digit(group, tiling.shape.channels);
@@ -106,9 +107,9 @@ static olaconv_status prepare_filter(const FilterJob *job) {
             Weights<Tap> weights(*job);
             weights.view.offset =
                 tap_offset(job->view, 0, 0, piece.first[Z], piece.first[Y], piece.first[X]);
-            return launch(pack_taps<Tap>, strided_grid(count), job->stream, piece.geometry,
-                          piece.tiling, weights, static_cast<Tap *>(job->prepared) + number * share,
-                          count);
+            return launch(pack_taps<Tap>, starting_early(strided_grid(count)), job->stream,
+                          piece.geometry, piece.tiling, weights,
+                          static_cast<Tap *>(job->prepared) + number * share, count);
         }));
     }
     return OLACONV_OK;

@@ -214,6 +214,7 @@ static __global__ void __launch_bounds__(VECTOR_THREADS, PACE == ANY_PACE  ? 2
 
 static __global__ void pack_lines(Geometry geometry, Weights<float> weights, float *taps,
                                   int64_t count) {
+    wait_for_previous_kernel();
     for (int64_t index = first_in_grid(); index < count; index += grid_stride()) {
         int64_t channel = index;
         const int64_t x = take_digit(channel, VECTOR_ROW_TAPS);
@@ -225,7 +226,7 @@ static __global__ void pack_lines(Geometry geometry, Weights<float> weights, flo
 
 static olaconv_status prepare_filter(const FilterJob *job) {
     const int64_t count = job->candidate->filter_bytes / int64_t{sizeof(float)};
-    return launch(pack_lines, strided_grid(count), job->stream, *job->geometry,
+    return launch(pack_lines, starting_early(strided_grid(count)), job->stream, *job->geometry,
                   Weights<float>(*job), static_cast<float *>(job->prepared), count);
 }
 

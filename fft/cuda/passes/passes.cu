@@ -129,11 +129,6 @@ static __global__ void pack_taps(const __grid_constant__ TapPacking<T, Tap> pack
     }
 }
 
-static Grid starting_early(Grid grid) {
-    grid.starts_early = true;
-    return grid;
-}
-
 static olaconv_status write_taps(const FilterJob &job, const Geometry &packed, void *taps) {
     return with_sum_and_tap_types(*job.geometry, [&]<class T, class Tap>(T, Tap) {
         TapPacking<T, Tap> packing = {

@@ -130,6 +130,8 @@ struct Weights {
                                       int64_t y, int64_t x) const {
         const int64_t offset = tap_offset(&view, output_channel, input_channel, z, y, x);
         if constexpr (IS_SAME<Tap, float>) {
+            if (is_half(dtype)) // in one instruction
+                return widened(static_cast<const Half *>(values)[offset], dtype);
             return read_float(values, dtype, offset) * (scales ? scales[output_channel] : 1);
         } else {
             const Tap tap = static_cast<const Tap *>(values)[offset];

@@ -72,8 +72,8 @@ class FilterEntry(Entry):
                 and 2 * size >= packed_bytes(problem.input)
                 and (plan.backend, plan.algorithm) == ("cpu", "direct")
             )
-        channels = problem.output_channels
-        self.bias_bytes = channels * ITEM_SIZES[problem.sum_dtype] if problem.has_bias else 0
+        bias_item = ITEM_SIZES[problem.bias_dtype or problem.sum_dtype]
+        self.bias_bytes = problem.output_channels * bias_item if problem.has_bias else 0
 
         # These go by the weights' fingerprint, and the dictionaries have the oldest first.
         self.filters: dict[int, _Filter] = {}

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any
 
+from .. import _olaconv
 from .._frameworks.arrays import common_framework, framework_of, to_common_framework
 from .._frameworks.base import NUMPY, Array, Framework, Signature
 from .constants import Known
@@ -27,7 +28,7 @@ _PLAIN = frozenset([type(None), bool, int, float, complex, str, types.FunctionTy
 
 
 def _hashable(value: Any) -> Any:
-    if type(value) in _PLAIN or (type(value) is tuple and _PLAIN.issuperset(map(type, value))):
+    if _olaconv.has_only((value,), _PLAIN):
         return value
     if hasattr(value, "tolist"):  # which a tensor needs, since it hashes by identity
         framework_of(value).refuse_gradient(value, "an argument other than the data and the filter")
@@ -39,7 +40,7 @@ def _hashable(value: Any) -> Any:
 
 def hashable(settings: tuple[Any, ...]) -> tuple[Any, ...]:
     """With lists and arrays as tuples, and array scalars as numbers."""
-    return settings if _PLAIN.issuperset(map(type, settings)) else tuple(map(_hashable, settings))
+    return settings if _olaconv.has_only(settings, _PLAIN) else tuple(map(_hashable, settings))
 
 
 def one_operand(value: Any) -> Operands:

@@ -9,7 +9,7 @@ import torch
 from torch.autograd import forward_ad, graph
 from torch.utils import _python_dispatch
 
-from .._problem.dtypes import FLOATING, INTEGERS, ITEM_SIZES, unsupported
+from .._problem.dtypes import FLOATING, INTEGERS, unsupported
 from .._problem.structs import Shape, Tensor, packed
 from .base import NUMPY, Array, Framework, Signature, no_gradients
 
@@ -56,11 +56,17 @@ def _tracer() -> str | None:
     return "functionalization" if torch._C._get_dispatch_mode(keys.FUNCTIONAL) else None
 
 
-@lru_cache(maxsize=4096)
 def _extent(shape: Shape, strides: Shape) -> int:
     """The elements from a tensor's first to its last."""
     reach = sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
     return 0 if 0 in shape else reach + 1
+
+
+@lru_cache(maxsize=4096)
+def _layout(dtype: Any, shape: Shape, strides: Shape) -> tuple[Signature | None, int, int]:
+    """A signature, unless the library lacks the type; the extent; and an element's bytes."""
+    signature = (NAMES[dtype], tuple(shape), strides) if dtype in NAMES else None
+    return signature, _extent(shape, strides), dtype.itemsize
 
 
 def _has_memory(tensor: Array, extent: int, item: int) -> bool:
@@ -76,7 +82,7 @@ def _why_no_memory(tensor: Array) -> str | None:
         return f"it is a {type(tensor).__name__}, which defines __torch_dispatch__"
     if not _has_storage(tensor) or _is_functional(tensor):
         return "it is a wrapper that a torch.func transform has made"
-    extent, item = _extent(tensor.shape, tensor.stride()), tensor.element_size()
+    _, extent, item = _layout(tensor.dtype, tensor.shape, tensor.stride())
     if extent and not _has_memory(tensor, extent, item):
         needed = (tensor.storage_offset() + extent) * item
         return (
@@ -96,10 +102,8 @@ def _plain_signature(tensor: Array) -> Signature | None:
         or _is_functional(tensor)
     ):
         return None
-    name, shape, strides = NAMES.get(tensor.dtype), tensor.shape, tensor.stride()
-    if name and _has_memory(tensor, _extent(shape, strides), ITEM_SIZES[name]):
-        return None if tensor.data_ptr() % ITEM_SIZES[name] else (name, shape, strides)
-    return None
+    signature, extent, item = _layout(tensor.dtype, tensor.shape, tensor.stride())
+    return signature if _has_memory(tensor, extent, item) and not tensor.data_ptr() % item else None
 
 
 def plain_signatures(x: Array, w: Array, third: Array | None) -> tuple[Any, Any, Any] | None:

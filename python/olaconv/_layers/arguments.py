@@ -6,7 +6,7 @@ from typing import Any
 
 from .._frameworks.arrays import to_framework
 from .._frameworks.base import Array, Framework
-from .._problem.dtypes import FLOATING, filter_dtype, sum_dtype
+from .._problem.dtypes import FLOATING, bias_dtype, filter_dtype, sum_dtype
 from .._problem.structs import Shape, Tensor
 
 PerAxis = int | Iterable[int]
@@ -61,7 +61,7 @@ def as_weights(framework: Framework, weights: Any, dtype: str) -> Array:
 def is_plain_bias(bias: Tensor, dtype: str, channels: int) -> bool:
     """Whether the library can read it as it is."""
     is_packed = bias.strides == (1,) or channels <= 1
-    return bias.dtype == sum_dtype(dtype) and bias.shape == (channels,) and is_packed
+    return bias.dtype == bias_dtype(dtype, bias.dtype) and bias.shape == (channels,) and is_packed
 
 
 def check_bias(bias: Tensor, dtype: str, channels: int) -> None:

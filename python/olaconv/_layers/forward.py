@@ -91,7 +91,7 @@ def job_in_form(
         return lambda *_: framework.empty(layer.shape, dtype)
     output, address = layer.output_tensor(), framework.address
     options = options._replace(non_finite="contain")
-    problem = layer.problem_for(data, output)
+    problem = layer.problem_for(data, output)._replace(bias_dtype=bias[0] if bias else None)
 
     def job_for(problem: Problem) -> Job:
         cached = CachedConvolution(framework, problem, options, trains)

@@ -21,7 +21,7 @@ from .._layers.arguments import check_bias, data_dtype
 from .._layers.form import NO_EPILOGUE, Epilogue, Form, epilogue_of, output_channels, output_shape
 from .._layers.forward import Arguments, job_by_rule, job_in_form
 from .._layers.rules import Rule
-from .._problem.dtypes import filter_dtype, sum_dtype, unsupported
+from .._problem.dtypes import bias_dtype, filter_dtype, sum_dtype, unsupported
 from .._problem.structs import Options, Tensor
 from .autocast import autocast
 from .autograd import Convolution, needs_gradient, with_epilogue
@@ -76,8 +76,9 @@ def _statement(
 def _recording_job(framework: Framework, signatures: Any, options: Options, *arguments: Any) -> Job:
     """The arguments are those of `_statement`, from the rule on."""
     x, w, b = (each and framework.tensor_from(each) for each in signatures)
-    form, epilogue, w_dtype, b_dtype = statement = _statement(x, w, b, *arguments)
-    converts = DTYPES[w.dtype] != w_dtype or (b is not None and DTYPES[b.dtype] != b_dtype)
+    form, epilogue, w_dtype, _ = statement = _statement(x, w, b, *arguments)
+    # Autograd rounds the bias's gradient, if the library has taken a bias of halves.
+    converts = DTYPES[w.dtype] != w_dtype or (b and b.dtype != bias_dtype(x.dtype, b.dtype))
     if converts or len(x.shape) != len(w.shape) or epilogue != NO_EPILOGUE:
         return partial(_apply, _record, statement)
     job = job_in_form(framework, signatures, options, form, NO_EPILOGUE, True)

@@ -50,6 +50,11 @@ def filter_dtype(data: str, weights: str) -> str:
     return {"complex64": "float32", "complex128": "float64"}.get(data, sum_dtype(data))
 
 
+def bias_dtype(data: str, bias: str) -> str:
+    """The same for a bias."""
+    return bias if bias == data else sum_dtype(data)
+
+
 @cache
 def largest_magnitude(dtype: str) -> float:
     """A bound on the values of an integer type; infinity for other types."""

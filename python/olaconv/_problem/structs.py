@@ -65,6 +65,7 @@ class Problem(NamedTuple):
     rounding: str = "nearest"
     missing: float | None = None  # NaN, or a sample that is left out as well as NaN
     transposed: bool = False  # the filter is [in, out / groups, taps...]
+    bias_dtype: str | None = None  # for that of the sums
 
     @property
     def output_channels(self) -> int:
@@ -81,7 +82,6 @@ class Problem(NamedTuple):
 
     @property
     def sum_dtype(self) -> str:
-        """Which is the bias's too."""
         is_double = self.filter.dtype in ("float64", "complex128")
         if self.input.dtype in COMPLEX:
             return "complex128" if is_double else "complex64"
