@@ -55,6 +55,7 @@ test_sources = files(
   'solvers/guard.c',
   'solvers/guard_marks.c',
   'solvers/large_filters.c',
+  'solvers/layer_variants.c',
   'solvers/layer_answers.c',
   'solvers/layers.c',
   'solvers/non_finite.c',

@@ -2,6 +2,8 @@ gpu_sources += files(
   'fan/search.c',
   'interleaved/cost.c',
   'interleaved/search.c',
+  'matrix/bands/cost.c',
+  'matrix/bands/search.c',
   'matrix/cost.c',
   'matrix/layout.c',
   'matrix/search.c',
@@ -18,12 +20,14 @@ gpu_sources += files(
   'tiled/tiling.c',
   'vectors/search.c',
   'warpgroup/cost.c',
+  'warpgroup/layout.c',
   'warpgroup/search.c',
 )
 kernel_sources += files(
   'fan/fan.cu',
   'generic/generic.cu',
   'interleaved/interleaved.cu',
+  'matrix/bands/bands.cu',
   'matrix/matrix.cu',
   'polyphase/polyphase.cu',
   'rolling/rolling.cu',

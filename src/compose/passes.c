@@ -47,16 +47,29 @@ Node *plan_loading(const Request *request, const Geometry *inner, const int64_t 
     return plan_pass(request, &pass, reading);
 }
 
-Node *plan_finishing(const Request *request, const Geometry *inner, Reading reading) {
-    const Geometry *geometry = request->geometry;
+/* From `inner`'s output to the request's. */
+static Geometry pass_over_outputs(const Geometry *geometry, const Geometry *inner) {
     Geometry pass = pass_over(geometry, inner, geometry->output_channels);
-    pass.input_dtype = geometry->sum_dtype;
-    pass.epilogue.has_bias = geometry->epilogue.has_bias && !inner->epilogue.has_bias;
     for (int axis = 0; axis < AXES; axis++)
         pass.axis[axis] = copying_axis(geometry->axis[axis].output, 0, geometry->axis[axis].output);
     set_input_layout(&pass, output_layout(inner));
     set_output_layout(&pass, output_layout(geometry));
+    return pass;
+}
+
+Node *plan_finishing(const Request *request, const Geometry *inner, Reading reading) {
+    const Geometry *geometry = request->geometry;
+    Geometry pass = pass_over_outputs(geometry, inner);
+    pass.input_dtype = geometry->sum_dtype;
+    pass.epilogue.has_bias = geometry->epilogue.has_bias && !inner->epilogue.has_bias;
     return plan_pass(request, &pass, reading);
+}
+
+Node *plan_storing(const Request *request, const Geometry *inner) {
+    Geometry pass = pass_over_outputs(request->geometry, inner);
+    pass.input_dtype = inner->output_dtype;
+    pass.epilogue = (Epilogue){0};
+    return plan_pass(request, &pass, READ_SAMPLES);
 }
 
 Node *plan_empty_sums(const Request *request, const Geometry *geometry) {

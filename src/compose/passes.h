@@ -44,6 +44,9 @@ Node *plan_loading(const Request *request, const Geometry *inner, const int64_t 
 /* Makes the request's results from `inner`'s sums, which may go on beyond them. */
 Node *plan_finishing(const Request *request, const Geometry *inner, Reading reading);
 
+/* Copies `inner`'s results, which are the request's, to where the request has them. */
+Node *plan_storing(const Request *request, const Geometry *inner);
+
 /* Writes the results of a problem whose sums have no terms. Its input is a single zero, of the
  * sums' type. */
 Node *plan_empty_sums(const Request *request, const Geometry *geometry);

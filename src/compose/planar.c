@@ -1,23 +1,32 @@
-/* Gives a GPU's FFTs interleaved data at the speed of planes, by a copy on either side of them:
+/* Gives a GPU's solvers interleaved data at the speed of planes, by a copy on either side of them:
  *
- *     input --widen, separate--> workspace --solver--> workspace --finish, interleave--> output
+ *     input --separate--> workspace --solver--> workspace --interleave--> output
  *
- * Their tiles have one channel, so each would otherwise use a part of every sector that it moves.
- * Colours that came as the last axis, with one tap, become an earlier axis of the child.
+ * A tile of one channel would otherwise use a part of every sector that it moves. The forms are:
  *
- * With that order of the axes, a solver may also take the colours where they lie, since the fused
- * kernels can interleave the tiles of several. That form has no copies, and its word is `+turned`.
- */
+ *     +planar   For an FFT. The copies also widen and finish. Colours that came as the last axis,
+ *               with one tap, become an earlier axis of the child.
+ *     +turned   That order of the axes with no copies, since the fused kernels can interleave the
+ *               tiles of several colours.
+ *     +moved    For channels. The child keeps the types and the epilogue, and only a tensor that
+ *               is interleaved is copied. */
 #include "runtime/error.h"
 #include "src/compose/passes.h"
 #include "src/compose/wrapper.h"
 
-enum { SOLVER, LOAD, FINISH };
+enum { SOLVER, LOAD };
+
+/* A direct solver's tile spans this many of a group's channels, which is enough to fill sectors. */
+enum { ENOUGH_CHANNELS = 8 };
 
 typedef struct Proposal {
-    int origin[AXES]; /* the problem's axis for each of the child's */
-    Node *load, *finish;
+    int origin[AXES];    /* the problem's axis for each of the child's */
+    Node *load, *finish; /* either may be NULL */
+    const char *word;
 } Proposal;
+
+/* A candidate's parameters: the bytes of the two buffers, or 0 for a tensor that is not copied. */
+enum { INPUT_BYTES, OUTPUT_BYTES };
 
 static bool has_colours_last(const Geometry *geometry) {
     const Axis *axis = geometry->axis;
@@ -63,24 +72,23 @@ static Candidate turned_back(const Node *child, const Proposal *proposal) {
     return candidate;
 }
 
-static void offer_turned(const Request *request, Node *child, const void *context) {
-    Candidate candidate = turned_back(child, context);
-    add_child(&candidate, child, 1);
-    offer_as(request, &candidate, "+turned");
-}
-
-static void offer_planar(const Request *request, Node *child, const void *context) {
+static void offer_form(const Request *request, Node *child, const void *context) {
     const Proposal *proposal = context;
     const int64_t chunks = divide_up(request->geometry->batch, child->geometry.batch);
     Candidate candidate = turned_back(child, proposal);
-    candidate.workspace_bytes = packed_bytes(&child->geometry);
+    int64_t *bytes = candidate.parameters;
+    bytes[INPUT_BYTES] = proposal->load ? packed_input_bytes(&child->geometry) : 0;
+    bytes[OUTPUT_BYTES] = proposal->finish ? packed_output_bytes(&child->geometry) : 0;
+    candidate.workspace_bytes = bytes[INPUT_BYTES] + bytes[OUTPUT_BYTES];
     add_child(&candidate, child, chunks);
-    add_child(&candidate, proposal->load, chunks);
-    add_child(&candidate, proposal->finish, chunks);
-    offer_as(request, &candidate, "+planar");
+    if (proposal->load)
+        add_child(&candidate, proposal->load, chunks);
+    if (proposal->finish)
+        add_child(&candidate, proposal->finish, chunks);
+    offer_as(request, &candidate, proposal->word);
 }
 
-static const char *propose_planar(const Request *request) {
+static bool offers_planar(const Request *request) {
     const Geometry *geometry = request->geometry;
     Proposal proposal = order_axes(geometry);
     const Geometry one = planar_problem(geometry, proposal.origin, 1);
@@ -91,32 +99,67 @@ static const char *propose_planar(const Request *request) {
         buffers.axis[proposal.origin[axis]] = planar.axis[axis];
     proposal.load = plan_loading(request, &buffers, (int64_t[AXES]){0}, READ_SAMPLES);
     proposal.finish = plan_finishing(request, &buffers, READ_SAMPLES);
-    if (!proposal.load || !proposal.finish)
-        return "its passes could not be planned";
-    return propose_wrapped(request, &planar, workspace_left(request, packed_bytes(&planar)),
-                           offer_planar, &proposal);
+    proposal.word = "+planar";
+    return proposal.load && proposal.finish &&
+           !propose_wrapped(request, &planar, workspace_left(request, packed_bytes(&planar)),
+                            offer_form, &proposal);
+}
+
+static bool offers_moved(const Request *request) {
+    const Geometry *geometry = request->geometry;
+    const Axis *x = &geometry->axis[X];
+    const bool loads = channels_interleave(geometry->input_channel_stride, x->input_stride),
+               stores = channels_interleave(geometry->output_channel_stride, x->output_stride);
+    const bool is_like_planar = loads && stores && is_plain(geometry) &&
+                                wrapped_solver(request)->algorithm == OLACONV_ALGORITHM_FFT;
+    if (!(loads || stores) || is_like_planar || is_complex(geometry->sum_dtype) ||
+        geometry->epilogue.pooling)
+        return false;
+    Proposal proposal = {.origin = {Z, Y, X}, .word = "+moved"};
+    Geometry moved = *geometry;
+    moved.batch = 1;
+    if (loads)
+        pack_input(&moved, (Layout){0});
+    if (stores)
+        pack_output(&moved, (Layout){0});
+    moved.input_dtype = geometry->input_dtype;
+    moved.output_dtype = geometry->output_dtype;
+    const int64_t item_bytes =
+        (loads ? packed_input_bytes(&moved) : 0) + (stores ? packed_output_bytes(&moved) : 0);
+    moved.batch = items_per_chunk(request, item_bytes);
+    proposal.load = loads ? plan_loading(request, &moved, (int64_t[AXES]){0}, READ_SAMPLES) : NULL;
+    proposal.finish = stores ? plan_storing(request, &moved) : NULL;
+    return (proposal.load || !loads) && (proposal.finish || !stores) &&
+           !propose_wrapped(request, &moved, workspace_left(request, moved.batch * item_bytes),
+                            offer_form, &proposal);
 }
 
 /* Data that must be converted is copied anyway. */
 static bool offers_turned(const Request *request) {
     const Geometry *geometry = request->geometry;
-    const Proposal proposal = order_axes(geometry);
+    Proposal proposal = order_axes(geometry);
+    proposal.word = "+turned";
     const Geometry turned = turned_problem(geometry, proposal.origin);
     return has_colours_last(geometry) && is_plain(geometry) &&
-           !propose_wrapped(request, &turned, request->workspace_limit, offer_turned, &proposal);
+           !propose_wrapped(request, &turned, request->workspace_limit, offer_form, &proposal);
 }
 
 static const char *propose(const Request *request) {
     const Geometry *geometry = request->geometry;
     const Solver *solver = wrapped_solver(request);
     const char *reason = propose_unwrapped(request);
-    const bool could_gain = solver->backend == OLACONV_BACKEND_CUDA &&
-                            solver->algorithm == OLACONV_ALGORITHM_FFT &&
-                            !geometry->quantisation.is_present && is_interleaved(geometry);
-    if (!could_gain)
+    if (solver->backend != OLACONV_BACKEND_CUDA || geometry->quantisation.is_present ||
+        !is_interleaved(geometry))
         return reason;
-    const bool has_turned = offers_turned(request);
-    return !propose_planar(request) || has_turned ? NULL : reason;
+    const bool is_fft = solver->algorithm == OLACONV_ALGORITHM_FFT;
+    bool has_offered = !reason;
+    if (is_fft) {
+        has_offered |= offers_turned(request);
+        has_offered |= offers_planar(request);
+    }
+    if (is_fft || geometry->input_channels < ENOUGH_CHANNELS)
+        has_offered |= offers_moved(request);
+    return has_offered ? NULL : reason;
 }
 
 static olaconv_status prepare_filter(const FilterJob *job) {
@@ -129,22 +172,22 @@ static olaconv_status prepare_filter(const FilterJob *job) {
 }
 
 static olaconv_status run_chunk(const Job *job) {
-    char *sums = (char *)job->workspace +
-                 packed_input_bytes(&job->candidate->children.node[SOLVER]->geometry);
-    TRY(run_pass(job, LOAD, job->input, job->workspace));
-    TRY(run_child(job, SOLVER, job->workspace, sums));
-    return run_pass(job, FINISH, sums, job->output);
+    const int64_t *bytes = job->candidate->parameters;
+    const bool loads = bytes[INPUT_BYTES] > 0, stores = bytes[OUTPUT_BYTES] > 0;
+    void *results = stores ? (char *)job->workspace + bytes[INPUT_BYTES] : job->output;
+    if (loads)
+        TRY(run_pass(job, LOAD, job->input, job->workspace));
+    TRY(run_child(job, SOLVER, loads ? job->workspace : job->input, results));
+    return stores ? run_pass(job, LOAD + loads, results, job->output) : OLACONV_OK;
 }
 
 static olaconv_status run(const Job *job) {
-    if (job->candidate->children.count == 1)
-        return run_child(job, SOLVER, job->input, job->output);
     return run_in_chunks(job, job->candidate->children.node[SOLVER]->geometry.batch, run_chunk);
 }
 
 const Solver planar_solver = {
     .name = "planar",
-    .summary = "copies interleaved data to planes and back, round a GPU's FFT",
+    .summary = "copies interleaved data to planes and back, round a GPU's solver",
     .takes = takes_everything,
     .propose = propose,
     .prepare_filter = prepare_filter,

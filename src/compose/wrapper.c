@@ -82,17 +82,22 @@ void offer_as(const Request *request, Candidate *candidate, const char *word) {
     request->offer(request, candidate);
 }
 
+static int64_t aligned_bytes(olaconv_dtype dtype, int64_t count) {
+    return round_up(saturating_product(count, element_bytes(dtype)), BUFFER_ALIGNMENT);
+}
+
 int64_t buffer_bytes(const Geometry *geometry, int64_t count) {
-    return round_up(saturating_product(count, element_bytes(geometry->sum_dtype)),
-                    BUFFER_ALIGNMENT);
+    return aligned_bytes(geometry->sum_dtype, count);
 }
 
 int64_t packed_input_bytes(const Geometry *child) {
-    return buffer_bytes(child, saturating_product(child->batch, child->input_batch_stride));
+    return aligned_bytes(child->input_dtype,
+                         saturating_product(child->batch, child->input_batch_stride));
 }
 
 int64_t packed_output_bytes(const Geometry *child) {
-    return buffer_bytes(child, saturating_product(child->batch, child->output_batch_stride));
+    return aligned_bytes(child->output_dtype,
+                         saturating_product(child->batch, child->output_batch_stride));
 }
 
 int64_t packed_bytes(const Geometry *child) {

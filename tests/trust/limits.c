@@ -53,6 +53,7 @@ static const Limit limits[] = {
     {"cuda-vectors", "step", {IMAGE(3, 3), .step = {3, 2}}, {IMAGE(3, 3), .step = {2, 3}}},
     {"cuda-fan", "32 terms", {IMAGE(4, 4), .inputs = 2}, {IMAGE(3, 11)}},
     {"cuda-warpgroup", "f32 and halves", {LAYER(4, 4)}, {LAYER(4, 4), TYPE(F64)}},
+    {"cuda-warpgroup", "2^20 terms", {MAP(32), .inputs = 1024}, {MAP(32), .inputs = 1025}},
     {"cuda-strips", "256 products", {IMAGE(16, 16)}, {IMAGE(16, 17)}},
     {"cuda-strips",
      "256 products",

@@ -56,7 +56,10 @@ void price_fan(const Request *request, Candidate *candidate) {
         fitted->memory_cost + (splits_sectors ? fitted->split_cost * fan.share : 0);
     const double traffic = memory_seconds(facts, memory_cost * least_bytes(geometry)) +
                            scattered_store_seconds(facts, geometry);
-    candidate->seconds = LAUNCH_SECONDS + overlapped(wave_seconds(facts, &waves), traffic);
+    /* A thread at an edge finds its samples one after another. */
+    const double edge_cycles = slow_loads > 0 ? fan.terms * fitted->edge_cycles : 0;
+    candidate->seconds = LAUNCH_SECONDS + overlapped(wave_seconds(facts, &waves), traffic) +
+                         edge_cycles / facts->cycles_per_second;
 }
 
 static const char *reason_to_decline(const Geometry *geometry) {

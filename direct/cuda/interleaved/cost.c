@@ -29,13 +29,16 @@ static double seconds(const Request *request, const Interleaving *plan) {
     const double patch_slots =
         lines * (parts * (x->patch - 1) * x->step + x->taps) * fitted->slots_per_load +
         taps * (2 * x->patch + fitted->slots_per_tap) +
-        patch_rows * x->patch * fitted->slots_per_store *
-            (geometry->output_channel_stride == 1 && geometry->groups % 2 == 0 ? 1 : 8);
+        patch_rows * x->patch *
+            (geometry->output_channel_stride == 1 && geometry->groups % 2 == 0
+                 ? fitted->slots_per_store
+                 : fitted->slots_per_slow_store);
     const double patches =
         ceil(rows / y->patch) * ceil(mean_outputs(&geometry->axis[X], x) / x->patch);
     const double staged = ((rows - 1) * y->step + y->taps) * x->samples * SLAB_CHANNELS;
     const double staging_slots =
-        fitted->slots_per_copy * staged / (double)(is_aligned ? length : 1) / plan->threads;
+        staged / plan->threads *
+        (is_aligned ? fitted->slots_per_copy / (double)length : fitted->slots_per_slow_copy);
     const double slots = fitted->slots_per_tile + staging_slots;
     const Waves waves = {
         .blocks = interleaved_blocks(plan),

@@ -116,10 +116,17 @@ static double matrix_seconds(const Request *request, const Matrix *matrix) {
     const double sectors = matrix->has_signals && geometry->input_channels > 1
                                ? extra_sectors(geometry, geometry->axis[X].input_stride)
                                : 0;
+    /* A block that takes one of several interleaved channels uses a part of each sector. Where the
+     * output is interleaved too, its short runs stand for both. */
+    const double lone_sectors =
+        geometry->input_channels == 1 && magnitude(geometry->axis[X].output_stride) == 1
+            ? extra_sectors(geometry, geometry->axis[X].input_stride)
+            : 0;
     const double traffic = overlapped(memory_seconds(facts, fitted->memory_cost * moved),
                                       cache_seconds(facts, cached));
     return LAUNCH_SECONDS + overlapped(uneven * wave_seconds(facts, &waves), traffic) +
-           cache_seconds(facts, fitted->signal_sector_cost * sectors * read) +
+           cache_seconds(facts, read * (fitted->signal_sector_cost * sectors +
+                                        fitted->lone_sector_cost * lone_sectors)) +
            reduction_seconds(request, matrix);
 }
 

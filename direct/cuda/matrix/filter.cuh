@@ -3,7 +3,7 @@
 #define OLACONV_DIRECT_CUDA_MATRIX_FILTER_CUH
 
 #include "direct/cuda/matrix/split.cuh"
-#include "direct/cuda/plain_taps.cuh"
+#include "runtime/cuda/launch.cuh"
 #include "runtime/error.h"
 
 #include <float.h>
@@ -12,15 +12,31 @@ struct FilterPacking {
     Geometry geometry;
     Matrix matrix;
     MatrixFilter filter;
+    Weights<float> plain_weights;
     // Quantised weights are exact in halves and bytes, so there the scale is applied to the sums.
     Weights<float> weights;
-    Divisor pairs;
+    bool is_scaled; // each channel's taps, by the exponent in its facts
+    int64_t channels, channel_taps, lanes;
+    Divisor pairs, pixel_channels;
+    WideDivisor taps[AXES], dilation, step_parts, steps, tap_parts, k_blocks, sets;
     char *prepared;
 
     FilterPacking(const FilterJob &job, const Matrix &chosen)
         : geometry(*job.geometry), matrix(chosen), filter(matrix_filter(&geometry, &matrix)),
-          weights(has_floats(matrix.format) ? Weights<float>(job) : Weights<float>(job).unscaled()),
+          plain_weights(job),
+          weights(has_floats(matrix.format) ? plain_weights : plain_weights.unscaled()),
+          is_scaled(has_floats(matrix.format) ||
+                    (matrix.format == HALVES && geometry.weight_dtype == OLACONV_F32)),
+          channels(geometry.groups * geometry.output_channels),
+          channel_taps(geometry.input_channels * tap_count(&geometry)),
+          lanes((filter.plain_at - filter.matrices_at) / VECTOR_BYTES),
           pairs(larger(matrix.toeplitz.positions / 2, 1)),
+          pixel_channels(matrix.toeplitz.pixel_channels),
+          taps{WideDivisor(geometry.axis[Z].taps), WideDivisor(geometry.axis[Y].taps),
+               WideDivisor(geometry.axis[X].taps)},
+          dilation(geometry.axis[X].dilation), step_parts(step_matrices(matrix.format)),
+          steps(matrix.toeplitz.steps), tap_parts(matrix.toeplitz.tap_parts),
+          k_blocks(matrix.toeplitz.k_blocks), sets(matrix.toeplitz.sets),
           prepared(static_cast<char *>(job.prepared)) {}
 
     __device__ ChannelFacts *facts() const { return reinterpret_cast<ChannelFacts *>(prepared); }
@@ -29,20 +45,15 @@ struct FilterPacking {
         return has_floats(matrix.format) ? LOW_PART_EXPONENT : 0;
     }
 
-    // A block shares out the taps of its own output channel.
+    // A block shares out the taps of its own output channel, in DirectSum's order.
     template <class Visit>
-    __device__ void for_each_tap(Visit visit) const {
-        for (int64_t index = thread_index(); index < geometry.input_channels * tap_count(&geometry);
-             index += blockDim.x) {
+    __device__ void for_each_tap(const Weights<float> &from, Visit visit) const {
+        for (int64_t index = thread_index(); index < channel_taps; index += blockDim.x) {
             int64_t input = index;
-            const int64_t x = take_digit(input, geometry.axis[X].taps);
-            const int64_t y = take_digit(input, geometry.axis[Y].taps);
-            const int64_t z = take_digit(input, geometry.axis[Z].taps);
-            visit(weights.at(blockIdx.x, input, z, y, x));
+            const int64_t x = taps[X].take(input), y = taps[Y].take(input), z = taps[Z].take(input);
+            visit(index, from.at(blockIdx.x, input, z, y, x));
         }
     }
-
-    int64_t word_count() const { return (filter.plain_at - filter.matrices_at) / 4; }
 };
 
 static __device__ __forceinline__ int sum_in_warp(int value) {
@@ -74,7 +85,7 @@ static __device__ float find_least_sum(const FilterPacking &packing, int exponen
     const float share = is_float ? 0x1p-15F : 0x1p-13F;
     const float largest_sample = is_float ? power_of_two(SCALED_EXPONENT + 1) : 65504;
     Totals losses;
-    packing.for_each_tap([&](float tap) {
+    packing.for_each_tap(packing.weights, [&](int64_t, float tap) {
         const float scaled = tap * power_of_two(-exponent);
         const float loss = fmaxf(FLT_MIN, SplitPair::loss(scaled, packing.low_exponent()));
         if (tap != 0 && loss > share * fabsf(scaled))
@@ -85,20 +96,24 @@ static __device__ float find_least_sum(const FilterPacking &packing, int exponen
            share;
 }
 
-// A block for each output channel.
-static __global__ void find_channel_facts(const __grid_constant__ FilterPacking packing) {
-    const Geometry &geometry = packing.geometry;
+// The facts and the plain taps of the block's output channel. Where a tap is scaled for the
+// products, its plain form is the same; bytes have none.
+static __device__ void describe_channel(const FilterPacking &packing) {
     const Format format = packing.matrix.format;
+    float *const plain = reinterpret_cast<float *>(packing.prepared + packing.filter.plain_at);
     Totals taps;
-    packing.for_each_tap([&](float tap) {
-        taps.largest = max(taps.largest, finite_size(tap));
-        taps.sum += format == BYTES ? static_cast<int>(tap) : 0;
-    });
+    packing.for_each_tap(format == BYTES ? packing.weights : packing.plain_weights,
+                         [&](int64_t index, float tap) {
+                             taps.largest = max(taps.largest, finite_size(tap));
+                             if (format == BYTES)
+                                 taps.sum += static_cast<int>(tap);
+                             else
+                                 plain[blockIdx.x * packing.channel_taps + index] = tap;
+                         });
     taps = taps.in_block();
-    const bool is_scaled =
-        has_floats(format) || (format == HALVES && geometry.weight_dtype == OLACONV_F32);
-    ChannelFacts facts = {
-        is_scaled ? exponent_for(taps.largest) : -geometry.quantisation.zero_point * taps.sum, 0};
+    ChannelFacts facts = {packing.is_scaled ? exponent_for(taps.largest)
+                                            : -packing.geometry.quantisation.zero_point * taps.sum,
+                          0};
     if (format == SPLIT_FLOATS || (format == HALVES && packing.matrix.toeplitz.tap_parts == 2))
         facts.least_sum = find_least_sum(packing, facts.number);
     if (thread_index() == 0)
@@ -108,96 +123,115 @@ static __global__ void find_channel_facts(const __grid_constant__ FilterPacking 
 // Returns the filter row that a kernel takes at this turn. It goes phase by phase, and the first
 // taps % phases phases have one row more than the rest.
 static __device__ int64_t row_in_turn(int64_t turn, int64_t taps, int64_t phases) {
+    if (phases == 1)
+        return turn;
     const int64_t shorter = taps / phases, in_longer = taps % phases * (shorter + 1);
     if (turn < in_longer)
         return turn / (shorter + 1) + turn % (shorter + 1) * phases;
     return taps % phases + (turn - in_longer) / shorter + (turn - in_longer) % shorter * phases;
 }
 
-// One word of the prepared fragments, which are laid out as
+// One lane's words of the prepared fragments, which are laid out as
 //     [group][set][z][K block][tap part][step][row][high or low][lane][word].
-class FragmentWord {
+class FragmentLane {
   public:
-    __device__ FragmentWord(const FilterPacking &packing, int64_t index)
-        : packing(packing), geometry(packing.geometry), toeplitz(packing.matrix.toeplitz),
-          format(packing.matrix.format) {
-        const auto take = [&](int64_t radix) { return static_cast<int>(take_digit(index, radix)); };
-        const int half = take(2);
-        first_sample = take(2) * cell_samples(format) / 2;
-        cell = take(COLUMN_CELLS);
-        const MatrixRow row(packing.pairs, toeplitz.positions, take(MATRIX_COLUMNS), half);
-        is_low = take(step_matrices(format));
-        y = row_in_turn(take(geometry.axis[Y].taps), geometry.axis[Y].taps, toeplitz.phases);
-        first_pixel = take(toeplitz.steps) * toeplitz.step_pixels - toeplitz.lead_taps -
-                      row.position * static_cast<int>(geometry.axis[X].step);
-        is_low |= take(toeplitz.tap_parts) != 0;
-        k_block = take(toeplitz.k_blocks);
-        z = take(geometry.axis[Z].taps);
-        const int channel = take(toeplitz.sets) * (MATRIX_ROWS / toeplitz.positions) + row.channel;
-        exists = channel < geometry.output_channels && index < geometry.groups;
-        output = index * geometry.output_channels + channel;
+    __device__ FragmentLane(const FilterPacking &packing, int64_t index)
+        : packing(packing), toeplitz(packing.matrix.toeplitz), format(packing.matrix.format),
+          lane(static_cast<int>(index % WARP)), group(index / WARP) {
+        const Geometry &geometry = packing.geometry;
+        const auto take = [&](const WideDivisor &radix) {
+            return static_cast<int>(radix.take(group));
+        };
+        is_low = take(packing.step_parts);
+        y = row_in_turn(take(packing.taps[Y]), geometry.axis[Y].taps, toeplitz.phases);
+        first_pixel = take(packing.steps) * toeplitz.step_pixels - toeplitz.lead_taps;
+        is_low |= take(packing.tap_parts) != 0;
+        k_block = take(packing.k_blocks);
+        z = take(packing.taps[Z]);
+        first_channel = take(packing.sets) * (MATRIX_ROWS / toeplitz.positions);
     }
 
-    __device__ unsigned bits() const {
-        if (!exists)
+    __device__ unsigned bits(int word) const {
+        const Geometry &geometry = packing.geometry;
+        const MatrixRow row(packing.pairs, toeplitz.positions, lane / COLUMN_CELLS, word % 2);
+        if (first_channel + row.channel >= geometry.output_channels || group >= geometry.groups)
             return 0;
+        const int64_t output = group * geometry.output_channels + first_channel + row.channel;
+        const auto tap = [&](int i) {
+            return tap_for(output, row.position, word / 2 * cell_samples(format) / 2 + i);
+        };
         if (format == BYTES) {
-            unsigned word = 0;
+            unsigned bytes = 0;
+#pragma unroll 1
             for (int i = 0; i < 4; i++)
-                word |= (static_cast<unsigned>(static_cast<int>(tap(i))) & 0xff) << 8 * i;
-            return word;
+                bytes |= (static_cast<unsigned>(static_cast<int>(tap(i))) & 0xff) << 8 * i;
+            return bytes;
         }
-        const float scale = power_of_two(-packing.facts()[output].number);
-        const SplitPair pair = format == BFLOATS ? SplitPair::of<true>(tap(0), tap(1), 0)
-                                                 : SplitPair::of(tap(0) * scale, tap(1) * scale,
-                                                                 packing.low_exponent());
+        const float scale = packing.is_scaled ? power_of_two(-packing.facts()[output].number) : 1;
+        const float first = tap(0) * scale, second = tap(1) * scale;
+        const SplitPair pair = format == BFLOATS
+                                   ? SplitPair::of<true>(first, second, 0)
+                                   : SplitPair::of(first, second, packing.low_exponent());
         return is_low ? pair.low : pair.high;
     }
 
   private:
     const FilterPacking &packing;
-    const Geometry &geometry;
     const Toeplitz &toeplitz;
     Format format;
-    int cell, first_sample, first_pixel, k_block;
-    int64_t output, z, y;
-    bool exists, is_low;
+    int lane, first_pixel, k_block, first_channel;
+    int64_t group, z, y;
+    bool is_low;
 
-    // The tap that multiplies sample `index` of this word, or 0 outside the Toeplitz band.
-    __device__ float tap(int index) const {
-        const int slice = toeplitz.slices > 1 ? cell : 0;
-        const int sample = first_sample + index + (cell - slice) * cell_samples(format);
+    // The tap that multiplies a sample of the lane's cell, or 0 outside the Toeplitz band.
+    __device__ float tap_for(int64_t output, int position, int sample) const {
+        const Axis &axis = packing.geometry.axis[X];
+        const int cell = lane % COLUMN_CELLS, slice = toeplitz.slices > 1 ? cell : 0;
+        int pixel = sample + (cell - slice) * cell_samples(format);
         const int input = (k_block * toeplitz.slices + slice) * toeplitz.pixel_channels +
-                          sample % toeplitz.pixel_channels;
-        const int64_t x = tap_at(&geometry.axis[X], first_pixel + sample / toeplitz.pixel_channels);
-        return x >= 0 && input < geometry.input_channels
+                          packing.pixel_channels.take(pixel);
+        int64_t x = first_pixel + pixel - position * axis.step;
+        return x >= 0 && packing.dilation.take(x) == 0 && x < axis.taps &&
+                       input < packing.geometry.input_channels
                    ? packing.weights.at(output, input, z, y, x)
                    : 0;
     }
 };
 
-static __global__ void pack_fragments(const __grid_constant__ FilterPacking packing,
-                                      int64_t count) {
-    auto *const words = reinterpret_cast<unsigned *>(packing.prepared + packing.filter.matrices_at);
-    for (int64_t index = first_in_grid(); index < count; index += grid_stride())
-        words[index] = FragmentWord(packing, index).bits();
+// The first blocks each describe a channel, and the rest share out the fragments.
+static __global__ void pack_filter(const __grid_constant__ FilterPacking packing,
+                                   int64_t describers) {
+    wait_for_previous_kernel();
+    if (blockIdx.x < describers)
+        return describe_channel(packing);
+    auto *const lanes =
+        reinterpret_cast<Vector<unsigned> *>(packing.prepared + packing.filter.matrices_at);
+    const int64_t others = describers * blockDim.x;
+    for (int64_t index = first_in_grid() - others; index < packing.lanes;
+         index += grid_stride() - others) {
+        const FragmentLane lane(packing, index);
+        Vector<unsigned> words;
+#pragma unroll
+        for (int word = 0; word < FRAGMENT_WORDS; word++)
+            words.at[word] = lane.bits(word);
+        lanes[index] = words;
+    }
 }
 
 static olaconv_status prepare_matrices(const FilterJob *job) {
     const FilterPacking packing(*job, parameters_of<Matrix>(job->candidate));
-    const Geometry &geometry = packing.geometry;
-    constexpr int TAPS_PER_WARP = 2 * WARP, MAX_WARPS = 16;
-    const auto warps = static_cast<int>(smaller(
-        divide_up(geometry.input_channels * tap_count(&geometry), TAPS_PER_WARP), MAX_WARPS));
-    TRY(launch(find_channel_facts,
-               {geometry.groups * geometry.output_channels, warps * WARP, warps * 8}, job->stream,
-               packing));
-    TRY(launch(pack_fragments, strided_grid(packing.word_count()), job->stream, packing,
-               packing.word_count()));
-    return packing.matrix.format == BYTES
-               ? OLACONV_OK
-               : prepare_plain_taps(
-                     *job, reinterpret_cast<float *>(packing.prepared + packing.filter.plain_at));
+    constexpr int TAPS_PER_WARP = 2 * WARP, LEAST_WARPS = 2, MAX_WARPS = 8, MAX_PACKERS = 1 << 20;
+    const auto warps = static_cast<int>(
+        larger(smaller(divide_up(packing.channel_taps, TAPS_PER_WARP), MAX_WARPS), LEAST_WARPS));
+    const int64_t packers = smaller(divide_up(packing.lanes, int64_t{warps} * WARP), MAX_PACKERS);
+    const auto pack = [&](int64_t describers, int64_t others) {
+        return launch(pack_filter, {describers + others, warps * WARP, warps * 8, true},
+                      job->stream, packing, describers);
+    };
+    if (!packing.is_scaled)
+        return pack(packing.channels, packers);
+    TRY(pack(packing.channels, 0));
+    return pack(0, packers);
 }
 
 #endif

@@ -13,6 +13,7 @@
 // A warp keeps such sums for a band of 6 or 7 output rows, so each fragment that it loads feeds
 // several mma instructions. A block is persistent along the batch: it builds its address tables
 // once, and loads the next stage while it multiplies this one. matrix.h defines the terms.
+#include "direct/cuda/matrix/bands/bands.h"
 #include "direct/cuda/matrix/epilogue.cuh"
 #include "direct/cuda/matrix/filter.cuh"
 #include "direct/cuda/matrix/repack.cuh"
@@ -91,6 +92,7 @@ static __global__ void add_parts(const __grid_constant__ Numbering numbering,
                                  const __grid_constant__ DirectSum<T, float> direct_sum,
                                  const __grid_constant__ Finisher<float> finisher,
                                  const __grid_constant__ Sink<SumOf<T>> parts, int count) {
+    wait_for_previous_kernel();
     const Geometry &geometry = direct_sum.geometry;
     const auto sum_at = [&](const OutputIndex &place) {
         const SumOf<T> *part = parts.at(place.item, place.channel, place.position[Z],
@@ -126,8 +128,9 @@ static olaconv_status run_kernel(const Job &job, const Matrix &matrix) {
     if (matrix.parts == 1)
         return OLACONV_OK;
     own.geometry = &whole;
-    return launch(add_parts<T>, strided_grid(result_count(job.geometry)), job.stream,
-                  Numbering(*job.geometry), DirectSum<T, float>(job, arguments.direct_sum.taps),
+    return launch(add_parts<T>, starting_early(strided_grid(result_count(job.geometry))),
+                  job.stream, Numbering(*job.geometry),
+                  DirectSum<T, float>(job, arguments.direct_sum.taps),
                   Finisher<float>(job, !has_floats(FORMAT)), Sink<SumOf<T>>(own), matrix.parts);
 }
 
@@ -135,13 +138,28 @@ static olaconv_status run(const Job *job) {
 #define LAUNCHER(...) run_kernel<__VA_ARGS__>,
     static constexpr olaconv_status (*launchers[])(const Job &,
                                                    const Matrix &) = {MATRIX_KERNELS(LAUNCHER)};
+    if (has_bands(job->candidate))
+        return run_bands(job);
     const auto matrix = parameters_of<Matrix>(job->candidate);
     return launchers[matrix.kernel](*job, matrix);
 }
 
-static olaconv_status create(const Geometry *, Candidate *candidate, void **) {
-    return parameters_of<Matrix>(candidate).format == BFLOATS
-               ? require_compute_80(pack_fragments, "bf16", OLACONV_ERROR_UNSUPPORTED)
+static const char *propose(const Request *request) {
+    const char *const declined = propose_matrices(request);
+    return offer_bands(request) ? nullptr : declined;
+}
+
+static void price(const Request *request, Candidate *candidate) {
+    (has_bands(candidate) ? price_bands : price_matrix)(request, candidate);
+}
+
+static olaconv_status prepare_filter(const FilterJob *job) {
+    return has_bands(job->candidate) ? prepare_bands(job) : prepare_matrices(job);
+}
+
+static olaconv_status create(const Geometry *geometry, Candidate *, void **) {
+    return geometry->input_dtype == OLACONV_BF16
+               ? require_compute_80(pack_filter, "bf16", OLACONV_ERROR_UNSUPPORTED)
                : OLACONV_OK;
 }
 
@@ -151,12 +169,12 @@ extern "C" const Solver cuda_matrix_solver = {
     .backend = OLACONV_BACKEND_CUDA,
     .algorithm = OLACONV_ALGORITHM_DIRECT,
     .takes = matrix_takes,
-    .propose = propose_matrices,
-    .price = price_matrix,
+    .propose = propose,
+    .price = price,
     .create = create,
     .create_filter = nullptr,
     .destroy = nullptr,
-    .prepare_filter = prepare_matrices,
+    .prepare_filter = prepare_filter,
     .run = run,
     .features = FEATURE_SMOOTH_ACTIVATION,
 };

@@ -14,7 +14,9 @@ static double pieces(int64_t cluster, olaconv_dtype dtype, int piece_bytes) {
 static int64_t cluster(const Geometry *geometry, const Polyphase *plan, int64_t stride,
                        int64_t positions) {
     const int parts = is_complex(geometry->sum_dtype) ? 2 : 1;
-    return plan->lanes * (magnitude(stride) * parts <= plan->lanes ? positions : 1);
+    if (magnitude(stride) * parts < plan->lanes) /* the lanes lie in different planes */
+        return parts * larger(smaller(positions, WARP / plan->lanes), 1);
+    return plan->lanes * (magnitude(stride) * parts == plan->lanes ? positions : 1);
 }
 
 void price_polyphase(const Request *request, Candidate *candidate) {
@@ -62,11 +64,13 @@ void price_polyphase(const Request *request, Candidate *candidate) {
                          .slots = slots,
                          .lone_cycles = slots * fitted->lone_warp_slowdown +
                                         ceil(loads / warps) * fitted->load_cycles};
+    const double written = pieces(written_cluster, geometry->output_dtype, SECTOR_BYTES),
+                 fewest = pieces(WARP, geometry->output_dtype, SECTOR_BYTES);
     const double sectors =
         (double)plan.blocks * RUN *
         (fitted->read_cost * loads * pieces(read_cluster, geometry->input_dtype, SECTOR_BYTES) +
-         fitted->write_cost * stores *
-             pieces(written_cluster, geometry->output_dtype, SECTOR_BYTES));
+         stores *
+             (fitted->write_cost * written + fitted->split_write_cost * fmax(written - fewest, 0)));
     const double traffic =
         overlapped(memory_seconds(facts, fitted->memory_cost * least_bytes(geometry)),
                    cache_seconds(facts, sectors * SECTOR_BYTES));

@@ -132,8 +132,10 @@ static double scatter_seconds(const Request *request, const Tiling *tiling) {
                                   ? fitted->scattered_store_cost +
                                         fitted->lone_store_cost / (choice->groups * choice->sets)
                                   : fitted->gathered_store_cost;
-    const double load_cost = fitted->lone_load_cost / (choice->groups * choice->stage_channels) +
-                             tiling->folded * fitted->folded_load_cost;
+    /* A stage's channels lie side by side across groups only if it has all of each. */
+    const int together = choice->stage_channels * (tiling->stages == 1 ? choice->groups : 1);
+    const double load_cost =
+        fitted->lone_load_cost / together + tiling->folded * fitted->folded_load_cost;
     const double loads =
         (double)tiling->tiles * staged_samples(tiling) / (double)input_count(geometry);
     return store_cost * scattered_store_seconds(request->facts, geometry) +

@@ -14,9 +14,8 @@ static double lines_per_load(const Geometry *geometry, const Product *product) {
 }
 
 /* The cycles of a multiprocessor for one stage of all its warpgroups. */
-static double stage_cycles(const Request *request, const Product *product) {
-    const WarpgroupConstants *fitted = &request->constants->warpgroup;
-    const Geometry *geometry = request->geometry;
+static double stage_cycles(const WarpgroupConstants *fitted, const Geometry *geometry,
+                           const Product *product) {
     const bool is_split = geometry->input_dtype == OLACONV_F32;
     const double loads = product->fetching == FETCH_VECTORS ? 4 : is_split ? 16 : 32;
     const double tensor = fitted->tensor_cycles * product->columns * (is_split ? 3 : 1);
@@ -30,20 +29,19 @@ static double stage_cycles(const Request *request, const Product *product) {
                       fmax(fitted->stage_latency + tensor + 2 * slots, fitted->load_latency));
 }
 
-void price_product(const Request *request, Candidate *candidate) {
+/* Of the main kernel, on its own problem. */
+static double product_seconds(const Request *request, const Geometry *geometry, Product product) {
     const WarpgroupConstants *fitted = &request->constants->warpgroup;
-    const Geometry *geometry = request->geometry;
     const DeviceFacts *facts = request->facts;
-    Product product;
-    memcpy(&product, candidate->parameters, sizeof product);
-    const int64_t column_tiles = geometry->groups * product.column_tiles;
+    const int64_t column_tiles = geometry->groups * product.column_tiles * product.parts;
     const int64_t row_tiles = divide_up(product.rows, (int64_t)product.warpgroups * WARPGROUP_ROWS);
     const double waves = (double)divide_up(column_tiles * product.walkers, facts->processors);
     const double store_cycles =
         product.warpgroups * product.columns *
-        (geometry->output_channel_stride == 1 ? fitted->vector_store_cycles
-                                              : fitted->element_store_cycles);
-    const double tile_cycles = product.stages * stage_cycles(request, &product) + store_cycles;
+        (geometry->output_channel_stride == 1 || product.parts > 1 ? fitted->vector_store_cycles
+                                                                   : fitted->element_store_cycles);
+    const double tile_cycles =
+        product.stages * stage_cycles(fitted, geometry, &product) + store_cycles;
     const double cycles = waves * (fitted->start_cycles +
                                    (double)divide_up(row_tiles, product.walkers) * tile_cycles);
 
@@ -61,12 +59,40 @@ void price_product(const Request *request, Candidate *candidate) {
      * of a sector often comes too late to be merged. */
     const int64_t bytes = element_bytes(geometry->output_dtype);
     const bool splits_sectors =
-        geometry->output_channel_stride != 1 &&
+        geometry->output_channel_stride != 1 && product.parts == 1 &&
         (geometry->output_channel_stride * bytes % SECTOR_BYTES != 0 || 8 * bytes < SECTOR_BYTES);
-    const double stores = splits_sectors
-                              ? memory_seconds(facts, fitted->split_store_cost *
-                                                          (double)(output_count(geometry) * bytes))
+    const double written = (double)(output_count(geometry) * bytes);
+    /* With channels last, each store shorter than a vector passes over the same sectors again. */
+    const double passes = geometry->output_channel_stride == 1 && product.parts == 1
+                              ? (double)VECTOR_BYTES / (double)(store_length(geometry) * bytes) - 1
                               : 0;
+    const double stores =
+        memory_seconds(facts, splits_sectors * fitted->split_store_cost * written) +
+        cache_seconds(facts, passes * fitted->short_store_cost * written);
+    return LAUNCH_SECONDS +
+           overlapped(cycles / facts->cycles_per_second, overlapped(traffic, stores));
+}
+
+/* Of a kernel before or after that one, which moves these bytes; or 0 if it moves none. */
+static double pass_seconds(const Request *request, double bytes) {
+    const DeviceFacts *facts = request->facts;
+    return bytes > 0 ? request->constants->warpgroup.pass_cycles / facts->cycles_per_second +
+                           memory_seconds(facts, bytes)
+                     : 0;
+}
+
+void price_product(const Request *request, Candidate *candidate) {
+    const WarpgroupConstants *fitted = &request->constants->warpgroup;
+    const SetupConstants *setup = &request->constants->setup;
+    Product product;
+    memcpy(&product, candidate->parameters, sizeof product);
+    const Geometry problem = kernels_problem(request->geometry, &product);
     candidate->seconds =
-        LAUNCH_SECONDS + overlapped(cycles / facts->cycles_per_second, overlapped(traffic, stores));
+        pass_seconds(request,
+                     fitted->repack_cost * 2 * (double)repacked_bytes(&problem, &product)) +
+        product_seconds(request, &problem, product) +
+        pass_seconds(request, fitted->part_cost * (double)part_bytes(&problem, &product));
+    candidate->setup_seconds =
+        gpu_setup_seconds(request->facts, setup->taps_seconds, setup->warpgroup_slots_per_byte,
+                          candidate->filter_bytes);
 }

@@ -1,5 +1,5 @@
-// Packs the weights as the slots that the kernel copies: [group][tile of columns][stage]. A slot of
-// floats has their high parts, and then their low ones.
+// Packs the weights as the slots that the kernel copies: [group][tile of columns][part][stage]. A
+// slot of floats has their high parts, and then their low ones.
 #ifndef OLACONV_DIRECT_CUDA_WARPGROUP_FILTER_CUH
 #define OLACONV_DIRECT_CUDA_WARPGROUP_FILTER_CUH
 
@@ -8,69 +8,94 @@
 
 template <class T>
 struct SlotPacking {
+    static constexpr int IN_WORD = TermOrder<T>::IN_WORD, IN_STAGE = STAGE_WORDS / 4;
     TermOrder<T> order;
     Weights<float> weights;
     olaconv_dtype dtype;
-    int outputs, count;
-    Divisor columns, stages, tiles;
+    int inputs, outputs, stages, count;
+    Divisor vectors, columns, tiles;
+    // Neighbouring threads should read neighbouring weights. Where those are taps, the halves of
+    // stages are taken a tap apart, which is `spacing` of them.
+    int spacing;
+    Divisor taps;
     unsigned *slots;
+
+    SlotPacking(const FilterJob &job, const Geometry &geometry, const Product &product)
+        : order(kernels_problem(&geometry, &product), product), weights(job),
+          dtype(geometry.input_dtype), inputs(static_cast<int>(geometry.input_channels)),
+          outputs(static_cast<int>(geometry.output_channels)),
+          stages(product.parts * product.stages),
+          count(static_cast<int>(geometry.groups) * product.column_tiles * product.columns *
+                stages * IN_STAGE),
+          vectors(int64_t{stages} * IN_STAGE), columns(product.columns),
+          tiles(product.column_tiles),
+          spacing(order.has_channels_last && magnitude(weights.view.input_channel_stride) > 1
+                      ? order.channels.value / (TermOrder<T>::IN_STAGE / 2)
+                      : 0),
+          taps(tap_count(&geometry)), slots(static_cast<unsigned *>(job.prepared)) {}
+
+    __device__ __forceinline__ int vector_in_turn(int turn) const {
+        constexpr int IN_HALF = IN_STAGE / 2;
+        int half = turn / IN_HALF;
+        if (half >= spacing * taps.value)
+            return turn;
+        const int tap = taps.take(half);
+        return (tap * spacing + half) * IN_HALF + turn % IN_HALF;
+    }
+
+    __device__ __forceinline__ float tap_of(int64_t output, int number) const {
+        const Term term = order.term(number);
+        return number < order.count && term.channel < inputs
+                   ? weights.at(output, term.channel, term.at[Z], term.at[Y], term.at[X])
+                   : 0;
+    }
 };
 
-// A thread has one word of one column.
+// A thread writes one vector of one column.
 template <class T>
 static __global__ void pack_slots(const __grid_constant__ SlotPacking<T> packing) {
+    using Packing = SlotPacking<T>;
     auto number = static_cast<int>(first_in_grid());
     wait_for_previous_kernel();
     if (number >= packing.count)
         return;
-    const int word = number % STAGE_WORDS;
-    number /= STAGE_WORDS;
-    const int column = packing.columns.take(number), slot = number;
-    const int stage = packing.stages.take(number), tile = packing.tiles.take(number);
-    const int channel = tile * packing.columns.value + channel_of_column(column);
-    const auto tap_at = [&](int part) {
-        const TermOrder<T> &order = packing.order;
-        const int index = order.number_at((stage * STAGE_WORDS + word) * order.IN_WORD + part);
-        if (index >= order.count || channel >= packing.outputs)
-            return 0.0F;
-        const Term term = order.term(index);
-        return packing.weights.at(int64_t{number} * packing.outputs + channel, term.channel,
-                                  term.at[Z], term.at[Y], term.at[X]);
-    };
-    const int words = packing.columns.value * STAGE_WORDS;
-    unsigned *const to = packing.slots + int64_t{slot} * words * (IS_SAME<T, float> ? 2 : 1) +
-                         word_in_slot(column, word);
-    if constexpr (IS_SAME<T, Half>) {
-        *to = narrowed(tap_at(0), packing.dtype).bits |
-              unsigned{narrowed(tap_at(1), packing.dtype).bits} << 16;
-    } else {
-        // The parts add up to the tap even if it is huge, for a sum by the definition.
-        const float tap = tap_at(0);
-        split_float(__float_as_uint(tap), to[0], to[words]);
-        if (!isfinite(__uint_as_float(to[words]))) {
-            to[0] = __float_as_uint(tap);
-            to[words] = 0;
+    const int vector = packing.vector_in_turn(packing.vectors.take(number));
+    const int column = packing.columns.take(number);
+    const int64_t slot = int64_t{number} * packing.stages + vector / Packing::IN_STAGE;
+    const int channel =
+        packing.tiles.take(number) * packing.columns.value + channel_of_column(column);
+    const int64_t output = int64_t{number} * packing.outputs + channel;
+    Vector<unsigned> high = {}, low = {};
+#pragma unroll
+    for (int i = 0; i < 4 && channel < packing.outputs; i++) {
+        const int term = packing.order.number_at((4 * vector + i) * Packing::IN_WORD);
+        const float tap = packing.tap_of(output, term);
+        if constexpr (IS_SAME<T, Half>) {
+            high.at[i] = narrowed(tap, packing.dtype).bits |
+                         unsigned{narrowed(packing.tap_of(output, term + 1), packing.dtype).bits}
+                             << 16;
+        } else {
+            // The parts add up to the tap even if it is huge, for a sum by the definition.
+            split_float(__float_as_uint(tap), high.at[i], low.at[i]);
+            if (!isfinite(__uint_as_float(low.at[i]))) {
+                high.at[i] = __float_as_uint(tap);
+                low.at[i] = 0;
+            }
         }
     }
+    const int words = packing.columns.value * STAGE_WORDS;
+    unsigned *const to = packing.slots + slot * words * (IS_SAME<T, float> ? 2 : 1) +
+                         word_in_slot(column, vector % Packing::IN_STAGE * 4);
+    *reinterpret_cast<Vector<unsigned> *>(to) = high;
+    if constexpr (IS_SAME<T, float>)
+        *reinterpret_cast<Vector<unsigned> *>(to + words) = low;
 }
 
 template <class T>
 static olaconv_status prepare_slots(const FilterJob &job) {
-    const Geometry &geometry = *job.geometry;
-    const auto product = parameters_of<Product>(job.candidate);
-    const int64_t count =
-        geometry.groups * product.column_tiles * product.stages * product.columns * STAGE_WORDS;
-    const SlotPacking<T> packing = {TermOrder<T>(geometry, product),
-                                    Weights<float>(job),
-                                    geometry.input_dtype,
-                                    static_cast<int>(geometry.output_channels),
-                                    static_cast<int>(count),
-                                    Divisor(product.columns),
-                                    Divisor(product.stages),
-                                    Divisor(product.column_tiles),
-                                    static_cast<unsigned *>(job.prepared)};
+    const SlotPacking<T> packing(job, *job.geometry, parameters_of<Product>(job.candidate));
     constexpr int THREADS = 256;
-    return launch(pack_slots<T>, {divide_up(count, THREADS), THREADS, 0, true}, job.stream,
+    return launch(pack_slots<T>, {divide_up(packing.count, THREADS), THREADS, 0, true}, job.stream,
                   packing);
 }
 

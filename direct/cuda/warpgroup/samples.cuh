@@ -21,6 +21,11 @@ struct RowIndex {
     int item, at[AXES];
 };
 
+// What a block keeps to.
+struct Slice {
+    int group, tile, part;
+};
+
 template <class T>
 struct ProductArguments {
     Product product;
@@ -29,27 +34,28 @@ struct ProductArguments {
     Sink<T> sink;
     const char *slots;
     const float *bias;
-    float floor; // of the results
+    float *part_sums; // or null, with one part
+    float floor;      // of the results
     int smooth;
-    bool stores_vectors;
+    int length_stored;
     int inputs, outputs; // in a group
-    Divisor lengths[AXES], column_tiles, all_column_tiles;
+    Divisor lengths[AXES], parts, column_tiles, slices;
+    Divisor shares, groups; // of the parts' sums
     int64_t step[AXES], dilation[AXES], pad[AXES];
     unsigned unit[AXES], guards; // of each axis's field, and all the guard bits
 
-    ProductArguments(const Job &job, const Geometry &geometry)
+    ProductArguments(const Job &job, const Geometry &geometry, float *sums)
         : product(parameters_of<Product>(job.candidate)), order(geometry, product), source(job),
           sink(job), slots(static_cast<const char *>(job.filter)),
           bias(geometry.epilogue.has_bias ? static_cast<const float *>(job.bias) : nullptr),
+          part_sums(product.parts > 1 ? sums : nullptr),
           floor(geometry.epilogue.rectifies ? 0 : -INFINITY), smooth(geometry.epilogue.smooth),
-          stores_vectors(sink.channel_stride == 1 && geometry.output_channels % 8 == 0 &&
-                         aligned_length(sink.data, VECTOR_LENGTH<T>) == VECTOR_LENGTH<T> &&
-                         (sink.batch_stride | sink.stride[Z] | sink.stride[Y] | sink.stride[X]) %
-                                 VECTOR_LENGTH<T> ==
-                             0),
+          length_stored(aligned_length(sink.data, store_length(&geometry))),
           inputs(static_cast<int>(geometry.input_channels)),
-          outputs(static_cast<int>(geometry.output_channels)), column_tiles(product.column_tiles),
-          all_column_tiles(geometry.groups * product.column_tiles), step(), dilation(), pad(),
+          outputs(static_cast<int>(geometry.output_channels)), parts(product.parts),
+          column_tiles(product.column_tiles),
+          slices(geometry.groups * product.column_tiles * product.parts),
+          shares(divide_up(outputs, SHARE)), groups(geometry.groups), step(), dilation(), pad(),
           unit(), guards(IS_A_TERM) {
         for (int axis = 0, used = 0; axis < AXES; used += product.field_bits[axis++]) {
             const Axis &along = geometry.axis[axis];
@@ -72,6 +78,10 @@ struct ProductArguments {
         return index;
     }
 
+    __device__ __forceinline__ int first_term(const Slice &slice) const {
+        return slice.part * product.stages * TermOrder<T>::IN_STAGE;
+    }
+
     // By the definition, for a term that exists.
     __device__ __forceinline__ T sample(int group, const RowIndex &row, const Term &term) const {
         const T *at = source.map(row.item, int64_t{group} * inputs + term.channel);
@@ -90,10 +100,10 @@ class SampleFetcher {
 
   public:
     __device__ __forceinline__ SampleFetcher(const ProductArguments<T> &arguments, char *shared,
-                                             int group)
+                                             const Slice &slice)
         : arguments(arguments),
           table(reinterpret_cast<TermPlace *>(shared + table_at(&arguments.product))),
-          group(group) {}
+          group(slice.group), first_term(arguments.first_term(slice)) {}
 
     // It has an entry for each load, in the tensor cores' order. A barrier must follow.
     __device__ __forceinline__ void write_table() const {
@@ -101,7 +111,8 @@ class SampleFetcher {
         const TermOrder<T> &order = arguments.order;
         for_each_in_block(
             FETCHING == FETCH_SLOWLY ? 0 : arguments.product.stages * LOADS, [&](int entry) {
-                const int number = HAS_VECTORS ? entry * VECTOR_LENGTH<T> : order.number_at(entry);
+                const int number =
+                    first_term + (HAS_VECTORS ? entry * VECTOR_LENGTH<T> : order.number_at(entry));
                 TermPlace place = {0, IS_A_TERM};
                 if (number < order.count) {
                     const Term term = order.term(number);
@@ -182,7 +193,7 @@ class SampleFetcher {
 
     const ProductArguments<T> &arguments;
     TermPlace *table;
-    int group;
+    int group, first_term;
     Row rows[2] = {};
     Vector<unsigned> vectors[2][2] = {};
     float elements[2][WORDS][IN_WORD] = {}; // as load_if carries them
@@ -209,9 +220,9 @@ class SampleFetcher {
 #pragma unroll
             for (int r = 0; r < 2; r++) {
                 float &element = elements[r][w][part];
-                element = FETCHING == FETCH_SLOWLY
-                              ? fetch_slowly(arguments, group, rows[r].number, first + part)
-                              : 0;
+                element = FETCHING == FETCH_SLOWLY ? fetch_slowly(arguments, group, rows[r].number,
+                                                                  first_term + first + part)
+                                                   : 0;
                 if constexpr (FETCHING == FETCH_ELEMENTS)
                     load_if(is_inside(rows[r], places.at[part]), element,
                             displaced(rows[r].origin, places.at[part].offset));

@@ -29,7 +29,7 @@ struct TermOrder {
           taps{Divisor(geometry.axis[Z].taps), Divisor(geometry.axis[Y].taps),
                Divisor(geometry.axis[X].taps)} {}
 
-    // Of the term at a place in the tensor cores' order. The last stage goes on beyond `count`.
+    // Of the term at a place in the tensor cores' order. The last part goes on beyond `count`.
     __device__ __forceinline__ int number_at(int place) const {
         if (!has_vectors)
             return place;

@@ -12,11 +12,15 @@
 // and dilation takes the same path. Warpgroups wait only for the ring and not for each other, so
 // one multiplies while another fetches or stores.
 //
+// Where rows are too few for the multiprocessors, blocks share out the terms too (split-K). And an
+// input that is read many times may first be copied to the layout that is quickest to fetch.
+//
 // A float is split into two TF32 numbers, with three products for one. Tensor cores truncate their
 // sums, so those of floats move to a total after each stage. warpgroup.h defines the terms.
 #include "internal/cuda/warpgroup.cuh"
 
 #include "direct/cuda/warpgroup/filter.cuh"
+#include "direct/cuda/warpgroup/repack.cuh"
 #include "direct/cuda/warpgroup/results.cuh"
 
 // The block's ring of slots. Its stages are counted on through all its tiles of rows.
@@ -136,17 +140,17 @@ __launch_bounds__(HAS_WARPGROUPS
         const Product &product = arguments.product;
         char *const shared = dynamic_shared() + -shared_address(dynamic_shared()) % SLOT_ALIGNMENT;
         auto walker = static_cast<int>(blockIdx.x);
-        const int column_tile = arguments.all_column_tiles.take(walker);
-        int group = column_tile;
-        const int tile = arguments.column_tiles.take(group);
+        Slice slice = {arguments.slices.take(walker), 0, 0};
         const char *const taps =
-            arguments.slots + int64_t{column_tile} * product.stages * product.slot_bytes;
+            arguments.slots + int64_t{slice.group} * product.stages * product.slot_bytes;
+        slice.part = arguments.parts.take(slice.group);
+        slice.tile = arguments.column_tiles.take(slice.group);
         const int warps = static_cast<int>(blockDim.x) / WARP, tile_rows = 16 * warps,
                   pitch = tile_rows * product.walkers;
         const int tiles = (product.rows - walker * tile_rows + pitch - 1) / pitch;
 
-        SampleFetcher<T, FETCHING> fetcher(arguments, shared, group);
-        const ResultWriter<DTYPE, COLUMNS, T> writer(arguments, shared, group, tile, taps);
+        SampleFetcher<T, FETCHING> fetcher(arguments, shared, slice);
+        const ResultWriter<DTYPE, COLUMNS, T> writer(arguments, shared, slice, taps);
         Ring ring(product, shared, taps, tiles);
         int row = walker * tile_rows + thread_index() / WARP * 16 + thread_index() % WARP / 4;
         fetcher.write_table();
@@ -182,14 +186,13 @@ __launch_bounds__(HAS_WARPGROUPS
 }
 
 template <olaconv_dtype DTYPE, class T>
-static olaconv_status run_as(const Job &job) {
+static olaconv_status multiply(const ProductArguments<T> &arguments, cudaStream_t stream) {
     static constexpr void (*kernels[][2])(ProductArguments<T>) = {
         {multiply_rows<DTYPE, NARROW_TILE, FETCH_VECTORS, T>,
          multiply_rows<DTYPE, WIDE_TILE, FETCH_VECTORS, T>},
         {multiply_rows<DTYPE, NARROW_TILE, FETCH_ELEMENTS, T>,
          multiply_rows<DTYPE, WIDE_TILE, FETCH_ELEMENTS, T>},
         {multiply_rows<DTYPE, NARROW_TILE, FETCH_SLOWLY, T>, nullptr}};
-    const ProductArguments<T> arguments(job, *job.geometry);
     const Product &product = arguments.product;
     const bool is_aligned =
         aligned_length(arguments.source.data, VECTOR_LENGTH<T>) == VECTOR_LENGTH<T>;
@@ -197,12 +200,29 @@ static olaconv_status run_as(const Job &job) {
         product.fetching == FETCH_VECTORS && !is_aligned ? FETCH_ELEMENTS : product.fetching;
     const int64_t warpgroups = smaller(
         product.warpgroups, most_warpgroups(DTYPE == OLACONV_F32, product.columns, fetching));
-    const int64_t bytes = product_shared_bytes(
-        &product, fetching == FETCH_VECTORS ? size_t{VECTOR_BYTES} : sizeof(T));
+    const int64_t bytes =
+        larger(product.least_shared_bytes,
+               product_shared_bytes(&product,
+                                    fetching == FETCH_VECTORS ? size_t{VECTOR_BYTES} : sizeof(T)));
     return launch(kernels[fetching][product.columns == WIDE_TILE],
-                  {int64_t{product.walkers} * arguments.all_column_tiles.value,
+                  {int64_t{product.walkers} * arguments.slices.value,
                    static_cast<int>(warpgroups) * WARPGROUP_THREADS, static_cast<int>(bytes), true},
-                  job.stream, arguments);
+                  stream, arguments);
+}
+
+template <olaconv_dtype DTYPE, class T>
+static olaconv_status run_as(Job job) {
+    const auto product = parameters_of<Product>(job.candidate);
+    const Geometry problem = kernels_problem(job.geometry, &product);
+    if (product.is_repacked) {
+        TRY(repack_input<T>(job, problem));
+        job.input = job.workspace;
+        job.geometry = &problem;
+    }
+    auto *const sums = static_cast<float *>(job.workspace) + repacked_bytes(&problem, &product) / 4;
+    const ProductArguments<T> arguments(job, problem, sums);
+    TRY(multiply<DTYPE>(arguments, job.stream));
+    return product.parts > 1 ? finish_parts<DTYPE>(arguments, job.stream) : OLACONV_OK;
 }
 
 static olaconv_status run(const Job *job) {

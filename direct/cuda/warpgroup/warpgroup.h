@@ -3,7 +3,10 @@
  *
  * A *row* is one output position of one batch item, a *column* is an output channel of a group, and
  * a *term* is one tap of one input channel. A *stage* is 128 bytes of terms. A block keeps to one
- * tile of columns and walks through tiles of rows, in which each warpgroup has 64. */
+ * tile of columns and one *part* of the terms, and walks through tiles of rows, in which each
+ * warpgroup has 64.
+ *
+ * The workspace holds the repacked input, if there is one, and then the sums of several parts. */
 #ifndef OLACONV_DIRECT_CUDA_WARPGROUP_WARPGROUP_H
 #define OLACONV_DIRECT_CUDA_WARPGROUP_WARPGROUP_H
 
@@ -33,11 +36,14 @@ typedef struct Product {
     int warpgroups;
     Fetching fetching;      /* vectors only if the pointer allows it too */
     bool has_channels_last; /* among the terms; otherwise the taps are */
-    int rows, terms, stages;
-    int column_tiles; /* in a group */
-    int walkers;      /* the blocks that share one */
+    bool is_repacked;
+    int rows, terms;
+    int parts, stages; /* in a part */
+    int column_tiles;  /* in a group */
+    int walkers;       /* the blocks that share one */
     /* Stages of taps in shared memory. If all fit, they are loaded once. */
     int slots, slot_bytes;
+    int least_shared_bytes;
     /* For the test of samples.cuh: the bits of each axis's field, or 0 if it needs none. */
     int field_bits[AXES];
 } Product;
@@ -69,6 +75,38 @@ static inline HOST_DEVICE int table_at(const Product *product) {
 static inline int64_t product_shared_bytes(const Product *product, int64_t length) {
     return SLOT_ALIGNMENT + table_at(product) +
            (int64_t)product->stages * (STAGE_BYTES / length) * (int64_t)sizeof(TermPlace);
+}
+
+/* A *repacked* input is a copy from which vectors can be fetched: its channels are last, with zeros
+ * to fill each group's last vector, and it has the samples of any boundary but zeros. This gives
+ * the problem on that copy, or else the caller's. */
+Geometry kernels_problem(const Geometry *geometry, const Product *product);
+
+/* For the kernel's problem. */
+static inline int64_t repacked_bytes(const Geometry *problem, const Product *product) {
+    const int64_t count = saturating_product(problem->batch, problem->input_batch_stride);
+    return product->is_repacked ? saturating_product(count, element_bytes(problem->input_dtype))
+                                : 0;
+}
+
+/* The parts' sums are floats, as [part][row][group][channel]. A thread has a *share* of 8 channels,
+ * and a group has whole shares. */
+enum { SHARE = 8 };
+
+static inline int64_t part_bytes(const Geometry *geometry, const Product *product) {
+    const int64_t row = geometry->groups * round_up(geometry->output_channels, SHARE);
+    return product->parts > 1 ? saturating_product(row * (int64_t)sizeof(float),
+                                                   (int64_t)product->parts * product->rows)
+                              : 0;
+}
+
+/* The results that one instruction may store, if the output's address allows it. */
+static inline int store_length(const Geometry *geometry) {
+    const Axis *axis = geometry->axis;
+    const int64_t strides = geometry->output_channels | geometry->output_batch_stride |
+                            axis[Z].output_stride | axis[Y].output_stride | axis[X].output_stride |
+                            VECTOR_BYTES / element_bytes(geometry->output_dtype);
+    return geometry->output_channel_stride == 1 ? (int)(strides & -strides) : 1;
 }
 
 bool warpgroup_takes(const Geometry *geometry);

@@ -87,12 +87,28 @@ static double screened_share(const Geometry *geometry, const FftBlocks *fft,
     return 1 - inner;
 }
 
+/* The share of outputs whose boxes have too few samples, because the padding is over half the
+ * filter: at the start of a causal filter, or round a full convolution. Rows of bricks that hold
+ * some are checked whole. */
+static double starved_share(const Geometry *geometry, const ScreenShape *screen,
+                            const BoxGrid *bricks) {
+    double others = 1;
+    for (int along = 0; along < AXES; along++) {
+        const Axis *axis = &geometry->axis[along];
+        const int64_t after = read_extent(axis) - axis->pad - axis->input;
+        const int ends = (axis->pad > axis->taps / 2) + (after > axis->taps / 2);
+        const int64_t width = larger(screen->box[along], bricks->size[along]);
+        others *= fmax(1 - (double)(ends * width) / (double)axis->output, 0);
+    }
+    return 1 - others;
+}
+
 /* The constants were measured on an H200. The solver's kernels also find the instruction cache cold
  * after the guard's, which counts as part of the launches. */
 double guard_seconds(const Request *request, const Candidate *solver, const GuardLayout *layout) {
     static const double LAUNCHES_SECONDS = 16e-6, REPORTS_SHARE = 0.07, MEMORY_COST = 1.3;
     static const double SLOTS_PER_TURN = 300, SLOTS_PER_BRICK = 1800, BOXES_IN_TURN = 8;
-    static const double SLOTS_PER_TERM = 20;
+    static const double SLOTS_PER_TERM = 20, CYCLES_PER_TERM = 80, MOST_WAITED = 5000;
     const Geometry *geometry = request->geometry;
     const BoxGrid *blocks = &layout->blocks;
     const ScreenShape screen = choose_screen(geometry, &solver->blocks, blocks, false);
@@ -101,12 +117,11 @@ double guard_seconds(const Request *request, const Candidate *solver, const Guar
     const double suspects = share * groups * (double)blocks->total;
     const double boxes = (double)box_grid(blocks->size, screen.box).total;
 
+    const double starved = starved_share(geometry, &screen, &layout->bricks);
     double slots = 0, bricks = suspects * (double)layout->bricks.total;
     if (screen.likely_reads > 0) {
-        /* The first box of a causal filter has too few samples. */
-        const Axis *x = &geometry->axis[X];
         slots = suspects * ceil(boxes / BOXES_IN_TURN) * SLOTS_PER_TURN;
-        bricks *= x->pad > x->taps / 2 ? fmin((double)screen.box[X] / (double)x->output, 1) : 0;
+        bricks *= starved;
     }
     slots += bricks * (double)geometry->output_channels *
              (SLOTS_PER_BRICK +
@@ -115,7 +130,12 @@ double guard_seconds(const Request *request, const Candidate *solver, const Guar
     const double bytes =
         2 * fmin(screen.likely_reads * suspects * boxes, (double)input_count(geometry)) *
         (double)element_bytes(geometry->input_dtype);
+    /* Some corners of a layer go on to direct sums, which a warp takes term by term. */
+    const double wait = starved > 0 && geometry->input_channels > 1
+                            ? CYCLES_PER_TERM * fmin((double)terms_in_sum(geometry), MOST_WAITED)
+                            : 0;
     return LAUNCHES_SECONDS + REPORTS_SHARE * solver->seconds +
+           wait / request->facts->cycles_per_second +
            fmax(issue_seconds(request->facts, slots * WARP),
                 memory_seconds(request->facts, MEMORY_COST * bytes));
 }
