@@ -135,13 +135,20 @@ static void solve(Equations *equations) {
         equations->right[i] /= equations->matrix[i][i];
 }
 
+/* No kernel moves fewer than the least bytes. On a card with bandwidth to spare, a fit could say so
+ * to make up for other errors, and would then mislead the planner on any other card. */
+static double least_value(int index) {
+    return strstr(constant_row(index).name, "memory_cost") ? 0.95 : 0;
+}
+
 /* Takes the longest part of the step that lowers the loss, and returns the loss after it. */
 static double take_step(const Fit *fit, Constants *constants, const double step[N], double loss) {
     for (int halvings = 0; halvings <= MAX_HALVINGS; halvings++) {
         Constants next = *constants;
-        for (int i = 0; i < N; i++)
-            next.value[i] *=
-                exp(fmax(-LONGEST_STEP, fmin(ldexp(step[i], -halvings), LONGEST_STEP)));
+        for (int i = 0; i < N; i++) {
+            const double moved = fmax(-LONGEST_STEP, fmin(ldexp(step[i], -halvings), LONGEST_STEP));
+            next.value[i] = fmax(next.value[i] * exp(moved), least_value(i));
+        }
         const double next_loss = total_loss(fit, &next, NULL);
         if (next_loss < loss) {
             *constants = next;

@@ -63,7 +63,8 @@ void keep_measured(SampleSet *set) {
 }
 
 static Request request_with(const SampleSet *set, const Constants *constants) {
-    return (Request){.facts = &set->planning->device.facts,
+    return (Request){.geometry = &set->planning->geometry,
+                     .facts = &set->planning->device.facts,
                      .constants = &constants->named,
                      .planner = &set->planning->ranking.planner};
 }

@@ -50,7 +50,12 @@ class Workload:
     boundary: str
     filter_dtype: str
     epilogue: str
-    channels_last: bool
+    layout: str
+
+    @property
+    def channels_last(self) -> bool:
+        """In the input."""
+        return self.layout != "channels-first"
 
     @property
     def unsupported_feature(self) -> str:
@@ -107,7 +112,7 @@ def workload_of(row: dict[str, str]) -> Workload:
         boundary=row["boundary"],
         filter_dtype=row["filter_dtype"],
         epilogue=row["epilogue"],
-        channels_last=row["layout"] == "channels-last",
+        layout=row["layout"],
     )
 
 
@@ -130,7 +135,7 @@ def row_of(workload: Workload) -> dict[str, str]:
         "padding": workload.axes[0].mode,
         "boundary": workload.boundary,
         "dilation": per_axis("dilation"),
-        "layout": "channels-last" if workload.channels_last else "channels-first",
+        "layout": workload.layout,
         "filter_dtype": workload.filter_dtype,
         "epilogue": workload.epilogue,
     }

@@ -24,7 +24,10 @@ static const Choice boundaries[] = {
     {"symmetric", OLACONV_BOUNDARY_SYMMETRIC}, {"mirror", OLACONV_BOUNDARY_MIRROR},
     {"wrap", OLACONV_BOUNDARY_WRAP},           {NULL, 0},
 };
-static const Choice layouts[] = {{"channels-first", false}, {"channels-last", true}, {NULL, 0}};
+static const Choice layouts[] = {{"channels-first", CHANNELS_FIRST},
+                                 {"channels-last", CHANNELS_LAST},
+                                 {"channels-last-input", CHANNELS_LAST_INPUT},
+                                 {NULL, 0}};
 
 const ColumnInfo workload_columns[COLUMN_COUNT] = {
     [NAME] = {"name", NULL, NULL},

@@ -118,7 +118,8 @@ static Workload draw_workload(uint64_t *state, int number, double most_elements)
     row.mode = modes[pick(state)];
     if (!kind->is_layer)
         row.boundary = boundaries[pick(state)];
-    row.channels_last = one_in(state, 4);
+    if (one_in(state, 4))
+        row.layout = kind->axes == 1 && one_in(state, 2) ? CHANNELS_LAST_INPUT : CHANNELS_LAST;
     if (kind->is_layer)
         row.epilogue = epilogues[pick(state)];
     return row;

@@ -206,7 +206,7 @@ static Workload read_row(const Reader *reader) {
     read_per_axis(reader, DILATION, row.dilation, row.axes);
     row.mode = (olaconv_mode)read_choice(reader, PADDING);
     row.boundary = (olaconv_boundary)read_choice(reader, BOUNDARY);
-    row.channels_last = read_choice(reader, LAYOUT);
+    row.layout = (WorkloadLayout)read_choice(reader, LAYOUT);
     row.filter_dtype = (olaconv_dtype)read_choice(reader, FILTER_DTYPE);
     row.epilogue = read_epilogue(reader);
 

@@ -43,9 +43,9 @@ olaconv_status workload_problem(const Workload *workload, olaconv_problem *probl
         problem->output.dtype = OLACONV_F16;
     }
     olaconv_status status = olaconv_set_mode(problem, workload->mode);
-    if (status == OLACONV_OK && workload->channels_last) {
+    if (status == OLACONV_OK && workload->layout != CHANNELS_FIRST)
         interleave_channels(&problem->input);
+    if (status == OLACONV_OK && workload->layout == CHANNELS_LAST)
         interleave_channels(&problem->output);
-    }
     return status;
 }

@@ -14,6 +14,9 @@ typedef struct Epilogue {
     int64_t pool_window; /* along every axis, and the step too */
 } Epilogue;
 
+/* The last is what PyTorch makes of a signal whose channels lie side by side. */
+typedef enum WorkloadLayout { CHANNELS_FIRST, CHANNELS_LAST, CHANNELS_LAST_INPUT } WorkloadLayout;
+
 typedef struct Workload {
     char name[NAME_BYTES];
     olaconv_dtype dtype;
@@ -26,7 +29,7 @@ typedef struct Workload {
     int64_t dilation[OLACONV_MAX_AXES];
     olaconv_mode mode;
     olaconv_boundary boundary;
-    bool channels_last;
+    WorkloadLayout layout;
     Epilogue epilogue;
 } Workload;
 

@@ -44,7 +44,7 @@ static void write_row(FILE *file, const Workload *row) {
     write_choice(file, PADDING, row->mode);
     write_choice(file, BOUNDARY, row->boundary);
     write_numbers(file, row->dilation, row->axes);
-    write_choice(file, LAYOUT, row->channels_last);
+    write_choice(file, LAYOUT, row->layout);
     write_choice(file, FILTER_DTYPE, row->filter_dtype);
     write_epilogue(file, &row->epilogue);
     fputc('\n', file);

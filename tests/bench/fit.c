@@ -64,6 +64,17 @@ Test(cuda_fit, a_candidate_is_priced_again_as_it_was_proposed) {
     destroy_all(sets);
 }
 
+Test(cuda_fit, a_filter_that_is_used_once_adds_its_preparation) {
+    const Constants compiled = compiled_constants();
+    olaconv_options options = OLACONV_OPTIONS_INIT;
+    options.filter_use = OLACONV_FILTER_USE_ONCE;
+    SampleSet sets[COUNT];
+    sample_all(sets, options, &compiled);
+    for (const SampleSet *set = sets; set < sets + COUNT; set++)
+        cr_expect_gt(set->samples->seconds, set->samples->entry->candidate.seconds);
+    destroy_all(sets);
+}
+
 Test(cuda_fit, finds_the_constants_of_a_slower_solver_and_leaves_the_rest) {
     const Constants compiled = compiled_constants();
     Constants truth = compiled;

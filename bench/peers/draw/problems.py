@@ -157,6 +157,8 @@ def problem_named(name: str, scale: Scale) -> Workload:
     dtype, boundary = dice.pick(DTYPES[kind.module]), dice.pick(BOUNDARIES[kind.module])
     has_bias = kind.module == "nn" and dice.one_in(2)
     is_interleaved = kind_of(name) == "colour" or dice.one_in(4 if kind.axes == 1 else 2)
+    has_planar_output = kind.module == "nn" and kind.axes == 1 and not kind.is_causal  # as PyTorch
+    layout = "channels-last-input" if has_planar_output else "channels-last"
     are_round = not dice.one_in(5)
     while True:
         groups, sources, targets = (
@@ -174,7 +176,7 @@ def problem_named(name: str, scale: Scale) -> Workload:
             boundary=boundary if axes[0].mode == "same" else "constant",
             filter_dtype="same",
             epilogue="bias" if has_bias else "none",
-            channels_last=is_interleaved and groups * sources > 1,
+            layout=layout if is_interleaved and groups * sources > 1 else "channels-first",
         )
         elements = scale.most_elements / SIZE_RANGE ** dice.fraction()
         batch = min(round(elements / largest_tensor(one_item)), kind.most_batch)
