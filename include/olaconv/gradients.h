@@ -20,7 +20,7 @@ typedef struct olaconv_gradients {
     olaconv_tensor output; /* dy, whose strides may be zero; a rank of 0 means problem.output */
     olaconv_tensor input;  /* a rank of 0 if it is not wanted */
     olaconv_tensor filter; /* the same. A separable filter gets the gradient of each of its taps */
-    int64_t bias;          /* 1 if it is wanted: one element for each channel, of the bias's type */
+    int64_t bias;          /* 1 if it is wanted: one element for each channel, of the sums' type */
 } olaconv_gradients;
 #define OLACONV_GRADIENTS_INIT OLACONV_SIZED(olaconv_gradients)
 

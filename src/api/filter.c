@@ -17,7 +17,7 @@ static olaconv_status allocate_copies(olaconv_filter *filter, bool is_staged) {
     if (!is_staged)
         return OLACONV_OK;
     TRY(gpu_stream_create(&filter->upload_stream));
-    const olaconv_tensor values = values_tensor(problem), bias = bias_tensor(problem);
+    const olaconv_tensor values = values_tensor(problem), bias = callers_bias_tensor(problem);
     TRY(staging_create(&filter->staged_values, ordinal, &values, "a copy of the weights"));
     TRY(staging_create(&filter->staged_bias, ordinal, &bias, "a bias"));
     return staging_create(&filter->staged_scales, ordinal, &scales, "a filter's scales");
@@ -67,7 +67,7 @@ static olaconv_status take_weights(const olaconv_filter *filter, olaconv_weights
         TRY(upload(filter, &weights));
     }
     job->values = weights.values;
-    TRY(keep_copy(filter, filter->bias, weights.bias, bias_tensor(problem), job->stream));
+    TRY(keep_copy(filter, filter->bias, weights.bias, callers_bias_tensor(problem), job->stream));
     return keep_copy(filter, filter->scales, weights.scales, scales_tensor(problem), job->stream);
 }
 
@@ -139,7 +139,7 @@ bool filter_borrow(olaconv_filter *filter, const olaconv_plan *plan,
         !weights_are_real_taps(&plan->reduction.geometry, &plan->reduction.filter) ||
         read_weights(&weights, their_weights, problem, &host) != OLACONV_OK)
         return false;
-    const olaconv_tensor bias = bias_tensor(problem);
+    const olaconv_tensor bias = callers_bias_tensor(problem);
     const Span written = tensor_span(&problem->output);
     *filter = (olaconv_filter){.problem = *problem,
                                .reduction = plan->reduction,

@@ -122,7 +122,7 @@ static bool offers_moved(const Request *request) {
         pack_input(&moved, (Layout){0});
     if (stores)
         pack_output(&moved, (Layout){0});
-    moved.input_dtype = geometry->input_dtype;
+    moved.input_dtype = geometry->input_dtype; /* packing has widened both */
     moved.output_dtype = geometry->output_dtype;
     const int64_t item_bytes =
         (loads ? packed_input_bytes(&moved) : 0) + (stores ? packed_output_bytes(&moved) : 0);
@@ -174,11 +174,12 @@ static olaconv_status prepare_filter(const FilterJob *job) {
 static olaconv_status run_chunk(const Job *job) {
     const int64_t *bytes = job->candidate->parameters;
     const bool loads = bytes[INPUT_BYTES] > 0, stores = bytes[OUTPUT_BYTES] > 0;
+    const int last_child = job->candidate->children.count - 1;
     void *results = stores ? (char *)job->workspace + bytes[INPUT_BYTES] : job->output;
     if (loads)
         TRY(run_pass(job, LOAD, job->input, job->workspace));
     TRY(run_child(job, SOLVER, loads ? job->workspace : job->input, results));
-    return stores ? run_pass(job, LOAD + loads, results, job->output) : OLACONV_OK;
+    return stores ? run_pass(job, last_child, results, job->output) : OLACONV_OK;
 }
 
 static olaconv_status run(const Job *job) {

@@ -186,7 +186,8 @@ static bool is_flat_pass(const Geometry *pass) {
         span += (digits[i][0] - 1) * digits[i][1];
     }
     return span == count && count <= INT32_MAX / 2 && !pass->epilogue.pooling &&
-           is_float_or_half(pass->input_dtype) && is_float_or_half(pass->output_dtype);
+           is_float_or_half(pass->input_dtype) && is_float_or_half(pass->output_dtype) &&
+           !(is_half(pass->input_dtype) && is_half(pass->output_dtype));
 }
 
 static olaconv_status run_flat_pass(const Job &job) {

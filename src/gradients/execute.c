@@ -86,7 +86,7 @@ static olaconv_status sum_again(const Call *call, void *sums) {
     const olaconv_gradient_plan *plan = call->plan;
     Job job = {.input = call->data.input, .bias = call->data.bias, .output = sums};
     if (widens_bias(&plan->backward)) {
-        const olaconv_tensor given = bias_tensor(&plan->backward.forward);
+        const olaconv_tensor given = callers_bias_tensor(&plan->backward.forward);
         void *widened = call->workspace + plan->bias_at;
         TRY(device_copy_widened(plan->ordinal, widened, job.bias, (olaconv_dtype)given.dtype,
                                 tensor_count(&given), call->stream));

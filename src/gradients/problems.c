@@ -113,7 +113,8 @@ static bool is_better_transposed(const olaconv_problem *problem) {
 
 static void state_filter_gradient(Backward *backward, olaconv_problem linear) {
     linear.filter = backward->gradients.filter;
-    linear.has_bias = linear.separable = linear.skip_zero_taps = linear.skip_padding = 0;
+    linear.has_bias = linear.bias_dtype = 0;
+    linear.separable = linear.skip_zero_taps = linear.skip_padding = 0;
     backward->exchanges_operands = is_better_transposed(&linear);
     backward->stage[STAGE_FILTER] =
         backward->exchanges_operands ? transposed_problem(&linear) : linear;

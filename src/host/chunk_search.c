@@ -50,7 +50,7 @@ double pipeline_seconds(const Chunking *chunking, const Ranking *ranking) {
 
 /* What a filter holds beside its prepared form. */
 static int64_t weights_bytes(const olaconv_problem *problem) {
-    const olaconv_tensor bias = bias_tensor(problem), scales = scales_tensor(problem);
+    const olaconv_tensor bias = callers_bias_tensor(problem), scales = scales_tensor(problem);
     const olaconv_tensor values = values_tensor(problem);
     const olaconv_tensor widened = widened_bias_tensor(problem);
     return dense_bytes(&values) + dense_bytes(&bias) + dense_bytes(&widened) +

@@ -50,7 +50,7 @@ typedef struct Scratch {
 
 static olaconv_status fill_scratch(Scratch *scratch, const olaconv_problem *problem) {
     const olaconv_tensor tensors[] = {problem->input, problem->output, values_tensor(problem),
-                                      bias_tensor(problem), scales_tensor(problem)};
+                                      widened_bias_tensor(problem), scales_tensor(problem)};
     if (scratch->ordinal != NO_DEVICE)
         TRY(gpu_stream_create(&scratch->stream));
     for (int operand = 0; operand < OPERANDS; operand++) {

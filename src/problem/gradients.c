@@ -122,7 +122,7 @@ olaconv_status read_gradient_data(GradientData *ours, const olaconv_gradient_dat
     } tensors[] = {
         {"data.input", data.input, problem->input, wants_filter || repeats, false},
         {"weights.values", weights.values, values_tensor(problem), wants_input || repeats, false},
-        {"weights.bias", weights.bias, bias_tensor(problem), repeats, false},
+        {"weights.bias", weights.bias, callers_bias_tensor(problem), repeats, false},
         {"data.output_gradient", data.output_gradient, gradients->output, true, false},
         {"data.input_gradient", data.input_gradient, gradients->input, wants_input, true},
         {"data.filter_gradient", data.filter_gradient, gradients->filter, wants_filter, true},

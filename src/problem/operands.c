@@ -23,7 +23,7 @@ olaconv_status read_weights(olaconv_weights *ours, const olaconv_weights *theirs
                     "weights.scales is set, but problem.filter.dtype is %s, which is not quantised",
                     dtype_name(problem->filter.dtype));
 
-    const olaconv_tensor bias = bias_tensor(problem), scales = scales_tensor(problem);
+    const olaconv_tensor bias = callers_bias_tensor(problem), scales = scales_tensor(problem);
     const olaconv_tensor values = values_tensor(problem);
     TRY(check_data(ours->values, &values, "weights.values", location));
     TRY(check_data(ours->bias, &bias, "weights.bias", location));

@@ -26,7 +26,7 @@ olaconv_problem transposed_problem(const olaconv_problem *problem) {
         problem->operation == OLACONV_CONVOLVE ? OLACONV_CORRELATE : OLACONV_CONVOLVE;
     result.conjugate = !problem->conjugate && is_complex((olaconv_dtype)problem->filter.dtype);
     result.transposed = !problem->transposed;
-    result.has_bias = result.activation = 0;
+    result.has_bias = result.bias_dtype = result.activation = 0;
     result.rounding = OLACONV_ROUNDING_NEAREST;
     for (int axis = 0; axis < problem->input.rank - 2; axis++) {
         const int64_t halo = extent_along(problem, axis) - 1;

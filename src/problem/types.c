@@ -57,7 +57,7 @@ olaconv_tensor widened_bias_tensor(const olaconv_problem *problem) {
     return for_each_channel(problem, sum_dtype_for(problem), problem->has_bias);
 }
 
-olaconv_tensor bias_tensor(const olaconv_problem *problem) {
+olaconv_tensor callers_bias_tensor(const olaconv_problem *problem) {
     olaconv_tensor bias = widened_bias_tensor(problem);
     bias.dtype = problem->bias_dtype ? (int32_t)problem->bias_dtype : bias.dtype;
     return bias;

@@ -61,7 +61,7 @@ olaconv_tensor factors_tensor(const olaconv_tensor *filter);
 
 /* What goes with weights.bias and weights.scales; empty if the problem has none. An int32 bias
  * passes for f32 here, whose size it has. */
-olaconv_tensor bias_tensor(const olaconv_problem *problem);
+olaconv_tensor callers_bias_tensor(const olaconv_problem *problem);
 olaconv_tensor scales_tensor(const olaconv_problem *problem);
 
 /* The bias as solvers read it, in the type of the sums. */

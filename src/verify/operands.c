@@ -42,7 +42,7 @@ olaconv_status operands_fetch_sources(Operands *operands, const olaconv_problem 
     TRY(read_weights(
         &ours, weights, problem,
         &(Location){(olaconv_memory)problem->memory, device, driver_if_loaded(), NULL}));
-    const olaconv_tensor bias = bias_tensor(problem), scales = scales_tensor(problem);
+    const olaconv_tensor bias = callers_bias_tensor(problem), scales = scales_tensor(problem);
     const olaconv_tensor values = values_tensor(problem);
     operands->filter = applied_filter(problem);
     TRY(operands_fetch(operands, problem, device, &operands->input,

@@ -196,6 +196,33 @@ SOLVER_TEST(layers, an_update_replaces_the_bias_and_scales_in_either_memory) {
     FOR_EACH_FEATURE(check_update);
 }
 
+/* Its scratch must hold the bias as solvers read it. */
+static void measure_with_a_bias_of_halves(olaconv_backend backend, olaconv_memory memory) {
+    need_backend(backend);
+    olaconv_problem problem =
+        problem_of((Shape){.dtype = OLACONV_F16,
+                           .size = {16},
+                           .taps = {3},
+                           .groups = 256,
+                           .layer = {.has_bias = true, .bias_dtype = OLACONV_F16}});
+    problem.memory = memory;
+    olaconv_options options = OLACONV_OPTIONS_INIT;
+    options.backend = backend;
+    options.algorithm = OLACONV_ALGORITHM_DIRECT;
+    options.effort = OLACONV_EFFORT_MEASURE;
+    olaconv_plan *plan = NULL;
+    ASSERT_OK(olaconv_plan_create(&plan, &problem, &options));
+    olaconv_plan_destroy(plan);
+}
+
+Test(cpu_layers, are_measured_with_a_bias_of_halves) {
+    measure_with_a_bias_of_halves(OLACONV_BACKEND_CPU, OLACONV_MEMORY_HOST);
+}
+
+Test(cuda_layers, are_measured_with_a_bias_of_halves) {
+    measure_with_a_bias_of_halves(OLACONV_BACKEND_CUDA, OLACONV_MEMORY_DEVICE);
+}
+
 /* Forces the variant with the least workspace among those whose sums go through a pass. */
 static const Candidate *force_converted(Trial *trial) {
     static Variants variants;

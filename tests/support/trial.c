@@ -206,7 +206,7 @@ void trial_fill_weights(Trial *trial, uint64_t seed) {
 
 void trial_create_sources(Trial *trial, size_t workspace_size) {
     const olaconv_problem *problem = &trial->problem;
-    const olaconv_tensor bias = bias_tensor(problem), scales = scales_tensor(problem);
+    const olaconv_tensor bias = callers_bias_tensor(problem), scales = scales_tensor(problem);
     const olaconv_tensor values = values_tensor(problem);
     const olaconv_tensor workspace =
         olaconv_packed(OLACONV_F32, 3, (int64_t[]){1, 1, divide_up((int64_t)workspace_size, 4)});

@@ -45,7 +45,7 @@ typedef struct Bands {
     int warp_bytes; /* of shared memory: its table, and then its samples */
 
     int channels;                  /* in a block of maps */
-    int rows, bands;               /* a warp's rows, and the warps down a map */
+    int rows, row_groups;          /* a warp's rows, and the warps down a map */
     int input_units, output_units; /* across it */
     int channel_bytes, tables_at;  /* in shared memory */
 } Bands;

@@ -38,7 +38,7 @@ static Waves map_waves(const Request *request, const Bands *bands) {
         (double)(y->input * bands->input_units * UNIT_COLUMNS + y->output * x->output);
     const double slots =
         fitted->map_slots_per_warp +
-        places / (bands->bands * bands->output_units * WARP) * fitted->map_slots_per_place +
+        places / (bands->row_groups * bands->output_units * WARP) * fitted->map_slots_per_place +
         tap_rows * units * MAP_ROWS * product_slots(request, fitted->map_slots_per_product);
     return (Waves){.slots = slots,
                    .lone_cycles = fitted->map_cycles + fitted->lone_warp_slowdown * slots};

@@ -69,7 +69,7 @@ struct MapAxis {
 struct MapArguments : BandArguments {
     MapAxis y, x;
     MapOrder samples, results;
-    Divisor channel_blocks, bands, output_units;
+    Divisor channel_blocks, row_groups, output_units;
     int channels;
     int64_t batch;
 
@@ -78,7 +78,7 @@ struct MapArguments : BandArguments {
           samples(plan, int64_t{plan.input_units} * UNIT_COLUMNS, y.input + 1, definition.source),
           results(plan, sink.length[X], sink.length[Y], sink),
           channel_blocks(divide_up(channel_pair_count(&geometry), plan.channels)),
-          bands(plan.bands), output_units(plan.output_units),
+          row_groups(plan.row_groups), output_units(plan.output_units),
           channels(static_cast<int>(channel_pair_count(&geometry))), batch(geometry.batch) {}
 };
 
@@ -94,7 +94,7 @@ class MapBlock {
         items = static_cast<int>(smaller(UNIT_ITEMS, arguments.batch - first_item));
         channel = thread_index() / WARP;
         unit = arguments.output_units.take(channel);
-        first_row = arguments.bands.take(channel) * plan.rows;
+        first_row = arguments.row_groups.take(channel) * plan.rows;
     }
 
     __device__ __forceinline__ void run() const {

@@ -82,7 +82,7 @@ static bool offers_maps(const Request *request) {
         return false;
     Bands bands = {
         .has_maps = true,
-        .bands = (int)divide_up(y->output, MAP_ROWS),
+        .row_groups = (int)divide_up(y->output, MAP_ROWS),
         .rows = (int)even_part(y->output, MAP_ROWS),
         .input_units = (int)divide_up(x->input, UNIT_COLUMNS),
         .output_units = (int)divide_up(x->output, UNIT_COLUMNS),
@@ -92,14 +92,14 @@ static bool offers_maps(const Request *request) {
     bands.table_words = (int)round_up(last_start + (int64_t)bands.input_units * UNIT_COLUMNS, 4);
     /* Results take the samples' place. Two more words put each channel in other banks. */
     const int64_t units = larger((y->input + 1) * bands.input_units,
-                                 (int64_t)bands.bands * bands.rows * bands.output_units);
+                                 (int64_t)bands.row_groups * bands.rows * bands.output_units);
     bands.channel_bytes = (int)units * UNIT_BYTES + 8;
 
     const int64_t channels = channel_pair_count(geometry);
     bool has_offered = false;
     for (bands.channels = 1; bands.channels <= smaller(MOST_CHANNELS, 2 * channels - 1);
          bands.channels *= 2) {
-        bands.warps = bands.channels * bands.bands * bands.output_units;
+        bands.warps = bands.channels * bands.row_groups * bands.output_units;
         bands.tables_at =
             (int)round_up((int64_t)bands.channels * bands.channel_bytes, VECTOR_BYTES);
         bands.shared_bytes = (int)smaller(
