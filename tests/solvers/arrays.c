@@ -198,6 +198,8 @@ CUDA_SOLVER_TEST(arrays, ffts_take_interleaved_data_where_it_lies) {
         {.size = {60, 100}, .taps = {8, 15}, INTERLEAVED(2)},
         {.size = {56, 80}, .taps = {7, 7}, INTERLEAVED(5), .dtype = OLACONV_BF16},
     };
+    if (gpu_at_hand().shared_bytes_per_block < 160 << 10)
+        cr_skip_test("the card's shared memory does not hold several tiles");
     check_all_wanted(solver, "cuda-fused-line", signals, LENGTH_OF(signals), interleaves_lines);
     check_all_wanted(solver, "cuda-fused-plane", images, LENGTH_OF(images), interleaves_planes);
 }

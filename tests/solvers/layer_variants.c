@@ -36,7 +36,7 @@ static void check_cases(const char *solver, const Case *cases, int count) {
     Random random = {(uint64_t)setting("OLACONV_TEST_SEED", 1)};
     for (int i = 0; i < count; i++) {
         Trial trial = trial_of(solver_named(solver), problem_of(cases[i].shape));
-        if (cases[i].shape.dtype == OLACONV_BF16 && trial_facts(&trial)->compute_capability < 80)
+        if (cases[i].shape.dtype == OLACONV_BF16 && gpu_at_hand().compute_capability < 80)
             continue;
         trial_list_variants(&trial, &variants);
         int kept = 0;
@@ -105,8 +105,7 @@ Test(cuda_variants, of_warpgroups_in_parts_or_repacked) {
           .boundary = OLACONV_BOUNDARY_WRAP}},
     };
     need_backend(OLACONV_BACKEND_CUDA);
-    const Trial trial = trial_of(solver_named("cuda-warpgroup"), problem_of(cases[0].shape));
-    if (trial_facts(&trial)->compute_capability != 90)
+    if (gpu_at_hand().compute_capability != 90)
         cr_skip_test("it needs a Hopper GPU");
     check_cases("cuda-warpgroup", cases, LENGTH_OF(cases));
 }

@@ -1,6 +1,7 @@
 #include "tests/support/harness.h"
 
 #include "runtime/cpu.h"
+#include "runtime/cuda/gpu.h"
 
 #include <criterion/hooks.h>
 #include <criterion/stats.h>
@@ -85,12 +86,20 @@ void note_declined_problem(void) {
     has_declined = true;
 }
 
+DeviceFacts gpu_at_hand(void) {
+    DeviceFacts facts;
+    ASSERT_OK(gpu_facts(0, &facts));
+    return facts;
+}
+
 void run_on_solver(void (*body)(const Solver *solver), int index, olaconv_backend backend) {
     need_backend(backend);
     need_instructions();
     if (index == NO_SOLVER)
         cr_skip_test("OLACONV_TEST_SOLVER names no solver of this backend");
     const Solver *solver = solver_at(index);
+    if (strcmp(solver->name, "cuda-warpgroup") == 0 && gpu_at_hand().compute_capability != 90)
+        cr_skip_test("%s needs a Hopper GPU", solver->name);
     body(solver);
     if (has_checked)
         return;

@@ -26,6 +26,9 @@ enum { IS_BRIEF = true };
 enum { IS_BRIEF = false };
 #endif
 
+/* Of the first GPU, or of the card that OLACONV_TEST_CARD names. There must be a GPU. */
+DeviceFacts gpu_at_hand(void);
+
 /* The products in one problem that a solver and the reference get through in a moment. */
 int64_t work_limit(void);
 

@@ -102,13 +102,9 @@ static void interleave_families(Variants *variants) {
     }
 }
 
-const DeviceFacts *trial_facts(const Trial *trial) {
-    return &device_of(trial)->facts;
-}
-
 void trial_list_variants_for(const Trial *trial, const olaconv_problem *solved,
                              Variants *variants) {
-    const DeviceFacts *facts = trial_facts(trial);
+    const DeviceFacts *facts = &device_of(trial)->facts;
     Reduction reduction = reduce_problem(solved);
     reduction.geometry.is_filter_gradient = solves_filter_gradients(trial->solver);
     const int64_t limit =

@@ -34,7 +34,6 @@ typedef struct Trial {
 /* The memory is the solver's own: device memory for a CUDA solver. */
 Trial trial_of(const Solver *solver, olaconv_problem problem);
 
-const DeviceFacts *trial_facts(const Trial *trial);
 olaconv_options trial_options(const Trial *trial);
 olaconv_weights trial_weights(const Trial *trial);
 
