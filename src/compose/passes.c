@@ -73,12 +73,9 @@ Node *plan_storing(const Request *request, const Geometry *inner) {
 }
 
 Node *plan_empty_sums(const Request *request, const Geometry *geometry) {
-    Geometry pass = pass_over(geometry, geometry, geometry->output_channels);
+    Geometry pass = pass_over_outputs(geometry, geometry);
     pass.input_dtype = geometry->sum_dtype;
-    for (int axis = 0; axis < AXES; axis++)
-        pass.axis[axis] = copying_axis(geometry->axis[axis].output, 0, geometry->axis[axis].output);
     set_input_layout(&pass, (Layout){0});
-    set_output_layout(&pass, output_layout(geometry));
     return plan_pass(request, &pass, READ_SAMPLES);
 }
 

@@ -34,9 +34,7 @@ static const Shape shapes[] = {
     {.size = {250, 1000}, .taps = {31, 31}, .step = {31, 31}},
 };
 
-static bool has_pieces(const Candidate *variant) {
-    return strstr(variant->variant, "-k") != NULL;
-}
+static const char IN_PIECES[] = "-k";
 
 /* A valid filter's `size` is that of its output. */
 static olaconv_problem fitted(Shape shape) {
@@ -51,13 +49,7 @@ Test(cuda_large_filters, match_the_reference_in_pieces) {
     Random random = {127};
     for (int i = 0; i < LENGTH_OF(shapes); i++) {
         const Trial trial = trial_of(solver_named("cuda-tiled"), fitted(shapes[i]));
-        trial_list_variants(&trial, &variants);
-        int kept = 0;
-        for (int k = 0; k < variants.count; k++)
-            if (has_pieces(&variants.entry[k]))
-                variants.entry[kept++] = variants.entry[k];
-        TRIAL_ASSERT(&trial, kept > 0, "none of %d variants has pieces", variants.count);
-        variants.count = kept;
+        trial_list_variants_with(&trial, IN_PIECES, &variants);
         for (int turn = 0; turn < problem_limit(IS_BRIEF ? 1 : 8); turn++) {
             Trial forced = trial;
             trial_force_variant(&forced, random_variant(&variants, &random));

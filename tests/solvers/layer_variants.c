@@ -38,13 +38,7 @@ static void check_cases(const char *solver, const Case *cases, int count) {
         Trial trial = trial_of(solver_named(solver), problem_of(cases[i].shape));
         if (cases[i].shape.dtype == OLACONV_BF16 && gpu_at_hand().compute_capability < 80)
             continue;
-        trial_list_variants(&trial, &variants);
-        int kept = 0;
-        for (int k = 0; k < variants.count; k++)
-            if (strstr(variants.entry[k].variant, cases[i].word))
-                variants.entry[kept++] = variants.entry[k];
-        TRIAL_ASSERT(&trial, kept > 0, "no variant has \"%s\"", cases[i].word);
-        variants.count = kept;
+        trial_list_variants_with(&trial, cases[i].word, &variants);
         for (int turn = 0; turn < problem_limit(IS_BRIEF ? 1 : 6); turn++) {
             trial_force_variant(&trial, random_variant(&variants, &random));
             check_with_faults(trial, &random);

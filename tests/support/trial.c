@@ -131,6 +131,16 @@ void trial_list_variants(const Trial *trial, Variants *variants) {
     trial_list_variants_for(trial, &plan.problem, variants);
 }
 
+void trial_list_variants_with(const Trial *trial, const char *word, Variants *variants) {
+    trial_list_variants(trial, variants);
+    int kept = 0;
+    for (int k = 0; k < variants->count; k++)
+        if (strstr(variants->entry[k].variant, word))
+            variants->entry[kept++] = variants->entry[k];
+    TRIAL_ASSERT(trial, kept > 0, "none of %d variants has \"%s\"", variants->count, word);
+    variants->count = kept;
+}
+
 void trial_force_variant(Trial *trial, const Candidate *variant) {
     snprintf(trial->name, sizeof trial->name, "%s%s%s", trial->solver->name,
              variant->variant[0] ? ":" : "", variant->variant);

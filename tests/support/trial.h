@@ -76,6 +76,8 @@ const Candidate *random_variant(const Variants *variants, Random *random);
 void trial_list_variants(const Trial *trial, Variants *variants);
 /* For a problem that has been read, and that the solver is to have in place of the trial's. */
 void trial_list_variants_for(const Trial *trial, const olaconv_problem *solved, Variants *variants);
+/* Lists only those with this word in their names, and asserts that there is one. */
+void trial_list_variants_with(const Trial *trial, const char *word, Variants *variants);
 void trial_force_variant(Trial *trial, const Candidate *variant);
 
 /* Forces one of them. False if there is none. */

@@ -53,10 +53,15 @@ static Fetching best_fetching(const Geometry *geometry, Product *product) {
                                                                         : FETCH_ELEMENTS;
 }
 
+/* Of all parts together. */
+static int64_t all_stages(const Geometry *geometry, const Product *product) {
+    return divide_up(product->terms * element_bytes(geometry->input_dtype), STAGE_BYTES);
+}
+
 /* Shares out the terms and lays out the taps' slots. False if a block cannot hold its table. */
 static bool cut_into_parts(const Request *request, Product *product, int64_t parts) {
     const int64_t bytes = element_bytes(request->geometry->input_dtype);
-    const int64_t stages = divide_up(product->terms * bytes, STAGE_BYTES);
+    const int64_t stages = all_stages(request->geometry, product);
     product->stages = (int)divide_up(stages, parts);
     product->parts = (int)divide_up(stages, product->stages);
     product->slots =
@@ -108,8 +113,7 @@ static void offer(const Request *request, const Geometry *problem, Product produ
 /* Offers the fewest parts that fit. If those leave multiprocessors idle, it also offers as many as
  * fill them, and half of that. */
 static void offer_parts(const Request *request, const Geometry *problem, Product product) {
-    const int64_t stages =
-        divide_up(product.terms * element_bytes(problem->input_dtype), STAGE_BYTES);
+    const int64_t stages = all_stages(problem, &product);
     int64_t fewest = 1;
     while (!cut_into_parts(request, &product, fewest))
         if ((fewest *= 2) > stages)
